@@ -1,0 +1,75 @@
+//! What the catalog knows of an Artus file: enough to prune, seek and plan merges without reading it.
+
+use std::ops::{Range, RangeInclusive};
+
+use bytes::Bytes;
+use fulmar_types::Zone;
+use serde::{Deserialize, Serialize};
+
+/// The right to add files. Once a lease has ended, a file of it that the catalog does not name never will be named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct LeaseId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    pub lease: LeaseId,
+    pub number: u64,
+}
+
+/// The least and the greatest of some encoded keys.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeySpan {
+    pub first: Bytes,
+    pub last: Bytes,
+}
+
+impl KeySpan {
+    pub fn contains(&self, key: &[u8]) -> bool {
+        *self.first <= *key && *key <= *self.last
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+}
+
+/// Where a file's rows get their ids and versions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RowIds {
+    /// A bulk file: its rows count up from this id, which apply assigns, and share one version.
+    From(u64),
+    /// A flushed or merged file, which stores each row's id and version.
+    Stored,
+}
+
+/// Rows in order of partition and then of `sort_by`. A file is added and replaced whole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DataFile {
+    pub id: FileId,
+    pub bytes: u64,
+    pub rows: u32,
+    /// The size of the rows as Arrow arrays.
+    pub decoded_bytes: u64,
+    pub row_ids: RowIds,
+    /// The versions that wrote the rows.
+    pub versions: RangeInclusive<u64>,
+    /// The primary keys in the file, if the table has a key.
+    pub keys: Option<KeySpan>,
+    /// One for each column.
+    pub zones: Vec<Zone>,
+    /// One for each partition, in order. Never empty.
+    pub tablets: Vec<Tablet>,
+}
+
+/// The rows of one partition within a file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tablet {
+    pub rows: Range<u32>,
+    /// The key encoding of the partition's terms.
+    pub partition: Bytes,
+    /// The value of each `bucket` term.
+    pub buckets: Vec<u32>,
+    pub sort_keys: KeySpan,
+    /// By column position, where the tablet shares its file: zones tighter than the file's.
+    pub zones: Vec<(usize, Zone)>,
+}

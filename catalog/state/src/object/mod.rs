@@ -1,0 +1,5 @@
+//! What the catalog holds.
+
+pub mod file;
+pub mod fresh;
+pub mod table;

@@ -1,0 +1,47 @@
+//! Rules out files and tablets from the catalog alone. "May match" errs only towards yes.
+
+use std::mem::discriminant;
+use std::ops::Bound;
+use std::slice;
+
+use fulmar_types::{Test, Value, Zone, key};
+
+use crate::{DataFile, PartitionBy, Table, Tablet};
+
+/// The bucket of one column's encoded key.
+pub fn bucket_of(key: &[u8], buckets: u32) -> u32 {
+    (key::hash(key) % u64::from(buckets.max(1))) as u32
+}
+
+impl DataFile {
+    /// Whether a row of `tablet`, which is one of this file's, may pass a test of the column at `position`.
+    pub fn may_match(&self, table: &Table, tablet: &Tablet, position: usize, test: &Test) -> bool {
+        let tight = tablet.zones.iter().find(|(column, _)| *column == position).map(|(_, zone)| zone);
+        let Some(zone) = tight.or(self.zones.get(position)) else { return true };
+        test.may_match(zone) && may_be_in_buckets(table, tablet, position, test, zone)
+    }
+}
+
+fn may_be_in_buckets(table: &Table, tablet: &Tablet, position: usize, test: &Test, zone: &Zone) -> bool {
+    let values = match test {
+        Test::In(values) => values,
+        Test::Range(Bound::Included(low), Bound::Included(high)) if low == high => slice::from_ref(low),
+        _ => return true,
+    };
+    let terms = table.partition_by.iter().filter_map(|term| match *term {
+        PartitionBy::Bucket(buckets, column) => Some((buckets, column)),
+        _ => None,
+    });
+    terms.zip(&tablet.buckets).filter(|((_, column), _)| *column == position).all(|((buckets, _), &bucket)| {
+        let mut encoded = Vec::new();
+        values.iter().any(|value: &Value| {
+            // An integer may equal a numeric, but it need not hash like one.
+            if discriminant(value) != discriminant(&zone.min) {
+                return true;
+            }
+            encoded.clear();
+            key::encode(value, table.columns[position].ty, &mut encoded);
+            bucket_of(&encoded, buckets) == bucket
+        })
+    })
+}

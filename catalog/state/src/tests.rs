@@ -1,0 +1,204 @@
+//! Scripts of entries, with what each must answer.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fulmar_types::{CompareOp, Test, Type, Value, Zone, key};
+
+use crate::Outcome::{Applied, Refused};
+use crate::Refusal::*;
+use crate::*;
+
+const T: TableId = TableId(20_000);
+const U: TableId = TableId(20_001);
+const LEASE: LeaseId = LeaseId(1);
+
+fn table(id: TableId, name: &str, keyed: bool) -> Arc<Table> {
+    let definition = TableDefinition {
+        schema: DEFAULT_SCHEMA.into(),
+        name: name.into(),
+        columns: vec![Column { id: 0, name: "k".into(), ty: Type::Int8, not_null: false, default: None }],
+        primary_key: keyed.then(|| PrimaryKey { name: format!("{name}_pkey"), columns: vec![0] }),
+        sort_by: Vec::new(),
+        partition_by: Vec::new(),
+    };
+    Arc::new(Table::new(id, Catalog::new().schema_named(DEFAULT_SCHEMA).unwrap().id, definition))
+}
+
+/// Version 1, with the keyed table `t`, the plain table `u` and a lease.
+fn start() -> Catalog {
+    let mut catalog = Catalog::new();
+    assert_eq!(catalog.apply(&Entry::BeginLease), Outcome::Lease(LEASE));
+    assert_eq!(catalog.apply(&ddl(&[], &[table(T, "t", true), table(U, "u", false)])), Applied(1));
+    catalog
+}
+
+fn encoded(key: i64) -> Bytes {
+    let mut bytes = Vec::new();
+    key::encode(&Value::Int(key), Type::Int8, &mut bytes);
+    bytes.into()
+}
+
+/// Two rows, with the keys `first` and `last`.
+fn file(number: u64, first: i64, last: i64) -> DataFile {
+    let span = KeySpan { first: encoded(first), last: encoded(last) };
+    let tablet =
+        Tablet { rows: 0..2, partition: Bytes::new(), buckets: vec![], sort_keys: span.clone(), zones: vec![] };
+    DataFile {
+        id: FileId { lease: LEASE, number },
+        bytes: 100,
+        rows: 2,
+        decoded_bytes: 16,
+        row_ids: RowIds::Stored,
+        versions: 0..=0,
+        keys: Some(span),
+        zones: vec![Zone { min: Value::Int(first), max: Value::Int(last), nulls: 0, rows: 2, distinct: 2 }],
+        tablets: vec![tablet],
+    }
+}
+
+fn rows(table: TableId, checked_at: u64, keys: &[i64]) -> Write {
+    let rows = keys.iter().map(|&key| Row::from([Value::Int(key)])).collect();
+    Write { table, epoch: 0, truncate: false, checked_at, files: Vec::new(), rows }
+}
+
+fn commit(writes: impl Into<Vec<Write>>) -> Entry {
+    Entry::Commit(Commit { writes: writes.into(), ..Commit::default() })
+}
+
+fn insert(checked_at: u64, keys: &[i64]) -> Entry {
+    commit([rows(T, checked_at, keys)])
+}
+
+fn load(checked_at: u64, file: DataFile) -> Entry {
+    commit([Write { files: vec![Arc::new(file)], ..rows(T, checked_at, &[]) }])
+}
+
+fn ddl(dropped: &[TableId], created: &[Arc<Table>]) -> Entry {
+    Entry::Commit(Commit { dropped: dropped.into(), created: created.into(), writes: Vec::new() })
+}
+
+/// Also checks that a refusal changes nothing, and that a restored snapshot goes on as the original does.
+#[track_caller]
+fn run(script: impl IntoIterator<Item = (Entry, Outcome)>) -> Catalog {
+    let stored = |catalog: &Catalog| postcard::to_stdvec(catalog).unwrap();
+    let mut catalog = start();
+    for (step, (entry, expected)) in script.into_iter().enumerate() {
+        let before = stored(&catalog);
+        let mut replica: Catalog = postcard::from_bytes(&before).unwrap();
+        assert_eq!(catalog.apply(&entry), expected, "step {step}");
+        let logged = postcard::from_bytes(&postcard::to_stdvec(&entry).unwrap()).unwrap();
+        assert_eq!(replica.apply(&logged), expected, "step {step} on a replica");
+        assert_eq!(stored(&replica), stored(&catalog), "step {step}");
+        assert_eq!(stored(&catalog) == before, matches!(expected, Refused(_)), "step {step}");
+    }
+    catalog
+}
+
+#[test]
+fn the_later_writer_of_a_key_loses_whole() {
+    let catalog = run([
+        (insert(1, &[7]), Applied(2)),
+        (commit([rows(U, 1, &[1]), rows(T, 1, &[8, 7])]), Refused(KeysUnchecked(T))),
+        (insert(1, &[8]), Applied(3)),
+        (commit([rows(U, 1, &[7, 7])]), Applied(4)),
+    ]);
+    let fresh = catalog.state(T).unwrap().fresh.rows();
+    assert_eq!(fresh.iter().map(|row| (row.id, row.version)).collect::<Vec<_>>(), [(0, 2), (1, 3)]);
+}
+
+#[test]
+fn a_file_conflicts_by_its_span_until_the_writer_has_checked_it() {
+    run([
+        (load(1, file(1, 10, 20)), Applied(2)),
+        (insert(1, &[15]), Refused(KeysUnchecked(T))),
+        (load(1, file(2, 20, 30)), Refused(KeysUnchecked(T))),
+        (insert(1, &[25]), Applied(3)),
+        (insert(2, &[15]), Applied(4)),
+        (load(2, file(2, 21, 30)), Refused(KeysUnchecked(T))),
+        (load(3, file(2, 21, 30)), Applied(5)),
+        (load(1, file(3, 40, 50)), Applied(6)),
+    ]);
+}
+
+#[test]
+fn a_key_still_conflicts_after_a_flush_and_a_merge() {
+    let rewritten = |number| vec![Arc::new(DataFile { versions: 2..=2, ..file(number, 7, 9) })];
+    let merge = Entry::Merge { table: T, replaced: vec![file(1, 7, 9).id], files: rewritten(2) };
+    let catalog = run([
+        (insert(1, &[7, 9]), Applied(2)),
+        (insert(2, &[11]), Applied(3)),
+        (Entry::Flush { table: T, first_row: 0, files: rewritten(1) }, Applied(3)),
+        (insert(1, &[7]), Refused(KeysUnchecked(T))),
+        (merge.clone(), Applied(3)),
+        (merge, Refused(Superseded)),
+        (insert(1, &[9]), Refused(KeysUnchecked(T))),
+    ]);
+    let state = catalog.state(T).unwrap();
+    assert_eq!((state.files.len(), state.fresh.len()), (1, 1));
+    assert!(state.fresh.get(&state.table, &encoded(11)).is_some());
+    assert!(state.fresh.get(&state.table, &encoded(7)).is_none());
+}
+
+#[test]
+fn truncation_frees_keys_and_overtakes_a_flush_but_reuses_no_row_id() {
+    let catalog = run([
+        (insert(1, &[7, 9]), Applied(2)),
+        (commit([Write { truncate: true, ..rows(T, 0, &[7, 8]) }]), Applied(3)),
+        (Entry::Flush { table: T, first_row: 0, files: vec![Arc::new(file(1, 7, 9))] }, Refused(Superseded)),
+        (load(3, file(2, 9, 10)), Applied(4)),
+    ]);
+    let file = &catalog.state(T).unwrap().files[0];
+    assert_eq!((file.row_ids, file.versions.clone()), (RowIds::From(4), 4..=4));
+}
+
+#[test]
+fn an_ended_lease_names_no_more_files() {
+    run([
+        (load(1, file(1, 1, 2)), Applied(2)),
+        (insert(2, &[3, 4]), Applied(3)),
+        (Entry::EndLease(LEASE), Applied(3)),
+        (Entry::BeginLease, Outcome::Lease(LeaseId(2))),
+        (load(3, file(2, 5, 6)), Refused(LeaseEnded(LEASE))),
+        (Entry::Flush { table: T, first_row: 2, files: vec![Arc::new(file(2, 3, 4))] }, Refused(LeaseEnded(LEASE))),
+        (
+            Entry::Merge { table: T, replaced: vec![file(1, 1, 2).id], files: vec![Arc::new(file(2, 1, 2))] },
+            Refused(LeaseEnded(LEASE)),
+        ),
+    ]);
+}
+
+#[test]
+fn writes_and_creations_race_with_ddl() {
+    let again = table(TableId(20_002), "t", false);
+    let catalog = run([
+        (ddl(&[], std::slice::from_ref(&again)), Refused(TableExists(again.id))),
+        (commit([Write { epoch: 1, ..rows(T, 1, &[1]) }]), Refused(TableChanged(T))),
+        (ddl(&[T], std::slice::from_ref(&again)), Applied(2)),
+        (commit([rows(U, 1, &[1]), rows(T, 1, &[1])]), Refused(TableGone(T))),
+        (ddl(&[T], &[]), Applied(3)),
+    ]);
+    assert_eq!(catalog.table_named(DEFAULT_SCHEMA, "t"), Some(&again));
+    assert_eq!(catalog.next_oid(), again.id.0 + 1);
+}
+
+#[test]
+fn staged_definitions_have_epochs_of_their_own() {
+    let catalog = start();
+    let (one, other) = (catalog.staged(&[T], &[], 0), catalog.staged(&[U], &[], 1));
+    assert!(one.table_named(DEFAULT_SCHEMA, "t").is_none() && catalog.table_named(DEFAULT_SCHEMA, "t").is_some());
+    assert_ne!(one.schema_epoch(), other.schema_epoch());
+    assert_ne!(one.schema_epoch(), catalog.schema_epoch());
+}
+
+#[test]
+fn zones_and_buckets_prune() {
+    let table = Table { partition_by: vec![PartitionBy::Bucket(4, 0)], ..Table::clone(&table(T, "t", false)) };
+    let mut file = file(1, 0, 99);
+    file.tablets[0].buckets = vec![1];
+    let may_match = |op, key| file.may_match(&table, &file.tablets[0], 0, &Test::compare(op, Value::Int(key)));
+    assert!(may_match(CompareOp::GtEq, 99) && !may_match(CompareOp::Gt, 99));
+    for key in 0..100 {
+        assert_eq!(may_match(CompareOp::Eq, key), bucket_of(&encoded(key), 4) == 1);
+    }
+}
