@@ -1,0 +1,24 @@
+//! Makes the catalog durable: an openraft group whose log is the write-ahead log.
+//!
+//! A proposal goes from [`Node`] through openraft to `log`, whose thread syncs it together with whatever else is
+//! waiting, and then to `state_machine`, which applies it and publishes the new catalog. `snapshot` stores the
+//! catalog so that the log can be purged. `docs/log.md` has the formats and the recovery rules.
+
+mod envelope;
+mod folder;
+mod log;
+mod network;
+mod node;
+mod seam;
+mod snapshot;
+mod state_machine;
+mod type_config;
+
+pub use folder::file_error;
+pub use node::{Node, Tuning};
+pub use seam::clock::{Clock, ManualClock, SystemClock};
+pub use seam::disk::{Disk, DiskFile, FolderLock, RealDisk};
+pub use seam::simulated_disk::{Fault, SimulatedDisk};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,5 @@
+//! The outside world behind traits, each with a twin that tests control.
+
+pub mod clock;
+pub mod disk;
+pub mod simulated_disk;

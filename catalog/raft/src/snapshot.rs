@@ -1,0 +1,111 @@
+//! Snapshot files: the catalog, fresh rows included, as of one entry of the log.
+
+use std::sync::Arc;
+
+use fulmar_state::Catalog;
+use fulmar_types::{Error, Result};
+use openraft::LogIdOptionExt;
+use parking_lot::Mutex;
+
+use crate::envelope::{self, Magic};
+use crate::folder::Folder;
+use crate::log::Log;
+use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
+
+const MAGIC: &Magic = b"FULMRSNP";
+const SUFFIX: &str = ".snapshot";
+
+pub type Snapshot = openraft::type_config::alias::SnapshotOf<TypeConfig, SnapshotFile>;
+
+/// A snapshot's number is the count of entries that it covers.
+pub fn name(number: u64) -> String {
+    format!("{number:020}{SUFFIX}")
+}
+
+pub fn number(name: &str) -> Option<u64> {
+    name.strip_suffix(SUFFIX)?.parse().ok()
+}
+
+/// A catalog and the place in the log that it stands for.
+#[derive(Clone)]
+pub struct Image {
+    pub meta: SnapshotMeta,
+    pub catalog: Arc<Catalog>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SnapshotFile {
+    pub folder: Folder,
+    pub number: u64,
+}
+
+impl SnapshotFile {
+    /// The contents and their stored size.
+    pub fn read(&self) -> Result<(Image, u64)> {
+        let name = name(self.number);
+        let bytes = self.folder.read(&name)?;
+        let (last_log_id, last_membership, catalog): (Option<LogId>, Membership, Catalog) =
+            envelope::unwrap(MAGIC, &bytes, &self.folder.path(&name))?;
+        if last_log_id.next_index() != self.number {
+            return Err(crate::folder::damaged(&self.folder.path(&name), "it is another snapshot"));
+        }
+        let meta = SnapshotMeta { last_log_id, last_membership };
+        Ok((Image { meta, catalog: Arc::new(catalog) }, bytes.len() as u64))
+    }
+
+    fn write(&self, image: &Image, headroom_bytes: u64) -> Result<u64> {
+        let bytes = envelope::wrap(MAGIC, &(&image.meta.last_log_id, &image.meta.last_membership, &*image.catalog))?;
+        self.folder.require_space(bytes.len() as u64 + headroom_bytes)?;
+        let name = name(self.number);
+        let stored = self.folder.create(&name, &bytes).and_then(|_| self.folder.sync());
+        stored.inspect_err(|_| self.folder.discard(&name))?;
+        Ok(bytes.len() as u64)
+    }
+}
+
+/// Keeps the one snapshot that recovery starts from. Only its description stays in memory.
+pub struct Snapshots {
+    folder: Folder,
+    log: Log,
+    headroom_bytes: u64,
+    /// With its stored size.
+    current: Mutex<Option<(SnapshotMeta, u64)>>,
+    saving: tokio::sync::Mutex<()>,
+}
+
+impl Snapshots {
+    pub fn new(folder: Folder, log: Log, headroom_bytes: u64, current: Option<(SnapshotMeta, u64)>) -> Self {
+        Self { folder, log, headroom_bytes, current: Mutex::new(current), saving: tokio::sync::Mutex::new(()) }
+    }
+
+    pub fn current(&self) -> Option<Snapshot> {
+        self.current.lock().as_ref().map(|(meta, _)| self.describe(meta.clone()))
+    }
+
+    pub fn current_bytes(&self) -> u64 {
+        self.current.lock().as_ref().map_or(0, |&(_, bytes)| bytes)
+    }
+
+    /// Stores the image, unless the current snapshot is as recent.
+    pub async fn save(&self, image: Image) -> Result<Snapshot> {
+        let _saving = self.saving.lock().await;
+        if let Some(current) = self.current().filter(|current| current.meta.last_log_id >= image.meta.last_log_id) {
+            return Ok(current);
+        }
+        let snapshot = self.describe(image.meta.clone());
+        let (file, headroom_bytes) = (snapshot.snapshot.clone(), self.headroom_bytes);
+        let bytes = blocking(move || file.write(&image, headroom_bytes)).await?;
+        self.log.adopt_snapshot(snapshot.snapshot.number).await?;
+        *self.current.lock() = Some((snapshot.meta.clone(), bytes));
+        Ok(snapshot)
+    }
+
+    fn describe(&self, meta: SnapshotMeta) -> Snapshot {
+        Snapshot { snapshot: SnapshotFile { folder: self.folder.clone(), number: meta.last_log_id.next_index() }, meta }
+    }
+}
+
+/// Runs file work off the runtime's threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::internal(cause.to_string()))?
+}
