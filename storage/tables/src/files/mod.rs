@@ -1,0 +1,159 @@
+//! Keeps one handle for each file, and deletes the files that nobody holds.
+//!
+//! The latest layouts hold every file that the catalog names, a view holds the layouts of its version, and a writer
+//! holds its files until they are named. So a handle that only the registry holds is of a file that no reader can
+//! reach. Layouts are built from the latest catalog, and files condemned, under one lock: a view either shares layouts
+//! that already hold its files, or builds them from a catalog no older than the collector's.
+
+mod cache;
+mod open_file;
+mod store;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use foldhash::HashMap;
+use fulmar_raft::Node;
+use fulmar_state::{Catalog, DataFile, Entry, FileId, LeaseId, Outcome, Table, TableId};
+use fulmar_types::Result;
+use parking_lot::Mutex;
+
+use self::cache::Cache;
+pub(crate) use self::open_file::{Hidden, OpenFile};
+pub(crate) use self::store::Store;
+use crate::read::Layout;
+
+/// A file's description with its handle.
+#[derive(Clone)]
+pub(crate) struct StoredFile {
+    pub meta: Arc<DataFile>,
+    pub open: Arc<OpenFile>,
+}
+
+pub(crate) fn descriptions(files: &[StoredFile]) -> Vec<Arc<DataFile>> {
+    files.iter().map(|file| file.meta.clone()).collect()
+}
+
+/// Every table's files at one [`Catalog::files_epoch`].
+#[derive(Default)]
+pub(crate) struct Layouts {
+    epoch: u64,
+    /// Each with the catalog's list that it was built from.
+    tables: HashMap<TableId, (FileList, Arc<Layout>)>,
+}
+
+type FileList = Arc<[Arc<DataFile>]>;
+type Registry = HashMap<FileId, Arc<OpenFile>>;
+
+impl Layouts {
+    pub fn get(&self, table: TableId) -> Option<&Layout> {
+        self.tables.get(&table).map(|(_, layout)| &**layout)
+    }
+}
+
+pub(crate) struct Files {
+    pub store: Arc<Store>,
+    pub cache: Arc<Cache>,
+    lease: LeaseId,
+    next_number: AtomicU64,
+    latest: ArcSwap<Layouts>,
+    registry: Mutex<Registry>,
+}
+
+impl Files {
+    pub fn new(store: Store, lease: LeaseId, cache_bytes: usize, catalog: &Catalog) -> Self {
+        let files = Self {
+            store: Arc::new(store),
+            cache: Arc::new(Cache::new(cache_bytes)),
+            lease,
+            next_number: AtomicU64::new(1),
+            latest: ArcSwap::default(),
+            registry: Mutex::default(),
+        };
+        files.refresh(&mut files.registry.lock(), catalog);
+        files
+    }
+
+    /// The latest catalog with its layouts. Takes a lock only if files have changed since the last call.
+    pub fn pin(&self, latest_catalog: impl Fn() -> Arc<Catalog>) -> (Arc<Catalog>, Arc<Layouts>) {
+        let (catalog, layouts) = (latest_catalog(), self.latest.load_full());
+        if layouts.epoch == catalog.files_epoch() {
+            return (catalog, layouts);
+        }
+        let mut registry = self.registry.lock();
+        let catalog = latest_catalog();
+        let layouts = self.refresh(&mut registry, &catalog);
+        (catalog, layouts)
+    }
+
+    fn refresh(&self, registry: &mut Registry, catalog: &Catalog) -> Arc<Layouts> {
+        let old = self.latest.load_full();
+        if old.epoch == catalog.files_epoch() {
+            return old;
+        }
+        let tables = catalog.states().map(|state| {
+            let layout = match old.tables.get(&state.table.id) {
+                Some((files, layout)) if Arc::ptr_eq(files, &state.files) => layout.clone(),
+                _ => {
+                    let files = state.files.iter().map(|file| self.open(registry, &state.table, file.clone()));
+                    Arc::new(Layout::new(state.table.clone(), files.collect()))
+                }
+            };
+            (state.table.id, (state.files.clone(), layout))
+        });
+        let new = Arc::new(Layouts { epoch: catalog.files_epoch(), tables: tables.collect() });
+        self.latest.store(new.clone());
+        new
+    }
+
+    fn open(&self, registry: &mut Registry, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
+        let new = || Arc::new(OpenFile::new(table.clone(), &meta, self.store.clone(), self.cache.clone()));
+        StoredFile { open: registry.entry(meta.id).or_insert_with(new).clone(), meta }
+    }
+
+    pub fn new_id(&self) -> FileId {
+        FileId { lease: self.lease, number: self.next_number.fetch_add(1, Relaxed) }
+    }
+
+    /// Stores a file durably. It lasts for as long as it is held, or named by the catalog.
+    pub async fn create(&self, table: &Arc<Table>, meta: DataFile, bytes: Bytes) -> Result<StoredFile> {
+        let file = self.open(&mut self.registry.lock(), table, Arc::new(meta));
+        self.store.put(file.meta.id, bytes).await?;
+        Ok(file)
+    }
+
+    /// Proposes an entry that names new files. If its outcome is never learnt, because this fails or is dropped,
+    /// they stay until the next start has ended their lease.
+    pub async fn propose(&self, node: &Node, entry: Entry, new: &[StoredFile]) -> Result<Outcome> {
+        new.iter().for_each(|file| file.open.in_doubt.store(true, SeqCst));
+        let outcome = node.propose(entry).await?;
+        if !new.is_empty() {
+            self.pin(|| node.catalog());
+        }
+        new.iter().for_each(|file| file.open.in_doubt.store(false, SeqCst));
+        Ok(outcome)
+    }
+
+    /// Deletes the files that no view, writer or catalog holds.
+    pub async fn collect(&self, latest_catalog: impl Fn() -> Arc<Catalog>) -> Result<()> {
+        let condemned: Vec<FileId> = {
+            let mut registry = self.registry.lock();
+            self.refresh(&mut registry, &latest_catalog());
+            // `get_mut` succeeds for the only holder, and sees all that the earlier holders did.
+            let unreachable =
+                |file: &mut Arc<OpenFile>| Arc::get_mut(file).is_some_and(|file| !*file.in_doubt.get_mut());
+            registry.extract_if(|_, file| unreachable(file)).map(|(id, _)| id).collect()
+        };
+        if !condemned.is_empty() {
+            self.cache.sweep();
+        }
+        let mut deleted = Ok(());
+        for id in condemned {
+            deleted = deleted.and(self.store.delete(id).await);
+        }
+        deleted
+    }
+}

@@ -1,0 +1,103 @@
+//! Estimates for the planner, from zone maps alone.
+
+use fulmar_artus::zone_of;
+use fulmar_state::TableId;
+use fulmar_types::{Value, Zone};
+
+use super::{Part, View};
+
+/// Distinct counts are estimates, so a column this close to unique is taken to be.
+const UNIQUE_RATIO: f64 = 0.95;
+
+#[derive(Clone, Debug, Default)]
+pub struct TableStatistics {
+    pub rows: u64,
+    /// By position.
+    pub columns: Vec<Zone>,
+}
+
+impl View {
+    /// Empty for a table that does not exist.
+    pub fn statistics(&self, table: TableId) -> TableStatistics {
+        let width = self.catalog().table(table).map_or(0, |table| table.columns.len());
+        let parts = self.parts(table).unwrap_or_default();
+        let pieces: Vec<_> = parts.iter().flatten().flat_map(Part::statistics).collect();
+        combine(width, &pieces.iter().map(|piece| (piece.rows, &piece.columns[..])).collect::<Vec<_>>())
+    }
+}
+
+impl Part<'_> {
+    /// Those of the files together, and of each batch of fresh rows.
+    fn statistics(&self) -> Vec<TableStatistics> {
+        let layout = self.layout;
+        let columns = &layout.table.columns;
+        let stored = layout.statistics.get_or_init(|| {
+            let files = layout.files.iter().map(|file| (u64::from(file.meta.rows), &file.meta.zones[..]));
+            combine(columns.len(), &files.collect::<Vec<_>>())
+        });
+        let fresh = self.fresh_batches().unwrap_or_default().into_iter().map(|batch| {
+            let rows = batch.rows.num_rows() as u64;
+            let unknown = || Zone { rows, distinct: rows, ..Zone::default() };
+            let zones = batch.zones.get_or_init(|| {
+                let arrays = batch.rows.columns().iter().zip(columns);
+                arrays.map(|(array, column)| zone_of(array, column.ty).unwrap_or_else(|_| unknown())).collect()
+            });
+            TableStatistics { rows, columns: zones.clone() }
+        });
+        fresh.chain([stored.clone()]).collect()
+    }
+}
+
+fn combine(width: usize, pieces: &[(u64, &[Zone])]) -> TableStatistics {
+    let column = |position| union(pieces.iter().filter_map(|(_, zones)| zones.get(position)).collect());
+    TableStatistics { rows: pieces.iter().map(|(rows, _)| rows).sum(), columns: (0..width).map(column).collect() }
+}
+
+fn union(mut zones: Vec<&Zone>) -> Zone {
+    let rows = zones.iter().map(|zone| zone.rows).sum();
+    let nulls = zones.iter().map(|zone| zone.nulls).sum();
+    zones.retain(|zone| zone.nulls < zone.rows);
+    zones.sort_by(|a, b| a.min.cmp(&b.min));
+    // Null, an unknown bound, sorts last.
+    let min = zones.first().filter(|_| zones.iter().all(|zone| !zone.min.is_null())).map(|zone| zone.min.clone());
+    let max = zones.iter().map(|zone| &zone.max).max().cloned();
+    let (min, max) = (min.unwrap_or(Value::Null), max.unwrap_or(Value::Null));
+
+    // Zones that do not overlap share no values, so their counts add up.
+    let mut distinct = 0;
+    let mut rest = &zones[..];
+    while let [first, later @ ..] = rest {
+        let mut end = &first.max;
+        let overlapping = later.iter().take_while(|zone| {
+            let overlaps = zone.min < *end || zone.max == *end;
+            end = end.max(&zone.max);
+            overlaps
+        });
+        let cluster;
+        (cluster, rest) = rest.split_at(1 + overlapping.count());
+        distinct += distinct_in(cluster);
+    }
+    if let (Some(min), Some(max)) = (min.physical_int(), max.physical_int()) {
+        distinct = distinct.min(max.abs_diff(min).saturating_add(1));
+    }
+    Zone { min, max, nulls, rows, distinct }
+}
+
+/// Takes overlapping zones for uniform samples of one domain, whose size the largest sample gives away.
+fn distinct_in(zones: &[&Zone]) -> u64 {
+    let values = |zone: &Zone| (zone.rows - zone.nulls) as f64;
+    let Some(sample) = zones.iter().max_by_key(|zone| zone.rows - zone.nulls) else { return 0 };
+    let at_least = zones.iter().map(|zone| zone.distinct).max().unwrap_or(0);
+    let at_most: u64 = zones.iter().map(|zone| zone.distinct).sum();
+    let seen = sample.distinct.max(1) as f64;
+    if zones.len() == 1 || seen >= UNIQUE_RATIO * values(sample) {
+        return at_most;
+    }
+    let expected = |domain: f64, draws: f64| -domain * (-draws / domain).exp_m1();
+    let (mut low, mut high) = (seen, 16.0 * values(sample));
+    while high - low > low / 1000.0 {
+        let domain = (low * high).sqrt();
+        if expected(domain, values(sample)) < seen { low = domain } else { high = domain }
+    }
+    (expected(low, zones.iter().map(|zone| values(zone)).sum()).round() as u64).clamp(at_least, at_most)
+}

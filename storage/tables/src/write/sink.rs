@@ -1,0 +1,131 @@
+//! Cuts a stream of batches into files, which are encoded and stored while the caller makes the next.
+//!
+//! Memory is bounded however long the stream: one chunk is filling, and a few are being encoded.
+
+use std::collections::VecDeque;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+use std::{mem, thread};
+
+use arrow_array::{ArrayRef, Int64Array};
+use fulmar_state::{FreshRow, Table};
+use fulmar_types::{Error, Result, Style};
+use tokio::task::JoinHandle;
+
+use super::encode::encode;
+use crate::batch::{columns_of, value_bytes, without_slack};
+use crate::blocking;
+use crate::database::Shared;
+use crate::files::StoredFile;
+
+/// Chunks that one sink encodes at once. One core is left for whoever feeds it.
+static ENCODERS: LazyLock<usize> =
+    LazyLock::new(|| (thread::available_parallelism().map_or(1, NonZero::get) - 1).clamp(1, 4));
+
+#[derive(Clone)]
+pub(crate) enum Origin {
+    /// New rows, whose keys may repeat. The style is for saying so.
+    Statement(Style),
+    /// Committed rows. Their ids and versions follow the table's columns.
+    Rewrite,
+}
+
+/// The rows of one file to be.
+#[derive(Default)]
+pub(super) struct Chunk {
+    /// Columns, and their length.
+    pub batches: Vec<(Vec<ArrayRef>, usize)>,
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+pub(crate) struct FileSink {
+    shared: Arc<Shared>,
+    table: Arc<Table>,
+    origin: Origin,
+    chunk: Chunk,
+    /// Oldest first. If the sink is dropped they run to their end, and the collector takes their files.
+    in_flight: VecDeque<JoinHandle<Result<StoredFile>>>,
+    files: Vec<StoredFile>,
+}
+
+impl FileSink {
+    pub fn new(shared: &Arc<Shared>, table: &Arc<Table>, origin: Origin) -> Self {
+        let (shared, table) = (shared.clone(), table.clone());
+        Self { shared, table, origin, chunk: Chunk::default(), in_flight: VecDeque::new(), files: Vec::new() }
+    }
+
+    /// Adds canonical columns, cutting files wherever one is full.
+    pub async fn write(&mut self, columns: Vec<ArrayRef>, rows: usize) -> Result<()> {
+        let mut done = 0;
+        while done < rows {
+            let taken = (rows - done).min(self.shared.options.file_rows - self.chunk.rows);
+            self.push(columns.iter().map(|array| array.slice(done, taken)).collect(), taken);
+            done += taken;
+            self.cut_if_full().await?;
+        }
+        Ok(())
+    }
+
+    /// Adds committed rows to a sink of [`Origin::Rewrite`].
+    pub async fn write_fresh(&mut self, rows: Vec<FreshRow>) -> Result<()> {
+        let (table, count) = (self.table.clone(), rows.len());
+        let columns = blocking(move || {
+            let mut columns = columns_of(&table, &rows.iter().map(|row| &row.values).collect::<Vec<_>>())?;
+            columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.id as i64))));
+            columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.version as i64))));
+            Ok(columns)
+        });
+        self.write(columns.await?, count).await
+    }
+
+    /// Adds canonical columns to the current file, however full it is.
+    pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
+        self.chunk.rows += rows;
+        self.chunk.bytes += columns.iter().map(|array| value_bytes(array)).sum::<usize>();
+        self.chunk.batches.push((columns.into_iter().map(without_slack).collect(), rows));
+    }
+
+    pub async fn cut_if_full(&mut self) -> Result<()> {
+        let options = &self.shared.options;
+        if self.chunk.rows >= options.file_rows || self.chunk.bytes >= options.file_bytes {
+            self.cut().await?;
+        }
+        Ok(())
+    }
+
+    /// Everything written so far, if no file has been cut.
+    pub(super) fn unwritten(&self) -> Option<&Chunk> {
+        self.in_flight.is_empty().then_some(&self.chunk)
+    }
+
+    /// The files, durable and in the order of their rows.
+    pub async fn finish(mut self) -> Result<Vec<StoredFile>> {
+        if self.chunk.rows > 0 {
+            self.cut().await?;
+        }
+        self.wait_until_in_flight(0).await?;
+        Ok(self.files)
+    }
+
+    async fn cut(&mut self) -> Result<()> {
+        self.wait_until_in_flight(*ENCODERS - 1).await?;
+        let (shared, table, origin) = (self.shared.clone(), self.table.clone(), self.origin.clone());
+        let (id, chunk) = (shared.files.new_id(), mem::take(&mut self.chunk));
+        self.in_flight.push_back(tokio::spawn(async move {
+            let encoding = table.clone();
+            let (meta, bytes) = blocking(move || encode(&encoding, id, chunk, &origin)).await?;
+            shared.files.create(&table, meta, bytes).await
+        }));
+        Ok(())
+    }
+
+    async fn wait_until_in_flight(&mut self, at_most: usize) -> Result<()> {
+        while self.in_flight.len() > at_most
+            && let Some(oldest) = self.in_flight.pop_front()
+        {
+            self.files.push(oldest.await.map_err(Error::internal)??);
+        }
+        Ok(())
+    }
+}
