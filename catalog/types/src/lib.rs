@@ -1,0 +1,41 @@
+//! PostgreSQL's types and values, and everything that all other crates must agree on about them.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `error`, `sqlstate` | errors as clients see them |
+//! | `pg_type`, `value`, `modifier` | types, single values with SQL's equality and order, lengths and precisions |
+//! | `numeric` | exact decimals with PostgreSQL's result scales |
+//! | [`datetime`] | the calendar, intervals, time zones, and their spellings |
+//! | `text_io`, `binary_io`, `style` | the two wire forms, and the settings that they depend on |
+//! | `column` | the Arrow array that holds each type; building and printing one |
+//! | [`key`] | bytes whose order is SQL's, and their hash |
+//! | `predicate`, `int_set` | tests on one column, and the zone maps that rule them out |
+
+mod binary_io;
+mod column;
+pub mod datetime;
+mod error;
+mod int_set;
+pub mod key;
+mod modifier;
+mod numeric;
+mod pg_type;
+mod predicate;
+mod sqlstate;
+mod style;
+mod text_io;
+mod value;
+
+pub use binary_io::{parse_binary, write_binary};
+pub use column::{ColumnBuilder, ColumnWriter, array_of, canonical, fixed_decimals, value_at};
+pub use datetime::{Interval, TimeZone};
+pub use error::{Error, ErrorFields, Result};
+pub use int_set::IntSet;
+pub use modifier::apply_modifier;
+pub use numeric::Numeric;
+pub use pg_type::Type;
+pub use predicate::{CompareOp, Test, TextTest, Zone};
+pub use sqlstate::SqlState;
+pub use style::{ByteaOutput, DateFormat, DateOrder, IntervalStyle, Style};
+pub use text_io::{check_text, parse_bool, parse_text, to_text, write_text};
+pub use value::{Value, compare_floats};

@@ -1,0 +1,99 @@
+//! The keys of one side of a join, as a filter for the scan of the other side.
+
+use std::fmt;
+
+/// The widest span of keys that gets a bit for each: 16 MiB.
+const EXACT_SPAN: u64 = 1 << 27;
+/// With one probe, this passes about one stranger in sixteen.
+const HASHED_BITS_PER_KEY: u64 = 16;
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// A set of integers: exact where they lie close together, and otherwise with false positives.
+///
+/// Both forms find a key's bit as `(key - min) * multiplier >> shift`, so a probe has no branch.
+pub struct IntSet {
+    min: i64,
+    max: i64,
+    multiplier: u64,
+    shift: u32,
+    words: Box<[u64]>,
+}
+
+impl IntSet {
+    pub fn new(keys: &[i64]) -> Self {
+        let (min, max) = keys.iter().fold((i64::MAX, i64::MIN), |(min, max), &key| (min.min(key), max.max(key)));
+        let span = if keys.is_empty() { 0 } else { max.abs_diff(min) };
+        let (bits, multiplier, shift) = if span < EXACT_SPAN {
+            (span + 1, 1, 0)
+        } else {
+            let bits = (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, EXACT_SPAN * 8);
+            (bits, GOLDEN_RATIO, u64::BITS - bits.ilog2())
+        };
+        let mut set = Self { min, max, multiplier, shift, words: vec![0; bits.div_ceil(64) as usize].into() };
+        for &key in keys {
+            let bit = set.bit_of(key);
+            set.words[(bit / 64) as usize] |= 1 << (bit % 64);
+        }
+        set
+    }
+
+    /// The least key. In an empty set it is greater than `max`.
+    pub fn min(&self) -> i64 {
+        self.min
+    }
+
+    pub fn max(&self) -> i64 {
+        self.max
+    }
+
+    /// Whether there are no false positives.
+    pub fn is_exact(&self) -> bool {
+        self.multiplier == 1
+    }
+
+    /// The bitmap of an exact set, in which bit `i` stands for the key `min + i`.
+    pub fn exact_words(&self) -> Option<&[u64]> {
+        self.is_exact().then_some(&self.words)
+    }
+
+    #[inline]
+    pub fn contains(&self, key: i64) -> bool {
+        let bit = self.bit_of(key);
+        let word = self.words[((bit / 64) as usize).min(self.words.len() - 1)];
+        (key >= self.min) & (key <= self.max) & (word >> (bit % 64) & 1 == 1)
+    }
+
+    /// False only if no key lies in `low..=high`.
+    pub fn overlaps(&self, low: i64, high: i64) -> bool {
+        /// Beyond this many words a search costs more than it is likely to save.
+        const SEARCH_WORDS: usize = 256;
+        let (low, high) = (low.max(self.min), high.min(self.max));
+        if low > high {
+            return false;
+        }
+        if !self.is_exact() {
+            return low < high || self.contains(low);
+        }
+        let (first, last) = (self.bit_of(low), self.bit_of(high));
+        let words = &self.words[(first / 64) as usize..=(last / 64) as usize];
+        let (head, tail) = (u64::MAX << (first % 64), u64::MAX >> (63 - last % 64));
+        match words {
+            [only] => only & head & tail != 0,
+            [start, middle @ .., end] if middle.len() <= SEARCH_WORDS => {
+                start & head != 0 || end & tail != 0 || middle.iter().any(|&word| word != 0)
+            }
+            _ => true,
+        }
+    }
+
+    #[inline]
+    fn bit_of(&self, key: i64) -> u64 {
+        (key.wrapping_sub(self.min) as u64).wrapping_mul(self.multiplier) >> self.shift
+    }
+}
+
+impl fmt::Debug for IntSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "IntSet({}..={})", self.min, self.max)
+    }
+}

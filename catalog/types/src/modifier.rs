@@ -1,0 +1,78 @@
+//! Fits a value to the length or precision that its type declares.
+
+use crate::datetime::timestamp_is_finite;
+use crate::{Error, Numeric, Result, SqlState, Type, Value};
+
+/// Rounds, cuts or refuses `value` as a cast to `ty` does. Only an `explicit` cast cuts more than spaces from a string.
+pub fn apply_modifier(value: Value, ty: Type, explicit: bool) -> Result<Value> {
+    Ok(match (value, ty) {
+        (Value::Numeric(number), Type::Numeric(Some((precision, scale)))) => {
+            Value::Numeric(fit_numeric(&number, precision, scale)?)
+        }
+        (Value::Int(n), Type::Numeric(_)) => return apply_modifier(Value::Numeric(n.into()), ty, explicit),
+        (Value::Text(mut text), _) => {
+            text.truncate(fit_string(&text, ty, explicit)?.len());
+            Value::Text(text)
+        }
+        (Value::Time(micros), _) => Value::Time(fit_micros(micros, ty)),
+        (Value::Timestamp(micros), _) => Value::Timestamp(fit_micros(micros, ty)),
+        (value, _) => value,
+    })
+}
+
+pub(crate) fn fit_numeric(number: &Numeric, precision: u16, scale: i16) -> Result<Numeric> {
+    let whole_digits = i32::from(precision) - i32::from(scale);
+    let rounded = number.round(scale.into())?;
+    let limit = if rounded.is_infinite() {
+        "cannot hold an infinite value".into()
+    } else if rounded.weight() < Some(whole_digits) {
+        return Ok(rounded);
+    } else if whole_digits == 0 {
+        "must round to an absolute value less than 1".into()
+    } else {
+        format!("must round to an absolute value less than 10^{whole_digits}")
+    };
+    Err(Error::new(SqlState::NumericValueOutOfRange, "numeric field overflow")
+        .detail(format!("A field with precision {precision}, scale {scale} {limit}.")))
+}
+
+/// The prefix of `text` that a value of type `ty` holds.
+#[inline]
+pub(crate) fn fit_string(text: &str, ty: Type, explicit: bool) -> Result<&str> {
+    let (text, length) = match ty {
+        Type::Char(Some(length)) => (trim_padding(text), length as usize),
+        Type::Varchar(Some(length)) => (text, length as usize),
+        _ => return Ok(text),
+    };
+    if text.len() <= length { Ok(text) } else { cut_string(text, length, ty, explicit) }
+}
+
+fn cut_string(text: &str, length: usize, ty: Type, explicit: bool) -> Result<&str> {
+    let Some((end, _)) = text.char_indices().nth(length) else { return Ok(text) };
+    let (kept, excess) = text.split_at(end);
+    if !explicit && !trim_padding(excess).is_empty() {
+        return Err(Error::new(SqlState::StringDataRightTruncation, format!("value too long for type {ty}")));
+    }
+    Ok(if matches!(ty, Type::Char(_)) { trim_padding(kept) } else { kept })
+}
+
+#[inline]
+pub(crate) fn trim_padding(text: &str) -> &str {
+    &text[..text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1)]
+}
+
+/// Rounds a time or timestamp to its type's precision, half away from zero.
+#[inline]
+pub(crate) fn fit_micros(micros: i64, ty: Type) -> i64 {
+    match ty {
+        Type::Time(Some(digits @ ..6))
+        | Type::Timestamp(Some(digits @ ..6))
+        | Type::Timestamptz(Some(digits @ ..6))
+            if timestamp_is_finite(micros) =>
+        {
+            let unit = 10i64.pow(6 - u32::from(digits));
+            micros.saturating_add(micros.signum() * unit / 2) / unit * unit
+        }
+        _ => micros,
+    }
+}
