@@ -1,0 +1,37 @@
+//! Artus, Fulmar's columnar file format: the same bytes on disk, in cache and under the evaluator.
+//!
+//! A file is a [`Header`] and then pieces that are read independently, each with its own checksum: one for each
+//! [`Column`], and perhaps a [`KeyFilter`]. This crate does no I/O, so its errors (XX001 for damage) do not know the
+//! file's name; the caller adds it. `docs/artus.md` describes the bytes.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `writer`, `header`, `inspect` | whole files |
+//! | `column` | one column: SQL types over encodings; reads, filters and searches |
+//! | `index` | block zone maps, the key Bloom filter, distinct counts |
+//! | `ints`, `strings` | the encodings, and the choice among them |
+//! | `kernel` | hot loops, portable and AVX2 |
+
+mod column;
+mod header;
+mod index;
+mod inspect;
+mod ints;
+mod kernel;
+mod layout;
+mod strings;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use column::{Column, Filter, zone_of};
+pub use header::{ColumnEntry, FORMAT_VERSION, Header, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN};
+pub use index::{KeyFilter, Verdict};
+pub use inspect::{Report, inspect};
+pub use writer::{ColumnData, Contents, Written, write};
+
+/// Rows that share a zone map, a frame of reference and a bit width.
+pub const BLOCK_ROWS: usize = 1024;
+
+/// The most rows that one file may hold.
+pub const MAX_ROWS: usize = 1 << 24;

@@ -1,0 +1,87 @@
+//! Binary search in rows that are sorted ascending, nulls last: first the zone map, then one block.
+
+use std::ops::{Bound, Range};
+
+use fulmar_types::{Type, Value};
+
+use super::filter::{abbreviations_between, codes_between, is_above, is_below};
+use super::{Column, Data};
+use crate::BLOCK_ROWS;
+use crate::ints::{Ints, partition_point};
+
+impl Column {
+    /// Those of the sorted `rows` that equal `value`. A null finds the nulls.
+    pub fn equal_range(&self, rows: Range<usize>, value: &Value) -> Range<usize> {
+        if value.is_null() {
+            return self.without_nulls(rows.clone()).end..rows.end;
+        }
+        self.range(rows, Bound::Included(value), Bound::Included(value))
+    }
+
+    /// Those of the sorted `rows` whose values lie between two bounds. Nulls never do.
+    pub fn range(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
+        let rows = self.without_nulls(rows);
+        let nothing = rows.start..rows.start;
+        match &self.data {
+            Data::Nulls => nothing,
+            _ if self.ty == Type::Char(None) => self.range_ignoring_padding(rows, low, high),
+            Data::Ints { ints, form } => {
+                form.between(low, high, self.zone_map.bounds).map_or(nothing, |range| self.int_range(ints, rows, range))
+            }
+            Data::Dictionary { codes, entries, form, .. } => match codes_between(*form, entries, low, high) {
+                found if found.is_empty() => nothing,
+                found => self.int_range(codes, rows, (found.start as i64, found.end as i64 - 1)),
+            },
+            Data::Strings { strings, form, stem } => {
+                let (least, greatest) = abbreviations_between(low, high, stem);
+                let rows = self.zone_map.narrow(rows, |block| block.max < least, |block| block.max > greatest);
+                let mut buffer = Vec::new();
+                let mut order = |row, value: &Value| form.compare_with(strings.get(row, &mut buffer), value);
+                let start = partition_point(rows.clone(), |row| is_below(low, |value| order(row, value)));
+                start..gallop(start..rows.end, |row| !is_above(high, |value| order(row, value)))
+            }
+        }
+    }
+
+    fn without_nulls(&self, rows: Range<usize>) -> Range<usize> {
+        self.check_rows(&rows);
+        if rows.is_empty() || !self.is_null(rows.end - 1) {
+            return rows;
+        }
+        rows.start..partition_point(rows, |row| !self.is_null(row))
+    }
+
+    fn int_range(&self, ints: &Ints, rows: Range<usize>, (low, high): (i64, i64)) -> Range<usize> {
+        let seek = |rows, bound| {
+            ints.seek(self.zone_map.narrow(rows, |block| block.max < bound, |block| block.max >= bound), bound)
+        };
+        let start = if low <= self.zone_map.bounds.0 { rows.start } else { seek(rows.clone(), low) };
+        if high >= self.zone_map.bounds.1 {
+            return start..rows.end;
+        }
+        // A key's rows mostly end in the block where they start, which is in cache by now.
+        let near = rows.end.min((start / BLOCK_ROWS + 1) * BLOCK_ROWS);
+        let end = ints.seek(start..near, high + 1);
+        start..if end < near { end } else { seek(near..rows.end, high + 1) }
+    }
+
+    /// Bare `bpchar` is stored with its trailing spaces but sorted without them, so its zone map is of no use.
+    fn range_ignoring_padding(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
+        let order = |row, bound: &Value| match (self.get(row), bound) {
+            (Value::Text(text), Value::Text(bound)) => text.trim_end_matches(' ').cmp(bound.trim_end_matches(' ')),
+            (value, _) => value.cmp(bound),
+        };
+        let start = partition_point(rows.clone(), |row| is_below(low, |value| order(row, value)));
+        start..gallop(start..rows.end, |row| !is_above(high, |value| order(row, value)))
+    }
+}
+
+/// [`partition_point`] for a point that is likely to be near the start.
+fn gallop(rows: Range<usize>, mut before: impl FnMut(usize) -> bool) -> usize {
+    let (mut start, mut step) = (rows.start, 1);
+    while start + step <= rows.end && before(start + step - 1) {
+        start += step;
+        step = start - rows.start;
+    }
+    partition_point(start..rows.end.min(start + step - 1), before)
+}

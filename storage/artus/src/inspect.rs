@@ -1,0 +1,89 @@
+//! Verifies every byte of a file, and says what is in it.
+
+use std::fmt;
+
+use bytes::Bytes;
+use fulmar_types::{Result, Style, Type, Value, write_text};
+
+use crate::layout::{damaged, ensure};
+use crate::{
+    BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, KeyFilter, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN,
+};
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub bytes: usize,
+    pub header: Header,
+    /// The cascade of each of the header's columns.
+    pub encodings: Vec<String>,
+}
+
+pub fn inspect(file: Bytes) -> Result<Report> {
+    let header = Header::parse(&file)?;
+    let mut end = Header::length(&file)?;
+    let mut bytes_of = |piece: &Piece| -> Result<Bytes> {
+        let range = piece.range();
+        end = Some(range.end as usize)
+            .filter(|&end| end <= file.len())
+            .ok_or_else(|| damaged("the file is cut short"))?;
+        Ok(file.slice(range.start as usize..end))
+    };
+    let encoding = |entry: &ColumnEntry| Ok(Column::parse(entry, bytes_of(&entry.piece)?)?.encoding());
+    let encodings = header.columns.iter().map(encoding).collect::<Result<_>>()?;
+    if let Some(entry) = &header.key_filter {
+        KeyFilter::parse(entry, &bytes_of(&entry.piece)?)?;
+    }
+    ensure(end == file.len(), "bytes follow the last piece")?;
+    Ok(Report { bytes: file.len(), header, encodings })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Header { rows, row_ids, sort_by, columns, key_filter } = &self.header;
+        writeln!(f, "Artus version {FORMAT_VERSION}: {rows} rows, {} bytes, all checksums match", self.bytes)?;
+        match row_ids {
+            RowIds::Assigned => writeln!(f, "row ids:    consecutive, from a base in the catalog")?,
+            RowIds::Base(base) => writeln!(f, "row ids:    consecutive, from {base}")?,
+            RowIds::Column => writeln!(f, "row ids:    stored")?,
+        }
+        writeln!(f, "sorted by:  {}", names(sort_by))?;
+        writeln!(f, "zone maps:  each column, and each of its {} blocks", rows.div_ceil(BLOCK_ROWS))?;
+        match key_filter {
+            Some(entry) => writeln!(f, "key filter: {} ({} bytes)", names(&entry.columns), length(&entry.piece))?,
+            None => writeln!(f, "key filter: none")?,
+        }
+        for (ColumnEntry { id, ty, zone, piece }, encoding) in columns.iter().zip(&self.encodings) {
+            let bits = 8.0 * length(piece) as f64 / (*rows).max(1) as f64;
+            writeln!(f, "\n{}: {ty}, {} bytes, {bits:.2} bits a row", names(&[*id]), length(piece))?;
+            writeln!(f, "  {encoding}")?;
+            let (min, max) = (bound(&zone.min, *ty), bound(&zone.max, *ty));
+            writeln!(f, "  {} nulls, about {} distinct, from {min} to {max}", zone.nulls, zone.distinct)?;
+        }
+        Ok(())
+    }
+}
+
+fn length(piece: &Piece) -> u64 {
+    piece.range().end - piece.range().start
+}
+
+fn names(ids: &[u32]) -> String {
+    let name = |&id| match id {
+        ROW_ID_COLUMN => "row id".into(),
+        VERSION_COLUMN => "version".into(),
+        _ => format!("column {id}"),
+    };
+    if ids.is_empty() { "nothing".into() } else { ids.iter().map(name).collect::<Vec<_>>().join(", ") }
+}
+
+fn bound(value: &Value, ty: Type) -> String {
+    match value {
+        Value::Null => "?".into(),
+        Value::Text(text) => format!("{text:?}"),
+        _ => {
+            let mut text = Vec::new();
+            write_text(value, ty, &Style::default(), &mut text);
+            String::from_utf8_lossy(&text).into()
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Tests through the public interface.
+
+mod conformance;
+mod damage;
+mod format;
+mod generate;
+
+use bytes::Bytes;
+use fulmar_types::{Type, Value, array_of};
+
+use crate::{Column, ColumnData, Contents, Header, Piece, RowIds, write};
+
+/// Gives a column's value in each row.
+type ValueAt<'a> = &'a dyn Fn(i64) -> Value;
+
+fn contents(columns: &[(Type, Vec<Value>)]) -> Contents {
+    let data = |(id, (ty, values)): (u32, &(Type, Vec<Value>))| ColumnData {
+        id,
+        ty: *ty,
+        values: array_of(*ty, values).unwrap(),
+    };
+    Contents {
+        rows: columns[0].1.len(),
+        columns: (1..).zip(columns).map(data).collect(),
+        sort_by: Vec::new(),
+        filter_key: Vec::new(),
+        row_ids: RowIds::Assigned,
+    }
+}
+
+fn bytes_of(file: &Bytes, piece: &Piece) -> Bytes {
+    file.slice(piece.range().start as usize..piece.range().end as usize)
+}
+
+/// Writes a file of one column, and reads it back.
+fn stored(ty: Type, values: &[Value]) -> Column {
+    let file = write(&contents(&[(ty, values.to_vec())])).unwrap().bytes;
+    let entry = &Header::parse(&file).unwrap().columns[0];
+    Column::parse(entry, bytes_of(&file, &entry.piece)).unwrap()
+}
