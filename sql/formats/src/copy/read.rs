@@ -1,0 +1,194 @@
+//! Parses chunks into batches, and says where in the file an error lies.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::{Schema, SchemaRef};
+use fulmar_types::{ColumnBuilder, Error, Result, Style, Value};
+
+use super::bad_format;
+use super::binary::Cursor;
+use super::encoding::{invalid_sequence, valid_prefix};
+use super::fields::{Field, Fields};
+use super::options::{CopyColumn, CopyFormat, CopyOptions, Header, selected};
+use super::split::{Chunk, Record, Splitter};
+
+/// An error's context shows this much of a value or a line.
+const SHOWN_BYTES: usize = 100;
+
+/// Reads one `COPY FROM`. It holds no position, so threads can share it.
+pub struct CopyReader {
+    table: String,
+    columns: Vec<CopyColumn>,
+    force_not_null: Vec<bool>,
+    force_null: Vec<bool>,
+    schema: SchemaRef,
+    options: CopyOptions,
+    style: Style,
+}
+
+impl CopyReader {
+    /// `columns` are those in the stream, in its order.
+    pub fn new(table: &str, columns: Vec<CopyColumn>, options: CopyOptions, style: Style) -> Result<Self> {
+        let fields = columns.iter().map(|column| arrow_schema::Field::new(&column.name, column.ty.arrow(), true));
+        Ok(Self {
+            table: table.to_owned(),
+            force_not_null: selected("FORCE_NOT_NULL", options.force_not_null.as_ref(), &columns)?,
+            force_null: selected("FORCE_NULL", options.force_null.as_ref(), &columns)?,
+            schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+            columns,
+            options,
+            style,
+        })
+    }
+
+    pub fn splitter(&self) -> Splitter {
+        Splitter::new(&self.table, self.columns.len(), &self.options)
+    }
+
+    /// Gives the chunk's rows as canonical arrays, or its first error. `default` gives the value for a field that
+    /// holds the DEFAULT option's marker, by the column's position in the stream.
+    pub fn parse(&self, chunk: &Chunk, default: &dyn Fn(usize) -> Result<Value>) -> Result<RecordBatch> {
+        // Short records are errors, so no more room is set aside than the bytes could fill.
+        let capacity = chunk.records.len().min(chunk.bytes.len() / self.columns.len().max(1));
+        let mut builders: Vec<_> =
+            self.columns.iter().map(|column| ColumnBuilder::with_capacity(column.ty, capacity)).collect();
+        match self.options.format {
+            CopyFormat::Binary => self.parse_binary(chunk, &mut builders)?,
+            CopyFormat::Text | CopyFormat::Csv => self.parse_lines(chunk, &mut builders, default)?,
+        }
+        if let Some(fault) = &chunk.fault {
+            return Err(fault.clone());
+        }
+        let arrays = builders.iter_mut().map(ColumnBuilder::finish).collect();
+        let rows = chunk.records.len().saturating_sub(usize::from(chunk.has_header));
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
+            .map_err(|error| Error::internal(error.to_string()))
+    }
+
+    /// Adds to `error` the line that gave this row of the chunk's batch.
+    pub fn locate(&self, chunk: &Chunk, row: usize, error: Error) -> Error {
+        match chunk.records.get(row + usize::from(chunk.has_header)) {
+            Some(record) => self.in_record(error, chunk, *record),
+            None => error,
+        }
+    }
+
+    fn parse_lines(
+        &self,
+        chunk: &Chunk,
+        builders: &mut [ColumnBuilder],
+        default: &dyn Fn(usize) -> Result<Value>,
+    ) -> Result<()> {
+        let text = valid_prefix(&chunk.bytes);
+        let mut fields = Fields::new(&self.options, text, self.columns.len());
+        let forced = self.options.force_not_null.is_some() || self.options.force_null.is_some();
+        for (index, &record) in chunk.records.iter().enumerate() {
+            if record.range().end > text.len() {
+                let error = invalid_sequence(&chunk.bytes[text.len()..], self.options.encoding);
+                return Err(error.context(self.line(record)));
+            }
+            let in_record = |error| self.in_record(error, chunk, record);
+            if index == 0 && chunk.has_header {
+                self.check_header(&mut fields, record).map_err(in_record)?;
+                continue;
+            }
+            if fields.split(record.range()).map_err(in_record)? > builders.len() {
+                return Err(in_record(bad_format("extra data after last expected column")));
+            }
+            for (column, builder) in builders.iter_mut().enumerate() {
+                let Some(field) = fields.get(column) else {
+                    let name = &self.columns[column].name;
+                    return Err(in_record(bad_format(format!("missing data for column \"{name}\""))));
+                };
+                match if forced { self.force(column, field) } else { field } {
+                    Field::Text(text) => builder
+                        .push_text(text, &self.style)
+                        .map_err(|error| self.in_field(error, record, column, Some(text)))?,
+                    Field::Null => builder.push_null(),
+                    Field::Default => default(column).and_then(|value| builder.push(&value)).map_err(in_record)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn force<'a>(&'a self, column: usize, field: Field<'a>) -> Field<'a> {
+        match field {
+            Field::Null if self.force_not_null[column] => Field::Text(&self.options.null),
+            Field::Text(text) if self.force_null[column] && text == self.options.null => Field::Null,
+            field => field,
+        }
+    }
+
+    fn check_header(&self, fields: &mut Fields, record: Record) -> Result<()> {
+        if self.options.header != Header::Match {
+            return Ok(());
+        }
+        let (got, expected) = (fields.split(record.range())?, self.columns.len());
+        if got != expected {
+            return Err(bad_format(format!("wrong number of fields in header line: got {got}, expected {expected}")));
+        }
+        for (index, CopyColumn { name, .. }) in self.columns.iter().enumerate() {
+            let got = match fields.get(index) {
+                Some(Field::Text(text)) => Some(text),
+                Some(Field::Default) => self.options.default.as_deref(),
+                Some(Field::Null) | None => None,
+            };
+            if got != Some(name) {
+                let got = got.map_or(format!("null value (\"{}\")", self.options.null), |got| format!("\"{got}\""));
+                let field = index + 1;
+                return Err(bad_format(format!(
+                    "column name mismatch in header line field {field}: got {got}, expected \"{name}\""
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn parse_binary(&self, chunk: &Chunk, builders: &mut [ColumnBuilder]) -> Result<()> {
+        for &record in &chunk.records {
+            let mut cursor = Cursor(&chunk.bytes[record.range()]);
+            cursor.field_count(builders.len()).map_err(|fault| self.in_record(fault.into(), chunk, record))?;
+            for (column, builder) in builders.iter_mut().enumerate() {
+                let in_field = |error| self.in_field(error, record, column, None);
+                match cursor.field().map_err(|fault| in_field(fault.into()))? {
+                    Some(bytes) => builder.push_binary(bytes).map_err(in_field)?,
+                    None => builder.push_null(),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn line(&self, record: Record) -> String {
+        format!("COPY {}, line {}", self.table, record.line)
+    }
+
+    #[cold]
+    fn in_record(&self, error: Error, chunk: &Chunk, record: Record) -> Error {
+        let line = self.line(record);
+        error.context(match self.options.format {
+            CopyFormat::Binary => line,
+            _ => format!("{line}: \"{}\"", shown(valid_prefix(&chunk.bytes[record.range()]))),
+        })
+    }
+
+    #[cold]
+    fn in_field(&self, error: Error, record: Record, column: usize, text: Option<&str>) -> Error {
+        let place = format!("{}, column {}", self.line(record), self.columns[column].name);
+        error.context(match text {
+            Some(text) => format!("{place}: \"{}\"", shown(text)),
+            None => place,
+        })
+    }
+}
+
+fn shown(text: &str) -> Cow<'_, str> {
+    if text.len() <= SHOWN_BYTES {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(SHOWN_BYTES)]).into()
+}
