@@ -47,7 +47,7 @@ impl Database {
 
     pub async fn open_with(dir: &Path, options: Options) -> Result<Self> {
         // The log's lock stands for the whole folder, so nothing else is touched before it is taken.
-        let node = Node::open(&dir.join(LOG_FOLDER), Arc::new(RealDisk)).await?;
+        let node = Node::open(dir.join(LOG_FOLDER), Arc::new(RealDisk)).await?;
         let (store, lease) = match take_over(&node, &dir.join(FILES_FOLDER)).await {
             Ok(taken) => taken,
             Err(error) => return node.shutdown().await.and(Err(error)),

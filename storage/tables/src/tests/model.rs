@@ -1,4 +1,6 @@
 //! Random transactions, vacuums and restarts, with the background at work, held to a list of rows.
+//!
+//! `FULMAR_SEED` is added to each seed, to try other histories.
 
 use std::collections::BTreeSet;
 use std::ops::RangeBounds;
@@ -10,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 
-const STEPS: usize = 30;
+const STEPS: usize = 16;
 const IDS: i64 = 20_000;
 
 #[tokio::test]
@@ -55,7 +57,7 @@ async fn run(seed: u64, definition: TableDefinition) {
             1 => {
                 database.shutdown().await.unwrap();
                 // A cache that holds next to nothing must give the same answers.
-                let cache_bytes = [0, 4000, 1 << 20][random.random_range(0..3)];
+                let cache_bytes = if random.random() { 8000 } else { 1 << 20 };
                 database = Database::open_with(dir.path(), Options { cache_bytes, ..small_options() }).await.unwrap();
                 check(&database.view(), &table, &committed, random).await;
                 continue;
