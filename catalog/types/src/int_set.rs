@@ -97,3 +97,34 @@ impl fmt::Debug for IntSet {
         write!(f, "IntSet({}..={})", self.min, self.max)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn close_keys_are_exact() {
+        let mut rng = StdRng::seed_from_u64(7);
+        for count in [0, 1, 5, 200] {
+            let keys: Vec<i64> = (0..count).map(|_| rng.random_range(-400..400)).collect();
+            let set = IntSet::new(&keys);
+            for low in (-500..500).chain([i64::MIN, i64::MAX]) {
+                let high = low.saturating_add(rng.random_range(0..200));
+                assert_eq!(set.contains(low), keys.contains(&low));
+                assert_eq!(set.overlaps(low, high), keys.iter().any(|key| (low..=high).contains(key)));
+            }
+        }
+    }
+
+    #[test]
+    fn far_keys_pass_few_strangers() {
+        let mut rng = StdRng::seed_from_u64(8);
+        let keys: Vec<i64> = (0..5000).map(|_| rng.random()).chain([i64::MIN, i64::MAX]).collect();
+        let set = IntSet::new(&keys);
+        assert!(!set.is_exact() && keys.iter().all(|&key| set.contains(key) && set.overlaps(key, key)));
+        assert!((0..5000).filter(|_| set.contains(rng.random())).count() < 400);
+    }
+}

@@ -23,6 +23,8 @@ mod pg_type;
 mod predicate;
 mod sqlstate;
 mod style;
+#[cfg(test)]
+mod testing;
 mod text_io;
 mod value;
 

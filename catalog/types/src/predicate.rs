@@ -173,3 +173,40 @@ impl fmt::Debug for TextTest {
         f.debug_struct("TextTest").field("prefix", &self.prefix).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::CompareOp::*;
+    use super::*;
+    use crate::Numeric;
+
+    fn zone(min: Value, max: Value) -> Zone {
+        Zone { min, max, nulls: 0, rows: 10, distinct: 2 }
+    }
+
+    #[test]
+    fn a_zone_is_ruled_out_exactly_when_no_value_in_it_passes() {
+        let tenths = |tenths| Value::Numeric(Numeric::from_fixed(tenths, 1));
+        for (op, bound) in [Eq, NotEq, Lt, LtEq, Gt, GtEq].into_iter().flat_map(|op| (0..6).map(move |n| (op, n))) {
+            let test = Test::compare(op, Value::Int(bound));
+            for (min, max) in [(20, 20), (15, 30), (20, 45)] {
+                let passes = (min..=max).any(|value| op.holds(value.cmp(&(i128::from(bound) * 10))));
+                assert_eq!((min..=max).any(|value| test.matches(&tenths(value))), passes);
+                assert_eq!(test.may_match(&zone(tenths(min), tenths(max))), passes, "{test:?} {min} {max}");
+            }
+            assert!(test.may_match(&zone(Value::Null, Value::Null)));
+            assert!(
+                !test.may_match(&Zone { nulls: 10, ..zone(Value::Null, Value::Null) }) && !test.matches(&Value::Null)
+            );
+        }
+    }
+
+    #[test]
+    fn a_prefix_rules_out_zones_on_either_side() {
+        let test =
+            Test::Text(TextTest { prefix: Some("ca".into()), matches: Arc::new(|text| text.starts_with(b"ca")) });
+        let may_match = |min: &str, max: &str| test.may_match(&zone(Value::Text(min.into()), Value::Text(max.into())));
+        assert!(may_match("a", "ca") && may_match("cat", "dog") && may_match("b", "d"));
+        assert!(!may_match("a", "c") && !may_match("cb", "dog"));
+    }
+}

@@ -325,7 +325,10 @@ impl<'a> Decoder<'a> {
         if let Some(timestamp) = self.special {
             return Ok(Moment::Special(timestamp));
         }
-        let days = self.checked_date()?;
+        // A misspelt month passes for a zone until here, and is what put the numbers out of place.
+        let has_strange_word =
+            matches!(self.zone, Some(Zone::Abbreviation(word)) if abbreviations::meaning(word).is_none());
+        let days = self.checked_date().map_err(|fault| if has_strange_word { Fault::Syntax } else { fault })?;
         if let Some(start) = self.half_day {
             require(self.hour <= 12, Fault::Overflow)?;
             self.hour = start + self.hour % 12;

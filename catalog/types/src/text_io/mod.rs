@@ -96,8 +96,7 @@ pub fn check_text(bytes: &[u8]) -> Result<&str> {
 pub(crate) fn refuse_nul(text: &str) -> Result<&str> {
     let bytes = text.as_bytes();
     // For a short field the call to a vectorised search costs more than the search.
-    let has_nul =
-        if bytes.len() < 16 { bytes.iter().any(|&byte| byte == 0) } else { memchr::memchr(0, bytes).is_some() };
+    let has_nul = if bytes.len() < 16 { bytes.contains(&0) } else { memchr::memchr(0, bytes).is_some() };
     if has_nul { Err(invalid_encoding(&[0])) } else { Ok(text) }
 }
 
