@@ -1,0 +1,30 @@
+"""Runs the chosen workloads. Exits with 1 if an answer is wrong or a workload cannot finish."""
+
+import signal
+import subprocess
+import sys
+
+import psycopg
+
+from . import options
+from .errors import BenchError
+from .report import Report
+from .workloads import copy, lookup, size, tpch
+
+WORKLOADS = {"tpch": tpch.run, "size": size.run, "lookup": lookup.run, "copy": copy.run}
+
+
+def main() -> int:
+    chosen = options.parse()
+    # Leave through the `with` blocks, which stop the servers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    report = Report()
+    for workload in chosen.workloads:
+        try:
+            WORKLOADS[workload](chosen, report)
+        except (BenchError, OSError, psycopg.Error, subprocess.SubprocessError) as error:
+            report.fail(f"{workload}: {error}")
+    return report.finish()
+
+
+sys.exit(main())

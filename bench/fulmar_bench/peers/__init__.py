@@ -1,0 +1,1 @@
+"""The systems under test, Fulmar included: how each is started, loaded and asked."""

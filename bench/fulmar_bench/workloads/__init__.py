@@ -1,0 +1,1 @@
+"""One module for each thing measured, with a `run(options, report)` function."""
