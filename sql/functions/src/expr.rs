@@ -29,7 +29,10 @@ pub enum ExprKind {
     /// Operators other than comparisons are functions too, named by their symbol.
     Call(&'static Function, Vec<Expr>),
     /// To `Expr::ty`. Only an explicit cast may cut a string to its type's length.
-    Cast { input: Box<Expr>, explicit: bool },
+    Cast {
+        input: Box<Expr>,
+        explicit: bool,
+    },
     /// Both sides have one type, modifiers aside. `char` operands arrive cast to text.
     Compare(CompareOp, Box<Expr>, Box<Expr>),
     /// `IS NOT DISTINCT FROM`, with operands as for `Compare`.
@@ -41,7 +44,10 @@ pub enum ExprKind {
     And(Vec<Expr>),
     Or(Vec<Expr>),
     /// A branch is evaluated only for the rows that reach it.
-    Case { branches: Vec<(Expr, Expr)>, otherwise: Box<Expr> },
+    Case {
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Box<Expr>,
+    },
     /// An argument is evaluated only for the rows that reach it.
     Coalesce(Vec<Expr>),
 }

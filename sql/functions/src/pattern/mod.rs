@@ -1,0 +1,28 @@
+//! Text patterns: LIKE, and PostgreSQL's dialect of regular expressions.
+
+mod backtrack;
+mod like;
+mod regex;
+mod syntax;
+
+pub(crate) use self::like::{Like, like_escape};
+pub(crate) use self::regex::{Regex, Spans};
+pub(crate) use self::syntax::{Flags, similar_to_regex};
+
+/// Unicode's simple mapping, one character for one, as in PostgreSQL's `C.UTF-8` locale.
+pub(crate) fn lower_char(c: char) -> char {
+    c.to_lowercase().next().unwrap_or(c)
+}
+
+pub(crate) fn upper_char(c: char) -> char {
+    let mut upper = c.to_uppercase();
+    if upper.len() == 1 { upper.next().unwrap_or(c) } else { c }
+}
+
+pub(crate) fn lower(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().map(lower_char).collect() }
+}
+
+pub(crate) fn upper(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_uppercase() } else { text.chars().map(upper_char).collect() }
+}

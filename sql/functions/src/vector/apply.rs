@@ -1,0 +1,121 @@
+//! Runs one operation over a batch, in the cheapest way that its arguments allow.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_schema::DataType;
+use fulmar_types::{ColumnBuilder, Result, Type, Value, value_at};
+use smallvec::SmallVec;
+
+use super::lanes::test_each;
+use super::{Batch, Datum, Kernel, Node, gather};
+use crate::Context;
+use crate::scalar::Call;
+
+/// How many rows a scalar definition may take between looks at the cancel flag.
+const CANCEL_INTERVAL: usize = 64;
+
+pub(super) type Definition = Box<dyn Fn(&Call<'_>) -> Result<Value> + Send + Sync>;
+
+type Args = SmallVec<[Datum; 3]>;
+
+pub(super) struct Apply {
+    pub args: Vec<Node>,
+    pub types: Vec<Type>,
+    pub result: Type,
+    pub strict: bool,
+    pub volatile: bool,
+    pub kernel: Option<Kernel>,
+    pub definition: Definition,
+}
+
+impl Apply {
+    pub fn eval(&self, batch: &Batch<'_>) -> Result<Datum> {
+        let context = batch.context;
+        let args = self.args.iter().map(|arg| arg.eval(batch)).collect::<Result<Args>>()?;
+        if self.strict && args.iter().any(Datum::is_null_scalar) {
+            return Ok(Datum::Scalar(Value::Null));
+        }
+        if !self.volatile {
+            let mut arrays = args.iter().filter_map(Datum::as_array);
+            match (arrays.next(), arrays.next()) {
+                (None, _) => return self.call(&constants(&args), context).map(Datum::Scalar),
+                (Some(only), None) => {
+                    if let Some(result) = self.by_dictionary(only, &args, context) {
+                        return Ok(Datum::Array(result));
+                    }
+                }
+                _ => {}
+            }
+        }
+        let args = args.into_iter().map(Datum::plain).collect::<Result<Args>>()?;
+        self.over_plain(&args, batch.rows, context).map(Datum::Array)
+    }
+
+    fn call(&self, args: &[Value], context: &Context) -> Result<Value> {
+        if self.strict && args.iter().any(Value::is_null) {
+            return Ok(Value::Null);
+        }
+        (self.definition)(&Call { args, types: &self.types, context })
+    }
+
+    fn over_plain(&self, args: &[Datum], rows: usize, context: &Context) -> Result<ArrayRef> {
+        if let Some(result) = self.kernel.as_ref().and_then(|kernel| kernel(args, context)) {
+            return Ok(result);
+        }
+        let mut values = constants(args);
+        let mut builder = ColumnBuilder::new(self.result);
+        for row in 0..rows {
+            if row % CANCEL_INTERVAL == 0 {
+                context.check_cancelled()?;
+            }
+            for ((value, arg), ty) in values.iter_mut().zip(args).zip(&self.types) {
+                if let Datum::Array(array) = arg {
+                    load(value, array, *ty, row);
+                }
+            }
+            builder.push(&self.call(&values, context)?)?;
+        }
+        Ok(builder.finish())
+    }
+
+    /// Runs once for each of a dictionary's values. It declines on an error, which may be for a value no row has.
+    fn by_dictionary(&self, array: &ArrayRef, args: &[Datum], context: &Context) -> Option<ArrayRef> {
+        let dictionary = array.as_dictionary_opt::<UInt32Type>()?;
+        let (keys, values) = (dictionary.keys(), dictionary.values());
+        if values.is_empty() || values.len() >= keys.len() {
+            return None;
+        }
+        let over_values = |arg: &Datum| arg.as_array().map_or_else(|| arg.clone(), |_| Datum::Array(values.clone()));
+        if keys.null_count() > 0 && !self.call(&constants(args), context).ok()?.is_null() {
+            return None;
+        }
+        let results = self.over_plain(&args.iter().map(over_values).collect::<Args>(), values.len(), context).ok()?;
+        match results.data_type() {
+            DataType::Utf8View if results.null_count() == 0 => Some(Arc::new(dictionary.with_values(results))),
+            DataType::Boolean if results.null_count() == 0 => {
+                let table: Vec<bool> = results.as_boolean().values().iter().collect();
+                // A key under a null may be anything.
+                let last = table.len() - 1;
+                let bits = test_each(keys.values(), |key| table[(key as usize).min(last)]);
+                Some(Arc::new(BooleanArray::new(bits, keys.nulls().cloned())))
+            }
+            _ => gather(&results, keys).ok(),
+        }
+    }
+}
+
+/// The scalar arguments, with a null in place of each array.
+fn constants(args: &[Datum]) -> SmallVec<[Value; 4]> {
+    args.iter().map(|arg| if let Datum::Scalar(value) = arg { value.clone() } else { Value::Null }).collect()
+}
+
+/// Reads a row into `value`, reusing the memory of the string before it.
+fn load(value: &mut Value, array: &ArrayRef, ty: Type, row: usize) {
+    match (&mut *value, array.as_string_view_opt()) {
+        (Value::Text(text), Some(strings)) if strings.is_valid(row) => strings.value(row).clone_into(text),
+        _ => *value = value_at(array, ty, row),
+    }
+}
