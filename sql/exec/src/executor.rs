@@ -1,0 +1,164 @@
+//! The scan threads, and a query's life on them.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use arrow_array::RecordBatch;
+use datafusion_execution::TaskContext;
+use datafusion_execution::config::SessionConfig;
+use datafusion_execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion_execution::runtime_env::RuntimeEnvBuilder;
+use fulmar_binder::Query;
+use fulmar_functions::{Context, Slot};
+use fulmar_planner::{Node, Slots};
+use fulmar_tables::View;
+use fulmar_types::{Error, Result, Value};
+use futures::{FutureExt, Stream, StreamExt};
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, Runtime};
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use crate::errors::from_datafusion;
+use crate::lower::lower_query;
+use crate::pipeline::{self, CHUNK_ROWS, PlanRef};
+use crate::run::Run;
+
+/// Streams nest as deeply as the plan, and only the pages that are touched cost memory.
+const STACK_BYTES: usize = 64 << 20;
+const RESULT_QUEUE_BATCHES: usize = 2;
+
+pub struct Executor {
+    /// Taken only by `drop`.
+    runtime: Option<Runtime>,
+    pool: Pool,
+}
+
+#[derive(Clone)]
+struct Pool {
+    handle: Handle,
+    task: Arc<TaskContext>,
+    threads: usize,
+}
+
+impl Executor {
+    pub fn new() -> Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .thread_name("scan")
+            .thread_stack_size(STACK_BYTES)
+            .on_thread_start(lower_priority)
+            .enable_time()
+            .build()
+            .map_err(Error::internal)?;
+        let environment = RuntimeEnvBuilder::new()
+            .with_memory_limit(physical_memory_bytes(), 0.6)
+            .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled))
+            .build_arc()
+            .map_err(from_datafusion)?;
+        let config = SessionConfig::new().with_batch_size(CHUNK_ROWS);
+        let task = Arc::new(TaskContext::default().with_session_config(config).with_runtime(environment));
+        Ok(Self { pool: Pool { handle: runtime.handle().clone(), task, threads }, runtime: Some(runtime) })
+    }
+
+    pub fn prepare(&self, query: &Query, params: &[Value], context: Context, view: View) -> Result<Execution> {
+        let (root, slots) = fulmar_planner::plan(query, params, &context, &|table| view.statistics(table))?;
+        let output = query.columns.iter().map(|column| column.slot).collect();
+        let (root, pool, last_run) = (Box::new(root), self.pool.clone(), Mutex::default());
+        Ok(Execution { root, slots, output, context, view, pool, last_run })
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        // Waiting for the threads would panic where the owner is dropped inside another runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Lookups and commits win the cores when they want them. Only Linux has a priority for each thread.
+fn lower_priority() {
+    if cfg!(target_os = "linux") {
+        // SAFETY: `nice` takes no pointer, and failing leaves the priority as it was.
+        unsafe { libc::nice(10) };
+    }
+}
+
+fn physical_memory_bytes() -> usize {
+    // SAFETY: `sysconf` takes no pointer and only reads.
+    let read = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(usize::MAX);
+    read(libc::_SC_PHYS_PAGES).saturating_mul(read(libc::_SC_PAGESIZE))
+}
+
+/// A planned query.
+pub struct Execution {
+    root: Box<Node>,
+    slots: Slots,
+    output: Vec<Slot>,
+    context: Context,
+    view: View,
+    pool: Pool,
+    last_run: Mutex<Option<Arc<Run>>>,
+}
+
+impl Execution {
+    /// Starts the query on the scan threads.
+    pub fn run(&self) -> Batches {
+        let run = Arc::new(Run::new(self.context.clone(), self.pool.task.clone(), self.pool.threads));
+        *self.last_run.lock() = Some(run.clone());
+        let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run);
+        let (sender, receiver) = mpsc::channel(RESULT_QUEUE_BATCHES);
+        let task = self.pool.task.clone();
+        let producer = self.pool.handle.spawn(async move {
+            let outcome = AssertUnwindSafe(async { produce(plan?, task, &sender).await }).catch_unwind().await;
+            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::internal("the query failed unexpectedly"))) {
+                sender.send(Err(error)).await.ok();
+            }
+        });
+        Batches { receiver, run, producer: producer.abort_handle() }
+    }
+
+    /// With `analyze`, what the last run did.
+    pub fn explain(&self, analyze: bool) -> Vec<String> {
+        let run = self.last_run.lock().clone().filter(|_| analyze);
+        crate::explain::explain(&self.root, self.slots.names(), run.as_deref())
+    }
+}
+
+async fn produce(plan: PlanRef, task: Arc<TaskContext>, sender: &mpsc::Sender<Result<RecordBatch>>) -> Result<()> {
+    let schema = plan.schema();
+    let mut chunks = pipeline::open(plan, 0, task);
+    while let Some(chunk) = chunks.next().await {
+        if sender.send(Ok(chunk?.into_batch(schema.clone())?)).await.is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// A running query's result. Dropping it stops the query.
+pub struct Batches {
+    receiver: mpsc::Receiver<Result<RecordBatch>>,
+    run: Arc<Run>,
+    producer: AbortHandle,
+}
+
+impl Stream for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Self::Item>> {
+        self.receiver.poll_recv(cx)
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        self.run.abandon();
+        self.producer.abort();
+    }
+}

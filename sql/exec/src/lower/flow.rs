@@ -1,0 +1,190 @@
+//! A pipeline under construction, which knows the slot in each of its columns.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+use datafusion_physical_expr::PhysicalExpr;
+use datafusion_physical_expr::expressions::Column;
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion_physical_plan::repartition::RepartitionExec;
+use fulmar_functions::{Expr, Slot};
+use fulmar_planner::SlotSet;
+use fulmar_types::{Error, Result, Type, canonical, key};
+
+use crate::errors::from_datafusion;
+use crate::pipeline::{Chunk, Pipeline, PlanRef, Source, Step, partition_count, schema_of};
+use crate::run::Run;
+use crate::step::expression::{Conjunction, Evaluator};
+use crate::step::{self};
+
+pub type Layout = Vec<(Slot, Type)>;
+
+/// The slot of a column that no expression refers to.
+pub const UNNAMED: Slot = Slot(u32::MAX);
+
+pub struct Flow {
+    source: Source,
+    steps: Vec<Step>,
+    pub partitions: usize,
+    pub layout: Layout,
+    run: Arc<Run>,
+}
+
+/// A column to hand on in the form whose Arrow equality and order are those of SQL's `ty`.
+#[derive(Clone, Copy)]
+pub struct Key {
+    pub position: usize,
+    pub ty: Type,
+}
+
+impl Key {
+    pub fn data_type(self) -> DataType {
+        key::comparable_type(self.ty).unwrap_or_else(|| self.ty.arrow())
+    }
+
+    pub fn array(self, chunk: &Chunk) -> Result<ArrayRef> {
+        key::comparable(&canonical(&chunk.columns[self.position], self.ty)?, self.ty)
+    }
+}
+
+impl Flow {
+    pub fn new(source: Source, partitions: usize, layout: Layout, run: &Arc<Run>) -> Self {
+        Self { source, steps: Vec::new(), partitions, layout, run: run.clone() }
+    }
+
+    /// `layout` describes each plan's first columns. The others are dropped.
+    pub fn from_plans(plans: Vec<PlanRef>, layout: Layout, run: &Arc<Run>) -> Self {
+        let (partitions, width) = (plans.iter().map(partition_count).max().unwrap_or(1), layout.len());
+        let mut flow = Self::new(Source::Plans(plans), partitions, layout, run);
+        flow.then(step::each(move |mut chunk| {
+            chunk.columns.truncate(width);
+            Ok(chunk)
+        }));
+        flow
+    }
+
+    pub fn then(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    pub fn slots(&self) -> Vec<Slot> {
+        self.layout.iter().map(|&(slot, _)| slot).collect()
+    }
+
+    pub fn position(&self, slot: Slot) -> Result<usize> {
+        let position = self.layout.iter().position(|&(own, _)| own == slot);
+        position.ok_or_else(|| Error::internal(format!("the plan reads {slot}, which nothing yields")))
+    }
+
+    /// Adds a column for `expr`, and returns its position.
+    pub fn define(&mut self, slot: Slot, expr: &Expr) -> Result<usize> {
+        let (evaluator, run) = (Evaluator::new(expr, &self.slots())?, self.run.clone());
+        self.then(step::each(move |mut chunk| {
+            chunk.columns.push(evaluator.eval(&chunk, &run.context)?);
+            Ok(chunk)
+        }));
+        self.layout.push((slot, expr.ty));
+        Ok(self.layout.len() - 1)
+    }
+
+    /// The position of a column that holds `expr`.
+    pub fn column(&mut self, expr: &Expr) -> Result<usize> {
+        match expr.as_slot() {
+            Some(slot) => self.position(slot),
+            None => self.define(UNNAMED, expr),
+        }
+    }
+
+    pub fn key(&mut self, expr: &Expr) -> Result<Key> {
+        Ok(Key { position: self.column(expr)?, ty: expr.ty })
+    }
+
+    /// Leaves the columns at `positions`, in that order.
+    pub fn select(&mut self, positions: Vec<usize>) {
+        self.layout = positions.iter().map(|&at| self.layout[at]).collect();
+        self.then(step::each(move |chunk| Ok(chunk.select(&positions))));
+    }
+
+    pub fn select_slots(&mut self, slots: &[Slot]) -> Result<()> {
+        self.select(slots.iter().map(|&slot| self.position(slot)).collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    pub fn positions_of(&self, needed: &SlotSet) -> Vec<usize> {
+        (0..self.layout.len()).filter(|&at| needed.contains(&self.layout[at].0)).collect()
+    }
+
+    /// Leaves the rows that pass `terms`, and of them the `needed` columns.
+    pub fn filter(&mut self, terms: &[Expr], needed: &SlotSet) -> Result<()> {
+        let (conjunction, run) = (Conjunction::new(terms, &self.slots())?, self.run.clone());
+        let kept = self.positions_of(needed);
+        self.layout = kept.iter().map(|&at| self.layout[at]).collect();
+        self.then(step::each(move |chunk| chunk.select(&kept).filter(&conjunction.test(&chunk, &run.context)?)));
+        Ok(())
+    }
+
+    /// Ends the pipeline with all its columns in canonical form.
+    pub fn into_plan(self) -> PlanRef {
+        let all: Vec<_> = (0..self.layout.len()).collect();
+        self.into_keyed_plan(&all, &[]).plan
+    }
+
+    /// Ends the pipeline with the columns at `carried` in canonical form, and after them any keys that differ.
+    pub fn into_keyed_plan(mut self, carried: &[usize], keys: &[Key]) -> KeyedPlan {
+        let layout: Layout = carried.iter().map(|&at| self.layout[at]).collect();
+        let mut types: Vec<_> = layout.iter().map(|(_, ty)| ty.arrow()).collect();
+        let (mut added, mut key_columns) = (Vec::new(), Vec::new());
+        for &key in keys {
+            let same = |at: &usize| carried[*at] == key.position && types[*at] == key.ty.arrow();
+            let at = (0..carried.len()).find(same).filter(|_| key::comparable_type(key.ty).is_none());
+            key_columns.push(column(at.unwrap_or_else(|| {
+                added.push(key);
+                types.push(key.data_type());
+                types.len() - 1
+            })));
+        }
+        // Not every DataFusion operator keeps count of rows that have no columns.
+        let padded = types.is_empty();
+        types.extend(padded.then_some(DataType::Boolean));
+        let carried: Vec<_> = carried.iter().map(|&at| (at, self.layout[at].1)).collect();
+        self.then(step::each(move |chunk| {
+            let carried = carried.iter().map(|&(at, ty)| canonical(&chunk.columns[at], ty));
+            let padding = padded.then(|| Ok(arrow_array::new_null_array(&DataType::Boolean, chunk.rows)));
+            let columns = carried.chain(added.iter().map(|key| key.array(&chunk))).chain(padding);
+            Ok(Chunk { columns: columns.collect::<Result<_>>()?, rows: chunk.rows })
+        }));
+        KeyedPlan { plan: self.into_raw_plan(types), layout, keys: key_columns }
+    }
+
+    /// Ends a pipeline whose last step yields arrays of exactly `types`.
+    pub fn into_raw_plan(self, types: Vec<DataType>) -> PlanRef {
+        Pipeline::plan(self.source, self.steps, self.partitions, schema_of(types), self.run)
+    }
+}
+
+pub struct KeyedPlan {
+    pub plan: PlanRef,
+    /// The plan's first columns.
+    pub layout: Layout,
+    pub keys: Vec<Arc<dyn PhysicalExpr>>,
+}
+
+pub fn column(position: usize) -> Arc<dyn PhysicalExpr> {
+    Arc::new(Column::new(&format!("c{position}"), position))
+}
+
+/// `plan` as one partition.
+pub fn gather(plan: PlanRef) -> PlanRef {
+    if partition_count(&plan) == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
+}
+
+/// `plan` with all the rows of each value of `keys` in one partition.
+pub fn exchange(plan: PlanRef, keys: Vec<Arc<dyn PhysicalExpr>>) -> Result<PlanRef> {
+    let partitions = partition_count(&plan);
+    if partitions == 1 || keys.is_empty() {
+        return Ok(gather(plan));
+    }
+    let partitioning = datafusion_physical_expr::Partitioning::Hash(keys, partitions);
+    Ok(Arc::new(RepartitionExec::try_new(plan, partitioning).map_err(from_datafusion)?))
+}

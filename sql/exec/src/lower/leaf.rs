@@ -1,0 +1,96 @@
+//! The sources of rows: tables, VALUES, and subplans that run once for several readers.
+
+use std::sync::Arc;
+
+use datafusion_execution::memory_pool::MemoryReservation;
+use fulmar_functions::{Expr, Slot, eval_row};
+use fulmar_planner::{Node, Scan, SlotSet};
+use fulmar_types::{ColumnBuilder, Error, Result, Type, Value};
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+
+use super::Lowering;
+use super::flow::{Flow, gather};
+use crate::errors::from_datafusion;
+use crate::pipeline::{self, Chunk, Source, partition_count};
+use crate::scan::ArtusScan;
+
+/// Fewer rows than this are not worth a second thread.
+const PARALLEL_ROWS: usize = 32_768;
+
+pub struct SharedRows {
+    slots: Vec<Slot>,
+    /// One partition may be in an order that its readers rely on.
+    partitions: usize,
+    chunks: Shared<BoxFuture<'static, Result<Arc<(Vec<Chunk>, MemoryReservation)>>>>,
+}
+
+impl Lowering<'_> {
+    pub(super) fn scan(&mut self, node: &Node, scan: &Scan, needed: &SlotSet) -> Result<Flow> {
+        let output: Vec<_> = scan.columns.iter().filter(|(slot, _)| needed.contains(slot)).copied().collect();
+        let filters = scan.join_filters.iter().filter_map(|(id, at)| Some((*at, self.join_filters.get(id)?.clone())));
+        let source = ArtusScan::new(scan, &output, filters.collect(), self.view, self.run, self.run.counters(node))?;
+        let partitions = source.rows().div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
+        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.columns[at].ty)).collect();
+        let source = Arc::new(source);
+        Ok(Flow::new(Source::Leaf(Arc::new(move |_| source.clone().open())), partitions, layout, self.run))
+    }
+
+    pub(super) fn values(&mut self, layout: &[(Slot, Type)], rows: &[Vec<Expr>]) -> Result<Flow> {
+        let (types, rows, run) = (layout.to_vec(), Arc::new(rows.to_vec()), self.run.clone());
+        // Evaluated on the scan threads, since a row may hold a volatile call.
+        let evaluate = move || {
+            let mut builders: Vec<_> = types.iter().map(|&(_, ty)| ColumnBuilder::new(ty)).collect();
+            for (expr, at) in rows.iter().flat_map(|row| row.iter().zip(0..)) {
+                builders[at].push(&eval_row(expr, &|_| Value::Null, &[], &run.context)?)?;
+            }
+            Ok::<_, Error>(Chunk {
+                columns: builders.iter_mut().map(ColumnBuilder::finish).collect(),
+                rows: rows.len(),
+            })
+        };
+        let open = move |_| {
+            let chunk = stream::once(std::future::ready(evaluate.clone())).map(|evaluate| evaluate());
+            chunk.map_ok(|chunk| stream::iter(chunk.split().map(Ok::<_, Error>))).try_flatten().boxed()
+        };
+        Ok(Flow::new(Source::Leaf(Arc::new(open)), 1, layout.to_vec(), self.run))
+    }
+
+    /// The first reader to ask runs `body` to its end.
+    pub(super) fn share(&mut self, id: u32, body: &Node, slots: &[Slot]) -> Result<()> {
+        let mut flow = self.lower(body, &slots.iter().copied().collect())?;
+        flow.select_slots(slots)?;
+        let plan = flow.into_plan();
+        let (partitions, memory) = (partition_count(&plan), self.run.reservation("shared subplan"));
+        let mut input = pipeline::open(gather(plan), 0, self.run.task.clone());
+        let chunks = async move {
+            let mut chunks = Vec::new();
+            while let Some(chunk) = input.try_next().await? {
+                memory.try_grow(chunk.bytes()).map_err(from_datafusion)?;
+                chunks.push(chunk);
+            }
+            Ok(Arc::new((chunks, memory)))
+        };
+        self.shared.insert(id, SharedRows { slots: slots.to_vec(), partitions, chunks: chunks.boxed().shared() });
+        Ok(())
+    }
+
+    pub(super) fn shared_scan(&mut self, node: &Node, id: u32, columns: &[(Slot, Slot, Type)]) -> Result<Flow> {
+        let missing = || Error::internal("the plan reads a subplan that it does not define");
+        let shared = self.shared.get(&id).ok_or_else(missing)?;
+        let position = |source| shared.slots.iter().position(|&slot| slot == source).ok_or_else(missing);
+        let positions: Vec<_> = columns.iter().map(|&(_, source, _)| position(source)).collect::<Result<_>>()?;
+        let partitions = if node.rows < PARALLEL_ROWS as f64 { 1 } else { shared.partitions };
+        let chunks = shared.chunks.clone();
+        let open = move |partition: usize| {
+            let positions = positions.clone();
+            let own = stream::once(chunks.clone()).map_ok(move |all| {
+                let (own, positions) = ((partition..all.0.len()).step_by(partitions), positions.clone());
+                stream::iter(own.map(move |at| Ok(all.0[at].select(&positions))))
+            });
+            own.try_flatten().boxed()
+        };
+        let layout = columns.iter().map(|&(slot, _, ty)| (slot, ty)).collect();
+        Ok(Flow::new(Source::Leaf(Arc::new(open)), partitions, layout, self.run))
+    }
+}

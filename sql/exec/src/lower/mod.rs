@@ -1,0 +1,134 @@
+//! Builds DataFusion's operators and our pipelines from the planner's nodes.
+//!
+//! Each node is told which slots are `needed` above it, so no column is carried further than it is read.
+
+mod aggregate;
+mod flow;
+mod join;
+mod leaf;
+mod order;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion_physical_plan::limit::GlobalLimitExec;
+use flow::{Flow, gather};
+use fulmar_functions::{Expr, Slot};
+use fulmar_planner::{JoinFilterId, Node, Op, SlotSet};
+use fulmar_tables::View;
+use fulmar_types::Result;
+use leaf::SharedRows;
+
+use crate::pipeline::PlanRef;
+use crate::run::Run;
+use crate::scan::JoinFilter;
+use crate::step;
+
+/// A plan of one partition whose columns are `output`. Slots from `first_free_slot` up are unused.
+pub fn lower_query(
+    root: &Node,
+    output: &[Slot],
+    first_free_slot: usize,
+    view: &View,
+    run: &Arc<Run>,
+) -> Result<PlanRef> {
+    let mut lowering = Lowering {
+        view,
+        run,
+        threads: if only_copies_rows(root) { 1 } else { run.threads },
+        next_slot: first_free_slot as u32,
+        join_filters: HashMap::new(),
+        shared: HashMap::new(),
+    };
+    let mut flow = lowering.lower(root, &output.iter().copied().collect())?;
+    flow.select_slots(output)?;
+    Ok(gather(flow.into_plan()))
+}
+
+/// Such a query is as fast as its reader, and on one thread its rows come in the order that they are stored in.
+fn only_copies_rows(node: &Node) -> bool {
+    match &node.op {
+        Op::Scan(scan) => scan.filters.is_empty(),
+        Op::Map { input, .. } | Op::Limit { input, .. } => only_copies_rows(input),
+        _ => false,
+    }
+}
+
+struct Lowering<'a> {
+    view: &'a View,
+    run: &'a Arc<Run>,
+    threads: usize,
+    next_slot: u32,
+    join_filters: HashMap<JoinFilterId, Arc<JoinFilter>>,
+    shared: HashMap<u32, SharedRows>,
+}
+
+impl Lowering<'_> {
+    fn lower(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
+        let mut flow = self.operator(node, needed)?;
+        let counters = self.run.counters(node);
+        flow.then(step::each(move |chunk| {
+            counters.rows.add(chunk.rows);
+            Ok(chunk)
+        }));
+        Ok(flow)
+    }
+
+    fn operator(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
+        match &node.op {
+            Op::Scan(scan) => self.scan(node, scan, needed),
+            Op::Values { columns, rows } => self.values(columns, rows),
+            Op::CteScan { id, columns } => self.shared_scan(node, *id, columns),
+            Op::With { id, body, columns, input } => {
+                self.share(*id, body, columns)?;
+                self.lower(input, needed)
+            }
+            Op::Filter { input, terms } => {
+                let mut flow = self.lower(input, &also(needed, terms))?;
+                flow.filter(terms, needed)?;
+                Ok(flow)
+            }
+            Op::Map { input, exprs } => {
+                let mut flow = self.lower(input, &also(needed, exprs.iter().map(|(_, expr)| expr)))?;
+                exprs.iter().try_for_each(|(slot, expr)| flow.define(*slot, expr).map(drop))?;
+                Ok(flow)
+            }
+            Op::Expand { input, function, args, output } => {
+                let mut flow = self.lower(input, &also(needed, args))?;
+                let args = args.iter().map(|arg| Ok((flow.column(arg)?, arg.ty))).collect::<Result<_>>()?;
+                flow.then(step::expand::step(function, args, self.run.clone()));
+                flow.layout.push(*output);
+                Ok(flow)
+            }
+            Op::Join(join) => self.join(join, needed),
+            Op::Aggregate { input, keys, calls } => self.aggregate(input, keys, calls, node.rows),
+            Op::Window { input, partition, order, calls } => self.window(input, partition, order, calls, needed),
+            Op::Sort { input, keys, top } => self.sort(input, keys, *top, needed),
+            Op::Limit { input, offset, count } => {
+                let flow = self.lower(input, needed)?;
+                let carried = flow.positions_of(needed);
+                let input = flow.into_keyed_plan(&carried, &[]);
+                let limit = GlobalLimitExec::new(gather(input.plan), *offset, *count);
+                Ok(Flow::from_plans(vec![Arc::new(limit)], input.layout, self.run))
+            }
+            Op::UnionAll { inputs, columns } => {
+                let plans = inputs.iter().map(|(input, slots)| {
+                    let mut flow = self.lower(input, &slots.iter().copied().collect())?;
+                    flow.select_slots(slots)?;
+                    Ok(flow.into_plan())
+                });
+                Ok(Flow::from_plans(plans.collect::<Result<_>>()?, columns.clone(), self.run))
+            }
+        }
+    }
+
+    fn fresh_slot(&mut self) -> Slot {
+        self.next_slot += 1;
+        Slot(self.next_slot - 1)
+    }
+}
+
+/// `needed`, and what `exprs` read.
+fn also<'a>(needed: &SlotSet, exprs: impl IntoIterator<Item = &'a Expr>) -> SlotSet {
+    needed.iter().copied().chain(exprs.into_iter().flat_map(Expr::slots)).collect()
+}

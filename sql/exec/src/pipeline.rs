@@ -1,0 +1,197 @@
+//! A source and the steps fused onto it, as one DataFusion operator.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_select::filter::FilterBuilder;
+use datafusion_common::tree_node::TreeNodeRecursion;
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
+use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use fulmar_types::Result;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use crate::errors::{from_datafusion, to_datafusion};
+use crate::run::Run;
+
+/// A chunk of a few columns stays in the second-level cache.
+pub const CHUNK_ROWS: usize = 8192;
+
+/// Rows between two steps. Unlike a record batch it has no schema, so its arrays may be loose.
+#[derive(Clone)]
+pub struct Chunk {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+pub type Chunks = BoxStream<'static, Result<Chunk>>;
+pub type PlanRef = Arc<dyn ExecutionPlan>;
+
+/// Called once for each partition.
+pub type Step = Arc<dyn Fn(Chunks) -> Chunks + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Source {
+    /// Opens the partition with this number.
+    Leaf(Arc<dyn Fn(usize) -> Chunks + Send + Sync>),
+    /// One after the other.
+    Plans(Vec<PlanRef>),
+}
+
+impl Chunk {
+    pub fn select(&self, positions: &[usize]) -> Self {
+        Self { columns: positions.iter().map(|&at| self.columns[at].clone()).collect(), rows: self.rows }
+    }
+
+    pub fn filter(self, keep: &BooleanBuffer) -> Result<Self> {
+        let rows = keep.count_set_bits();
+        if rows == self.rows {
+            return Ok(self);
+        }
+        let predicate = FilterBuilder::new(&BooleanArray::new(keep.clone(), None)).optimize().build();
+        let columns = self.columns.iter().map(|column| predicate.filter(column)).collect::<Result<_, _>>()?;
+        Ok(Self { columns, rows })
+    }
+
+    /// In pieces of at most [`CHUNK_ROWS`].
+    pub fn split(self) -> impl Iterator<Item = Self> + Send {
+        (0..self.rows).step_by(CHUNK_ROWS).map(move |start| self.slice(start..self.rows.min(start + CHUNK_ROWS)))
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let columns = self.columns.iter().map(|column| column.slice(rows.start, rows.len())).collect();
+        Self { columns, rows: rows.len() }
+    }
+
+    /// An estimate that leaves out the buffers that views may share with other chunks.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.data_type().primitive_width().unwrap_or(32) * self.rows).sum()
+    }
+
+    pub fn into_batch(self, schema: SchemaRef) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(schema, self.columns, &options)?)
+    }
+}
+
+impl From<RecordBatch> for Chunk {
+    fn from(batch: RecordBatch) -> Self {
+        let (_, columns, rows) = batch.into_parts();
+        Self { columns, rows }
+    }
+}
+
+pub fn schema_of(types: impl IntoIterator<Item = DataType>) -> SchemaRef {
+    let fields = types.into_iter().enumerate().map(|(at, ty)| Field::new(format!("c{at}"), ty, true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+pub fn partition_count(plan: &PlanRef) -> usize {
+    plan.properties().partitioning.partition_count()
+}
+
+/// Starts one partition of `plan` when it is first polled.
+pub fn open(plan: PlanRef, partition: usize, task: Arc<TaskContext>) -> Chunks {
+    let batches = stream::once(async move { plan.execute(partition, task) }).try_flatten();
+    batches.map_ok(Chunk::from).map_err(from_datafusion).boxed()
+}
+
+#[derive(Clone)]
+pub struct Pipeline {
+    source: Source,
+    steps: Vec<Step>,
+    run: Arc<Run>,
+    properties: Arc<PlanProperties>,
+}
+
+impl Pipeline {
+    /// The last step must yield arrays of exactly `schema`'s types.
+    pub fn plan(source: Source, steps: Vec<Step>, partitions: usize, schema: SchemaRef, run: Arc<Run>) -> PlanRef {
+        let properties = Arc::new(PlanProperties::new(
+            EquivalenceProperties::new(schema),
+            Partitioning::UnknownPartitioning(partitions),
+            EmissionType::Both,
+            Boundedness::Bounded,
+        ));
+        Arc::new(Self { source, steps, run, properties })
+    }
+}
+
+impl ExecutionPlan for Pipeline {
+    fn name(&self) -> &str {
+        "Pipeline"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&PlanRef> {
+        match &self.source {
+            Source::Leaf(_) => Vec::new(),
+            Source::Plans(plans) => plans.iter().collect(),
+        }
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> datafusion_common::Result<TreeNodeRecursion>,
+    ) -> datafusion_common::Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<PlanRef>) -> datafusion_common::Result<PlanRef> {
+        Ok(if children.is_empty() {
+            self
+        } else {
+            Arc::new(Self { source: Source::Plans(children), ..(*self).clone() })
+        })
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> datafusion_common::Result<SendableRecordBatchStream> {
+        let source = match &self.source {
+            Source::Leaf(open) => open(partition),
+            Source::Plans(plans) => {
+                let plans = plans.iter().filter(|plan| partition < partition_count(plan));
+                let streams: Vec<_> = plans.map(|plan| open(plan.clone(), partition, task.clone())).collect();
+                stream::iter(streams).flatten().boxed()
+            }
+        };
+        let run = self.run.clone();
+        // Other queries get their turn, and a cancel is seen, between any two chunks.
+        let polite = source.then(move |chunk| {
+            let chunk = run.check_wanted().and(chunk);
+            async move {
+                tokio::task::coop::consume_budget().await;
+                chunk
+            }
+        });
+        let chunks = self.steps.iter().fold(polite.boxed(), |chunks, step| step(chunks));
+        let schema = self.schema();
+        let batches = chunks.map(move |chunk| chunk?.into_batch(schema.clone())).map_err(to_datafusion);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}
+
+impl DisplayAs for Pipeline {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Pipeline: {} steps", self.steps.len())
+    }
+}

@@ -1,0 +1,72 @@
+//! What all the operators of one running query share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use datafusion_execution::TaskContext;
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use fulmar_functions::Context;
+use fulmar_planner::Node;
+use fulmar_types::{Error, Result, SqlState};
+use parking_lot::Mutex;
+
+pub struct Run {
+    pub context: Context,
+    pub task: Arc<TaskContext>,
+    pub threads: usize,
+    abandoned: AtomicBool,
+    /// By the node's address: the plan is not moved while it runs.
+    counters: Mutex<HashMap<usize, Arc<Counters>>>,
+}
+
+/// What EXPLAIN ANALYZE reports for one node.
+#[derive(Default)]
+pub struct Counters {
+    pub rows: Counter,
+    pub tablets: Counter,
+    pub tablets_pruned: Counter,
+    pub blocks: Counter,
+    pub blocks_skipped: Counter,
+    pub fresh_rows: Counter,
+}
+
+#[derive(Default)]
+pub struct Counter(AtomicUsize);
+
+impl Counter {
+    pub fn add(&self, count: usize) {
+        self.0.fetch_add(count, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Run {
+    pub fn new(context: Context, task: Arc<TaskContext>, threads: usize) -> Self {
+        Self { context, task, threads, abandoned: AtomicBool::new(false), counters: Mutex::default() }
+    }
+
+    /// Nobody reads the result any more.
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+
+    /// Every loop over batches calls this.
+    pub fn check_wanted(&self) -> Result<()> {
+        if self.abandoned.load(Ordering::Relaxed) {
+            return Err(Error::new(SqlState::QueryCanceled, "the query's result is no longer read"));
+        }
+        self.context.check_cancelled()
+    }
+
+    pub fn reservation(&self, operator: &str) -> MemoryReservation {
+        MemoryConsumer::new(operator).register(self.task.memory_pool())
+    }
+
+    pub fn counters(&self, node: &Node) -> Arc<Counters> {
+        self.counters.lock().entry(std::ptr::from_ref(node).addr()).or_default().clone()
+    }
+}

@@ -1,0 +1,133 @@
+//! `ArtusScan`: reads a table's tablets and fresh rows on all cores, decoding only the rows that pass.
+//!
+//! Rows are dropped at the first level that can: the catalog's zone maps, each block's, tests on the encodings,
+//! and last the predicates that need decoded values. A partition takes a whole tablet while any is untaken,
+//! and then helps with the others'.
+
+mod join_filter;
+mod reader;
+mod test_order;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fulmar_artus::BLOCK_ROWS;
+use fulmar_functions::Slot;
+use fulmar_planner::Scan;
+use fulmar_tables::{TabletScan, View};
+use fulmar_types::{Result, Test};
+use futures::{StreamExt, stream};
+pub use join_filter::JoinFilter;
+use reader::Reader;
+
+use crate::pipeline::{Chunk, Chunks};
+use crate::run::{Counters, Run};
+use crate::step::expression::Conjunction;
+
+/// The rows that are tested at once. A selective scan makes one chunk of them.
+const MORSEL_ROWS: usize = 32 * BLOCK_ROWS;
+
+pub struct ArtusScan {
+    tablets: Vec<Tablet>,
+    next_tablet: AtomicUsize,
+    fresh: Vec<Chunk>,
+    next_fresh: AtomicUsize,
+    /// All the predicates, over `columns`, for fresh rows.
+    fresh_filter: Conjunction,
+    /// Positions in the table, as are all the others here.
+    columns: Vec<usize>,
+    output: Vec<usize>,
+    tests: Vec<(usize, Test)>,
+    join_filters: Vec<(usize, Arc<JoinFilter>)>,
+    residual: Option<(Vec<usize>, Conjunction)>,
+    run: Arc<Run>,
+    counters: Arc<Counters>,
+}
+
+struct Tablet {
+    scan: TabletScan,
+    /// The first row of the next morsel, at the start of a block.
+    next_row: AtomicUsize,
+}
+
+impl Tablet {
+    fn claim_morsel(&self) -> Option<Range<usize>> {
+        let (start, end) = (self.next_row.fetch_add(MORSEL_ROWS, Ordering::Relaxed), self.scan.rows().end);
+        (start < end).then(|| start..end.min(start + MORSEL_ROWS))
+    }
+
+    fn has_rows_left(&self) -> bool {
+        self.next_row.load(Ordering::Relaxed) < self.scan.rows().end
+    }
+
+    fn give_up(&self) {
+        self.next_row.store(self.scan.rows().end, Ordering::Relaxed);
+    }
+}
+
+impl ArtusScan {
+    pub fn new(
+        scan: &Scan,
+        output: &[(Slot, usize)],
+        join_filters: Vec<(usize, Arc<JoinFilter>)>,
+        view: &View,
+        run: &Arc<Run>,
+        counters: Arc<Counters>,
+    ) -> Result<Self> {
+        let parts = view.scan(scan.table.id, &scan.tests)?;
+        counters.tablets_pruned.add(parts.pruned);
+        let tablets = parts.tablets.into_iter().map(|scan| {
+            let next_row = AtomicUsize::new(scan.rows().start / BLOCK_ROWS * BLOCK_ROWS);
+            Tablet { scan, next_row }
+        });
+        let (slots, columns): (Vec<_>, Vec<_>) = scan.columns.iter().copied().unzip();
+        let read: Vec<_> = scan.residual.iter().flat_map(|term| term.slots()).collect();
+        let (residual_slots, residual_columns): (Vec<_>, Vec<_>) =
+            scan.columns.iter().filter(|(slot, _)| read.contains(slot)).copied().unzip();
+        let residual = (residual_columns, Conjunction::new(&scan.residual, &residual_slots)?);
+        Ok(Self {
+            tablets: tablets.collect(),
+            next_tablet: AtomicUsize::new(0),
+            fresh: parts.fresh.into_iter().flat_map(|batch| Chunk::from(batch).split()).collect(),
+            next_fresh: AtomicUsize::new(0),
+            fresh_filter: Conjunction::new(&scan.filters, &slots)?,
+            columns,
+            output: output.iter().map(|&(_, position)| position).collect(),
+            tests: scan.tests.clone(),
+            join_filters,
+            residual: (!scan.residual.is_empty()).then_some(residual),
+            run: run.clone(),
+            counters,
+        })
+    }
+
+    /// The rows that the catalog could not rule out.
+    pub fn rows(&self) -> usize {
+        let stored = self.tablets.iter().map(|tablet| tablet.scan.rows().len());
+        stored.chain(self.fresh.iter().map(|chunk| chunk.rows)).sum()
+    }
+
+    /// One partition's share.
+    pub fn open(self: Arc<Self>) -> Chunks {
+        let stored = stream::try_unfold(Reader::new(self.clone()), |mut reader| async move {
+            Ok(reader.next().await?.map(|chunk| (chunk, reader)))
+        });
+        stored.chain(stream::iter(std::iter::from_fn(move || self.next_fresh()))).boxed()
+    }
+
+    /// The second value says whether the caller is the first to read the tablet.
+    fn claim_tablet(&self) -> Option<(usize, bool)> {
+        match self.next_tablet.fetch_add(1, Ordering::Relaxed) {
+            untaken if untaken < self.tablets.len() => Some((untaken, true)),
+            _ => self.tablets.iter().rposition(Tablet::has_rows_left).map(|busy| (busy, false)),
+        }
+    }
+
+    fn next_fresh(&self) -> Option<Result<Chunk>> {
+        let chunk = self.fresh.get(self.next_fresh.fetch_add(1, Ordering::Relaxed))?;
+        self.counters.fresh_rows.add(chunk.rows);
+        let keep = self.fresh_filter.test(&chunk.select(&self.columns), &self.run.context);
+        Some(keep.and_then(|keep| chunk.select(&self.output).filter(&keep)))
+    }
+}

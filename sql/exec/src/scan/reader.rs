@@ -1,0 +1,208 @@
+//! One partition's walk over tablets: test a morsel on the encodings, then decode what is left a chunk at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fulmar_artus::{BLOCK_ROWS, Column, Filter, Verdict};
+use fulmar_types::{Result, Test};
+
+use super::test_order::TestOrder;
+use super::{ArtusScan, Tablet};
+use crate::pipeline::{CHUNK_ROWS, Chunk};
+
+const BLOCK_WORDS: usize = BLOCK_ROWS / 64;
+
+pub struct Reader {
+    scan: Arc<ArtusScan>,
+    /// The scan's own tests and then its joins'.
+    tests: Vec<(usize, Test)>,
+    /// None until the joins' tests are known.
+    order: Option<TestOrder>,
+    tablet: Option<OpenTablet>,
+    morsel: Morsel,
+}
+
+struct OpenTablet {
+    index: usize,
+    /// One for each test.
+    filters: Vec<(Arc<Column>, Filter)>,
+    /// The columns to decode, by position in the table. Loaded once some row has passed.
+    columns: Vec<Option<Arc<Column>>>,
+}
+
+#[derive(Default)]
+struct Morsel {
+    rows: Range<usize>,
+    /// A bit for each row that is still a candidate.
+    keep: Vec<u64>,
+    /// The blocks before this have been yielded.
+    next_block: usize,
+}
+
+impl Reader {
+    pub fn new(scan: Arc<ArtusScan>) -> Self {
+        Self { tests: scan.tests.clone(), scan, order: None, tablet: None, morsel: Morsel::default() }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Chunk>> {
+        let scan = &*self.scan;
+        if self.order.is_none() {
+            for (position, filter) in &scan.join_filters {
+                self.tests.extend(filter.test().await.map(|test| (*position, test.clone())));
+            }
+        }
+        let order = self.order.get_or_insert_with(|| TestOrder::new(self.tests.iter().map(|(_, test)| test)));
+        loop {
+            scan.run.check_wanted()?;
+            tokio::task::coop::consume_budget().await;
+            let Some(open) = &mut self.tablet else {
+                let Some((index, first)) = scan.claim_tablet() else { return Ok(None) };
+                self.tablet = OpenTablet::new(&scan.tablets[index], index, &self.tests).await?;
+                let counter =
+                    if self.tablet.is_some() { &scan.counters.tablets } else { &scan.counters.tablets_pruned };
+                counter.add(usize::from(first));
+                continue;
+            };
+            let tablet = &scan.tablets[open.index];
+            if let Some((rows, selection)) = self.morsel.next_piece() {
+                open.load(scan).await?;
+                let chunk = open.decode(scan, rows, selection)?;
+                if chunk.rows > 0 {
+                    return Ok(Some(chunk));
+                }
+            } else if let Some(rows) = tablet.claim_morsel() {
+                self.morsel.start(rows, tablet.scan.rows().start);
+                self.morsel.test(&open.filters, order, scan);
+            } else {
+                self.tablet = None;
+            }
+        }
+    }
+}
+
+impl OpenTablet {
+    /// None if the tablet's zone maps rule it out.
+    async fn new(tablet: &Tablet, index: usize, tests: &[(usize, Test)]) -> Result<Option<Self>> {
+        if !tests.iter().all(|(position, test)| tablet.scan.may_match(*position, test)) {
+            tablet.give_up();
+            return Ok(None);
+        }
+        let mut filters = Vec::with_capacity(tests.len());
+        for (position, test) in tests {
+            let column = tablet.scan.column(*position).await?;
+            let filter = column.prepare(test);
+            filters.push((column, filter));
+        }
+        Ok(Some(Self { index, filters, columns: Vec::new() }))
+    }
+
+    async fn load(&mut self, scan: &ArtusScan) -> Result<()> {
+        if !self.columns.is_empty() {
+            return Ok(());
+        }
+        let residual = scan.residual.as_ref().map_or(&[][..], |(positions, _)| positions);
+        for &position in [&scan.output, residual].concat().iter() {
+            self.columns.resize(self.columns.len().max(position + 1), None);
+            self.columns[position] = Some(scan.tablets[self.index].scan.column(position).await?);
+        }
+        Ok(())
+    }
+
+    fn read(&self, positions: &[usize], rows: &Range<usize>, selection: Option<&[u32]>) -> Chunk {
+        let columns = positions.iter().filter_map(|&position| self.columns[position].as_ref());
+        let columns = columns.map(|column| column.read_loose(rows.clone(), selection)).collect();
+        Chunk { columns, rows: selection.map_or(rows.len(), <[u32]>::len) }
+    }
+
+    fn decode(&self, scan: &ArtusScan, rows: Range<usize>, selection: Option<Vec<u32>>) -> Result<Chunk> {
+        let Some((positions, residual)) = &scan.residual else {
+            return Ok(self.read(&scan.output, &rows, selection.as_deref()));
+        };
+        let tested = self.read(positions, &rows, selection.as_deref());
+        let keep = residual.test(&tested, &scan.run.context)?;
+        let passed: Vec<_> = match selection {
+            Some(selection) => keep.set_indices().map(|at| selection[at]).collect(),
+            None => keep.set_indices_u32().collect(),
+        };
+        // The columns that the predicate has decoded are filtered; the others are decoded for the survivors alone.
+        let decoded = |position: &usize| positions.iter().position(|tested| tested == position);
+        let reused: Vec<_> = scan.output.iter().filter_map(decoded).collect();
+        let others: Vec<_> = scan.output.iter().copied().filter(|position| decoded(position).is_none()).collect();
+        let mut reused = tested.select(&reused).filter(&keep)?.columns.into_iter();
+        let mut others = self.read(&others, &rows, Some(&passed)).columns.into_iter();
+        let columns =
+            scan.output.iter().filter_map(|at| if decoded(at).is_some() { reused.next() } else { others.next() });
+        Ok(Chunk { columns: columns.collect(), rows: passed.len() })
+    }
+}
+
+impl Morsel {
+    /// Rows before `first_row` belong to another tablet of the same file.
+    fn start(&mut self, rows: Range<usize>, first_row: usize) {
+        let below = |bits: usize, word: usize| match bits.saturating_sub(word * 64) {
+            64.. => u64::MAX,
+            bits => (1 << bits) - 1,
+        };
+        let foreign = first_row.saturating_sub(rows.start);
+        self.keep.clear();
+        self.keep.extend((0..rows.len().div_ceil(64)).map(|word| below(rows.len(), word) & !below(foreign, word)));
+        (self.rows, self.next_block) = (rows, 0);
+    }
+
+    fn test(&mut self, filters: &[(Arc<Column>, Filter)], order: &mut TestOrder, scan: &ArtusScan) {
+        let mut skipped = 0;
+        for (words, start) in self.keep.chunks_mut(BLOCK_WORDS).zip(self.rows.clone().step_by(BLOCK_ROWS)) {
+            let block = start..self.rows.end.min(start + BLOCK_ROWS);
+            if filters.iter().any(|(_, filter)| filter.verdict(block.clone()) == Verdict::None) {
+                words.fill(0);
+                skipped += 1;
+            }
+        }
+        scan.counters.blocks_skipped.add(skipped);
+        scan.counters.blocks.add(self.rows.len().div_ceil(BLOCK_ROWS) - skipped);
+        order.run(count(&self.keep), |index| {
+            let (column, filter) = &filters[index];
+            column.filter(filter, self.rows.clone(), &mut self.keep);
+            count(&self.keep)
+        });
+    }
+
+    /// The next blocks that hold up to a chunk of candidates, and which of their rows those are, unless all.
+    fn next_piece(&mut self) -> Option<(Range<usize>, Option<Vec<u32>>)> {
+        let (mut first, mut candidates) = (self.next_block, 0);
+        for in_block in self.keep.chunks(BLOCK_WORDS).skip(first).map(count) {
+            if candidates + in_block > CHUNK_ROWS {
+                break;
+            }
+            candidates += in_block;
+            self.next_block += 1;
+            if candidates == 0 {
+                first = self.next_block;
+            }
+        }
+        if candidates == 0 {
+            return None;
+        }
+        let row_of = |block: usize| self.rows.end.min(self.rows.start + block * BLOCK_ROWS);
+        let rows = row_of(first)..row_of(self.next_block);
+        let words = self.keep[first * BLOCK_WORDS..].iter().take(rows.len().div_ceil(64));
+        Some((rows.clone(), (candidates < rows.len()).then(|| set_bits(words, candidates))))
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
+fn count(words: &[u64]) -> usize {
+    words.iter().map(|word| word.count_ones() as usize).sum()
+}
+
+fn set_bits<'a>(words: impl Iterator<Item = &'a u64>, count: usize) -> Vec<u32> {
+    let mut bits = Vec::with_capacity(count);
+    for (mut word, base) in words.copied().zip((0..).step_by(64)) {
+        bits.extend((0..word.count_ones()).map(|_| {
+            let bit = base + word.trailing_zeros();
+            word &= word - 1;
+            bit
+        }));
+    }
+    bits
+}

@@ -1,0 +1,290 @@
+//! A tree of joins as a set of relations and the predicates between them.
+//!
+//! The right side of an outer, semi, anti or mark join is an *attachment*: it may be joined, alone and by its own
+//! kind, to any set that holds the relations its condition reads. That commutes with inner joins.
+
+use fulmar_binder::{JoinKind, Plan};
+use fulmar_functions::{Expr, Slot, can_fail};
+use fulmar_types::{CompareOp, Result};
+
+use crate::choose::Chooser;
+use crate::estimate::Estimator;
+use crate::rewrite::{
+    as_equality, as_join_key, conjuncts, equal_means_identical, first_row, implied_for, is_unique_on,
+};
+use crate::{Node, Op, SlotSet, tree};
+
+/// One bit for each relation.
+pub type Relations = u64;
+
+pub struct Graph {
+    relations: Vec<Relation>,
+    predicates: Vec<Predicate>,
+    /// Columns that equalities make equal, directly or through each other.
+    classes: Vec<Vec<Member>>,
+    /// Pairs of relations joined on several columns, which are not independent, and the factor that makes up for it.
+    composite_keys: Vec<(Relations, f64)>,
+}
+
+struct Relation {
+    slots: SlotSet,
+    rows: f64,
+    attachment: Option<Attachment>,
+}
+
+pub struct Attachment {
+    pub kind: JoinKind,
+    pub on: Vec<Expr>,
+    needs: Relations,
+    /// Rows out for each row on the left.
+    pub growth: f64,
+    has_key: bool,
+}
+
+struct Predicate {
+    term: Expr,
+    reads: Relations,
+    selectivity: f64,
+}
+
+struct Member {
+    column: Expr,
+    relation: Relations,
+    distinct: f64,
+}
+
+/// How two sets of relations would be joined.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Link {
+    Keys,
+    EveryPair,
+}
+
+struct Leaf {
+    plan: Plan,
+    join: Option<(JoinKind, Vec<Expr>)>,
+}
+
+fn flatten(plan: Plan, room: usize, leaves: &mut Vec<Leaf>, terms: &mut Vec<Expr>) {
+    match plan {
+        Plan::Filter { input, predicate } if matches!(*input, Plan::Join { .. }) && !predicate.is_volatile() => {
+            flatten(*input, room, leaves, terms);
+            terms.extend(conjuncts(predicate));
+        }
+        Plan::Join { kind, left, right, on } if kind != JoinKind::Full && room >= 2 => {
+            let before = leaves.len();
+            flatten(*left, room - 1, leaves, terms);
+            if kind == JoinKind::Inner && !on.is_volatile() {
+                flatten(*right, room - (leaves.len() - before), leaves, terms);
+                terms.extend(conjuncts(on));
+            } else {
+                leaves.push(Leaf { plan: *right, join: Some((kind, conjuncts(on))) });
+            }
+        }
+        plan => leaves.push(Leaf { plan, join: None }),
+    }
+}
+
+impl Graph {
+    /// Also returns each relation's node.
+    pub fn new(chooser: &mut Chooser, plan: Plan) -> Result<(Self, Vec<Node>)> {
+        let (mut leaves, mut terms) = (Vec::new(), Vec::new());
+        flatten(plan, Relations::BITS as usize, &mut leaves, &mut terms);
+        let (relations, predicates, classes, composite_keys) = Default::default();
+        let mut graph = Self { relations, predicates, classes, composite_keys };
+        let mut nodes = Vec::new();
+        for Leaf { plan, join } in leaves {
+            let mut slots = tree::output_slots(&plan);
+            let (node, attachment) = match join {
+                Some((kind, on)) => {
+                    let (node, attachment) = graph.attach(chooser, plan, kind, on)?;
+                    if let JoinKind::Mark(mark) = kind {
+                        slots = SlotSet::from([mark]);
+                    }
+                    (node, Some(attachment))
+                }
+                None => {
+                    let mut own: Vec<_> = terms.extract_if(.., |term| tree::reads_only(term, &slots)).collect();
+                    own.extend(terms.iter().filter_map(|term| implied_for(term, &slots)).flat_map(conjuncts));
+                    let node = chooser.node(plan)?;
+                    (chooser.filter(node, own), None)
+                }
+            };
+            graph.relations.push(Relation { slots, rows: node.rows, attachment });
+            nodes.push(node);
+        }
+        terms.into_iter().for_each(|term| graph.add_term(term, &chooser.estimator));
+        graph.find_composite_keys(&chooser.estimator);
+        Ok((graph, nodes))
+    }
+
+    fn attach(&self, chooser: &mut Chooser, plan: Plan, kind: JoinKind, on: Vec<Expr>) -> Result<(Node, Attachment)> {
+        let needs = match kind {
+            // Its error must not be raised for a row that the joins written before it would drop.
+            JoinKind::Single => (1 << self.len()) - 1,
+            _ => on.iter().fold(0, |needs, term| needs | self.reads(term)),
+        };
+        let left_slots = self.slots(needs);
+        let keys: Vec<_> = on.iter().filter_map(|term| as_join_key(term, &left_slots)).collect();
+        let existence = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
+
+        let mut columns = tree::output(&plan);
+        let read: SlotSet = on.iter().flat_map(Expr::slots).collect();
+        columns.retain(|(slot, _)| read.contains(slot));
+        let repeats = existence && !is_unique_on(&plan, &read);
+        let mut node = chooser.node(if repeats && columns.is_empty() { first_row(plan) } else { plan })?;
+
+        let estimator = &chooser.estimator;
+        let values = keys.iter().map(|(left, right, _)| estimator.distinct(left).or(estimator.distinct(right)));
+        let values = values.map(|values| values.unwrap_or(node.rows)).fold(1.0, f64::max);
+        let residual = if keys.len() < on.len() { 0.5 } else { 1.0 };
+        let matches = node.rows / values * residual;
+        let matched = matches.min(0.9);
+        let growth = match kind {
+            JoinKind::Semi => matched,
+            JoinKind::Anti => 1.0 - matched,
+            JoinKind::Left | JoinKind::Inner => matches.max(1.0),
+            _ => 1.0,
+        };
+        // A hash join visits every match, though the first would do, so repeats must go before it.
+        const MANY_MATCHES: f64 = 16.0;
+        let exact =
+            || on.iter().all(|term| !term.is_volatile()) && columns.iter().all(|&(_, ty)| equal_means_identical(ty));
+        if repeats && !columns.is_empty() && (keys.len() == on.len() || matches > MANY_MATCHES) && exact() {
+            let keys: Vec<(Slot, Expr)> = columns.iter().map(|&(slot, ty)| (slot, Expr::slot(slot, ty))).collect();
+            let rows = estimator.groups(&keys, node.rows);
+            node = Node { op: Op::Aggregate { input: Box::new(node), keys, calls: Vec::new() }, rows };
+        }
+        let has_key = !keys.is_empty();
+        Ok((node, Attachment { kind, on, needs, growth, has_key }))
+    }
+
+    fn add_term(&mut self, term: Expr, estimator: &Estimator) {
+        let reads = self.reads(&term);
+        let plain = |column: &Expr| column.as_slot().is_some() && self.attachment(self.reads(column)).is_none();
+        match as_equality(&term) {
+            Some((a, b, false)) if plain(a) && plain(b) && reads.count_ones() == 2 && self.equate(a, b, estimator) => {}
+            _ => {
+                let selectivity = estimator.conjunction(std::slice::from_ref(&term));
+                self.predicates.push(Predicate { term, reads, selectivity });
+            }
+        }
+    }
+
+    /// Joins the classes of two columns, unless that would put two columns of one relation in a class.
+    fn equate(&mut self, a: &Expr, b: &Expr, estimator: &Estimator) -> bool {
+        let [a, b] = [a, b].map(|column| {
+            let known = self.classes.iter().position(|class| class.iter().any(|member| member.column == *column));
+            known.unwrap_or_else(|| {
+                let relation = self.reads(column);
+                let rows = self.relations[relation.trailing_zeros() as usize].rows;
+                let distinct = estimator.distinct(column).unwrap_or(rows);
+                self.classes.push(vec![Member { column: column.clone(), relation, distinct }]);
+                self.classes.len() - 1
+            })
+        });
+        if a != b {
+            if span(&self.classes[a]) & span(&self.classes[b]) != 0 {
+                return false;
+            }
+            let merged = std::mem::take(&mut self.classes[b]);
+            self.classes[a].extend(merged);
+        }
+        true
+    }
+
+    fn find_composite_keys(&mut self, estimator: &Estimator) {
+        for a in 0..self.relations.len() {
+            for b in 0..a {
+                let pair = 1 << a | 1 << b;
+                let (mut columns, mut independent, mut widest, mut rows) = (0, 1.0, 1.0_f64, f64::INFINITY);
+                for class in self.classes.iter().filter(|class| span(class) & pair == pair) {
+                    let members = || class.iter().filter(|member| member.relation & pair != 0);
+                    let distinct = members().map(|member| member.distinct).fold(1.0, f64::max);
+                    rows = members().filter_map(|member| estimator.table_rows(&member.column)).fold(rows, f64::min);
+                    (columns, independent, widest) = (columns + 1, independent * distinct, widest.max(distinct));
+                }
+                if columns > 1 {
+                    self.composite_keys.push((pair, (independent / rows.max(widest)).max(1.0)));
+                }
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.relations.len()
+    }
+
+    fn members(&self, set: Relations) -> impl Iterator<Item = &Relation> {
+        self.relations.iter().enumerate().filter(move |(at, _)| set >> at & 1 == 1).map(|(_, relation)| relation)
+    }
+
+    fn reads(&self, term: &Expr) -> Relations {
+        let read = self.relations.iter().enumerate().filter(|(_, relation)| tree::reads_any(term, &relation.slots));
+        read.fold(0, |set, (at, _)| set | 1 << at)
+    }
+
+    pub fn slots(&self, set: Relations) -> SlotSet {
+        self.members(set).flat_map(|relation| relation.slots.iter().copied()).collect()
+    }
+
+    /// The attachment that `set` consists of, if it is one.
+    pub fn attachment(&self, set: Relations) -> Option<&Attachment> {
+        self.relations.get(set.trailing_zeros() as usize).filter(|_| set.is_power_of_two())?.attachment.as_ref()
+    }
+
+    /// The estimated rows of all of `set` joined, which no order changes.
+    pub fn rows(&self, set: Relations) -> f64 {
+        let mut rows = 1.0;
+        for relation in self.members(set) {
+            let attached = relation.attachment.as_ref().filter(|_| !set.is_power_of_two());
+            rows *= attached.map_or(relation.rows, |attachment| attachment.growth);
+        }
+        for class in &self.classes {
+            let distinct = || class.iter().filter(|member| member.relation & set != 0).map(|member| member.distinct);
+            rows *= distinct().reduce(f64::min).unwrap_or(1.0) / distinct().product::<f64>();
+        }
+        let applied = self.predicates.iter().filter(|predicate| predicate.reads & !set == 0 && !set.is_power_of_two());
+        rows *= applied.map(|predicate| predicate.selectivity).product::<f64>();
+        rows *= self.composite_keys.iter().filter(|(pair, _)| pair & !set == 0).map(|(_, by)| by).product::<f64>();
+        if rows.is_nan() { f64::MAX.sqrt() } else { rows.clamp(1.0, f64::MAX.sqrt()) }
+    }
+
+    /// None if `right` may not be joined to `left` yet.
+    pub fn link(&self, left: Relations, right: Relations) -> Option<Link> {
+        if self.attachment(left).is_some() {
+            return None;
+        }
+        let keyed = match self.attachment(right) {
+            Some(attachment) if attachment.needs & !left != 0 => return None,
+            Some(attachment) => attachment.has_key,
+            None => {
+                self.classes.iter().map(|class| span(class)).any(|span| span & left != 0 && span & right != 0)
+                    || self.predicates_between(left, right).any(|term| as_equality(term).is_some())
+            }
+        };
+        Some(if keyed { Link::Keys } else { Link::EveryPair })
+    }
+
+    /// The predicates that first apply when the two sets meet.
+    fn predicates_between(&self, left: Relations, right: Relations) -> impl Iterator<Item = &Expr> {
+        let applied = move |reads: Relations, set: Relations| reads & !set == 0 && !set.is_power_of_two();
+        (self.predicates.iter())
+            .filter(move |p| applied(p.reads, left | right) && !applied(p.reads, left) && !applied(p.reads, right))
+            .map(|predicate| &predicate.term)
+    }
+
+    pub fn terms_between(&self, left: Relations, right: Relations) -> Vec<Expr> {
+        let equalities = self.classes.iter().filter_map(|class| {
+            let side = |set: Relations| Some(class.iter().find(|member| member.relation & set != 0)?.column.clone());
+            Some(Expr::compare(CompareOp::Eq, side(left)?, side(right)?))
+        });
+        let mut terms: Vec<_> = equalities.chain(self.predicates_between(left, right).cloned()).collect();
+        terms.sort_by_key(can_fail);
+        terms
+    }
+}
+
+fn span(class: &[Member]) -> Relations {
+    class.iter().fold(0, |span, member| span | member.relation)
+}

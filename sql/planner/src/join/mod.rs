@@ -1,0 +1,67 @@
+//! Orders joins by cost, whatever order the SQL names them in, and picks each one's build side.
+
+mod filters;
+mod graph;
+mod search;
+
+use fulmar_binder::{JoinKind, Plan};
+use fulmar_functions::Expr;
+use fulmar_types::Result;
+
+pub use filters::attach_filters;
+use graph::{Graph, Relations};
+use search::Shape;
+
+use crate::choose::Chooser;
+use crate::rewrite::{as_join_key, conjuncts};
+use crate::{Join, JoinKey, Node, Op, SlotSet, tree};
+
+/// Plans a tree of joins, with the filters among them.
+pub fn choose(chooser: &mut Chooser, plan: Plan) -> Result<Node> {
+    match plan {
+        Plan::Join { kind: JoinKind::Full, left, right, on } => {
+            let left_slots = tree::output_slots(&left);
+            let (left, right) = (chooser.node(*left)?, chooser.node(*right)?);
+            let rows = left.rows + right.rows;
+            Ok(join(JoinKind::Full, left, right, conjuncts(on), &left_slots, rows))
+        }
+        plan => {
+            let (graph, nodes) = Graph::new(chooser, plan)?;
+            let shape = search::cheapest(&graph);
+            Ok(assemble(chooser, &graph, &shape, &mut nodes.into_iter().map(Some).collect::<Vec<_>>()))
+        }
+    }
+}
+
+fn assemble(chooser: &Chooser, graph: &Graph, shape: &Shape, nodes: &mut [Option<Node>]) -> Node {
+    let Some((left, right)) = &shape.sides else {
+        return nodes[shape.relations.trailing_zeros() as usize].take().expect("a shape names each relation once");
+    };
+    let (left_set, right_set): (Relations, Relations) = (left.relations, right.relations);
+    let (left, right) = (assemble(chooser, graph, left, nodes), assemble(chooser, graph, right, nodes));
+    let (terms, left_slots) = (graph.terms_between(left_set, right_set), graph.slots(left_set));
+    match graph.attachment(right_set) {
+        Some(attachment) => {
+            let rows = left.rows * attachment.growth;
+            let joined = join(attachment.kind, left, right, attachment.on.clone(), &left_slots, rows);
+            Node { rows: shape.rows, ..chooser.filter(joined, terms) }
+        }
+        None => join(JoinKind::Inner, left, right, terms, &left_slots, shape.rows),
+    }
+}
+
+fn join(kind: JoinKind, left: Node, right: Node, on: Vec<Expr>, left_slots: &SlotSet, rows: f64) -> Node {
+    let (mut keys, mut residual) = (Vec::new(), Vec::new());
+    for term in on {
+        match as_join_key(&term, left_slots) {
+            Some((left, right, nulls_equal)) => {
+                keys.push(JoinKey { left: left.clone(), right: right.clone(), nulls_equal, filter: None });
+            }
+            None => residual.push(term),
+        }
+    }
+    // On a tie, and for small inputs, the left streams, which keeps its rows in the order that users expect.
+    const SMALL: f64 = 1000.0;
+    let build_left = left.rows < right.rows && (right.rows > SMALL || left.rows <= 1.0 && kind == JoinKind::Inner);
+    Node { op: Op::Join(Box::new(Join { kind, left, right, keys, residual, build_left })), rows }
+}

@@ -1,0 +1,150 @@
+//! The physical plan: joins ordered, sides chosen, constants folded, nothing correlated.
+
+use std::sync::Arc;
+
+use fulmar_binder::{AggregateCall, JoinKind, SortKey, WindowCall};
+use fulmar_functions::{Expr, Slot, TableFunction};
+use fulmar_state::Table;
+use fulmar_types::{Test, Type};
+
+#[derive(Debug)]
+pub struct Node {
+    pub op: Op,
+    /// An estimate.
+    pub rows: f64,
+}
+
+/// Each variant means what its namesake in [`fulmar_binder::Plan`] does.
+#[derive(Debug)]
+pub enum Op {
+    Scan(Scan),
+    Values {
+        columns: Vec<(Slot, Type)>,
+        rows: Vec<Vec<Expr>>,
+    },
+    Expand {
+        input: Box<Node>,
+        function: &'static TableFunction,
+        args: Vec<Expr>,
+        output: (Slot, Type),
+    },
+    /// A term that can fail sees only the rows that passed those before it.
+    Filter {
+        input: Box<Node>,
+        terms: Vec<Expr>,
+    },
+    Map {
+        input: Box<Node>,
+        exprs: Vec<(Slot, Expr)>,
+    },
+    Join(Box<Join>),
+    Aggregate {
+        input: Box<Node>,
+        keys: Vec<(Slot, Expr)>,
+        calls: Vec<(Slot, AggregateCall)>,
+    },
+    Window {
+        input: Box<Node>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(Slot, WindowCall)>,
+    },
+    /// Only the first `top` rows are wanted.
+    Sort {
+        input: Box<Node>,
+        keys: Vec<SortKey>,
+        top: Option<usize>,
+    },
+    Limit {
+        input: Box<Node>,
+        offset: usize,
+        count: Option<usize>,
+    },
+    UnionAll {
+        inputs: Vec<(Node, Vec<Slot>)>,
+        columns: Vec<(Slot, Type)>,
+    },
+    /// `columns` are the body's slots that some `CteScan` reads.
+    With {
+        id: u32,
+        body: Box<Node>,
+        columns: Vec<Slot>,
+        input: Box<Node>,
+    },
+    CteScan {
+        id: u32,
+        columns: Vec<(Slot, Slot, Type)>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Scan {
+    pub table: Arc<Table>,
+    pub columns: Vec<(Slot, usize)>,
+    /// The whole predicate, which `tests` and `residual` together equal.
+    pub filters: Vec<Expr>,
+    /// The part that runs on the encodings, by position in the table.
+    pub tests: Vec<(usize, Test)>,
+    pub residual: Vec<Expr>,
+    /// Keys of joins above, which the scan may use to drop rows early, and the positions they apply to.
+    pub join_filters: Vec<(JoinFilterId, usize)>,
+}
+
+/// A mark here is never null: it says whether the left row has a match.
+#[derive(Debug)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Node,
+    pub right: Node,
+    /// With none, every pair of rows is tried.
+    pub keys: Vec<JoinKey>,
+    pub residual: Vec<Expr>,
+    /// Which side is held in memory while the other streams past.
+    pub build_left: bool,
+}
+
+#[derive(Debug)]
+pub struct JoinKey {
+    pub left: Expr,
+    pub right: Expr,
+    pub nulls_equal: bool,
+    /// Set if scans on the other side wait for the build side's values of this key.
+    pub filter: Option<JoinFilterId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JoinFilterId(pub u32);
+
+impl Node {
+    pub fn inputs(&self) -> Vec<&Self> {
+        match &self.op {
+            Op::Scan(_) | Op::Values { .. } | Op::CteScan { .. } => Vec::new(),
+            Op::Expand { input, .. }
+            | Op::Filter { input, .. }
+            | Op::Map { input, .. }
+            | Op::Aggregate { input, .. }
+            | Op::Window { input, .. }
+            | Op::Sort { input, .. }
+            | Op::Limit { input, .. } => vec![input],
+            Op::Join(join) => vec![&join.left, &join.right],
+            Op::UnionAll { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+            Op::With { body, input, .. } => vec![body, input],
+        }
+    }
+
+    pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.op {
+            Op::Scan(_) | Op::Values { .. } | Op::CteScan { .. } => Vec::new(),
+            Op::Expand { input, .. }
+            | Op::Filter { input, .. }
+            | Op::Map { input, .. }
+            | Op::Aggregate { input, .. }
+            | Op::Window { input, .. }
+            | Op::Sort { input, .. }
+            | Op::Limit { input, .. } => vec![input],
+            Op::Join(join) => vec![&mut join.left, &mut join.right],
+            Op::UnionAll { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Op::With { body, input, .. } => vec![body, input],
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Spells three-valued `IN` and `ANY` with joins that only say whether a match exists.
+//!
+//! The answer is true if some row matches, else null if some row's comparison is null, else false.
+
+use fulmar_binder::{JoinKind, Plan};
+use fulmar_functions::{Expr, ExprKind};
+use fulmar_types::{Type, Value};
+
+use super::build::{is_null, shared_scan};
+use super::facts::{never_null, non_null_slots};
+use super::predicate::{as_equality, is_true};
+use crate::{Slots, tree};
+
+pub fn make_two_valued(plan: &mut Plan, slots: &mut Slots) {
+    tree::inputs_mut(plan).into_iter().for_each(|input| make_two_valued(input, slots));
+    let Plan::Join { kind: JoinKind::Mark(mark), left, right, on } = plan else { return };
+    let known = &non_null_slots(left) | &non_null_slots(right);
+    let (certain, nullable): (Vec<_>, Vec<_>) =
+        on.clone().into_conjuncts().into_iter().partition(|term| never_null(term, &known));
+    if nullable.is_empty() {
+        return;
+    }
+
+    let (id, body) = (slots.fresh_cte(), tree::take(right));
+    let columns = tree::output(&body);
+    let body_slots = tree::output_slots(&body);
+    let mut joined = tree::take(left);
+    let mut exists = |test: Expr| {
+        let (scan, copies) = shared_scan(id, &columns, slots);
+        let names = columns.iter().map(|&(slot, _)| slot).zip(copies).collect();
+        let mut on = is_true(Expr::all(certain.iter().cloned().chain([test]).collect()));
+        tree::rename(&mut on, &names);
+        let found = slots.fresh("exists");
+        joined = tree::take(&mut joined).join(JoinKind::Mark(found), scan, on);
+        Expr::slot(found, Type::Bool)
+    };
+
+    let test = Expr::all(nullable);
+    let matched = exists(test.clone());
+    let unknown = match as_equality(&test) {
+        // `a = b` is null when either side is, and each of those can be asked without trying every pair.
+        Some((a, b, false)) => {
+            let sides = [a, b].into_iter().filter(|side| !never_null(side, &known));
+            let either = sides.map(|side| match tree::reads_any(side, &body_slots) {
+                true => exists(is_null(side.clone())),
+                false => Expr::all(vec![is_null(side.clone()), exists(Expr::boolean(true))]),
+            });
+            Expr::any(either.collect())
+        }
+        _ => exists(is_null(test)),
+    };
+    let answer = Expr::predicate(ExprKind::Case {
+        branches: vec![(matched, Expr::boolean(true)), (unknown, Expr::literal(Value::Null, Type::Bool))],
+        otherwise: Box::new(Expr::boolean(false)),
+    });
+    *plan = Plan::With { id, body: Box::new(body), input: Box::new(joined.map(vec![(*mark, answer)])) };
+}

@@ -1,0 +1,48 @@
+//! Rewrites that keep a plan's meaning and need no statistics.
+
+mod build;
+mod decorrelate;
+mod domain;
+mod facts;
+mod marks;
+mod predicate;
+mod prune;
+mod pushdown;
+mod set_ops;
+
+use fulmar_binder::Plan;
+use fulmar_functions::{Context, Expr, fold};
+use fulmar_types::{Result, Value};
+
+pub use build::{first_row, row_count};
+pub use facts::{equal_means_identical, is_unique_on};
+pub use predicate::{as_equality, as_join_key, conjuncts, implied_for};
+
+use crate::{SlotSet, Slots, tree};
+
+pub fn rewrite(
+    mut plan: Plan,
+    output: &SlotSet,
+    params: &[Value],
+    context: &Context,
+    slots: &mut Slots,
+) -> Result<Plan> {
+    // Unused columns go first, so that their errors are never raised and their subqueries never run.
+    prune::prune(&mut plan, output);
+    fold_constants(&mut plan, params, context)?;
+    set_ops::expand(&mut plan, slots);
+    // Decorrelation materialises a subquery's outer side, which must be filtered by then.
+    plan = pushdown::push_down(plan);
+    decorrelate::decorrelate(&mut plan, slots)?;
+    marks::make_two_valued(&mut plan, slots);
+    plan = pushdown::push_down(plan);
+    prune::prune(&mut plan, output);
+    Ok(plan)
+}
+
+fn fold_constants(plan: &mut Plan, params: &[Value], context: &Context) -> Result<()> {
+    for expr in tree::exprs_mut(plan) {
+        *expr = fold(std::mem::replace(expr, Expr::boolean(true)), params, context)?;
+    }
+    tree::inputs_mut(plan).into_iter().try_for_each(|input| fold_constants(input, params, context))
+}

@@ -1,0 +1,158 @@
+//! Moves each predicate as close to the scans as its meaning allows, and simplifies the joins that it passes.
+//!
+//! A slot that belongs to an enclosing query counts as a constant, so this also works on correlated plans.
+
+use fulmar_binder::{JoinKind, Plan};
+use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
+
+use super::facts::{self, equal_means_identical};
+use super::predicate::conjuncts;
+use crate::{SlotSet, tree};
+
+/// Substituting a definition into a predicate evaluates it twice and, repeated, can grow it exponentially.
+const MAX_SUBSTITUTED_NODES: usize = 24;
+
+pub fn push_down(plan: Plan) -> Plan {
+    push(plan, Vec::new())
+}
+
+fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+    let below = match &mut plan {
+        Plan::Filter { input, predicate } => {
+            let own = conjuncts(std::mem::replace(predicate, Expr::boolean(true)));
+            let (mut stay, mut own): (Vec<_>, Vec<_>) = own.into_iter().partition(Expr::is_volatile);
+            if stay.is_empty() {
+                own.append(&mut terms);
+            }
+            stay.append(&mut terms);
+            return push(tree::take(input), own).filter(Expr::all(stay));
+        }
+        Plan::Join { kind, left, right, on } => {
+            let on = std::mem::replace(on, Expr::boolean(true));
+            return push_join(*kind, tree::take(left), tree::take(right), on, terms);
+        }
+        Plan::SetOp { inputs, columns, .. } => {
+            for (input, sources) in inputs {
+                let names = columns.iter().map(|&(slot, _)| slot).zip(sources.iter().copied()).collect();
+                let mut terms = terms.clone();
+                terms.iter_mut().for_each(|term| tree::rename(term, &names));
+                *input = push(tree::take(input), terms);
+            }
+            return plan;
+        }
+        Plan::With { body, input, .. } => {
+            **body = push_down(tree::take(body));
+            **input = push(tree::take(input), terms);
+            return plan;
+        }
+        Plan::Sort { .. } => std::mem::take(&mut terms),
+        Plan::Map { exprs, .. } => take_substituted(&mut terms, exprs, |_| true),
+        Plan::Expand { output: (slot, _), .. } => take_if(&mut terms, |term| !term.slots().contains(slot)),
+        // A predicate that can fail must not meet rows that the one written before it would have stopped.
+        Plan::Aggregate { keys, calls, .. } if !keys.is_empty() => {
+            let inexact = keys.iter().filter(|(_, key)| !equal_means_identical(key.ty)).map(|(slot, _)| *slot);
+            let blocked: SlotSet = calls.iter().map(|(slot, _)| *slot).chain(inexact).collect();
+            take_substituted(&mut terms, keys, |term| !tree::reads_any(term, &blocked) && !can_fail(term))
+        }
+        Plan::Window { partition, .. } => {
+            let keys = partition.iter().filter(|key| equal_means_identical(key.ty)).filter_map(Expr::as_slot).collect();
+            take_if(&mut terms, |term| tree::reads_only(term, &keys) && !can_fail(term))
+        }
+        _ => Vec::new(),
+    };
+    if let Some(input) = tree::inputs_mut(&mut plan).pop() {
+        *input = push(tree::take(input), below);
+    }
+    plan.filter(Expr::all(terms))
+}
+
+fn take_if(terms: &mut Vec<Expr>, test: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    terms.extract_if(.., |term| test(term)).collect()
+}
+
+/// Takes the `movable` terms that can be put in terms of what `definitions` read.
+fn take_substituted(terms: &mut Vec<Expr>, definitions: &[(Slot, Expr)], movable: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    let definition = |slot| definitions.iter().find(|(defined, _)| *defined == slot).map(|(_, expr)| expr);
+    let size = |expr: &Expr| {
+        let mut nodes = 0;
+        expr.walk(&mut |_| nodes += 1);
+        nodes
+    };
+    let mut taken = take_if(terms, |term| {
+        let (mut added, mut volatile) = (0, false);
+        term.walk(&mut |expr| {
+            if let Some(defined) = expr.as_slot().and_then(definition) {
+                added += size(defined) - 1;
+                volatile |= defined.is_volatile();
+            }
+        });
+        movable(term) && !volatile && added <= MAX_SUBSTITUTED_NODES
+    });
+    for term in &mut taken {
+        term.replace(&mut |expr| definition(expr.as_slot()?).cloned());
+    }
+    taken.into_iter().flat_map(conjuncts).collect()
+}
+
+fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, on: Expr, mut terms: Vec<Expr>) -> Plan {
+    let (mut left_slots, mut right_slots) = (tree::output_slots(&left), tree::output_slots(&right));
+    if let JoinKind::Mark(mark) = kind {
+        let mut known = facts::non_null_slots(&left);
+        known.extend(facts::non_null_slots(&right));
+        let Some(wanted) = take_mark_test(&mut terms, mark, facts::never_null(&on, &known)) else {
+            let below = take_if(&mut terms, |term| !term.slots().contains(&mark) && !can_fail(term));
+            return push(left, below).join(kind, push_down(right), on).filter(Expr::all(terms));
+        };
+        let above = take_if(&mut terms, |term| term.slots().contains(&mark));
+        let joined = push_join(if wanted { JoinKind::Semi } else { JoinKind::Anti }, left, right, on, terms);
+        return joined.map(vec![(mark, Expr::boolean(wanted))]).filter(Expr::all(above));
+    }
+
+    let mut on = conjuncts(on);
+    let rejects = |slots: &SlotSet| terms.iter().any(|term| facts::rejects_nulls(term, slots));
+    if kind == JoinKind::Single && facts::matches_at_most_once(&right, &Expr::all(on.clone())) {
+        kind = JoinKind::Left;
+    }
+    if kind == JoinKind::Full && (rejects(&left_slots) || rejects(&right_slots)) {
+        if !rejects(&left_slots) {
+            std::mem::swap(&mut left, &mut right);
+            std::mem::swap(&mut left_slots, &mut right_slots);
+        }
+        kind = JoinKind::Left;
+    }
+    if kind == JoinKind::Left && (rejects(&right_slots) || on.is_empty() && facts::has_exactly_one_row(&right)) {
+        kind = JoinKind::Inner;
+    }
+
+    let without = |slots: &SlotSet, term: &Expr| !tree::reads_any(term, slots) && !term.is_volatile();
+    let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
+    if kind == JoinKind::Inner {
+        on.append(&mut terms);
+    }
+    if kind != JoinKind::Full {
+        to_left = take_if(&mut terms, |term| without(&right_slots, term));
+        if matches!(kind, JoinKind::Inner | JoinKind::Semi) {
+            to_left.extend(take_if(&mut on, |term| without(&right_slots, term)));
+        }
+        to_right = take_if(&mut on, |term| without(&left_slots, term));
+    }
+    let (left, right) = (push(left, to_left), push(right, to_right));
+    let joined = match kind {
+        JoinKind::Inner if tree::is_unit(&left) => right.filter(Expr::all(on)),
+        JoinKind::Inner if tree::is_unit(&right) => left.filter(Expr::all(on)),
+        _ => left.join(kind, right, Expr::all(on)),
+    };
+    joined.filter(Expr::all(terms))
+}
+
+/// Takes a term that is the mark or its negation, and says which. A negated null drops the row, which an
+/// anti join would keep, so that form needs a mark that is never null.
+fn take_mark_test(terms: &mut Vec<Expr>, mark: Slot, never_null: bool) -> Option<bool> {
+    let (at, wanted) = terms.iter().enumerate().find_map(|(at, term)| match &term.kind {
+        ExprKind::Slot(slot) if *slot == mark => Some((at, true)),
+        ExprKind::Not(inner) if never_null && inner.as_slot() == Some(mark) => Some((at, false)),
+        _ => None,
+    })?;
+    terms.remove(at);
+    Some(wanted)
+}
