@@ -1,0 +1,24 @@
+//! Answers a query that names a few rows by key, on the caller's own task and without the executor.
+//!
+//! [`recognize`] turns a plan into a [`Lookup`] once, and [`Lookup::run`] serves each set of parameters. A lookup is
+//! only a shortcut. It declines, having sent nothing, if it meets too many rows or an expression that fails, and the
+//! general path then gives the answer or the error.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `lookup` | what a lookup is made of |
+//! | `recognize`, `key` | from a plan to a lookup; from its conditions to a key |
+//! | `run`, `rows` | seeking; the work on the rows found |
+//! | `explain` | its lines in EXPLAIN |
+
+mod explain;
+mod key;
+mod lookup;
+mod recognize;
+mod rows;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use lookup::Lookup;
+pub use recognize::recognize;

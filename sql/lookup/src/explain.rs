@@ -1,0 +1,86 @@
+//! Describes a lookup for EXPLAIN, in the order that it works.
+
+use std::ops::Bound;
+
+use fulmar_functions::{Expr, ExprKind};
+
+use crate::Lookup;
+use crate::lookup::{Call, Limit, Order, Step};
+
+impl Lookup {
+    pub fn explain(&self) -> Vec<String> {
+        let mut details = vec![format!("Key: {}", self.key_conditions().join(" AND "))];
+        details.extend(self.per_row.iter().map(|step| self.step(step)));
+        if let Some(calls) = &self.calls {
+            details.push(format!("Aggregate: {}", list(calls.iter().map(|call| self.call(call)))));
+        }
+        details.extend(self.finally.iter().map(|step| self.step(step)));
+        let heading = format!("KeyLookup on {}", self.table.name);
+        std::iter::once(heading).chain(details.iter().map(|detail| format!("  {detail}"))).collect()
+    }
+
+    fn key_conditions(&self) -> Vec<String> {
+        let mut names = self.key.columns(&self.table).iter().map(|position| &self.table.columns[*position].name);
+        let equality = |(values, name): (&std::ops::Range<usize>, _)| match values.len() {
+            1 => format!("{name} = {}", self.constant(values.start)),
+            _ => format!("{name} IN ({})", list(values.clone().map(|index| self.constant(index)))),
+        };
+        let mut conditions: Vec<_> = self.key.equal.iter().zip(&mut names).map(equality).collect();
+        if let Some(name) = names.next() {
+            for (bound, symbol) in [(self.key.range.0, '>'), (self.key.range.1, '<')] {
+                match bound {
+                    Bound::Included(index) => conditions.push(format!("{name} {symbol}= {}", self.constant(index))),
+                    Bound::Excluded(index) => conditions.push(format!("{name} {symbol} {}", self.constant(index))),
+                    Bound::Unbounded => {}
+                }
+            }
+        }
+        conditions
+    }
+
+    fn step(&self, step: &Step) -> String {
+        match step {
+            Step::Filter(predicate) => format!("Filter: {}", self.expr(predicate)),
+            Step::Map(cell, expr) => format!("Compute: {} = {}", self.cell_names[cell.0 as usize], self.expr(expr)),
+            Step::Sort(keys) => format!("Sort: {}", list(keys.iter().map(|key| self.order(key)))),
+            Step::Limit(Limit { offset, count }) => {
+                let count = count.map_or("ALL".to_owned(), |index| self.constant(index));
+                let offset = offset.map(|index| format!(" OFFSET {}", self.constant(index)));
+                format!("Limit: {count}{}", offset.unwrap_or_default())
+            }
+        }
+    }
+
+    fn order(&self, key: &Order) -> String {
+        let direction = match (key.descending, key.nulls_first) {
+            (false, false) => "",
+            (false, true) => " NULLS FIRST",
+            (true, true) => " DESC",
+            (true, false) => " DESC NULLS LAST",
+        };
+        format!("{}{direction}", self.cell_names[key.cell.0 as usize])
+    }
+
+    fn call(&self, call: &Call) -> String {
+        let argument = call.argument.as_ref().map_or("*".to_owned(), |argument| self.expr(argument));
+        let filter = call.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", self.expr(filter)));
+        format!("{}({argument}){}", call.function.name(), filter.unwrap_or_default())
+    }
+
+    fn constant(&self, index: usize) -> String {
+        self.constants[index].display(&[]).to_string()
+    }
+
+    fn expr(&self, expr: &Expr) -> String {
+        let mut written = expr.clone();
+        written.replace(&mut |part| match part.kind {
+            ExprKind::Param(index) => Some(self.constants[index].clone()),
+            _ => None,
+        });
+        written.display(&self.cell_names).to_string()
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,123 @@
+//! Picks the conditions that a seek can answer.
+
+use std::ops::{Bound, Range};
+
+use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_state::Table;
+use fulmar_types::{CompareOp, Type};
+
+use crate::lookup::{Constants, is_constant};
+
+/// IN lists that multiply out to more keys than this are left to a scan.
+const MAX_KEYS: usize = 1024;
+
+/// Values are given as indexes of the lookup's constants.
+#[derive(Debug)]
+pub(crate) struct Key {
+    /// Whether `equal` covers the primary key, rather than the start of the sort order.
+    pub primary: bool,
+    /// For each column, the values that it may have. Each range starts where the one before it ends.
+    pub equal: Vec<Range<usize>>,
+    /// On the next column of the sort order.
+    pub range: (Bound<usize>, Bound<usize>),
+    /// Comparisons of partition columns, by position. They rule out tablets, and stay among the filters too.
+    pub pruning: Vec<(usize, CompareOp, usize)>,
+}
+
+/// A conjunct that holds a column against constants: one of them, or for IN several under `Eq`.
+struct Condition<'a> {
+    conjunct: usize,
+    position: usize,
+    op: CompareOp,
+    values: &'a [Expr],
+}
+
+impl Key {
+    /// Gives the key and the indexes of the `conjuncts` that it answers. `scan` pairs slots with positions.
+    pub fn choose(
+        table: &Table,
+        scan: &[(Slot, usize)],
+        conjuncts: &[(usize, &Expr)],
+        constants: &mut Constants,
+    ) -> Option<(Self, Vec<usize>)> {
+        let conditions: Vec<_> =
+            conjuncts.iter().filter_map(|&(index, expr)| Condition::of(index, expr, scan)).collect();
+        let find = |position: usize, ops: &[CompareOp]| {
+            let fitting = conditions.iter().filter(|found| found.position == position && ops.contains(&found.op));
+            fitting.min_by_key(|found| found.values.len())
+        };
+        let equalities = |columns: &[usize]| {
+            let mut keys = 1_usize;
+            let within_limit = |found: &&Condition| {
+                keys = keys.saturating_mul(found.values.len());
+                keys <= MAX_KEYS
+            };
+            let found = columns.iter().map_while(|&position| find(position, &[CompareOp::Eq]));
+            found.take_while(within_limit).collect::<Vec<_>>()
+        };
+
+        let mut equal = equalities(table.key_columns());
+        let primary = !equal.is_empty() && equal.len() == table.key_columns().len();
+        if !primary {
+            equal = equalities(&table.sort_by);
+        }
+        let next = table.sort_by.get(equal.len()).filter(|_| !primary);
+        let low = next.and_then(|&next| find(next, &[CompareOp::Gt, CompareOp::GtEq]));
+        let high = next.and_then(|&next| find(next, &[CompareOp::Lt, CompareOp::LtEq]));
+        // A range alone is usually an analytical scan, unless it is a closed range of the primary key.
+        if equal.is_empty() && !(table.is_sorted_by_key() && low.is_some() && high.is_some()) {
+            return None;
+        }
+
+        let used: Vec<usize> = equal.iter().copied().chain(low).chain(high).map(|found| found.conjunct).collect();
+        let equal = equal.iter().map(|found| constants.add_all(found.values)).collect();
+        let mut add = |value: &Expr| constants.add(value.clone());
+        let mut bound = |found: Option<&Condition>| match found {
+            None => Bound::Unbounded,
+            Some(Condition { op: CompareOp::Gt | CompareOp::Lt, values, .. }) => Bound::Excluded(add(&values[0])),
+            Some(Condition { values, .. }) => Bound::Included(add(&values[0])),
+        };
+        let range = (bound(low), bound(high));
+        let prunes = |found: &&Condition| {
+            let partitions = table.partition_by.iter().any(|term| term.column() == found.position);
+            partitions && found.values.len() == 1 && !used.contains(&found.conjunct)
+        };
+        let pruning = conditions.iter().filter(prunes).map(|found| (found.position, found.op, add(&found.values[0])));
+        Some((Self { primary, equal, range, pruning: pruning.collect() }, used))
+    }
+
+    /// The positions of the columns that `equal`, and after it `range`, speak of.
+    pub fn columns<'a>(&self, table: &'a Table) -> &'a [usize] {
+        if self.primary { table.key_columns() } else { &table.sort_by }
+    }
+}
+
+impl<'a> Condition<'a> {
+    fn of(conjunct: usize, expr: &'a Expr, scan: &[(Slot, usize)]) -> Option<Self> {
+        let (column, op, values) = match &expr.kind {
+            ExprKind::Compare(op, left, right) if is_constant(left) => {
+                (right, op.flip(), std::slice::from_ref(&**left))
+            }
+            ExprKind::Compare(op, left, right) => (left, *op, std::slice::from_ref(&**right)),
+            ExprKind::InList(input, list) if !list.is_empty() => (input, CompareOp::Eq, list.as_slice()),
+            _ => return None,
+        };
+        let slot = underlying_slot(column).filter(|_| values.iter().all(is_constant))?;
+        let &(_, position) = scan.iter().find(|(of, _)| *of == slot)?;
+        Some(Self { conjunct, position, op, values })
+    }
+}
+
+/// The slot under any casts that keep both value and order.
+fn underlying_slot(expr: &Expr) -> Option<Slot> {
+    let ExprKind::Cast { input, .. } = &expr.kind else { return expr.as_slot() };
+    let keeps_value = match (input.ty, expr.ty) {
+        // Its padding is part of the value and no part of the order.
+        (Type::Char(None), _) | (_, Type::Char(_)) => false,
+        (Type::Int2, Type::Int4 | Type::Int8) | (Type::Int4, Type::Int8) => true,
+        (from, Type::Numeric(None)) if from.is_integer() => true,
+        (from, Type::Text | Type::Varchar(None)) => from.is_string(),
+        (from, to) => from == to || from.base() == to,
+    };
+    underlying_slot(input).filter(|_| keeps_value)
+}

@@ -1,0 +1,207 @@
+//! Holds the rows that a lookup finds, and filters, folds, sorts and limits them.
+
+use std::cmp::Ordering;
+
+use fulmar_functions::{Context, Expr, RowAccumulator, eval_row};
+use fulmar_tables::Hit;
+use fulmar_types::Value;
+use smallvec::SmallVec;
+
+use crate::Lookup;
+use crate::lookup::{Limit, Order, Step, Wanted};
+
+/// Past these a vectorised scan is quicker, and a lookup would hold up the connections that share its thread.
+const MAX_ROWS: usize = 4096;
+const MAX_STRING_BYTES: usize = 8 << 20;
+
+/// Why no more rows are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Enough,
+    Decline,
+}
+
+pub(crate) struct Rows<'a> {
+    lookup: &'a Lookup,
+    scope: Scope<'a>,
+    /// Row after row.
+    cells: SmallVec<[Value; 8]>,
+    kept: usize,
+    accumulators: SmallVec<[RowAccumulator; 2]>,
+    /// How many rows of a sorted run, or of all, can reach the answer.
+    needed: usize,
+    examined: usize,
+    string_bytes: usize,
+}
+
+/// What expressions may read besides a row. Its methods give `None` for an error, and the lookup then declines.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    constants: &'a [Value],
+    context: &'a Context,
+}
+
+impl Scope<'_> {
+    fn eval(self, expr: &Expr, row: &[Value]) -> Option<Value> {
+        eval_row(expr, &|cell| row[cell.0 as usize].clone(), self.constants, self.context).ok()
+    }
+
+    fn holds(self, predicate: &Expr, row: &[Value]) -> Option<bool> {
+        Some(matches!(self.eval(predicate, row)?, Value::Bool(true)))
+    }
+
+    /// Does a filter or a map, and gives whether the row stays.
+    fn apply(self, step: &Step, row: &mut [Value]) -> Option<bool> {
+        match step {
+            Step::Filter(predicate) => return self.holds(predicate, row),
+            Step::Map(cell, expr) => row[cell.0 as usize] = self.eval(expr, row)?,
+            Step::Sort(_) | Step::Limit(_) => {}
+        }
+        Some(true)
+    }
+
+    /// The range of rows that a limit keeps.
+    fn window(self, limit: Limit) -> Option<std::ops::Range<usize>> {
+        let size = |index: Option<usize>, absent| match index.map(|index| &self.constants[index]) {
+            Some(Value::Int(size)) => usize::try_from(*size).ok(),
+            _ => Some(absent),
+        };
+        let offset = size(limit.offset, 0)?;
+        Some(offset..offset.saturating_add(size(limit.count, usize::MAX)?))
+    }
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(lookup: &'a Lookup, constants: &'a [Value], context: &'a Context) -> Option<Self> {
+        let scope = Scope { constants, context };
+        Some(Self {
+            lookup,
+            scope,
+            cells: SmallVec::new(),
+            kept: 0,
+            accumulators: lookup.calls.iter().flatten().map(|call| call.empty.clone()).collect(),
+            needed: lookup.cutoff.map_or(Some(usize::MAX), |cutoff| Some(scope.window(cutoff.limit)?.end))?,
+            examined: 0,
+            string_bytes: 0,
+        })
+    }
+
+    pub fn row(&self, index: usize) -> &[Value] {
+        let width = self.lookup.cell_names.len();
+        &self.cells[index * width..][..width]
+    }
+
+    pub fn take(&mut self, hit: Hit<'_>) -> Result<(), Stop> {
+        let wanted = self.lookup.cutoff.map(|cutoff| cutoff.wanted);
+        match hit {
+            Hit::Fresh(row) => self.examine(|index| row[self.lookup.columns[index]].clone()).ok_or(Stop::Decline)?,
+            // Its size is known, so there is no need to find out the slow way.
+            Hit::Stored { rows, .. } if self.examined + rows.len().min(self.needed) > MAX_ROWS => {
+                return Err(Stop::Decline);
+            }
+            Hit::Stored { columns, mut rows } => {
+                let enough =
+                    if wanted == Some(Wanted::Any) { self.needed } else { self.needed.saturating_add(self.kept) };
+                while self.kept < enough
+                    && let Some(row) = if wanted == Some(Wanted::Last) { rows.next_back() } else { rows.next() }
+                {
+                    self.examine(|index| columns[index].get(row)).ok_or(Stop::Decline)?;
+                }
+            }
+        }
+        if wanted == Some(Wanted::Any) && self.kept >= self.needed { Err(Stop::Enough) } else { Ok(()) }
+    }
+
+    /// Builds a row behind those kept so far, from the value of each of the lookup's columns.
+    fn examine(&mut self, column: impl Fn(usize) -> Value) -> Option<()> {
+        let (lookup, scope) = (self.lookup, self.scope);
+        self.examined += 1;
+        let row = next_row(&mut self.cells, self.kept, lookup);
+        for (index, cell) in lookup.column_cells.iter().enumerate() {
+            row[cell.0 as usize] = column(index);
+        }
+        let mut stays = true;
+        for step in &lookup.per_row {
+            stays = stays && scope.apply(step, row)?;
+        }
+        self.string_bytes += row.iter().map(string_bytes).sum::<usize>();
+        if self.examined > MAX_ROWS || self.string_bytes > MAX_STRING_BYTES || scope.context.check_cancelled().is_err()
+        {
+            return None;
+        }
+        let Some(calls) = lookup.calls.as_ref().filter(|_| stays) else {
+            self.kept += usize::from(stays);
+            return Some(());
+        };
+        for (call, accumulator) in calls.iter().zip(&mut self.accumulators) {
+            if call.filter.as_ref().map_or(Some(true), |filter| scope.holds(filter, row))? {
+                let argument = call.argument.as_ref().map_or(Some(None), |arg| scope.eval(arg, row).map(Some))?;
+                accumulator.push(argument.as_slice()).ok()?;
+            }
+        }
+        Some(())
+    }
+
+    /// Does the steps that need all the rows, and gives the indexes of the answer's rows in order.
+    pub fn finish(&mut self) -> Option<SmallVec<[usize; 4]>> {
+        let (lookup, scope) = (self.lookup, self.scope);
+        if let Some(calls) = &lookup.calls {
+            let row = next_row(&mut self.cells, 0, lookup);
+            for (call, accumulator) in calls.iter().zip(&self.accumulators) {
+                row[call.cell.0 as usize] = accumulator.value().ok()?;
+            }
+            self.kept = 1;
+        }
+        let width = lookup.cell_names.len();
+        let mut order: SmallVec<_> = (0..self.kept).collect();
+        for step in &lookup.finally {
+            match step {
+                Step::Sort(keys) => order.sort_by(|a, b| compare(keys, self.row(*a), self.row(*b))),
+                Step::Limit(limit) => {
+                    let window = scope.window(*limit)?;
+                    order.truncate(window.end);
+                    order.drain(..window.start.min(order.len()));
+                }
+                Step::Filter(_) | Step::Map(..) => {
+                    for index in std::mem::take(&mut order) {
+                        let row = &mut self.cells[index * width..][..width];
+                        if scope.apply(step, row)? {
+                            order.push(index);
+                        }
+                        if let Step::Map(cell, _) = step {
+                            self.string_bytes += string_bytes(&row[cell.0 as usize]);
+                        }
+                        if self.string_bytes > MAX_STRING_BYTES {
+                            return None;
+                        }
+                    }
+                }
+            }
+        }
+        Some(order)
+    }
+}
+
+/// The row after the first `kept`. It may still hold the cells of one that was not kept.
+fn next_row<'a>(cells: &'a mut SmallVec<[Value; 8]>, kept: usize, lookup: &Lookup) -> &'a mut [Value] {
+    let width = lookup.cell_names.len();
+    cells.resize((kept + 1) * width, Value::Null);
+    &mut cells[kept * width..]
+}
+
+fn string_bytes(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        _ => 0,
+    }
+}
+
+fn compare(keys: &[Order], a: &[Value], b: &[Value]) -> Ordering {
+    let by_key = |key: &Order| {
+        let (a, b) = (&a[key.cell.0 as usize], &b[key.cell.0 as usize]);
+        let reversed = if a.is_null() || b.is_null() { key.nulls_first } else { key.descending };
+        if reversed { b.cmp(a) } else { a.cmp(b) }
+    };
+    keys.iter().map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}

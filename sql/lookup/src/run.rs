@@ -1,0 +1,122 @@
+//! Runs a lookup: evaluates its constants, seeks each key, and sends the rows once nothing can make it decline.
+
+use std::ops::{Bound, ControlFlow, Range};
+
+use fulmar_functions::{Context, eval_row};
+use fulmar_tables::{Hit, Seek, SeekKey, View};
+use fulmar_types::{Result, Test, Type, Value};
+use smallvec::SmallVec;
+
+use crate::Lookup;
+use crate::rows::{Rows, Stop};
+
+/// Enough for most keys and most statements' constants to stay off the heap.
+type Few<T> = SmallVec<[T; 4]>;
+
+impl Lookup {
+    /// Hands each row of the answer to `sink`, in the order of the query's columns, and gives their number. `None`
+    /// means that nothing was sent and that the general path must answer.
+    ///
+    /// It suspends only to load a column that is not cached.
+    pub async fn run(
+        &self,
+        view: &View,
+        params: &[Value],
+        context: &Context,
+        sink: &mut (dyn FnMut(&[Value]) -> Result<()> + Send),
+    ) -> Result<Option<u64>> {
+        let mut constants = Few::new();
+        for expr in &self.constants {
+            let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };
+            constants.push(value);
+        }
+        let Some(mut rows) = Rows::new(self, &constants, context) else { return Ok(None) };
+
+        let bound = |bound: Bound<usize>| bound.map(|index| &constants[index]);
+        let range = (bound(self.key.range.0), bound(self.key.range.1));
+        let tests = self.pruning_tests(&constants);
+        let mut keys = Keys::new(&self.key.equal, &constants);
+        let mut stop = None;
+        while stop.is_none()
+            && let Some(values) = keys.next()
+        {
+            if self.has_padding(values) {
+                continue;
+            }
+            let key =
+                if self.key.primary { SeekKey::Primary(values) } else { SeekKey::Sorted { prefix: values, range } };
+            let seek = Seek { table: self.table.id, key, tests: &tests, columns: &self.columns };
+            let mut visit = |hit: Hit<'_>| {
+                stop = rows.take(hit).err();
+                Ok(if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            };
+            view.seek(&seek, &mut visit).await?;
+        }
+        if stop == Some(Stop::Decline) {
+            return Ok(None);
+        }
+
+        let Some(order) = rows.finish() else { return Ok(None) };
+        for &index in &order {
+            sink(&rows.row(index)[..self.outputs])?;
+        }
+        Ok(Some(order.len() as u64))
+    }
+
+    /// A `char(n)` is compared as text without its padding, so it never equals text that ends in a space. The key
+    /// encoding would take that space for padding.
+    fn has_padding(&self, key: &[Value]) -> bool {
+        key.iter().zip(self.key.columns(&self.table)).any(|(value, position)| {
+            matches!(value, Value::Text(text) if text.ends_with(' '))
+                && matches!(self.table.columns[*position].ty, Type::Char(_))
+        })
+    }
+
+    fn pruning_tests(&self, constants: &[Value]) -> Vec<(usize, Test)> {
+        let comparisons = self.key.pruning.iter().filter(|(_, _, value)| !constants[*value].is_null());
+        comparisons.map(|&(position, op, value)| (position, Test::compare(op, constants[value].clone()))).collect()
+    }
+}
+
+/// Every combination of the key columns' values, each once and in ascending order.
+enum Keys<'a> {
+    /// With no IN list, the key is a run of the constants.
+    One(Option<&'a [Value]>),
+    Many {
+        choices: Vec<Vec<&'a Value>>,
+        remaining: Range<usize>,
+        current: Vec<Value>,
+    },
+}
+
+impl<'a> Keys<'a> {
+    fn new(equal: &[Range<usize>], constants: &'a [Value]) -> Self {
+        if equal.iter().all(|values| values.len() == 1) {
+            let start = equal.first().map_or(0, |values| values.start);
+            return Self::One(Some(&constants[start..][..equal.len()]));
+        }
+        let distinct = |values: &Range<usize>| {
+            let mut values: Vec<&Value> = constants[values.clone()].iter().collect();
+            values.sort_unstable();
+            values.dedup();
+            values
+        };
+        let choices: Vec<_> = equal.iter().map(distinct).collect();
+        let remaining = 0..choices.iter().map(Vec::len).product();
+        Self::Many { choices, remaining, current: vec![Value::Null; equal.len()] }
+    }
+
+    fn next(&mut self) -> Option<&[Value]> {
+        match self {
+            Self::One(key) => key.take(),
+            Self::Many { choices, remaining, current } => {
+                let mut number = remaining.next()?;
+                for (value, choices) in current.iter_mut().zip(choices).rev() {
+                    value.clone_from(choices[number % choices.len()]);
+                    number /= choices.len();
+                }
+                Some(current)
+            }
+        }
+    }
+}
