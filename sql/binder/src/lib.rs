@@ -1,0 +1,34 @@
+//! SQL text to typed statements, by PostgreSQL's rules for names, operators, casts, literals and parameters.
+//!
+//! [`parse`] needs no catalog; [`bind`] turns one of its results into a [`Statement`], whose queries are [`Plan`]s.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `parse/` | text to syntax trees, over sqlparser |
+//! | `plan`, `walk` | the typed plan, and ways through it |
+//! | `binder`, `scope` | the state of one statement's binding, and what each name refers to |
+//! | `coerce`, `overload`, `type_names` | casts, common types, and the choice among a function's overloads |
+//! | `expr/`, `query/`, `statement/` | a file for each kind of expression, clause and statement |
+//! | `column_names` | what an output column is called |
+//! | `limits` | how deep and wide a statement may be |
+
+mod binder;
+mod coerce;
+mod column_names;
+mod expr;
+mod limits;
+mod overload;
+mod parse;
+mod plan;
+mod query;
+mod scope;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod type_names;
+mod walk;
+
+pub use binder::{Bound, Settings, bind};
+pub use parse::{Parsed, parse};
+pub use plan::*;
+pub use statement::{CopyOption, Discard, Isolation, OptionValue, SessionCommand, Statement, TransactionModes};

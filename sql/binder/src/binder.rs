@@ -1,0 +1,234 @@
+//! The state of one statement's binding.
+//!
+//! An expression is bound to scalar form at once. What it needs of the plan (a subquery's join, a window, an
+//! aggregate) is left with the current [`Level`] under a new slot, for the clause that holds it to attach.
+
+use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_state::Catalog;
+use fulmar_types::{Error, Result, SqlState, Style, Type, Value};
+use sqlparser::ast;
+
+use crate::expr::{Clause, Operand, Window};
+use crate::parse::Source;
+use crate::query::Cte;
+use crate::scope::Scope;
+use crate::{AggregateCall, Parsed, Plan, Statement, limits};
+
+/// What binding needs to know of the connection.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    /// Reads date and time literals.
+    pub style: &'a Style,
+    /// The only database that a name of three parts may start with.
+    pub database: &'a str,
+    /// Whether `$1` may appear: true in the extended protocol.
+    pub parameters: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub statement: Statement,
+    /// The type of each parameter, declared or inferred.
+    pub params: Vec<Type>,
+    /// To be sent at the level NOTICE.
+    pub notices: Vec<Error>,
+    /// A date or time literal was read, so the statement holds only for this time zone and date order.
+    pub reads_style: bool,
+    /// A literal such as `'now'` was read, so the statement must not be shared or reused for the same text.
+    pub reads_clock: bool,
+}
+
+/// `declared` has the types that the client gave the first parameters; context decides the rest.
+pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Bound> {
+    let mut binder = Binder::new(catalog, *settings, &parsed.source);
+    binder.params = declared.iter().map(|ty| ty.filter(|&ty| ty != Type::Unknown)).collect();
+    binder.notices.clone_from(&parsed.notices);
+    let statement = binder.statement(&parsed.syntax)?;
+    let params = binder.params.iter().enumerate().map(|(index, ty)| ty.ok_or_else(|| undetermined_parameter(index)));
+    let params = params.collect::<Result<_>>()?;
+    let Binder { notices, reads_style, reads_clock, .. } = binder;
+    Ok(Bound { statement, params, notices, reads_style, reads_clock })
+}
+
+pub(crate) fn undetermined_parameter(index: usize) -> Error {
+    Error::new(SqlState::IndeterminateDatatype, format!("could not determine data type of parameter ${}", index + 1))
+}
+
+pub(crate) struct Binder<'a> {
+    pub catalog: &'a Catalog,
+    pub settings: Settings<'a>,
+    pub source: &'a Source,
+    pub params: Vec<Option<Type>>,
+    pub slots: Vec<SlotInfo>,
+    pub level: Level<'a>,
+    /// Outermost first, so a level's depth is its index.
+    pub outer_levels: Vec<Level<'a>>,
+    /// Those in scope, outermost first.
+    pub ctes: Vec<Cte>,
+    pub next_cte_id: u32,
+    pub open_queries: usize,
+    copied_nodes: usize,
+    pub notices: Vec<Error>,
+    pub reads_style: bool,
+    pub reads_clock: bool,
+}
+
+pub(crate) struct SlotInfo {
+    pub name: String,
+    /// That of the level whose expressions may read it as their own.
+    pub depth: usize,
+    /// As in [`OutputColumn`](crate::OutputColumn), and so is `origin`.
+    pub modifier: i32,
+    pub origin: Option<(u32, i16)>,
+    /// Where it was first named in a clause that follows grouping; 0 if it was not.
+    pub named_at: usize,
+}
+
+/// One SELECT or VALUES.
+#[derive(Default)]
+pub(crate) struct Level<'a> {
+    pub scope: Scope,
+    pub clause: Clause,
+    /// Nodes that the expressions bound so far read from, in order, each over [`Plan::unit`] until it is attached.
+    pub steps: Vec<Plan>,
+    /// The same for the arguments of aggregates, which go below the grouping.
+    pub argument_steps: Vec<Plan>,
+    pub aggregates: Vec<(Slot, AggregateCall)>,
+    /// The fractions of percentiles, which may read only what is grouped.
+    pub direct_arguments: Vec<Expr>,
+    /// Calls of `GROUPING`.
+    pub groupings: Vec<(Slot, Vec<Operand>)>,
+    pub named_windows: Vec<(&'a str, Window)>,
+    /// Grouping keys that have steps. Bound again they would read new slots, and so not match.
+    pub keys_with_steps: Vec<(&'a ast::Expr, Expr)>,
+    /// The result of the latest set-returning call.
+    pub series: Option<Slot>,
+    pub calls: Calls,
+}
+
+/// How many calls have been bound, by which a caller learns what its arguments held.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Calls {
+    pub aggregates: usize,
+    pub windows: usize,
+    pub series: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(catalog: &'a Catalog, settings: Settings<'a>, source: &'a Source) -> Self {
+        Self {
+            catalog,
+            settings,
+            source,
+            params: Vec::new(),
+            slots: Vec::new(),
+            level: Level::default(),
+            outer_levels: Vec::new(),
+            ctes: Vec::new(),
+            next_cte_id: 0,
+            open_queries: 0,
+            copied_nodes: 0,
+            notices: Vec::new(),
+            reads_style: false,
+            reads_clock: false,
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.outer_levels.len()
+    }
+
+    /// Outermost first.
+    pub fn levels(&self) -> impl DoubleEndedIterator<Item = &Level<'a>> {
+        self.outer_levels.iter().chain([&self.level])
+    }
+
+    pub fn level_at(&mut self, depth: usize) -> &mut Level<'a> {
+        self.outer_levels.get_mut(depth).unwrap_or(&mut self.level)
+    }
+
+    pub fn in_new_level<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.outer_levels.push(std::mem::take(&mut self.level));
+        let result = bind(self);
+        self.level = self.outer_levels.pop().unwrap_or_default();
+        result
+    }
+
+    pub fn in_clause<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.level.clause, clause);
+        let result = bind(self);
+        self.level.clause = outer;
+        result
+    }
+
+    pub fn take_steps(&mut self) -> Vec<Plan> {
+        std::mem::take(&mut self.level.steps)
+    }
+
+    pub fn info(&mut self, slot: Slot) -> &mut SlotInfo {
+        &mut self.slots[slot.0 as usize]
+    }
+
+    pub fn depth_of(&self, slot: Slot) -> usize {
+        self.slots[slot.0 as usize].depth
+    }
+
+    /// Slots are numbered in order, so those of one part of a query form a range.
+    pub fn next_slot(&self) -> Slot {
+        Slot(self.slots.len() as u32)
+    }
+
+    pub fn new_slot(&mut self, name: &str) -> Slot {
+        let slot = self.next_slot();
+        self.slots.push(SlotInfo { name: name.into(), depth: self.depth(), modifier: -1, origin: None, named_at: 0 });
+        slot
+    }
+
+    /// A new slot that is to hold `expr`.
+    pub fn slot_for(&mut self, name: &str, expr: &Expr) -> Slot {
+        let (modifier, origin) = (self.modifier_of(expr), expr.as_slot().and_then(|slot| self.info(slot).origin));
+        let slot = self.new_slot(name);
+        (self.info(slot).modifier, self.info(slot).origin) = (modifier, origin);
+        slot
+    }
+
+    /// A new slot that is to hold what `original` does.
+    pub fn slot_like(&mut self, original: Slot, ty: Type) -> Slot {
+        let name = self.info(original).name.clone();
+        self.slot_for(&name, &Expr::slot(original, ty))
+    }
+
+    /// The type modifier that PostgreSQL gives `expr`.
+    pub fn modifier_of(&self, expr: &Expr) -> i32 {
+        match &expr.kind {
+            _ if expr.ty.modifier() == -1 => -1,
+            ExprKind::Slot(slot) => self.slots[slot.0 as usize].modifier,
+            ExprKind::Literal(literal) if literal.0.is_null() => -1,
+            ExprKind::Case { branches, otherwise } => {
+                self.common_modifier(branches.iter().map(|(_, then)| then).chain([&**otherwise]))
+            }
+            ExprKind::Coalesce(args) | ExprKind::Call(_, args) => self.common_modifier(args),
+            _ => expr.ty.modifier(),
+        }
+    }
+
+    /// For expressions of one type.
+    pub fn common_modifier<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> i32 {
+        exprs.into_iter().map(|expr| self.modifier_of(expr)).min().unwrap_or(-1)
+    }
+
+    /// For a second use of an expression.
+    pub fn copy(&mut self, expr: &Expr) -> Result<Expr> {
+        expr.walk(&mut |node| {
+            self.copied_nodes += 1 + match node.as_literal() {
+                Some(Value::Text(text)) => text.len() / size_of::<Expr>(),
+                Some(Value::Bytes(bytes)) => bytes.len() / size_of::<Expr>(),
+                _ => 0,
+            };
+        });
+        if self.copied_nodes > limits::COPIED_NODES {
+            return Err(limits::too_complex("Its expressions repeat their operands too often."));
+        }
+        Ok(expr.clone())
+    }
+}

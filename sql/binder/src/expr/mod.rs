@@ -1,0 +1,254 @@
+//! Expressions: the dispatch on their syntax, and the logical operators.
+
+mod aggregate;
+mod call;
+mod compare;
+mod conditional;
+mod frame;
+mod literal;
+mod subquery;
+mod window;
+
+use fulmar_functions::{Expr, ExprKind};
+use fulmar_types::{Error, Result, SqlState, Type};
+use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
+
+pub(crate) use self::call::operator;
+pub(crate) use self::window::{Window, ranking};
+use crate::binder::Binder;
+use crate::parse::syntax::{Positioned, TypeName, unnested};
+use crate::{Plan, SortKey};
+
+/// An expression that may yet be coerced, with its position for errors.
+#[derive(Clone)]
+pub(crate) struct Operand {
+    pub expr: Expr,
+    pub at: usize,
+}
+
+/// Where an expression stands, which decides what it may hold.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Clause {
+    /// Only a subquery can hold an expression here.
+    #[default]
+    From,
+    FromFunction,
+    On,
+    Where,
+    GroupBy,
+    Having,
+    /// The select list, ORDER BY and DISTINCT ON.
+    Output,
+    WindowDefinition,
+    Filter,
+    Values,
+    /// The only row of an INSERT.
+    InsertedRow,
+    Default,
+    /// LIMIT, OFFSET or the offset of a frame, by name.
+    Count(&'static str),
+}
+
+impl Clause {
+    pub fn follows_grouping(self) -> bool {
+        matches!(self, Self::Having | Self::Output | Self::WindowDefinition)
+    }
+
+    pub fn forbids(self, state: SqlState, what: &str) -> Error {
+        let place = match self {
+            Self::From => "FROM clause of their own query level",
+            Self::FromFunction => "functions in FROM",
+            Self::On => "JOIN conditions",
+            Self::Where => "WHERE",
+            Self::GroupBy => "GROUP BY",
+            Self::Having => "HAVING",
+            Self::Output => "the select list",
+            Self::WindowDefinition => "window definitions",
+            Self::Filter => "FILTER",
+            Self::Values | Self::InsertedRow => "VALUES",
+            Self::Default => "DEFAULT expressions",
+            Self::Count(name) => name,
+        };
+        Error::new(state, format!("{what} are not allowed in {place}"))
+    }
+}
+
+/// Pushed inwards as far as three-valued logic allows.
+pub(crate) fn not(expr: Expr) -> Expr {
+    Expr::predicate(match expr.kind {
+        ExprKind::Not(inner) => return *inner,
+        ExprKind::Compare(op, left, right) => ExprKind::Compare(op.negate(), left, right),
+        ExprKind::And(terms) => ExprKind::Or(terms.into_iter().map(not).collect()),
+        ExprKind::Or(terms) => ExprKind::And(terms.into_iter().map(not).collect()),
+        _ => ExprKind::Not(Box::new(expr)),
+    })
+}
+
+pub(crate) fn not_if(negated: bool, expr: Expr) -> Expr {
+    if negated { not(expr) } else { expr }
+}
+
+pub(crate) fn is_null(expr: Expr) -> Expr {
+    Expr::predicate(ExprKind::IsNull(Box::new(expr)))
+}
+
+pub(crate) fn types_of(operands: &[Operand]) -> Vec<Type> {
+    operands.iter().map(|operand| operand.expr.ty).collect()
+}
+
+impl<'a> Binder<'a> {
+    pub fn operand(&mut self, syntax: &'a ast::Expr) -> Result<Operand> {
+        let syntax = unnested(syntax);
+        let at = syntax.position();
+        let expr = match self.level.keys_with_steps.iter().find(|(key, _)| *key == syntax) {
+            Some((_, key)) => key.clone(),
+            None => self.expr(syntax).map_err(|error| error.at(at))?,
+        };
+        Ok(Operand { expr, at })
+    }
+
+    pub fn operands(&mut self, list: impl IntoIterator<Item = &'a ast::Expr>) -> Result<Vec<Operand>> {
+        list.into_iter().map(|syntax| self.operand(syntax)).collect()
+    }
+
+    /// An expression that needs no type from its place.
+    pub fn value(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
+        let operand = self.operand(syntax)?;
+        self.resolve(operand)
+    }
+
+    pub fn condition(&mut self, syntax: &'a ast::Expr, construct: &str) -> Result<Expr> {
+        let operand = self.operand(syntax)?;
+        self.require(operand, Type::Bool, construct)
+    }
+
+    /// An expression that is only compared or sorted. Collation "C" orders as the default does, but folds case
+    /// otherwise, so it is taken here alone.
+    pub fn ordered_operand(&mut self, syntax: &'a ast::Expr) -> Result<Operand> {
+        match unnested(syntax) {
+            ast::Expr::Collate { expr, collation } => {
+                Ok(Operand { expr: self.collated(expr, collation, true)?, at: syntax.position() })
+            }
+            other => self.operand(other),
+        }
+    }
+
+    pub fn sort_key(&mut self, syntax: &'a ast::OrderByExpr) -> Result<SortKey> {
+        let operand = self.ordered_operand(&syntax.expr)?;
+        SortKey::new(self.resolve(operand)?, syntax)
+    }
+
+    /// Makes an expression safe to copy: a volatile one is evaluated into a slot.
+    pub fn evaluated_once(&mut self, Operand { expr, at }: Operand) -> Operand {
+        if !expr.is_volatile() || self.level.clause == Clause::Default {
+            return Operand { expr, at };
+        }
+        let (slot, ty) = (self.slot_for("operand", &expr), expr.ty);
+        self.level.steps.push(Plan::unit().map(vec![(slot, expr)]));
+        Operand { expr: Expr::slot(slot, ty), at }
+    }
+
+    pub fn copy_operand(&mut self, operand: &Operand) -> Result<Operand> {
+        match operand.expr.kind {
+            // It may have been given a type since it was bound.
+            ExprKind::Param(index) => Ok(Operand { expr: self.parameter_at(index), at: operand.at }),
+            _ => Ok(Operand { expr: self.copy(&operand.expr)?, at: operand.at }),
+        }
+    }
+
+    fn expr(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
+        use ast::Expr as Syntax;
+        match syntax {
+            Syntax::CompoundIdentifier(parts) => self.column(parts),
+            Syntax::Identifier(_) => Err(Error::new(SqlState::SyntaxError, "DEFAULT is not allowed in this context")),
+            Syntax::Value(value) => self.literal(&value.value),
+            Syntax::Cast { expr, data_type, .. } => self.cast(expr, &TypeName::of(data_type)?),
+            Syntax::Collate { expr, collation } => self.collated(expr, collation, false),
+            Syntax::Function(function) => self.call(syntax, function),
+            Syntax::UnaryOp { op, expr } => self.unary(*op, expr),
+            Syntax::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.junction(syntax, op),
+            Syntax::BinaryOp { left, op, right } => self.binary(left, op, right),
+            Syntax::AnyOp { left, compare_op, right, .. } => self.quantified(left, compare_op, right, false),
+            Syntax::AllOp { left, compare_op, right } => self.quantified(left, compare_op, right, true),
+            Syntax::Between { expr, negated, low, high } => self.between([expr, low, high], *negated),
+            Syntax::InList { expr, list, negated } => self.in_list(expr, list, *negated),
+            Syntax::InSubquery { expr, subquery, negated } => self.in_subquery(expr, subquery, *negated),
+            Syntax::Exists { subquery, negated } => self.exists(subquery, *negated),
+            Syntax::Subquery(query) => self.scalar_subquery(query),
+            Syntax::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            Syntax::IsNull(expr) => self.null_test(expr, false),
+            Syntax::IsNotNull(expr) => self.null_test(expr, true),
+            Syntax::IsDistinctFrom(left, right) => self.distinct_test(left, right, true),
+            Syntax::IsNotDistinctFrom(left, right) => self.distinct_test(left, right, false),
+            Syntax::IsTrue(expr) => self.truth_test(expr, "IS TRUE", Some(true)),
+            Syntax::IsNotTrue(expr) => self.truth_test(expr, "IS NOT TRUE", Some(true)).map(not),
+            Syntax::IsFalse(expr) => self.truth_test(expr, "IS FALSE", Some(false)),
+            Syntax::IsNotFalse(expr) => self.truth_test(expr, "IS NOT FALSE", Some(false)).map(not),
+            Syntax::IsUnknown(expr) => self.truth_test(expr, "IS UNKNOWN", None),
+            Syntax::IsNotUnknown(expr) => self.truth_test(expr, "IS NOT UNKNOWN", None).map(not),
+            Syntax::Tuple(_) => Err(Error::unsupported("a row as a value")),
+            Syntax::Array(_) => Err(Error::unsupported("an array outside ANY and ALL")),
+            _ => Err(Error::unsupported("this kind of expression")),
+        }
+    }
+
+    fn unary(&mut self, op: UnaryOperator, operand: &'a ast::Expr) -> Result<Expr> {
+        let symbol = match op {
+            UnaryOperator::Not => return self.condition(operand, "NOT").map(not),
+            _ => op.to_string(),
+        };
+        let operand = self.operand(operand)?;
+        self.apply_operator(&symbol, vec![operand])
+    }
+
+    fn junction(&mut self, syntax: &'a ast::Expr, junction: &BinaryOperator) -> Result<Expr> {
+        let conjoins = *junction == BinaryOperator::And;
+        let (mut pending, mut terms) = (vec![syntax], Vec::new());
+        while let Some(syntax) = pending.pop() {
+            match unnested(syntax) {
+                ast::Expr::BinaryOp { left, op, right } if op == junction => pending.extend([&**right, &**left]),
+                term => terms.push(self.condition(term, if conjoins { "AND" } else { "OR" })?),
+            }
+        }
+        Ok(if conjoins { Expr::all(terms) } else { Expr::any(terms) })
+    }
+
+    fn truth_test(&mut self, syntax: &'a ast::Expr, construct: &str, truth: Option<bool>) -> Result<Expr> {
+        let expr = self.condition(syntax, construct)?;
+        Ok(match truth {
+            Some(truth) => Expr::predicate(ExprKind::Same(Box::new(expr), Box::new(Expr::boolean(truth)))),
+            None => is_null(expr),
+        })
+    }
+
+    fn collated(&mut self, syntax: &'a ast::Expr, collation: &ast::ObjectName, only_ordered: bool) -> Result<Expr> {
+        let operand = self.operand(syntax)?;
+        let ty = operand.expr.ty.base();
+        if !ty.is_string() && ty != Type::Unknown {
+            return Err(Error::new(SqlState::DatatypeMismatch, format!("collations are not supported by type {ty}")));
+        }
+        let parts = crate::parse::syntax::name_parts(collation)?;
+        match self.built_in_name(&parts)? {
+            Some("default" | "pg_c_utf8") => Ok(operand.expr),
+            Some("C" | "POSIX" | "ucs_basic") if only_ordered => Ok(operand.expr),
+            _ => Err(Error::unsupported(format!("collation {collation} in this place")).at(collation.position())),
+        }
+    }
+}
+
+impl SortKey {
+    pub(crate) fn new(expr: Expr, syntax: &ast::OrderByExpr) -> Result<Self> {
+        let ast::OrderByExpr { expr: _, options: ast::OrderByOptions { asc, nulls_first }, with_fill: None } = syntax
+        else {
+            return Err(crate::parse::syntax::foreign_syntax("WITH FILL"));
+        };
+        let descending = *asc == Some(false);
+        Ok(Self { expr, descending, nulls_first: nulls_first.unwrap_or(descending) })
+    }
+
+    pub(crate) fn ascending(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: false }
+    }
+}

@@ -1,0 +1,30 @@
+//! Bounds on a statement's shape, so that nothing that later walks it can run out of stack, time or memory.
+//!
+//! Lists have no bound: AND, OR, IN and VALUES stay flat however long they are.
+
+use fulmar_types::{Error, SqlState};
+
+/// Levels of operators, calls and parentheses in one expression, those of its subqueries included.
+pub(crate) const EXPRESSION_DEPTH: usize = 500;
+/// Queries within queries.
+pub(crate) const QUERY_DEPTH: usize = 64;
+/// Nodes on any one path through a plan. A join, a subquery and a window each take one.
+pub(crate) const PLAN_DEPTH: usize = 300;
+/// sqlparser's tree for a chain of them is as deep as the chain is long.
+pub(crate) const SET_OPERATORS: usize = 10_000;
+/// How often sqlparser may have to read one token, as it tries `((SELECT` first as a query and then as a join.
+pub(crate) const REREADS: usize = 4096;
+/// Nodes copied for forms that use an operand twice, such as NULLIF, which double at each level of nesting.
+pub(crate) const COPIED_NODES: usize = 2_000_000;
+
+// The rest are PostgreSQL's own.
+pub(crate) const NAME_BYTES: usize = 63;
+pub(crate) const TABLE_COLUMNS: usize = 1600;
+pub(crate) const OUTPUT_COLUMNS: usize = 1664;
+pub(crate) const FUNCTION_ARGUMENTS: usize = 100;
+pub(crate) const GROUPING_SETS: usize = 4096;
+pub(crate) const PARAMETERS: usize = u16::MAX as usize;
+
+pub(crate) fn too_complex(detail: impl Into<String>) -> Error {
+    Error::new(SqlState::StatementTooComplex, "statement is too complex").detail(detail)
+}

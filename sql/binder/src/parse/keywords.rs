@@ -1,0 +1,93 @@
+//! Which words may be names.
+
+/// Whether an unquoted word cannot name a table or a column.
+pub(crate) fn is_reserved(word: &str) -> bool {
+    RESERVED.binary_search(&word).is_ok() || is_reserved_except_for_functions(word)
+}
+
+pub(super) fn is_reserved_except_for_functions(word: &str) -> bool {
+    FUNCTION_NAMES.binary_search(&word).is_ok()
+}
+
+/// Whether an unquoted word names an output column only after AS.
+pub(super) fn needs_as(word: &str) -> bool {
+    is_reserved(word) || NOT_BARE_LABELS.binary_search(&word).is_ok()
+}
+
+/// Whether sqlparser may treat a word as a keyword. To it all others are plain names, which rules out the clauses of
+/// other dialects, and those of PostgreSQL's that [`refused_clause`] names.
+pub(super) fn is_query_keyword(word: &str) -> bool {
+    QUERY_KEYWORDS.binary_search(&word).is_ok()
+}
+
+/// What a query was about to use, if parsing stopped at `word` because Fulmar lacks a clause of PostgreSQL's.
+pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str> {
+    Some(match (previous, word) {
+        ("for", "update" | "share" | "no" | "key") => "row locking",
+        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement with WITH",
+        ("row" | "preceding" | "following", "exclude") => "EXCLUDE in a window frame",
+        (")", "search" | "cycle") => "a recursive query",
+        ("by", "distinct") => "GROUP BY DISTINCT",
+        ("rows", "from") => "ROWS FROM",
+        ("(" | ",", "variadic") => "VARIADIC",
+        (_, "tablesample") => "TABLESAMPLE",
+        (_, "into") => "SELECT INTO",
+        (_, "using") => "ORDER BY with USING",
+        _ => return None,
+    })
+}
+
+/// Whether one of PostgreSQL's statements starts with this word.
+pub(super) fn starts_statement(word: &str) -> bool {
+    OTHER_STATEMENTS.binary_search(&word).is_ok()
+}
+
+#[rustfmt::skip]
+const RESERVED: &[&str] = &[
+    "all", "analyse", "analyze", "and", "any", "array", "as", "asc", "asymmetric", "both", "case", "cast", "check",
+    "collate", "column", "constraint", "create", "current_catalog", "current_date", "current_role", "current_time",
+    "current_timestamp", "current_user", "default", "deferrable", "desc", "distinct", "do", "else", "end", "except",
+    "false", "fetch", "for", "foreign", "from", "grant", "group", "having", "in", "initially", "intersect", "into",
+    "lateral", "leading", "limit", "localtime", "localtimestamp", "not", "null", "offset", "on", "only", "or", "order",
+    "placing", "primary", "references", "returning", "select", "session_user", "some", "symmetric", "system_user",
+    "table", "then", "to", "trailing", "true", "union", "unique", "user", "using", "variadic", "when", "where",
+    "window", "with",
+];
+
+#[rustfmt::skip]
+const FUNCTION_NAMES: &[&str] = &[
+    "authorization", "binary", "collation", "concurrently", "cross", "current_schema", "freeze", "full", "ilike",
+    "inner", "is", "isnull", "join", "left", "like", "natural", "notnull", "outer", "overlaps", "right", "similar",
+    "tablesample", "verbose",
+];
+
+#[rustfmt::skip]
+const NOT_BARE_LABELS: &[&str] = &[
+    "char", "character", "day", "filter", "hour", "minute", "month", "over", "precision", "second", "varying", "within",
+    "without", "year",
+];
+
+#[rustfmt::skip]
+const QUERY_KEYWORDS: &[&str] = &[
+    "all", "and", "as", "asc", "between", "by", "cross", "current", "desc", "distinct", "else", "end", "except",
+    "fetch", "filter", "first", "following", "for", "from", "full", "group", "groups", "having", "inner", "intersect",
+    "join", "last", "lateral", "left", "limit", "materialized", "natural", "next", "not", "nulls", "offset", "on",
+    "only", "order", "ordinality", "outer", "over", "partition", "preceding", "range", "recursive", "right", "row",
+    "rows", "select", "then", "ties", "unbounded", "union", "using", "values", "when", "where", "window", "with",
+    "within",
+];
+
+#[rustfmt::skip]
+const OTHER_STATEMENTS: &[&str] = &[
+    "alter", "call", "checkpoint", "close", "cluster", "comment", "declare", "delete", "do", "execute", "fetch",
+    "grant", "import", "listen", "load", "lock", "merge", "move", "notify", "prepare", "reassign", "refresh", "reindex",
+    "release", "revoke", "savepoint", "security", "unlisten", "update",
+];
+
+#[cfg(test)]
+#[test]
+fn the_lists_are_sorted() {
+    for list in [RESERVED, FUNCTION_NAMES, NOT_BARE_LABELS, QUERY_KEYWORDS, OTHER_STATEMENTS] {
+        assert!(list.is_sorted(), "{list:?}");
+    }
+}

@@ -1,0 +1,139 @@
+//! Statements about the connection: transactions, settings and prepared statements.
+
+use fulmar_types::Result;
+
+use super::cursor::Cursor;
+use crate::{Discard, Isolation, SessionCommand, TransactionModes};
+
+/// Settings that SQL has a phrase for.
+const PHRASES: [(&str, &str); 3] = [
+    ("time zone", "timezone"),
+    ("transaction isolation level", "transaction_isolation"),
+    ("session authorization", "session_authorization"),
+];
+
+impl Cursor<'_, '_> {
+    pub fn session_command(&mut self) -> Result<SessionCommand> {
+        self.refuse(&["commit prepared", "rollback prepared", "set constraints"])?;
+        if self.eat("start transaction") {
+            Ok(SessionCommand::Begin { modes: self.transaction_modes()?, start: true })
+        } else if self.eat("begin") {
+            self.eat_any(&["work", "transaction"]);
+            Ok(SessionCommand::Begin { modes: self.transaction_modes()?, start: false })
+        } else if let Some(word) = self.eat_any(&["commit", "end", "rollback", "abort"]) {
+            self.eat_any(&["work", "transaction"]);
+            if word == "rollback" && self.at("to") {
+                return Err(self.unsupported("ROLLBACK TO SAVEPOINT"));
+            }
+            let chain = self.eat_any(&["and chain", "and no chain"]) == Some("and chain");
+            let commits = matches!(word, "commit" | "end");
+            Ok(if commits { SessionCommand::Commit { chain } } else { SessionCommand::Rollback { chain } })
+        } else if self.eat("set") {
+            self.set()
+        } else if self.eat("reset") {
+            self.setting_or_all().map(SessionCommand::Reset)
+        } else if self.eat("show") {
+            self.setting_or_all().map(SessionCommand::Show)
+        } else if self.eat("deallocate") {
+            if self.spelling(1) != ";" {
+                self.eat("prepare");
+            }
+            Ok(SessionCommand::Deallocate(if self.eat("all") { None } else { Some(self.name()?.value) }))
+        } else {
+            self.expect("discard")?;
+            Ok(SessionCommand::Discard(match self.eat_any(&["all", "plans", "sequences", "temp", "temporary"]) {
+                Some("all") => Discard::All,
+                Some("plans") => Discard::Plans,
+                Some("sequences") => Discard::Sequences,
+                Some(_) => Discard::Temp,
+                None => return Err(self.unexpected()),
+            }))
+        }
+    }
+
+    fn transaction_modes(&mut self) -> Result<TransactionModes> {
+        let mut modes = TransactionModes::default();
+        let mut more = !self.at(";");
+        while more {
+            if let Some(access) = self.eat_any(&["read only", "read write"]) {
+                modes.read_only = Some(access == "read only");
+            } else if let Some(phrase) = self.eat_any(&["deferrable", "not deferrable"]) {
+                modes.deferrable = Some(phrase == "deferrable");
+            } else {
+                self.expect("isolation level")?;
+                let levels = [
+                    ("read uncommitted", Isolation::ReadUncommitted),
+                    ("read committed", Isolation::ReadCommitted),
+                    ("repeatable read", Isolation::RepeatableRead),
+                    ("serializable", Isolation::Serializable),
+                ];
+                let level = levels.into_iter().find(|(phrase, _)| self.eat(phrase));
+                modes.isolation = Some(level.ok_or_else(|| self.unexpected())?.1);
+            }
+            more = self.eat(",") || !self.at(";");
+        }
+        Ok(modes)
+    }
+
+    fn some_transaction_modes(&mut self) -> Result<TransactionModes> {
+        if self.at(";") { Err(self.unexpected()) } else { self.transaction_modes() }
+    }
+
+    fn setting_or_all(&mut self) -> Result<Option<String>> {
+        if self.eat("all") {
+            return Ok(None);
+        }
+        match PHRASES.iter().find(|(phrase, _)| self.eat(phrase)) {
+            Some((_, name)) => Ok(Some((*name).into())),
+            None => self.setting_name().map(Some),
+        }
+    }
+
+    fn setting_name(&mut self) -> Result<String> {
+        let parts: Vec<_> = self.qualified_name()?.into_iter().map(|part| part.value.to_ascii_lowercase()).collect();
+        Ok(parts.join("."))
+    }
+
+    fn set(&mut self) -> Result<SessionCommand> {
+        let assigns = |cursor: &Self| matches!(cursor.spelling(1), "=" | "to" | ".");
+        let scoped = !assigns(self) && !matches!(self.spelling(1), "characteristics" | "authorization");
+        let local = scoped && self.eat_any(&["local", "session"]) == Some("local");
+        if self.eat("session characteristics as transaction") {
+            return self.some_transaction_modes().map(SessionCommand::SetTransactionDefaults);
+        }
+        if !assigns(self) && self.eat("transaction") {
+            self.refuse(&["snapshot"])?;
+            return self.some_transaction_modes().map(SessionCommand::SetTransaction);
+        }
+        let phrases = ["time zone", "session authorization", "names", "schema", "role"];
+        let name = match if assigns(self) { None } else { self.eat_any(&phrases) } {
+            Some("time zone") => {
+                return Ok(SessionCommand::Set { name: "timezone".into(), values: self.zone()?, local });
+            }
+            Some("names") => "client_encoding".into(),
+            Some("schema") => "search_path".into(),
+            Some(phrase) => phrase.replace(' ', "_"),
+            None => {
+                let name = self.setting_name()?;
+                self.refuse(&["from current"])?;
+                self.eat_any(&["=", "to"]).ok_or_else(|| self.unexpected())?;
+                name
+            }
+        };
+        let values = if self.eat("default") { Vec::new() } else { self.list(Self::plain_value)? };
+        Ok(SessionCommand::Set { name, values, local })
+    }
+
+    fn zone(&mut self) -> Result<Vec<String>> {
+        if self.eat_any(&["local", "default"]).is_some() {
+            return Ok(Vec::new());
+        }
+        if !self.eat("interval") {
+            return Ok(vec![self.plain_value()?]);
+        }
+        let offset = self.string()?;
+        let unit = self.eat_any(&["hour to minute", "hour"]).filter(|_| !offset.contains(':'));
+        let unit = unit.map_or("", |fields| if fields == "hour" { " hour" } else { " minute" });
+        Ok(vec![format!("INTERVAL '{offset}{unit}'")])
+    }
+}

@@ -1,0 +1,153 @@
+//! Tells statements apart, and reads INSERT, TRUNCATE, VACUUM, ANALYZE and EXPLAIN.
+
+use fulmar_types::{Error, Result, SqlState, parse_bool};
+use sqlparser::ast::Ident;
+
+use super::cursor::Cursor;
+use super::syntax::{CreateTable, Positioned, Syntax, TableColumns, TableContents};
+use super::{Source, keywords};
+
+/// These tune how PostgreSQL does its own housekeeping, and none bears on any answer.
+const VACUUM_SWITCHES: [&str; 12] = [
+    "analyze",
+    "analyse",
+    "full",
+    "freeze",
+    "verbose",
+    "skip_locked",
+    "disable_page_skipping",
+    "index_cleanup",
+    "process_toast",
+    "truncate",
+    "parallel",
+    "skip_database_stats",
+];
+
+impl Cursor<'_, '_> {
+    pub fn statement(&mut self, source: &Source) -> Result<Syntax> {
+        match self.spelling(0) {
+            "select" | "with" | "values" | "(" => self.query().map(Syntax::Query),
+            "insert" => self.insert(),
+            "create" => self.create(source),
+            "drop" => self.drop(),
+            "truncate" => self.truncate(),
+            "copy" => self.copy(),
+            "vacuum" | "analyze" | "analyse" => self.vacuum(),
+            "explain" => self.explain(source),
+            word if keywords::starts_statement(word) => Err(self.unsupported(word.to_uppercase())),
+            _ => self.session_command().map(Syntax::Session),
+        }
+    }
+
+    fn insert(&mut self) -> Result<Syntax> {
+        self.expect("insert into")?;
+        let table = self.qualified_name()?;
+        if self.eat("as") {
+            self.name()?;
+        }
+        let columns = if self.at_subquery() { Vec::new() } else { self.column_list()? };
+        self.refuse(&["overriding"])?;
+        let source = if columns.is_empty() && self.eat("default values") { None } else { Some(self.query()?) };
+        self.refuse(&["on conflict", "returning"])?;
+        Ok(Syntax::Insert { table, columns, source })
+    }
+
+    /// Empty if there is none.
+    pub fn column_list(&mut self) -> Result<Vec<Ident>> {
+        if self.at("(") { self.parenthesized(Self::name) } else { Ok(Vec::new()) }
+    }
+
+    pub fn table_columns(&mut self) -> Result<TableColumns> {
+        Ok(TableColumns { table: self.qualified_name()?, columns: self.column_list()? })
+    }
+
+    fn truncate(&mut self) -> Result<Syntax> {
+        self.expect("truncate")?;
+        self.eat("table");
+        let tables = self.list(Self::qualified_name)?;
+        // No sequence belongs to a table and nothing refers to one, so these choices all come to the same.
+        self.eat_any(&["restart identity", "continue identity"]);
+        self.eat_any(&["cascade", "restrict"]);
+        Ok(Syntax::Truncate(tables))
+    }
+
+    fn option(&mut self) -> Result<(Ident, Option<String>)> {
+        let name = self.label()?;
+        Ok((name, if self.at(",") || self.at(")") { None } else { Some(self.plain_value()?) }))
+    }
+
+    fn vacuum(&mut self) -> Result<Syntax> {
+        let vacuum = self.eat_any(&["vacuum", "analyze", "analyse"]) == Some("vacuum");
+        let (command, switches): (_, &[_]) =
+            if vacuum { ("VACUUM", &VACUUM_SWITCHES) } else { ("ANALYZE", &["verbose", "skip_locked"]) };
+        if self.at("(") {
+            for (name, _) in self.parenthesized(Self::option)? {
+                if !switches.contains(&name.value.as_str()) {
+                    return Err(unrecognized(command, &name));
+                }
+            }
+        } else if vacuum {
+            while self.eat_any(&["full", "freeze", "verbose", "analyze", "analyse"]).is_some() {}
+        } else {
+            self.eat("verbose");
+        }
+        let tables = if self.at(";") { Vec::new() } else { self.list(Self::table_columns)? };
+        Ok(if vacuum { Syntax::Vacuum(tables) } else { Syntax::Analyze(tables) })
+    }
+
+    fn explain(&mut self, source: &Source) -> Result<Syntax> {
+        self.expect("explain")?;
+        let mut analyze = false;
+        if self.at("(") && !self.at_subquery() {
+            for (name, value) in self.parenthesized(Self::option)? {
+                explain_option(&name, value.as_deref(), &mut analyze).map_err(|error| error.at(name.position()))?;
+            }
+        } else {
+            analyze = self.eat_any(&["analyze", "analyse"]).is_some();
+            self.eat("verbose");
+        }
+        let refusal = self.unexpected();
+        if self.at("explain") {
+            return Err(refusal);
+        }
+        match self.statement(source)? {
+            statement @ (Syntax::Query(_)
+            | Syntax::Insert { .. }
+            | Syntax::CreateTable(CreateTable { contents: TableContents::Query { .. }, .. })) => {
+                Ok(Syntax::Explain { statement: Box::new(statement), analyze })
+            }
+            _ => Err(refusal),
+        }
+    }
+}
+
+fn explain_option(name: &Ident, value: Option<&str>, analyze: &mut bool) -> Result<()> {
+    let switch = || {
+        let invalid = || Error::new(SqlState::SyntaxError, format!("{} requires a Boolean value", name.value));
+        value.map_or(Some(true), parse_bool).ok_or_else(invalid)
+    };
+    match (name.value.as_str(), value) {
+        ("analyze" | "analyse", _) => *analyze = switch()?,
+        ("format", Some("text")) => {}
+        ("format", Some("json" | "xml" | "yaml")) => {
+            return Err(Error::unsupported("an EXPLAIN format other than text"));
+        }
+        ("format", _) => {
+            let message = format!("unrecognized value for EXPLAIN option \"format\": \"{}\"", value.unwrap_or(""));
+            return Err(Error::new(SqlState::InvalidParameterValue, message));
+        }
+        // A plan is printed at one level of detail.
+        ("verbose" | "costs" | "timing" | "summary" | "buffers" | "settings", _) => drop(switch()?),
+        ("wal" | "generic_plan" | "memory" | "serialize", _) if switch()? => {
+            return Err(Error::unsupported(format!("EXPLAIN option {}", name.value.to_uppercase())));
+        }
+        ("wal" | "generic_plan" | "memory" | "serialize", _) => {}
+        _ => return Err(unrecognized("EXPLAIN", name)),
+    }
+    Ok(())
+}
+
+fn unrecognized(command: &str, option: &Ident) -> Error {
+    Error::new(SqlState::SyntaxError, format!("unrecognized {command} option \"{}\"", option.value))
+        .at(option.position())
+}

@@ -1,0 +1,204 @@
+//! One SELECT, clause by clause.
+
+use std::collections::HashSet;
+
+use fulmar_functions::{Expr, Slot};
+use fulmar_types::{Error, Result, SqlState};
+use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions};
+
+use super::order::{Distinct, Outputs};
+use super::{Relation, Tail};
+use crate::binder::Binder;
+use crate::column_names::column_name;
+use crate::expr::{Clause, Operand};
+use crate::parse::syntax::{Positioned, checked_label, foreign_syntax, name_parts};
+use crate::scope::{Column, Item};
+use crate::{JoinKind, Plan, limits, walk};
+
+/// An entry of the select list, once each `*` is spelled out.
+pub(super) struct Target<'a> {
+    /// None until binding tells it.
+    pub name: Option<String>,
+    pub source: TargetSource<'a>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum TargetSource<'a> {
+    Syntax(&'a ast::Expr),
+    /// With the position of its `*`.
+    Column(Expr, usize),
+}
+
+impl Target<'_> {
+    fn of(column: &Column, at: usize) -> Self {
+        Self { name: Some(column.name.clone()), source: TargetSource::Column(column.expr(), at) }
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
+        check_clauses(select)?;
+        let mut plan = self.from(&select.from)?;
+        let targets = self.targets(&select.projection)?;
+        if let Some(condition) = &select.selection {
+            let predicate = self.in_clause(Clause::Where, |binder| binder.condition(condition, "WHERE"))?;
+            plan = walk::attach(plan, self.take_steps())?.filter(predicate);
+        }
+        let grouping = self.group_by(&select.group_by, &targets)?;
+        plan = walk::attach(plan, self.take_steps())?;
+        self.level.series = None;
+
+        let mut later = Vec::new();
+        if let Some(condition) = &select.having {
+            let predicate = self.in_clause(Clause::Having, |binder| binder.condition(condition, "HAVING"))?;
+            later = self.take_steps();
+            later.push(Plan::Filter { input: Box::new(Plan::unit()), predicate });
+        }
+        select.named_window.iter().try_for_each(|window| self.define_window(window))?;
+        let distinct = match &select.distinct {
+            None | Some(ast::Distinct::All) => Distinct::No,
+            Some(ast::Distinct::Distinct) => Distinct::Rows,
+            Some(ast::Distinct::On(keys)) if keys.is_empty() => return Err(foreign_syntax("an empty DISTINCT ON")),
+            Some(ast::Distinct::On(keys)) => Distinct::On(keys),
+        };
+        let mut outputs = self.in_clause(Clause::Output, |binder| binder.outputs(targets, tail.order, distinct))?;
+        later.extend(series_last(self.take_steps()));
+
+        let aggregates = select.having.is_some() || self.level.calls.aggregates > 0;
+        if let Some(grouping) = grouping.or_else(|| aggregates.then(Default::default)) {
+            plan = self.group(plan, grouping, &mut later, &mut outputs.values)?;
+        }
+        self.arrange(walk::attach(plan, later)?, outputs, tail)
+    }
+
+    /// Applies ORDER BY and LIMIT to a VALUES list or a set operation.
+    pub(super) fn select_all(
+        &mut self,
+        input: Relation,
+        tail: Tail<'a>,
+        sorts_by_expressions: bool,
+    ) -> Result<Relation> {
+        let (plan, columns) = self.expose(input)?;
+        let (width, targets) = (columns.len(), columns.iter().map(|column| Target::of(column, 0)).collect());
+        self.level.scope.items.push(Item { name: None, columns, open: true, table: None, position: 0 });
+        let outputs: Outputs =
+            self.in_clause(Clause::Output, |binder| binder.outputs(targets, tail.order, Distinct::No))?;
+        if self.level.calls.aggregates > 0 || (outputs.values.len() > width && !sorts_by_expressions) {
+            let error = Error::new(SqlState::FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
+                .detail("Only result column names can be used, not expressions or functions.");
+            return Err(error.at(outputs.values.get(width).map_or(0, |value| value.at)));
+        }
+        let plan = walk::attach(plan, series_last(self.take_steps()))?;
+        self.arrange(plan, outputs, tail)
+    }
+
+    fn targets(&self, projection: &'a [SelectItem]) -> Result<Vec<Target<'a>>> {
+        let mut targets = Vec::new();
+        for item in projection {
+            match item {
+                SelectItem::UnnamedExpr(expr) => {
+                    targets
+                        .push(Target { name: column_name(expr).map(String::from), source: TargetSource::Syntax(expr) });
+                }
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    let name = checked_label(alias).map_err(|error| error.at(expr.position()))?;
+                    targets.push(Target { name: Some(name.into()), source: TargetSource::Syntax(expr) });
+                }
+                SelectItem::Wildcard(options) => {
+                    let at = star_position(options)?;
+                    if self.level.scope.items.is_empty() {
+                        return Err(Error::new(
+                            SqlState::SyntaxError,
+                            "SELECT * with no tables specified is not valid",
+                        )
+                        .at(at));
+                    }
+                    targets.extend(self.level.scope.open_columns().map(|column| Target::of(column, at)));
+                }
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
+                    star_position(options)?;
+                    let columns = &self.item(&name_parts(name)?)?.columns;
+                    targets.extend(columns.iter().map(|column| Target::of(column, name.position())));
+                }
+                _ => return Err(foreign_syntax("this entry of a select list")),
+            }
+            if targets.len() > limits::OUTPUT_COLUMNS {
+                let message = format!("target lists can have at most {} entries", limits::OUTPUT_COLUMNS);
+                return Err(Error::new(SqlState::TooManyColumns, message));
+            }
+        }
+        Ok(targets)
+    }
+
+    pub(super) fn target_value(&mut self, source: &TargetSource<'a>) -> Result<Operand> {
+        match source {
+            TargetSource::Syntax(syntax) => self.operand(syntax),
+            TargetSource::Column(expr, at) => Ok(Operand { expr: expr.clone(), at: *at }),
+        }
+    }
+}
+
+/// Windows see the rows before any set-returning call multiplies them.
+fn series_last(steps: Vec<Plan>) -> Vec<Plan> {
+    let (mut early, mut late, mut late_slots) = (Vec::new(), Vec::new(), HashSet::<Slot>::new());
+    for mut step in steps {
+        let reads_late = |expr: &Expr| expr.as_slot().is_some_and(|slot| late_slots.contains(&slot));
+        if !matches!(step, Plan::Expand { .. }) && !walk::exprs(&mut step).iter().any(|expr| expr.contains(&reads_late))
+        {
+            early.push(step);
+            continue;
+        }
+        match &step {
+            Plan::Expand { output: (slot, _), .. } | Plan::Join { kind: JoinKind::Mark(slot), .. } => {
+                late_slots.insert(*slot);
+            }
+            Plan::Map { exprs, .. } => late_slots.extend(exprs.iter().map(|(slot, _)| *slot)),
+            _ => {}
+        }
+        late.push(step);
+    }
+    early.append(&mut late);
+    early
+}
+
+fn star_position(options: &WildcardAdditionalOptions) -> Result<usize> {
+    let plain = *options == WildcardAdditionalOptions::default();
+    if plain { Ok(options.wildcard_token.0.span.position()) } else { Err(foreign_syntax("an option of *")) }
+}
+
+/// Names every field, so that one that a later sqlparser adds cannot be ignored.
+fn check_clauses(select: &ast::Select) -> Result<()> {
+    match select {
+        ast::Select {
+            select_token: _,
+            distinct: _,
+            projection: _,
+            from: _,
+            selection: _,
+            group_by: _,
+            having: _,
+            named_window: _,
+            top_before_distinct: _,
+            window_before_qualify: _,
+            select_modifiers: None,
+            top: None,
+            exclude: None,
+            into: None,
+            prewhere: None,
+            qualify: None,
+            value_table_mode: None,
+            flavor: ast::SelectFlavor::Standard,
+            optimizer_hints,
+            lateral_views,
+            connect_by,
+            cluster_by,
+            distribute_by,
+            sort_by,
+        } if optimizer_hints.len() + lateral_views.len() + connect_by.len() == 0
+            && cluster_by.len() + distribute_by.len() + sort_by.len() == 0 =>
+        {
+            Ok(())
+        }
+        _ => Err(foreign_syntax("this clause")),
+    }
+}
