@@ -172,7 +172,7 @@ impl IntForm {
 
     /// The least integer within the bounds whose value reaches `target`, or with `pass` exceeds it.
     ///
-    /// Bisecting with `Value`'s own order is exact for every mix of scales, widths, infinities and NaN.
+    /// Past the common cases, it bisects with `Value`'s own order, which is exact for floats, infinities and NaN.
     fn first_reaching(self, target: &Value, pass: bool, (min, max): (i64, i64)) -> Option<i64> {
         if let (Self::Int2 | Self::Int4 | Self::Int8, &Value::Int(int))
         | (Self::Time, &Value::Time(int))
@@ -182,6 +182,13 @@ impl IntForm {
         }
         if let (Self::Date, &Value::Date(days)) = (self, target) {
             return Some((i64::from(days) + i64::from(pass)).max(min)).filter(|&int| int <= max);
+        }
+        if let (Self::Decimal { scale, .. } | Self::Numeric { scale }, Value::Numeric(number)) = (self, target)
+            && number.as_fixed().is_some()
+        {
+            let scale = scale.into();
+            let first = if pass { number.floor_fixed(scale).saturating_add(1) } else { number.ceil_fixed(scale) };
+            return Some(first.clamp(min.into(), NAN.into()) as i64).filter(|&int| int <= max);
         }
         let reaches = |int| if pass { self.value(int) > *target } else { self.value(int) >= *target };
         let (mut low, mut high) = (min, Some(max).filter(|&max| min <= max && reaches(max))?);

@@ -56,7 +56,10 @@ impl Scale {
 
 #[multiversion(targets("x86_64+avx2"))]
 fn keys_of<L: Lane>(scale: Scale, digits: &[i64], out: &mut [MaybeUninit<L>]) {
-    kernel::fill(out, digits.iter().map(|&digits| L::truncate(scale.key(digits))));
+    assert_eq!(digits.len(), out.len());
+    for (slot, &digits) in out.iter_mut().zip(digits) {
+        slot.write(L::truncate(scale.key(digits)));
+    }
 }
 
 /// Floats taken apart.

@@ -9,8 +9,8 @@ use super::packed::{Frames, Packed};
 use super::{Constant, Dictionary, Runs, Scheme};
 use crate::BLOCK_ROWS;
 
-const RUNS_TOLL: f64 = 1.0;
-const DELTA_TOLL: f64 = 2.0;
+const RUNS_TOLL: f64 = 0.5;
+const DELTA_TOLL: f64 = 3.0;
 const DICTIONARY_TOLL: f64 = 3.0;
 const ALP_TOLL: f64 = 3.0;
 
@@ -33,10 +33,10 @@ impl Plan {
         Self { scheme, cost: frames.mean_width(), frames }
     }
 
-    fn best(values: &[i64], distinct: Option<usize>, with_runs: bool) -> Self {
+    fn best(values: &[i64], distinct: Option<usize>) -> Self {
         let mut plan = Self::packed(values);
         let width = plan.cost;
-        if values.len() < CASCADE_ROWS || width <= DELTA_TOLL {
+        if values.len() < CASCADE_ROWS || width <= 1.0 + RUNS_TOLL {
             return plan;
         }
         let blocks = values.chunks(BLOCK_ROWS);
@@ -48,9 +48,7 @@ impl Plan {
 
         let changes = sample.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64 / sample.len() as f64;
         let as_runs = |cost: f64| 1.0 + changes * cost + RUNS_TOLL;
-        if with_runs {
-            plan.consider(Scheme::Runs, as_runs(plan.cost));
-        }
+        plan.consider(Scheme::Runs, as_runs(width));
         if let Some(distinct) = distinct.filter(|&distinct| distinct <= DICTIONARY_ENTRIES) {
             let code = (distinct as f64).log2().ceil();
             let entries = 64.0 * distinct as f64 / values.len() as f64;
@@ -80,19 +78,19 @@ impl Plan {
 
 /// Appends the values in the best encoding but a dictionary.
 pub fn write(values: &[i64], out: &mut Vec<u8>) {
-    Plan::best(values, None, true).write(values, out);
+    Plan::best(values, None).write(values, out);
 }
 
 pub fn write_with_distinct(values: &[i64], distinct: usize, out: &mut Vec<u8>) {
-    Plan::best(values, Some(distinct), true).write(values, out);
+    Plan::best(values, Some(distinct)).write(values, out);
 }
 
 /// Appends the keys of floats.
 pub fn write_floats(keys: &[i64], precision: Precision, distinct: usize, out: &mut Vec<u8>) {
-    let plan = Plan::best(keys, Some(distinct), true);
+    let plan = Plan::best(keys, Some(distinct));
     let wins = |split: &Split| {
         let patches = split.patch_rows.len() as f64 / keys.len() as f64 * (8.0 * f64::from(precision as u8) + 32.0);
-        Plan::best(&split.digits, None, true).cost + patches + ALP_TOLL < plan.cost
+        Plan::best(&split.digits, None).cost + patches + ALP_TOLL < plan.cost
     };
     let may_win = plan.cost > ALP_TOLL && keys.len() >= CASCADE_ROWS;
     match may_win.then(|| Split::new(keys, precision)).flatten().filter(wins) {
@@ -102,10 +100,6 @@ pub fn write_floats(keys: &[i64], precision: Precision, distinct: usize, out: &m
         }
         None => plan.write(keys, out),
     }
-}
-
-pub(super) fn write_run_values(values: &[i64], out: &mut Vec<u8>) {
-    Plan::best(values, None, false).write(values, out);
 }
 
 /// Ends a cascade.

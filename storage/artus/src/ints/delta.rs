@@ -7,7 +7,8 @@ use fulmar_types::Result;
 
 use super::choose::write_packed;
 use super::{Encoding, Ints};
-use crate::kernel::{self, Lane, mask};
+use crate::BLOCK_ROWS;
+use crate::kernel::{self, Lane};
 use crate::layout::Reader;
 
 pub const STRIDE: usize = 64;
@@ -55,10 +56,16 @@ unsafe impl Encoding for Delta {
 
     fn decode<L: Lane>(&self, rows: Range<usize>, out: &mut [MaybeUninit<L>]) {
         let values = self.deltas.decode(rows.clone(), out);
-        for group in mask::cut(rows.clone(), STRIDE) {
-            let values = &mut values[group.start - rows.start..group.end - rows.start];
-            values[0] = L::truncate(self.get(group.start));
-            kernel::running_sum(values);
+        let (head, groups) = values.split_at_mut(rows.len().min(rows.start.next_multiple_of(STRIDE) - rows.start));
+        if let Some(first) = head.first_mut() {
+            *first = L::truncate(self.get(rows.start));
+            kernel::running_sum(head);
+        }
+        let mut scratch = [MaybeUninit::uninit(); BLOCK_ROWS / STRIDE];
+        let anchors = self.anchors.decode(rows.start.div_ceil(STRIDE)..rows.end.div_ceil(STRIDE), &mut scratch);
+        for (group, &mut anchor) in groups.chunks_mut(STRIDE).zip(anchors) {
+            group[0] = anchor;
+            kernel::running_sum(group);
         }
     }
 

@@ -31,8 +31,8 @@ use crate::kernel::mask::{self, BlockMask};
 use crate::kernel::{self, Lane};
 use crate::layout::{Reader, damaged, ensure};
 
-/// The longest cascade is ALP or a dictionary, then runs, delta, packed.
-const MAX_DEPTH: usize = 4;
+/// The longest cascade is ALP or a dictionary, then runs or delta, then packed.
+const MAX_DEPTH: usize = 3;
 
 /// A `rows` argument lies within the sequence, is not empty, and is as long as the `out` beside it.
 ///

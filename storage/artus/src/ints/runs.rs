@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use fulmar_types::Result;
 
-use super::choose::write_run_values;
+use super::choose::write_packed;
 use super::{Encoding, Ints, Matcher, partition_point};
 use crate::kernel::mask::{self, BlockMask};
 use crate::kernel::{self, Lane, SPREAD_SLACK};
@@ -36,7 +36,7 @@ impl Runs {
             firsts.extend(mask::ones(word).map(|place| group[place]));
             out.extend(word.to_le_bytes());
         }
-        write_run_values(&firsts, out);
+        write_packed(&firsts, out);
     }
 
     #[inline(always)]
@@ -107,7 +107,11 @@ unsafe impl Encoding for Runs {
 
     fn seek(&self, rows: Range<usize>, bound: i64) -> usize {
         let run = self.values.seek(self.runs_of(&rows), bound);
-        partition_point(rows, |row| self.run_of(row) < run)
+        let words = rows.start / 64..rows.end.div_ceil(64);
+        let word = partition_point(words.start + 1..words.end, |word| self.skips[word] as usize <= run) - 1;
+        let Some(within) = run.checked_sub(self.skips[word] as usize) else { return rows.start };
+        let place = mask::ones(self.word(word)).nth(within);
+        place.map_or(rows.end, |place| (word * 64 + place).clamp(rows.start, rows.end))
     }
 
     fn describe(&self) -> String {

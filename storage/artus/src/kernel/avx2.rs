@@ -187,15 +187,22 @@ pub fn spread_mask(starts: &[u64], runs: &[u64], out: &mut [u64]) {
     portable::spread_mask_by(starts, runs, out, |bits, places| _pdep_u64(bits, places));
 }
 
-/// The sign bits of `test` over 64 values.
+#[inline(always)]
+fn eight(values: &[i32; 64], group: usize) -> __m256i {
+    cast(values.as_chunks::<8>().0[group])
+}
+
+/// The sign bits of eight vectors.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn signs(values: &[i32; 64], test: impl Fn(__m256i) -> __m256i) -> u64 {
-    let mut word = 0;
-    for (index, group) in values.as_chunks::<8>().0.iter().enumerate() {
-        word |= (_mm256_movemask_ps(cast(test(cast(*group)))) as u64) << (8 * index);
-    }
-    word
+fn signs(vector: impl Fn(usize) -> __m256i) -> u64 {
+    let bytes = |first| {
+        let halves = |first| _mm256_packs_epi32(vector(first), vector(first + 1));
+        // Packing interleaves the vectors' halves.
+        let packed = _mm256_packs_epi16(halves(first), halves(first + 2));
+        _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))) as u32
+    };
+    u64::from(bytes(0)) | u64::from(bytes(4)) << 32
 }
 
 #[target_feature(enable = "avx2")]
@@ -204,7 +211,7 @@ pub fn between32(values: &[i32], low: i32, span: u32, out: &mut [u64]) {
     let (origin, limit) = (_mm256_set1_epi32(low ^ i32::MIN), _mm256_set1_epi32(span as i32 ^ i32::MIN));
     let (words, rest) = values.as_chunks();
     for (values, out) in words.iter().zip(&mut *out) {
-        *out |= !signs(values, |values| _mm256_cmpgt_epi32(_mm256_sub_epi32(values, origin), limit));
+        *out |= !signs(|group| _mm256_cmpgt_epi32(_mm256_sub_epi32(eight(values, group), origin), limit));
     }
     portable::between32(rest, low, span, &mut out[words.len()..]);
 }
@@ -224,20 +231,34 @@ pub fn between64(values: &[i64], low: i64, span: u64, out: &mut [u64]) {
     portable::between64(rest, low, span, &mut out[words.len()..]);
 }
 
+/// Outside `probe`, because a closure with target features is not inlined into an iterator.
+#[inline(always)]
+fn word_indexes(values: &[i32], min: i32, last_bit: u32) -> impl Iterator<Item = i32> {
+    values.iter().map(move |value| ((value.wrapping_sub(min) as u32).min(last_bit) / 32) as i32)
+}
+
+/// Fetches with plain loads between two vector passes. The gather instruction takes twice as long on processors with
+/// the Downfall microcode, and gains little on AMD's.
 #[target_feature(enable = "avx2")]
 pub fn probe(values: &[i32], min: i32, bitmap: &[u64], out: &mut [u64]) {
-    assert!((1..1 << 25).contains(&bitmap.len()));
-    let (origin, last_bit) = (_mm256_set1_epi32(min), _mm256_set1_epi32((bitmap.len() * 64 - 1) as i32));
-    let (words, rest) = values.as_chunks();
-    for (values, out) in words.iter().zip(&mut *out) {
-        *out |= signs(values, |values| {
-            let bits = _mm256_sub_epi32(values, origin);
-            let clamped = _mm256_min_epu32(bits, last_bit);
-            // SAFETY: the clamp keeps every index within `bitmap`.
-            let found = unsafe { _mm256_i32gather_epi32::<4>(bitmap.as_ptr().cast(), _mm256_srli_epi32::<5>(clamped)) };
-            let at_sign = _mm256_sllv_epi32(found, _mm256_andnot_si256(bits, _mm256_set1_epi32(31)));
-            _mm256_and_si256(at_sign, _mm256_cmpeq_epi32(bits, clamped))
+    let bitmap: &[i32] = bytemuck::cast_slice(bitmap);
+    assert!((1..1 << 26).contains(&bitmap.len()));
+    let last_bit = bitmap.len() as u32 * 32 - 1;
+    let (words, rest) = values.as_chunks::<64>();
+    let mut scratch = super::scratch();
+    let whole = words.as_flattened();
+    let fetched = super::fill(&mut scratch[..whole.len()], word_indexes(whole, min, last_bit));
+    for slot in &mut *fetched {
+        // SAFETY: the clamp keeps every index within `bitmap`. The read is volatile so that it stays a plain load.
+        *slot = unsafe { bitmap.as_ptr().add(*slot as u32 as usize).read_volatile() };
+    }
+    let (origin, last_bit) = (_mm256_set1_epi32(min), _mm256_set1_epi32(last_bit as i32));
+    for ((values, fetched), out) in words.iter().zip(fetched.as_chunks::<64>().0).zip(&mut *out) {
+        *out |= signs(|group| {
+            let bits = _mm256_sub_epi32(eight(values, group), origin);
+            let at_sign = _mm256_sllv_epi32(eight(fetched, group), _mm256_andnot_si256(bits, _mm256_set1_epi32(31)));
+            _mm256_and_si256(at_sign, _mm256_cmpeq_epi32(bits, _mm256_min_epu32(bits, last_bit)))
         });
     }
-    portable::probe(rest, min, bitmap, &mut out[words.len()..]);
+    portable::probe(rest, min, bytemuck::cast_slice(bitmap), &mut out[words.len()..]);
 }

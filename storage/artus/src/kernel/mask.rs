@@ -55,7 +55,11 @@ pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 
 #[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
 pub fn count(mask: &[u64]) -> usize {
-    mask.iter().map(|word| word.count_ones() as usize).sum()
+    let mut count = 0;
+    for word in mask {
+        count += word.count_ones() as usize;
+    }
+    count
 }
 
 /// Sets the bit of each value that passes.

@@ -117,8 +117,8 @@ impl Lane for i64 {
     }
 }
 
-/// Marks the values whose bit, counted from `min`, is set in `bitmap`, which has fewer than 2^31 bits. `min` and the
-/// last set bit's value must both be `i32`s.
+/// Marks those of at most a block of values whose bit, counted from `min`, is set in `bitmap`, which has fewer
+/// than 2^31 bits. `min` and the last set bit's value must both be `i32`s.
 pub fn probe(values: &[i32], min: i32, bitmap: &[u64], mask: &mut [u64]) {
     dispatch!(probe | probe(values, min, bitmap, mask))
 }
@@ -131,7 +131,12 @@ pub fn spread_mask(starts: &[u64], runs: &[u64], out: &mut [u64]) {
 /// The least and the greatest.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn bounds(values: &[i64]) -> (i64, i64) {
-    values.iter().fold((i64::MAX, i64::MIN), |(min, max), &value| (min.min(value), max.max(value)))
+    // A plain loop: a closure would get this function's features, and so not be inlined into `fold`.
+    let (mut min, mut max) = (i64::MAX, i64::MIN);
+    for &value in values {
+        (min, max) = (min.min(value), max.max(value));
+    }
+    (min, max)
 }
 
 /// Fills `out` from an iterator of the same length.

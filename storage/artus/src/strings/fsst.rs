@@ -14,31 +14,11 @@ const SYMBOL_BYTES: usize = 8;
 /// Codes decoded between checks for room.
 const CHUNK_CODES: usize = 512;
 
-/// Fewer bytes than this cannot repay a table.
-const MIN_BYTES: usize = 4096;
-const SAMPLE_STRINGS: usize = 2048;
-const SAMPLE_STRING_BYTES: usize = 1024;
-/// Plain strings are read in place, so codes must be clearly smaller.
-const MAX_RATIO: f64 = 0.8;
-
 pub struct Encoder(Compressor);
 
 impl Encoder {
-    /// None if a sample shows too little gain.
-    pub fn train<'a>(rows: usize, total_bytes: usize, value: impl Fn(usize) -> &'a [u8]) -> Option<Self> {
-        if total_bytes < MIN_BYTES {
-            return None;
-        }
-        let strings = (0..rows).step_by((rows / SAMPLE_STRINGS) | 1).map(value).filter(|string| !string.is_empty());
-        let sample: Vec<&[u8]> = strings.collect();
-        let encoder = Self(Compressor::train(Some(&sample).filter(|sample| !sample.is_empty())?));
-        let (mut sampled, mut codes) = (0, Vec::new());
-        for string in sample.iter().map(|string| &string[..string.len().min(SAMPLE_STRING_BYTES)]) {
-            encoder.append(string, &mut codes);
-            sampled += string.len();
-        }
-        let table = encoder.0.symbol_lengths().iter().map(|&length| 1.0 + f64::from(length)).sum::<f64>();
-        (codes.len() as f64 / sampled as f64 + table / total_bytes as f64 <= MAX_RATIO).then_some(encoder)
+    pub fn train(sample: &Vec<&[u8]>) -> Self {
+        Self(Compressor::train(sample))
     }
 
     pub fn write_symbols(&self, out: &mut Vec<u8>) {
@@ -81,11 +61,6 @@ impl Encoder {
 /// and end to end.
 pub fn is_complete(codes: &[u8]) -> bool {
     codes.iter().rev().take_while(|&&code| code == ESCAPE).count() % 2 == 0
-}
-
-/// How much room the decoder asks for beyond what it fills.
-pub fn slack_for(codes: usize) -> usize {
-    codes.min(CHUNK_CODES) * SYMBOL_BYTES
 }
 
 /// Codes without a symbol, the escape among them, have length zero. No length exceeds eight.
@@ -163,7 +138,9 @@ impl Symbols {
             if *escaped || has_escape(u64::from_le_bytes(*group)) {
                 (0..8).for_each(|place| put((index, place), self.step(group[place], escaped)));
             } else {
-                (0..8).for_each(|place| put((index, place), self.step(group[place], &mut false)));
+                // All the loads come first, so that none waits for a store whose address depends on the one before.
+                let symbols = group.map(|code| self.step(code, &mut false));
+                (0..8).for_each(|place| put((index, place), symbols[place]));
             }
         }
         rest.iter().enumerate().for_each(|(place, &code)| put((groups.len(), place), self.step(code, escaped)));

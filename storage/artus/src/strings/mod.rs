@@ -1,7 +1,11 @@
 //! Sequences of byte strings: end to end, as they are or as FSST codes, with their offsets as integers.
 
+mod codec;
 mod dictionary;
 mod fsst;
+mod fsst12;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use std::ops::Range;
@@ -12,28 +16,23 @@ pub use dictionary::{Distinct, distinct};
 use fulmar_types::{Error, Result, SqlState};
 pub use views::Views;
 
-use self::fsst::{Encoder, Symbols};
+use self::codec::{Decoder, Encoder};
 use crate::BLOCK_ROWS;
 use crate::ints::{self, Ints};
 use crate::kernel;
 use crate::kernel::mask::{self, BlockMask};
-use crate::layout::{PADDING, Reader, damaged, ensure, put_count};
-
-// Files store these tags: never renumber or reuse one.
-const PLAIN: u8 = 1;
-const FSST: u8 = 2;
+use crate::layout::{PADDING, Reader, ensure, put_count};
 
 /// An Arrow view reaches no further into its buffer.
 const MAX_BYTES: usize = i32::MAX as usize - PADDING;
-/// Above this many codes a string, decoding strings one by one is as fast as decoding a block, and needs no scratch.
-const LONG_CODES: usize = 64;
 
 #[derive(Debug)]
 pub struct Strings {
-    /// One more than there are rows.
+    /// In codes. One more than there are rows.
     offsets: Ints,
     data: Bytes,
-    symbols: Option<Box<Symbols>>,
+    decoder: Decoder,
+    codes: usize,
     decoded_bytes: usize,
     /// Whether every string fits inside its view.
     all_short: bool,
@@ -48,31 +47,32 @@ pub struct Scratch {
     positions: Vec<u32>,
 }
 
+fn too_long() -> Error {
+    Error::new(SqlState::ProgramLimitExceeded, "a column of an Artus file cannot exceed 2 GB")
+}
+
 impl Strings {
     pub fn write<'a>(rows: usize, value: impl Fn(usize) -> &'a [u8], out: &mut Vec<u8>) -> Result<()> {
         let total: usize = (0..rows).map(|row| value(row).len()).sum();
-        let too_long = || Error::new(SqlState::ProgramLimitExceeded, "a column of an Artus file cannot exceed 2 GB");
         if total > MAX_BYTES {
             return Err(too_long());
         }
-        let encoder = Encoder::train(rows, total, &value);
-        out.push(if encoder.is_some() { FSST } else { PLAIN });
-        encoder.iter().for_each(|encoder| encoder.write_symbols(out));
-        let mut data = Vec::with_capacity(total);
-        let mut offsets = Vec::with_capacity(rows + 1);
-        offsets.push(0);
-        for row in 0..rows {
-            match &encoder {
-                Some(encoder) => encoder.append(value(row), &mut data),
-                None => data.extend_from_slice(value(row)),
-            }
-            offsets.push(data.len() as i64);
-        }
+        Self::write_with(Encoder::choose(rows, total, &value), rows, value, out)
+    }
+
+    fn write_with<'a>(
+        mut encoder: Encoder,
+        rows: usize,
+        value: impl Fn(usize) -> &'a [u8],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (data, offsets) = encoder.encode(rows, value);
         if data.len() > MAX_BYTES {
             return Err(too_long());
         }
+        encoder.write_symbols(out);
         ints::write(&offsets, out);
-        put_count(out, data.len());
+        put_count(out, offsets[rows] as usize);
         out.reserve(data.len() + PADDING);
         out.extend(&data);
         Ok(())
@@ -80,16 +80,12 @@ impl Strings {
 
     /// Checks every offset, and for `is_text` that every string is UTF-8, so that no read need do either.
     pub fn parse(input: &mut Reader, rows: usize, is_text: bool) -> Result<Self> {
-        let symbols = match input.byte()? {
-            PLAIN => None,
-            FSST => Some(Symbols::parse(input)?),
-            _ => return Err(damaged("unknown string encoding")),
-        };
+        let decoder = Decoder::parse(input)?;
         let offsets = Ints::parse(input, rows + 1)?;
-        let length = input.count()?;
-        ensure(length <= MAX_BYTES && offsets.get(0) == 0 && offsets.get(rows) == length as i64, "bad string offsets")?;
-        let data = input.share(length)?;
-        let mut strings = Self { offsets, data, symbols, decoded_bytes: 0, all_short: true, is_text };
+        let codes = input.count()?;
+        ensure(codes <= MAX_BYTES && offsets.get(0) == 0 && offsets.get(rows) == codes as i64, "bad string offsets")?;
+        let data = input.share(decoder.bytes_of(codes))?;
+        let mut strings = Self { offsets, data, decoder, codes, decoded_bytes: 0, all_short: true, is_text };
         let mut scratch = Scratch::default();
         for block in mask::cut(0..rows, BLOCK_ROWS) {
             strings.check_offsets(block.clone())?;
@@ -104,7 +100,6 @@ impl Strings {
             }
             strings.all_short &= ends.windows(2).all(|pair| (pair[1] - pair[0]) as usize <= views::INLINE_BYTES);
             strings.decoded_bytes += last - first;
-            ensure(strings.decoded_bytes <= MAX_BYTES, "strings are too long")?;
         }
         Ok(strings)
     }
@@ -112,12 +107,8 @@ impl Strings {
     fn check_offsets(&self, rows: Range<usize>) -> Result<()> {
         let mut room = kernel::scratch::<i64>();
         let offsets = self.offsets.decode(rows.start..rows.end + 1, &mut room);
-        let (first, last) = (offsets[0], offsets[rows.len()]);
-        ensure(offsets.is_sorted() && last <= (self.data.len() - PADDING) as i64, "bad string offsets")?;
-        let Some(symbols) = &self.symbols else { return Ok(()) };
-        let mut strings = offsets.windows(2).map(|pair| &self.data[pair[0] as usize..pair[1] as usize]);
-        ensure(strings.all(fsst::is_complete), "a string ends inside an escape")?;
-        ensure(symbols.fits(&self.data[first as usize..last as usize], MAX_BYTES), "strings are too long")
+        ensure(offsets.is_sorted() && offsets[rows.len()] <= self.codes as i64, "bad string offsets")?;
+        ensure(self.decoder.is_sound(&self.data, offsets, MAX_BYTES - self.decoded_bytes), "bad string codes")
     }
 
     /// The strings of at most a block's worth of rows: bytes, and where in them each string starts and the last ends.
@@ -128,34 +119,23 @@ impl Strings {
         scratch: &'a mut Scratch,
     ) -> (&'a [u8], &'a [i32]) {
         let offsets = self.offsets.decode(rows.start..rows.end + 1, room);
-        let Some(symbols) = &self.symbols else { return (&self.data, offsets) };
-        scratch.bytes.clear();
-        self.expand(symbols, offsets, scratch);
-        (&scratch.bytes, offsets)
-    }
-
-    /// Decodes the strings between `offsets` onto the end of the scratch bytes, and makes `offsets` point there.
-    fn expand(&self, symbols: &Symbols, offsets: &mut [i32], Scratch { bytes, positions }: &mut Scratch) {
-        let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-        if last - first <= LONG_CODES * offsets.len() {
-            symbols.append_marking(&self.data[first..last], bytes, positions);
-            offsets.iter_mut().for_each(|offset| *offset = positions[*offset as usize - first] as i32);
-        } else {
-            let mut start = first;
-            for offset in offsets {
-                symbols.append(&self.data[start..*offset as usize], bytes);
-                (start, *offset) = (*offset as usize, bytes.len() as i32);
-            }
+        if self.decoder.is_plain() {
+            return (&self.data, offsets);
         }
+        scratch.bytes.clear();
+        self.decoder.expand(&self.data, offsets, &mut scratch.bytes, &mut scratch.positions);
+        (&scratch.bytes, offsets)
     }
 
     pub fn get<'a>(&'a self, row: usize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
         let mut room = [std::mem::MaybeUninit::<i32>::uninit(); 2];
         let offsets = self.offsets.decode(row..row + 2, &mut room);
-        let stored = &self.data[offsets[0] as usize..offsets[1] as usize];
-        let Some(symbols) = &self.symbols else { return stored };
+        let codes = offsets[0] as usize..offsets[1] as usize;
+        if self.decoder.is_plain() {
+            return &self.data[codes];
+        }
         buffer.clear();
-        symbols.append(stored, buffer);
+        self.decoder.append(&self.data, codes, buffer);
         buffer
     }
 
@@ -193,19 +173,19 @@ impl Strings {
         let mut room = kernel::scratch::<i32>();
         for block in mask::cut(rows, BLOCK_ROWS) {
             let offsets = self.offsets.decode(block.start..block.end + 1, &mut room);
-            let (bytes, origin) = if let Some(symbols) = &self.symbols {
-                self.expand(symbols, offsets, &mut scratch);
+            let (bytes, origin) = if self.decoder.is_plain() {
+                (&self.data[stored.start..], stored.start)
+            } else {
+                self.decoder.expand(&self.data, offsets, &mut scratch.bytes, &mut scratch.positions);
                 scratch.bytes.extend([0; PADDING]);
                 (&scratch.bytes[..], 0)
-            } else {
-                (&self.data[stored.start..], stored.start)
             };
             let spans = offsets.iter().zip(&offsets[1..]);
             views
                 .extend(spans.map(|(&start, &end)| views::view(bytes, start as usize - origin, end as usize - origin)));
             scratch.bytes.truncate(scratch.bytes.len().saturating_sub(PADDING));
         }
-        (views, if self.symbols.is_some() { Buffer::from_vec(scratch.bytes) } else { self.data.slice(stored).into() })
+        (views, if self.decoder.is_plain() { self.data.slice(stored).into() } else { Buffer::from_vec(scratch.bytes) })
     }
 
     /// Copies, even from plain strings, so that a few rows do not keep a whole column in memory.
@@ -214,11 +194,7 @@ impl Strings {
         let mut ends = self.offsets.read::<i32>(rows.start + 1..rows.end + 1, Some(selection));
         let mut bytes = self.room_for(starts.iter().zip(&ends).map(|(start, end)| (end - start) as usize).sum());
         for (&start, end) in starts.iter().zip(&mut ends) {
-            let stored = &self.data[start as usize..*end as usize];
-            match &self.symbols {
-                Some(symbols) => symbols.append(stored, &mut bytes),
-                None => bytes.extend_from_slice(stored),
-            }
+            self.decoder.append(&self.data, start as usize..*end as usize, &mut bytes);
             *end = bytes.len() as i32;
         }
         bytes.extend([0; PADDING]);
@@ -230,19 +206,18 @@ impl Strings {
 
     /// A buffer that FSST codes are unlikely to outgrow.
     fn room_for(&self, codes: usize) -> Vec<u8> {
-        if self.symbols.is_none() {
+        if self.decoder.is_plain() {
             return Vec::new();
         }
-        let likely = codes * self.decoded_bytes / (self.data.len() - PADDING).max(1);
-        Vec::with_capacity(likely + likely / 16 + fsst::slack_for(codes) + PADDING)
+        let likely = codes * self.decoded_bytes / self.codes.max(1);
+        Vec::with_capacity(likely + likely / 16 + Decoder::SLACK_BYTES.min(16 * codes) + PADDING)
     }
 
     pub fn describe(&self) -> String {
-        let scheme = if self.symbols.is_some() { "fsst" } else { "plain" };
-        format!("{scheme}(offsets {})", self.offsets.describe())
+        format!("{}(offsets {})", self.decoder.name(), self.offsets.describe())
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.offsets.heap_bytes() + self.symbols.as_deref().map_or(0, size_of_val)
+        self.offsets.heap_bytes() + self.decoder.heap_bytes()
     }
 }

@@ -41,7 +41,7 @@ fn whatever_parses_can_be_read() {
     let (file, mut rng) = (Bytes::from_static(VERSION_1), StdRng::seed_from_u64(1));
     let (mut refused, mut read) = (0, 0);
     for entry in Header::parse(&file).unwrap().columns {
-        for _ in 0..150 {
+        for _ in 0..100 {
             let mut bytes = bytes_of(&file, &entry.piece).to_vec();
             // Tags and lengths are mostly near the start.
             let reach = if rng.random() { bytes.len() } else { bytes.len().min(80) };

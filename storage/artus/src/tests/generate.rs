@@ -61,8 +61,8 @@ pub fn ordinary(ty: Type, n: i64) -> Value {
 fn extremes(ty: Type) -> Vec<Value> {
     let nan = Value::Numeric(Numeric::NAN);
     let floats = [f64::NAN, -f64::NAN, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f32::MIN_POSITIVE.into()];
-    let texts =
-        ["".into(), "twelve bytes".into(), "thirteen byte".into(), "long żółw ".repeat(900), "\u{10ffff}".repeat(20)];
+    let (long, highest) = ("long żółw ".repeat(900), "\u{10ffff}".repeat(20));
+    let texts = ["".into(), "twelve bytes".into(), "thirteen byte".into(), long, highest];
     match ty {
         Type::Int2 => vec![Value::Int(i16::MIN.into()), Value::Int(i16::MAX.into())],
         Type::Int4 => vec![Value::Int(i32::MIN.into()), Value::Int(i32::MAX.into())],
