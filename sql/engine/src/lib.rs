@@ -1,0 +1,34 @@
+//! Sessions: what happens between a statement's text and its rows, whatever protocol carries them.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `engine` | what all sessions share, and the list of them |
+//! | `session` | one client's prepared statements, portals and transaction |
+//! | `settings` | SET and SHOW |
+//! | `plan`, `plan_cache` | a bound statement, and its reuse until the schema changes |
+//! | `statement` | runs each kind of statement |
+//! | `portal`, `rows` | a statement with its parameters, and the rows that it has yet to give |
+//! | `interrupt`, `workers` | stopping a statement, and the threads for its slow parts |
+//!
+//! A session's futures run on a thread that other sessions share, so each does little between waits. A lookup or a
+//! cheap constant never waits at all; everything else is handed to the workers or the executor. Any future may be
+//! dropped, after which the caller must call [`Session::fail`] or drop the session.
+
+mod engine;
+mod interrupt;
+mod plan;
+mod plan_cache;
+mod portal;
+mod rows;
+mod session;
+mod settings;
+mod statement;
+mod workers;
+
+pub use engine::{Engine, Login};
+pub use plan::Field;
+pub use portal::{Format, Formats, Portal, Prepared};
+pub use rows::{Chunk, Rows};
+pub use session::{Notice, Script, Session, Severity, Status};
+pub use statement::{CopyIn, CopyLayout, CopyOut, Response, Tag};
+pub use workers::{STACK_BYTES, panic_error};

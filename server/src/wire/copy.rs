@@ -1,0 +1,89 @@
+//! The COPY subprotocol, in both directions.
+
+use std::mem;
+
+use fulmar_engine::{CopyIn, CopyLayout, CopyOut, Tag};
+use fulmar_types::{Error, SqlState};
+use pgwire::messages::copy::{CopyDone, CopyInResponse, CopyOutResponse};
+
+use super::frontend::{Fields, tag, violation};
+use super::{Connection, Stop};
+
+/// The overall format, the number of columns and the format of each.
+fn announce(layout: CopyLayout) -> (i8, i16, Vec<i16>) {
+    (layout.format as i8, layout.columns as i16, vec![layout.format as i16; layout.columns])
+}
+
+impl Connection {
+    pub(super) async fn copy_in(&mut self, mut copy: CopyIn) -> Result<Tag, Stop> {
+        let (format, columns, formats) = announce(copy.layout());
+        self.socket.output.send(CopyInResponse::new(format, columns, formats));
+        self.socket.flush_soon();
+        loop {
+            let Some(frame) = self.socket.buffered_frame()? else {
+                tokio::select! {
+                    biased;
+                    reason = self.session.interrupted() => return Err(reason.into()),
+                    received = self.socket.receive() => received?,
+                }
+                continue;
+            };
+            match frame.kind {
+                tag::COPY_DATA => self.session.copy_data(&mut copy, &frame.body).await?,
+                tag::COPY_DONE => return self.socket.attend(self.session.copy_done(copy)).await,
+                tag::COPY_FAIL => {
+                    let message = format!("COPY from stdin failed: {}", Fields(&frame.body).text()?);
+                    return Err(Error::new(SqlState::QueryCanceled, message).into());
+                }
+                // A client sends these behind Execute before it knows that the statement is a COPY.
+                tag::FLUSH | tag::SYNC => {}
+                kind => {
+                    let message = format!("unexpected message type 0x{kind:02X} during COPY from stdin");
+                    return Err(Stop::Fatal(violation(message)));
+                }
+            }
+        }
+    }
+
+    pub(super) async fn copy_out(&mut self, mut copy: CopyOut) -> Result<Tag, Stop> {
+        let layout = copy.layout;
+        let (format, columns, formats) = announce(layout);
+        self.socket.output.send(CopyOutResponse::new(format, columns, formats));
+
+        // A line of column names is a message of its own. The binary header goes with whatever follows it.
+        let mut header = Vec::new();
+        copy.writer.header(&mut header)?;
+        if layout.is_text() && !header.is_empty() {
+            self.send_copy_bytes(&mem::take(&mut header))?;
+        }
+        let mut sent = 0;
+        while let Some(chunk) = self.socket.attend(self.session.fetch(&mut copy.rows, usize::MAX)).await? {
+            let batch = chunk.into_batch(&copy.types)?;
+            let mut rows = copy.writer.rows(&batch);
+            for row in 0..batch.num_rows() {
+                self.socket.output.copy_data(|out| {
+                    out.append(&mut header);
+                    rows.write(row, out)
+                })?;
+                if self.socket.output.is_full() {
+                    self.socket.spill().await?;
+                }
+            }
+            sent += batch.num_rows() as u64;
+        }
+        let mut ending = header;
+        copy.writer.trailer(&mut ending);
+        if !ending.is_empty() {
+            self.send_copy_bytes(&ending)?;
+        }
+        self.socket.output.send(CopyDone::new());
+        Ok(Tag::counting("COPY", sent))
+    }
+
+    fn send_copy_bytes(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.socket.output.copy_data(|out| {
+            out.extend_from_slice(bytes);
+            Ok(())
+        })
+    }
+}

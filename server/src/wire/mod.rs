@@ -1,0 +1,185 @@
+//! PostgreSQL's protocol, versions 3.0 and 3.2.
+//!
+//! `socket` moves bytes, `frontend` decodes them and `backend` encodes. `startup` yields an engine session, and the
+//! loop here hands each message to `simple` or `extended`, which share `results` and `copy`. What a statement means,
+//! and the state of transactions, prepared statements and portals, is the engine's.
+
+mod backend;
+mod copy;
+mod extended;
+mod frontend;
+mod results;
+mod simple;
+mod socket;
+mod startup;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fulmar_engine::{Engine, Session, Status};
+use fulmar_types::{Error, SqlState};
+use futures::FutureExt;
+use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+use pgwire::messages::startup::ParameterStatus;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use frontend::{Fields, tag};
+use socket::{Frame, Socket};
+
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Why a message was not handled to its end.
+enum Stop {
+    /// The statement failed, and the connection goes on.
+    Error(Error),
+    /// The connection ends with this error.
+    Fatal(Error),
+    /// The client has left.
+    Gone,
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        match error.state() {
+            SqlState::AdminShutdown => Self::Fatal(error),
+            _ => Self::Error(error),
+        }
+    }
+}
+
+/// Talks to one client until either side ends the connection.
+pub async fn serve(stream: TcpStream, engine: Arc<Engine>) {
+    let mut socket = Socket::new(stream);
+    let stop = match timeout(STARTUP_TIMEOUT, startup::negotiate(&mut socket, &engine)).await {
+        Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
+        Ok(Err(stop)) => stop,
+        Err(_) => Stop::Gone,
+    };
+    hang_up(&mut socket, stop).await;
+}
+
+async fn hang_up(socket: &mut Socket, stop: Stop) {
+    if let Stop::Error(error) | Stop::Fatal(error) = stop {
+        socket.output.fatal(&error);
+    }
+    // A client that does not take its last words has no use for them.
+    let _ = timeout(FAREWELL_TIMEOUT, socket.flush()).await;
+}
+
+struct Connection {
+    socket: Socket,
+    session: Session,
+    /// Set from an error in the extended protocol until the next Sync.
+    skipping: bool,
+}
+
+impl Connection {
+    async fn serve(mut self) {
+        self.ready();
+        // After a panic nothing is known of the session, so it is not used again.
+        let stop = match AssertUnwindSafe(self.converse()).catch_unwind().await {
+            Ok(Ok(())) => Stop::Gone,
+            Ok(Err(stop)) => stop,
+            Err(panic) => {
+                self.socket.output.drop_unfinished();
+                Stop::Fatal(fulmar_engine::panic_error(&*panic))
+            }
+        };
+        self.session.fail();
+        hang_up(&mut self.socket, stop).await;
+    }
+
+    async fn converse(&mut self) -> Result<(), Stop> {
+        loop {
+            let Some(frame) = self.socket.buffered_frame()? else {
+                tokio::select! {
+                    biased;
+                    received = self.socket.receive() => received?,
+                    reason = self.session.idle() => return Err(Stop::Fatal(reason)),
+                }
+                self.session.wake();
+                continue;
+            };
+            if frame.kind == tag::TERMINATE {
+                return Ok(());
+            }
+            if self.skipping && frame.kind != tag::SYNC {
+                continue;
+            }
+            let ends_round = matches!(frame.kind, tag::QUERY | tag::SYNC | tag::FUNCTION_CALL);
+            self.skipping = false;
+            match self.handle(&frame).await {
+                Ok(()) => self.send_notices(),
+                Err(Stop::Error(error)) => {
+                    self.report(&error);
+                    self.skipping = !ends_round;
+                }
+                Err(stop) => return Err(stop),
+            }
+            if ends_round {
+                self.ready();
+            }
+            if self.socket.output.is_full() {
+                self.socket.spill().await?;
+            }
+        }
+    }
+
+    async fn handle(&mut self, frame: &Frame) -> Result<(), Stop> {
+        let fields = Fields(&frame.body);
+        match frame.kind {
+            tag::QUERY => self.query(fields.text()?).await,
+            tag::PARSE => self.parse(fields.parse()?).await,
+            tag::BIND => self.bind(fields.bind()?).await,
+            tag::DESCRIBE => self.describe(fields.target("DESCRIBE")?).await,
+            tag::EXECUTE => self.execute(fields.execute()?).await,
+            tag::SYNC => Ok(self.session.sync().await?),
+            tag::CLOSE => {
+                self.close(fields.target("CLOSE")?);
+                Ok(())
+            }
+            tag::FLUSH => {
+                self.socket.flush_soon();
+                Ok(())
+            }
+            tag::FUNCTION_CALL => Err(Error::unsupported("the FunctionCall message").into()),
+            // What is left of a COPY that failed while the client was still sending.
+            _ => Ok(()),
+        }
+    }
+
+    fn report(&mut self, error: &Error) {
+        if matches!(error.state(), SqlState::InternalError | SqlState::DataCorrupted | SqlState::IoError) {
+            tracing::error!(pid = self.session.pid(), "{error:?}");
+        }
+        self.send_notices();
+        self.session.fail();
+        self.socket.output.error(error);
+        self.socket.flush_soon();
+    }
+
+    fn send_notices(&mut self) {
+        for notice in self.session.take_notices() {
+            self.socket.output.notice(&notice);
+        }
+    }
+
+    fn send_settings(&mut self) {
+        for (name, value) in self.session.take_changed_settings() {
+            self.socket.output.send(ParameterStatus::new(name.to_owned(), value));
+        }
+    }
+
+    fn ready(&mut self) {
+        self.send_settings();
+        self.socket.output.send(ReadyForQuery::new(match self.session.status() {
+            Status::Idle => TransactionStatus::Idle,
+            Status::InTransaction => TransactionStatus::Transaction,
+            Status::Failed => TransactionStatus::Error,
+        }));
+        self.socket.flush_soon();
+    }
+}

@@ -1,0 +1,144 @@
+//! A connection's bytes: whole messages in, and as few writes as possible out.
+//!
+//! Answers wait in the buffer until the client has asked for them and there is nothing left to do but wait. A round
+//! trip, or a whole pipeline, then costs one read and one write.
+
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use fulmar_types::Result;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::Stop;
+use super::backend::Output;
+use super::frontend::{body_length, violation};
+
+const HEADER_BYTES: usize = 5;
+const READ_BYTES: usize = 16 << 10;
+/// The size of a read while the client sends faster than we take it, as in COPY.
+const BULK_READ_BYTES: usize = 256 << 10;
+const STARTUP_BYTES: std::ops::RangeInclusive<usize> = 8..=10_000;
+/// How much is read ahead while a statement runs, in order to see the end of the stream behind it.
+const READ_AHEAD_BYTES: usize = 1 << 20;
+/// A client may send its statements and close its half of the socket, so a short one still gets to finish.
+const HANG_UP_GRACE: Duration = Duration::from_millis(250);
+
+pub struct Frame {
+    pub kind: u8,
+    pub body: BytesMut,
+}
+
+pub struct Socket {
+    stream: TcpStream,
+    input: BytesMut,
+    read_bytes: usize,
+    pub output: Output,
+    /// Whether the client waits for what is in `output`.
+    due: bool,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> Self {
+        Self { stream, input: BytesMut::new(), read_bytes: READ_BYTES, output: Output::default(), due: false }
+    }
+
+    /// The first packet, which has a length and no type. Includes the length.
+    pub async fn startup_packet(&mut self) -> Result<BytesMut, Stop> {
+        loop {
+            if let Some(length) = self.input.first_chunk().map(|bytes| u32::from_be_bytes(*bytes) as usize) {
+                if !STARTUP_BYTES.contains(&length) {
+                    return Err(Stop::Fatal(violation("invalid length of startup packet")));
+                }
+                if self.input.len() >= length {
+                    return Ok(self.input.split_to(length));
+                }
+            }
+            self.receive().await?;
+        }
+    }
+
+    /// The next message, if all of it has arrived.
+    pub fn buffered_frame(&mut self) -> Result<Option<Frame>, Stop> {
+        let Some(&header) = self.input.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
+        let length = body_length(header).map_err(Stop::Fatal)?;
+        if self.input.len() < HEADER_BYTES + length {
+            return Ok(None);
+        }
+        self.input.advance(HEADER_BYTES);
+        let body = self.input.split_to(length);
+        if length > BULK_READ_BYTES {
+            // Lets a huge message's allocation go with it.
+            self.input = BytesMut::from(&self.input[..]);
+        }
+        Ok(Some(Frame { kind: header[0], body }))
+    }
+
+    /// Sends what is due and waits for more input. The buffer grows with what arrives, not with what a header claims.
+    pub async fn receive(&mut self) -> Result<(), Stop> {
+        if self.due {
+            self.flush().await?;
+        }
+        if self.input.capacity() - self.input.len() < self.read_bytes / 4 {
+            self.input.reserve(self.read_bytes);
+        }
+        match self.stream.read_buf(&mut self.input).await {
+            Ok(0) | Err(_) => Err(Stop::Gone),
+            Ok(count) => {
+                self.read_bytes = if count >= READ_BYTES / 2 { BULK_READ_BYTES } else { READ_BYTES };
+                Ok(())
+            }
+        }
+    }
+
+    /// Has the output sent before the connection next waits for anything.
+    pub fn flush_soon(&mut self) {
+        self.due = true;
+    }
+
+    /// Sends the output now, waiting while the client does not read. Safe to cancel.
+    pub async fn flush(&mut self) -> Result<(), Stop> {
+        while !self.output.unsent().is_empty() {
+            match self.stream.write(self.output.unsent()).await {
+                Ok(0) | Err(_) => return Err(Stop::Gone),
+                Ok(count) => self.output.mark_sent(count),
+            }
+        }
+        self.due = false;
+        Ok(())
+    }
+
+    /// Sends a full buffer, and lets the thread's other connections have a turn.
+    pub async fn spill(&mut self) -> Result<(), Stop> {
+        self.flush().await?;
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+
+    /// Runs `work`, but drops it if the client goes away. Work that is done at once touches neither socket nor timer.
+    pub async fn attend<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T, Stop> {
+        let mut work = pin!(work);
+        if let Poll::Ready(result) = futures::poll!(work.as_mut()) {
+            return Ok(result?);
+        }
+        tokio::select! {
+            biased;
+            result = work => Ok(result?),
+            () = self.hung_up() => Err(Stop::Gone),
+        }
+    }
+
+    async fn hung_up(&mut self) {
+        if self.due && self.flush().await.is_err() {
+            return;
+        }
+        while self.input.len() < READ_AHEAD_BYTES {
+            if self.receive().await.is_err() {
+                return tokio::time::sleep(HANG_UP_GRACE).await;
+            }
+        }
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,144 @@
+//! What all of a server's sessions share.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use fulmar_exec::Executor;
+use fulmar_tables::Database;
+use fulmar_types::{Error, Result, SqlState};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::Session;
+use crate::interrupt::Signal;
+use crate::plan_cache::PlanCache;
+use crate::settings::Settings;
+use crate::workers::Workers;
+
+pub const MAX_SESSIONS: usize = 10_000;
+const SUPERUSER: &str = "postgres";
+
+pub struct Engine {
+    pub(crate) database: Database,
+    pub(crate) executor: Executor,
+    pub(crate) plans: PlanCache,
+    pub(crate) workers: Workers,
+    sessions: Mutex<Sessions>,
+    session_ended: Notify,
+}
+
+#[derive(Default)]
+struct Sessions {
+    by_pid: HashMap<i32, Arc<Backend>>,
+    last_pid: i32,
+    closed: bool,
+}
+
+/// A session as others can reach it.
+pub(crate) struct Backend {
+    pub pid: i32,
+    pub secret: Vec<u8>,
+    pub signal: Arc<Signal>,
+}
+
+/// What a client asks for when it connects.
+#[derive(Default)]
+pub struct Login {
+    pub user: String,
+    pub database: String,
+    /// Applied in order.
+    pub settings: Vec<(String, String)>,
+    /// The length of the key that a cancel request must present.
+    pub secret_bytes: usize,
+}
+
+impl Login {
+    pub fn superuser() -> Self {
+        let (user, database) = (SUPERUSER.to_owned(), fulmar_state::DATABASE_NAME.to_owned());
+        Self { user, database, settings: Vec::new(), secret_bytes: 32 }
+    }
+}
+
+impl Engine {
+    /// Recovers the folder. Slow work will run on the calling runtime, whose threads need [`crate::STACK_BYTES`].
+    pub async fn open(folder: &Path) -> Result<Arc<Self>> {
+        let executor = Executor::new()?;
+        Ok(Arc::new(Self {
+            database: Database::open(folder).await?,
+            executor,
+            plans: PlanCache::default(),
+            workers: Workers::on_current_runtime(),
+            sessions: Mutex::default(),
+            session_ended: Notify::new(),
+        }))
+    }
+
+    pub fn connect(self: &Arc<Self>, login: &Login) -> Result<Session> {
+        if login.user != SUPERUSER {
+            let error = Error::new(SqlState::InvalidAuthorizationSpecification, missing("role", &login.user));
+            return Err(error.hint(format!("Connect as \"{SUPERUSER}\".")));
+        }
+        if self.database.view().catalog().database_named(&login.database).is_none() {
+            return Err(Error::new(SqlState::InvalidCatalogName, missing("database", &login.database)));
+        }
+        let settings = Settings::new(&login.settings)?;
+        Ok(Session::new(self.clone(), self.register(login.secret_bytes)?, login, settings))
+    }
+
+    fn register(&self, secret_bytes: usize) -> Result<Arc<Backend>> {
+        let secret = rand::random_iter().take(secret_bytes).collect();
+        let mut sessions = self.sessions.lock();
+        if sessions.closed {
+            return Err(Error::new(SqlState::CannotConnectNow, "the database system is shutting down"));
+        }
+        if sessions.by_pid.len() >= MAX_SESSIONS {
+            return Err(Error::new(SqlState::TooManyConnections, "sorry, too many clients already"));
+        }
+        let pid = loop {
+            sessions.last_pid = sessions.last_pid % i32::MAX + 1;
+            if !sessions.by_pid.contains_key(&sessions.last_pid) {
+                break sessions.last_pid;
+            }
+        };
+        let backend = Arc::new(Backend { pid, secret, signal: Arc::default() });
+        sessions.by_pid.insert(pid, backend.clone());
+        Ok(backend)
+    }
+
+    pub(crate) fn unregister(&self, pid: i32) {
+        self.sessions.lock().by_pid.remove(&pid);
+        self.session_ended.notify_one();
+    }
+
+    /// Stops the statement that a session is running, if the key is that session's.
+    pub fn cancel(&self, pid: i32, secret: &[u8]) {
+        let Some(backend) = self.sessions.lock().by_pid.get(&pid).cloned() else { return };
+        // Looks at every byte, so that timing tells nothing of the key.
+        let difference = backend.secret.iter().zip(secret).fold(0, |difference, (a, b)| difference | (a ^ b));
+        if difference == 0 && backend.secret.len() == secret.len() {
+            backend.signal.cancel();
+        }
+    }
+
+    /// Refuses new sessions, interrupts the others with 57P01 and waits until they have been dropped.
+    pub async fn end_sessions(&self) {
+        {
+            let mut sessions = self.sessions.lock();
+            sessions.closed = true;
+            sessions.by_pid.values().for_each(|backend| backend.signal.terminate());
+        }
+        while !self.sessions.lock().by_pid.is_empty() {
+            self.session_ended.notified().await;
+        }
+    }
+
+    /// Seals the log.
+    pub async fn shutdown(&self) -> Result<()> {
+        self.database.shutdown().await
+    }
+}
+
+fn missing(kind: &str, name: &str) -> String {
+    format!("{kind} \"{name}\" does not exist")
+}

@@ -1,0 +1,96 @@
+//! A statement bound to one state of the schema, with all that can be decided before its parameters are known.
+
+use std::sync::Arc;
+
+use fulmar_binder::{Bound, Parsed, Query, SessionCommand, Settings, Statement, bind};
+use fulmar_lookup::{Lookup, recognize};
+use fulmar_state::Catalog;
+use fulmar_types::{Result, Type};
+
+use crate::settings::spelling;
+use crate::statement::Constants;
+
+/// A column of a result.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+    pub modifier: i32,
+    /// The table's OID and the column's number, if the value comes straight from one.
+    pub origin: Option<(u32, i16)>,
+}
+
+/// A parsed statement, kept so that it can be bound again.
+#[derive(Clone)]
+pub struct Source {
+    pub parsed: Arc<Parsed>,
+    /// The size of the message that held it, as a measure of the work and memory that it takes.
+    pub text_bytes: usize,
+}
+
+/// A way to answer a query without the executor.
+pub enum Shortcut {
+    Lookup(Lookup),
+    Constants(Constants),
+}
+
+pub struct Plan {
+    pub source: Source,
+    pub bound: Bound,
+    /// Absent if the statement yields no rows.
+    pub fields: Option<Vec<Field>>,
+    /// For [`Self::query`].
+    pub shortcut: Option<Shortcut>,
+    pub schema_epoch: u64,
+}
+
+impl Plan {
+    pub fn new(source: Source, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Self> {
+        let bound = bind(&source.parsed, catalog, declared, settings)?;
+        let shortcut = query_of(&bound.statement).and_then(|query| {
+            Constants::recognize(query).map(Shortcut::Constants).or_else(|| recognize(query).map(Shortcut::Lookup))
+        });
+        Ok(Self { source, fields: fields_of(&bound.statement), bound, shortcut, schema_epoch: catalog.schema_epoch() })
+    }
+
+    /// The query whose rows the statement sends, stores or explains.
+    pub fn query(&self) -> Option<&Query> {
+        query_of(&self.bound.statement)
+    }
+
+    /// Whether a client that was told of `other`'s result can read this one's.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        fn shape(plan: &Plan) -> impl Iterator<Item = (&str, u32, i32)> {
+            plan.fields.iter().flatten().map(|field| (field.name.as_str(), field.ty.oid(), field.modifier))
+        }
+        shape(self).eq(shape(other))
+    }
+}
+
+fn query_of(statement: &Statement) -> Option<&Query> {
+    match statement {
+        Statement::Query(source) | Statement::Insert { source, .. } | Statement::CopyTo { source, .. } => Some(source),
+        Statement::CreateTableAs { source, .. } => source.as_ref(),
+        Statement::Explain { statement, .. } => query_of(statement),
+        _ => None,
+    }
+}
+
+fn fields_of(statement: &Statement) -> Option<Vec<Field>> {
+    let text = |name: &str| Field { name: name.to_owned(), ty: Type::Text, modifier: -1, origin: None };
+    match statement {
+        Statement::Query(query) => {
+            let field = |column: &fulmar_binder::OutputColumn| Field {
+                name: column.name.clone(),
+                ty: column.ty,
+                modifier: column.modifier,
+                origin: column.origin,
+            };
+            Some(query.columns.iter().map(field).collect())
+        }
+        Statement::Explain { .. } => Some(vec![text("QUERY PLAN")]),
+        Statement::Session(SessionCommand::Show(Some(name))) => Some(vec![text(spelling(name))]),
+        Statement::Session(SessionCommand::Show(None)) => Some(["name", "setting", "description"].map(text).into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,77 @@
+//! Plans shared by all sessions, so that a text is parsed and bound once however many clients send it.
+//!
+//! Nothing is removed on DDL. A plan names the schema epoch that it was bound in, whoever finds it compares that with
+//! their own, and a stale plan is replaced by its successor.
+
+use std::sync::Arc;
+
+use fulmar_types::Type;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::plan::Plan;
+use crate::settings::Values;
+
+const CAPACITY_BYTES: u64 = 64 << 20;
+/// A longer text is nearly always data, and is not sent twice.
+const MAX_TEXT_BYTES: usize = 16 << 10;
+/// Rough sizes of a plan with its syntax tree.
+const BYTES_PER_PLAN: u64 = 8 << 10;
+const BYTES_PER_TEXT_BYTE: u64 = 64;
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key {
+    sql: Box<str>,
+    /// Absent in the simple protocol, which has no parameters.
+    declared: Option<Box<[Option<Type>]>>,
+}
+
+impl Key {
+    /// `None` if the text is not worth keeping.
+    pub fn new(sql: &str, declared: Option<&[Option<Type>]>) -> Option<Self> {
+        (sql.len() <= MAX_TEXT_BYTES).then(|| Self { sql: sql.into(), declared: declared.map(Box::from) })
+    }
+}
+
+#[derive(Clone)]
+struct Entry {
+    plan: Arc<Plan>,
+    /// The settings that its date and time literals were read under, if it has any.
+    settings: Option<Arc<Values>>,
+}
+
+#[derive(Clone, Default)]
+struct ByText;
+
+impl Weighter<Arc<Key>, Entry> for ByText {
+    fn weight(&self, key: &Arc<Key>, _: &Entry) -> u64 {
+        let parameters = key.declared.as_ref().map_or(0, |declared| declared.len());
+        BYTES_PER_PLAN + BYTES_PER_TEXT_BYTE * (key.sql.len() + parameters) as u64
+    }
+}
+
+pub struct PlanCache(Cache<Arc<Key>, Entry, ByText>);
+
+impl Default for PlanCache {
+    fn default() -> Self {
+        Self(Cache::with_weighter((CAPACITY_BYTES / BYTES_PER_PLAN) as usize, CAPACITY_BYTES, ByText))
+    }
+}
+
+impl PlanCache {
+    /// A plan that holds under `settings`, though perhaps of an old schema.
+    pub fn get(&self, key: &Key, settings: &Values) -> Option<Arc<Plan>> {
+        let entry = self.0.get(key)?;
+        let reads_alike = |theirs: Arc<Values>| {
+            ["TimeZone", "DateStyle", "IntervalStyle"].iter().all(|name| theirs.get(name) == settings.get(name))
+        };
+        entry.settings.is_none_or(reads_alike).then_some(entry.plan)
+    }
+
+    pub fn insert(&self, key: Arc<Key>, plan: &Arc<Plan>, settings: &Arc<Values>) {
+        if !plan.bound.reads_clock {
+            let settings = plan.bound.reads_style.then(|| settings.clone());
+            self.0.insert(key, Entry { plan: plan.clone(), settings });
+        }
+    }
+}

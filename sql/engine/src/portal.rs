@@ -1,0 +1,106 @@
+//! Prepared statements, and portals: a statement with its parameters and its progress.
+
+use std::sync::Arc;
+
+use fulmar_binder::Statement;
+use fulmar_tables::View;
+use fulmar_types::{Type, Value};
+
+use crate::plan::Plan;
+use crate::{Field, Rows, Tag};
+
+/// The protocol's format codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text = 0,
+    Binary = 1,
+}
+
+#[derive(Debug)]
+pub enum Formats {
+    All(Format),
+    Each(Vec<Format>),
+}
+
+impl Formats {
+    pub const TEXT: Self = Self::All(Format::Text);
+
+    pub fn of(&self, index: usize) -> Format {
+        match self {
+            Self::All(format) => *format,
+            Self::Each(formats) => formats[index],
+        }
+    }
+}
+
+/// A session's own handle on a shared plan. Portals count references to this, so that cores running one plan do not
+/// contend for its counter.
+pub struct Prepared {
+    /// Absent for an empty text.
+    pub(crate) plan: Option<Arc<Plan>>,
+}
+
+impl Prepared {
+    pub fn parameters(&self) -> &[Type] {
+        self.plan.as_ref().map_or(&[], |plan| &plan.bound.params)
+    }
+
+    /// Absent if the statement yields no rows.
+    pub fn fields(&self) -> Option<&[Field]> {
+        self.plan.as_ref()?.fields.as_deref()
+    }
+
+    /// The tag that follows `rows` rows of its result.
+    pub fn tag(&self, rows: u64) -> Tag {
+        match self.plan.as_ref().map(|plan| &plan.bound.statement) {
+            Some(Statement::Explain { .. }) => Tag::plain("EXPLAIN"),
+            Some(Statement::Session(_)) => Tag::plain("SHOW"),
+            _ => Tag::counting("SELECT", rows),
+        }
+    }
+}
+
+pub struct Portal {
+    pub(crate) name: String,
+    pub(crate) statement: Arc<Prepared>,
+    pub(crate) parameters: Vec<Value>,
+    formats: Formats,
+    /// A query reads the data as of its Bind.
+    pub(crate) view: Option<View>,
+    pub(crate) started: bool,
+    pub(crate) rows: Rows,
+}
+
+impl Portal {
+    pub(crate) fn new(name: &str, statement: Arc<Prepared>, view: Option<View>) -> Self {
+        let is_query = statement.plan.as_ref().is_some_and(|plan| matches!(plan.bound.statement, Statement::Query(_)));
+        Self {
+            name: name.to_owned(),
+            statement,
+            parameters: Vec::new(),
+            formats: Formats::TEXT,
+            view: view.filter(|_| is_query),
+            started: false,
+            rows: Rows::default(),
+        }
+    }
+
+    pub fn statement(&self) -> &Prepared {
+        &self.statement
+    }
+
+    pub fn formats(&self) -> &Formats {
+        &self.formats
+    }
+
+    /// Gives it a value for each of the statement's parameters, and the formats of its result.
+    pub fn supply(&mut self, parameters: Vec<Value>, formats: Formats) {
+        self.parameters = parameters;
+        self.formats = formats;
+    }
+
+    /// What is left of its result, and how to describe it.
+    pub fn results(&mut self) -> (&Prepared, &Formats, &mut Rows) {
+        (&self.statement, &self.formats, &mut self.rows)
+    }
+}

@@ -1,0 +1,128 @@
+//! The rows that a statement has yet to give.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::{Field, Fields, Schema};
+use fulmar_exec::Batches;
+use fulmar_types::{Result, Type, Value, array_of};
+use futures::StreamExt;
+
+use crate::interrupt::StopOnDrop;
+
+/// Dropping it stops the query.
+#[derive(Default)]
+pub struct Rows(Supply);
+
+#[derive(Default)]
+enum Supply {
+    #[default]
+    Exhausted,
+    /// Row after row. `rows` is apart from `cells` because a result may have no columns.
+    Values {
+        cells: Vec<Value>,
+        rows: usize,
+        taken: usize,
+    },
+    Stream(Box<Stream>),
+}
+
+struct Stream {
+    batches: Batches,
+    /// What a row limit left of the last batch.
+    rest: Option<RecordBatch>,
+    _stop: StopOnDrop,
+}
+
+/// One or more rows.
+pub enum Chunk<'a> {
+    /// Row after row.
+    Values { cells: &'a [Value], rows: usize },
+    /// Canonical arrays.
+    Batch(RecordBatch),
+}
+
+impl Rows {
+    pub(crate) fn values(cells: Vec<Value>, rows: usize) -> Self {
+        Self(Supply::Values { cells, rows, taken: 0 })
+    }
+
+    /// Rows of `width` texts.
+    pub(crate) fn texts(texts: impl IntoIterator<Item = impl Into<String>>, width: usize) -> Self {
+        let cells: Vec<_> = texts.into_iter().map(|text| Value::Text(text.into())).collect();
+        let rows = cells.len() / width;
+        Self::values(cells, rows)
+    }
+
+    pub(crate) fn stream(batches: Batches, stop: StopOnDrop) -> Self {
+        Self(Supply::Stream(Box::new(Stream { batches, rest: None, _stop: stop })))
+    }
+
+    /// Whether the rows are all at hand, and few enough to store without holding up other connections.
+    pub(crate) fn are_few(&self) -> bool {
+        matches!(&self.0, Supply::Values { cells, .. } if cells.len() <= 256)
+    }
+
+    /// Up to `limit` rows, which is at least one.
+    pub(crate) async fn next(&mut self, limit: usize) -> Result<Option<Chunk<'_>>> {
+        if let Supply::Stream(stream) = &mut self.0 {
+            let batch = stream.next(limit).await?;
+            if batch.is_none() {
+                self.0 = Supply::Exhausted;
+            }
+            return Ok(batch.map(Chunk::Batch));
+        }
+        match &mut self.0 {
+            Supply::Values { cells, rows, taken } if *taken < *rows => {
+                let (width, first, count) = (cells.len() / *rows, *taken, limit.min(*rows - *taken));
+                *taken += count;
+                Ok(Some(Chunk::Values { cells: &cells[first * width..][..count * width], rows: count }))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+impl Stream {
+    async fn next(&mut self, limit: usize) -> Result<Option<RecordBatch>> {
+        loop {
+            match self.rest.take() {
+                Some(batch) if batch.num_rows() > limit => {
+                    self.rest = Some(batch.slice(limit, batch.num_rows() - limit));
+                    return Ok(Some(batch.slice(0, limit)));
+                }
+                Some(batch) if batch.num_rows() > 0 => return Ok(Some(batch)),
+                _ => match self.batches.next().await {
+                    Some(batch) => self.rest = Some(batch?),
+                    None => return Ok(None),
+                },
+            }
+        }
+    }
+}
+
+impl Chunk<'_> {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Values { rows, .. } => *rows,
+            Self::Batch(batch) => batch.num_rows(),
+        }
+    }
+
+    /// `types` are the columns'.
+    pub fn into_batch(self, types: &[Type]) -> Result<RecordBatch> {
+        match self {
+            Self::Batch(batch) => Ok(batch),
+            Self::Values { cells, rows } => {
+                let column = |(index, &ty)| array_of(ty, cells.iter().skip(index).step_by(types.len()));
+                batch_of(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows)
+            }
+        }
+    }
+}
+
+pub fn batch_of(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let fields: Fields = columns.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect();
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)
+}

@@ -1,0 +1,168 @@
+//! One client's state.
+
+mod commands;
+mod prepare;
+mod transaction;
+
+use std::mem;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use foldhash::HashMap;
+use fulmar_functions::Context;
+use fulmar_types::{Error, Result, SqlState, Style, datetime};
+
+use crate::engine::Backend;
+use crate::interrupt::Interrupts;
+use crate::settings::Settings;
+use crate::{Chunk, Engine, Login, Portal, Prepared, Rows};
+pub use prepare::Script;
+pub use transaction::Status;
+use transaction::Transaction;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Notice,
+    Warning,
+}
+
+pub struct Notice {
+    pub severity: Severity,
+    pub report: Error,
+}
+
+/// Dropping it rolls back its transaction and stops its queries.
+pub struct Session {
+    pub(crate) engine: Arc<Engine>,
+    backend: Arc<Backend>,
+    pub(crate) interrupts: Interrupts,
+    pub(crate) settings: Settings,
+    /// Kept current in place, so that a statement that stays on this thread builds none.
+    pub(crate) context: Context,
+    transaction: Transaction,
+    statements: HashMap<String, Arc<Prepared>>,
+    /// Apart from the others because nearly every statement uses it.
+    unnamed_portal: Option<Box<Portal>>,
+    portals: HashMap<String, Box<Portal>>,
+    notices: Vec<Notice>,
+}
+
+impl Session {
+    pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, login: &Login, settings: Settings) -> Self {
+        let context = Context {
+            user: login.user.as_str().into(),
+            database: login.database.as_str().into(),
+            schema: fulmar_state::DEFAULT_SCHEMA.into(),
+            backend_pid: backend.pid,
+            ..Context::default()
+        };
+        let mut session = Self {
+            engine,
+            interrupts: Interrupts::new(backend.signal.clone()),
+            backend,
+            settings,
+            context,
+            transaction: Transaction::default(),
+            statements: HashMap::default(),
+            unnamed_portal: None,
+            portals: HashMap::default(),
+            notices: Vec::new(),
+        };
+        session.adopt_settings();
+        session
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.backend.pid
+    }
+
+    /// The key that a cancel request must present.
+    pub fn secret(&self) -> &[u8] {
+        &self.backend.secret
+    }
+
+    /// How this client's values are read and printed.
+    pub fn style(&self) -> &Style {
+        &self.context.style
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        mem::take(&mut self.notices)
+    }
+
+    /// The settings that clients track: all of them at first, then those that have changed.
+    pub fn take_changed_settings(&mut self) -> Vec<(&'static str, String)> {
+        self.settings.take_changes()
+    }
+
+    /// Waits, while the client sends nothing, for a reason to end the session.
+    pub async fn idle(&self) -> Error {
+        let values = self.settings.values();
+        let (limit, state, kind) = match self.status() {
+            Status::Idle => (values.idle_timeout, SqlState::IdleSessionTimeout, "idle-session"),
+            _ => (values.idle_in_transaction_timeout, SqlState::IdleInTransactionSessionTimeout, "idle-in-transaction"),
+        };
+        let Some(limit) = limit else { return self.interrupts.terminated().await };
+        tokio::time::timeout(limit, self.interrupts.terminated())
+            .await
+            .unwrap_or_else(|_| Error::new(state, format!("terminating connection due to {kind} timeout")))
+    }
+
+    /// Tells the session that the client has sent something after a pause.
+    pub fn wake(&self) {
+        self.interrupts.forget_cancel();
+    }
+
+    /// Waits for a reason to stop the current statement.
+    pub async fn interrupted(&self) -> Error {
+        self.interrupts.raised().await
+    }
+
+    /// Up to `limit` more rows, which is at least one.
+    pub async fn fetch<'a>(&self, rows: &'a mut Rows, limit: usize) -> Result<Option<Chunk<'a>>> {
+        self.interrupts.guard(rows.next(limit)).await
+    }
+
+    /// Runs a script and discards its rows.
+    pub async fn run_script(&mut self, sql: &str) -> Result<()> {
+        let run = async {
+            let script = self.script(sql).await?;
+            for index in 0..script.len() {
+                let mut portal = self.open(&script, index).await?;
+                self.execute(&mut portal).await?;
+                while self.fetch(&mut portal.rows, usize::MAX).await?.is_some() {}
+            }
+            self.sync().await
+        };
+        run.await.inspect_err(|_| self.fail())
+    }
+
+    pub(crate) fn notify(&mut self, severity: Severity, report: Error) {
+        if self.settings.values().min_severity.is_some_and(|least| severity >= least) {
+            self.notices.push(Notice { severity, report });
+        }
+    }
+
+    fn start_statement(&mut self) {
+        self.context.statement_time = datetime::from_system_time(SystemTime::now());
+        self.restart_timer();
+        self.ensure_transaction();
+    }
+
+    pub(crate) fn restart_timer(&mut self) {
+        self.interrupts.restart_timer(self.settings.values().statement_timeout);
+    }
+
+    /// Brings the context up to date after a change of settings.
+    fn adopt_settings(&mut self) {
+        let values = self.settings.values().clone();
+        self.context.style = Style { now: self.context.transaction_time, ..values.style.clone() };
+        self.context.settings = Some(Arc::new(move |name| values.get(name).map(str::to_owned)));
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.engine.unregister(self.backend.pid);
+    }
+}

@@ -1,0 +1,221 @@
+//! From text to a portal: parsing, binding, the plan cache, and the names of statements and portals.
+
+use std::sync::Arc;
+
+use fulmar_binder::{SessionCommand, Settings, parse};
+use fulmar_tables::View;
+use fulmar_types::{Error, Result, SqlState, Type};
+
+use super::Session;
+use crate::plan::{Plan, Source};
+use crate::plan_cache::Key;
+use crate::{Portal, Prepared};
+
+/// A longer text is parsed and bound on a worker, since it would hold up the thread's other connections.
+const INLINE_TEXT_BYTES: usize = 2048;
+
+/// The statements of one message. Each is bound only when its turn comes, as the one before may change the schema.
+pub struct Script {
+    sources: Vec<Source>,
+    /// These two are present only if there is one statement.
+    key: Option<Arc<Key>>,
+    cached: Option<Arc<Plan>>,
+}
+
+impl Script {
+    pub fn len(&self) -> usize {
+        self.sources.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sources.is_empty()
+    }
+}
+
+impl Session {
+    /// Parses a message of the simple protocol.
+    pub async fn script(&mut self, sql: &str) -> Result<Script> {
+        self.start_statement();
+        self.close_statement("");
+        self.close_portal("");
+        let script = self.parse(sql, None).await?;
+        if script.len() > 1 {
+            self.begin_script();
+        }
+        Ok(script)
+    }
+
+    /// Binds one statement of a script. The portal is the caller's to run and drop.
+    pub async fn open(&mut self, script: &Script, index: usize) -> Result<Portal> {
+        self.ensure_transaction();
+        if index > 0 {
+            self.begin_script();
+            self.restart_timer();
+        }
+        let (plan, view) = self.plan(script, index, None).await?;
+        Ok(Portal::new("", Arc::new(Prepared { plan: Some(plan) }), Some(view)))
+    }
+
+    /// A type's OID is 0 where it is to be inferred.
+    pub async fn prepare(&mut self, name: &str, sql: &str, type_oids: &[u32]) -> Result<()> {
+        self.start_statement();
+        if name.is_empty() {
+            self.close_statement(name);
+        }
+        let declared = type_oids.iter().copied().map(declared_type).collect::<Result<Vec<_>>>()?;
+        let script = self.parse(sql, Some(&declared)).await?;
+        let plan = match script.len() {
+            0 => None,
+            1 => Some(self.plan(&script, 0, Some(&declared)).await?.0),
+            _ => {
+                let message = "cannot insert multiple commands into a prepared statement";
+                return Err(Error::new(SqlState::SyntaxError, message));
+            }
+        };
+        if self.statements.contains_key(name) {
+            let message = format!("prepared statement \"{name}\" already exists");
+            return Err(Error::new(SqlState::DuplicatePreparedStatement, message));
+        }
+        self.statements.insert(name.to_owned(), Arc::new(Prepared { plan }));
+        Ok(())
+    }
+
+    pub async fn describe(&mut self, name: &str) -> Result<Arc<Prepared>> {
+        self.start_statement();
+        Ok(self.current_statement(name).await?.0)
+    }
+
+    /// Makes a portal, for the caller to supply with parameters and then keep.
+    pub async fn bind(&mut self, portal: &str, statement: &str) -> Result<Box<Portal>> {
+        self.start_statement();
+        let (statement, view) = self.current_statement(statement).await?;
+        if self.portals.contains_key(portal) {
+            return Err(Error::new(SqlState::DuplicateCursor, format!("cursor \"{portal}\" already exists")));
+        }
+        Ok(Box::new(Portal::new(portal, statement, view)))
+    }
+
+    /// Lends a portal out. It is closed unless it comes back through [`Self::keep_portal`].
+    pub fn take_portal(&mut self, name: &str) -> Result<Box<Portal>> {
+        let portal = if name.is_empty() { self.unnamed_portal.take() } else { self.portals.remove(name) };
+        portal.ok_or_else(|| Error::new(SqlState::InvalidCursorName, format!("portal \"{name}\" does not exist")))
+    }
+
+    /// Keeps a portal under its name until its transaction ends.
+    pub fn keep_portal(&mut self, portal: Box<Portal>) {
+        if portal.name.is_empty() {
+            self.unnamed_portal = Some(portal);
+        } else {
+            self.portals.insert(portal.name.clone(), portal);
+        }
+    }
+
+    pub fn close_statement(&mut self, name: &str) {
+        self.statements.remove(name);
+    }
+
+    pub fn close_portal(&mut self, name: &str) {
+        if name.is_empty() { self.unnamed_portal = None } else { drop(self.portals.remove(name)) }
+    }
+
+    pub(super) fn close_portals(&mut self) {
+        self.unnamed_portal = None;
+        self.portals.clear();
+    }
+
+    async fn parse(&self, sql: &str, declared: Option<&[Option<Type>]>) -> Result<Script> {
+        let key = Key::new(sql, declared).map(Arc::new);
+        if let Some(plan) = key.as_ref().and_then(|key| self.engine.plans.get(key, self.settings.values())) {
+            return Ok(Script { sources: vec![plan.source.clone()], key, cached: Some(plan) });
+        }
+        let statements = if sql.len() <= INLINE_TEXT_BYTES {
+            parse(sql)?
+        } else {
+            let sql = sql.to_owned();
+            self.interrupts.guard(self.engine.workers.compute(move || parse(&sql))).await?
+        };
+        let source = |parsed| Source { parsed: Arc::new(parsed), text_bytes: sql.len() };
+        let sources: Vec<_> = statements.into_iter().map(source).collect();
+        Ok(Script { key: key.filter(|_| sources.len() == 1), sources, cached: None })
+    }
+
+    async fn plan(
+        &mut self,
+        script: &Script,
+        index: usize,
+        declared: Option<&[Option<Type>]>,
+    ) -> Result<(Arc<Plan>, View)> {
+        let source = &script.sources[index];
+        let view = self.view_for(source)?;
+        if let Some(plan) = script.cached.as_ref().filter(|plan| plan.schema_epoch == view.catalog().schema_epoch()) {
+            return Ok((plan.clone(), view));
+        }
+        let plan = self.bind_source(source, &view, declared).await?;
+        if let Some(key) = &script.key {
+            self.engine.plans.insert(key.clone(), &plan, self.settings.values());
+        }
+        Ok((plan, view))
+    }
+
+    async fn bind_source(&self, source: &Source, view: &View, declared: Option<&[Option<Type>]>) -> Result<Arc<Plan>> {
+        let inline = source.text_bytes <= INLINE_TEXT_BYTES;
+        let (source, view, declared) = (source.clone(), view.clone(), declared.map(<[_]>::to_vec));
+        let (style, database) = (self.context.style.clone(), self.context.database.clone());
+        let bind = move || {
+            let settings = Settings { style: &style, database: &database, parameters: declared.is_some() };
+            Plan::new(source, view.catalog(), &declared.unwrap_or_default(), &settings).map(Arc::new)
+        };
+        if inline { bind() } else { self.interrupts.guard(self.engine.workers.compute(bind)).await }
+    }
+
+    /// A prepared statement, bound again if the schema has changed, and the view in which it holds.
+    async fn current_statement(&mut self, name: &str) -> Result<(Arc<Prepared>, Option<View>)> {
+        let statement = self.statements.get(name).ok_or_else(|| no_such_statement(name))?.clone();
+        let Some(plan) = &statement.plan else { return Ok((statement, None)) };
+        let view = self.view_for(&plan.source)?;
+        if plan.schema_epoch == view.catalog().schema_epoch() {
+            return Ok((statement, Some(view)));
+        }
+        let statement = Arc::new(Prepared { plan: Some(Box::pin(self.rebind(plan, &view)).await?) });
+        self.statements.insert(name.to_owned(), statement.clone());
+        Ok((statement, Some(view)))
+    }
+
+    /// The client knows the old plan's parameter types and result, so neither may change.
+    pub(crate) async fn rebind(&self, old: &Plan, view: &View) -> Result<Arc<Plan>> {
+        let declared: Vec<_> = old.bound.params.iter().copied().map(Some).collect();
+        let plan = self.bind_source(&old.source, view, Some(&declared)).await?;
+        if !plan.has_shape_of(old) {
+            // Drivers prepare again when they see this routine's name.
+            let error = Error::new(SqlState::FeatureNotSupported, "cached plan must not change result type");
+            return Err(error.routine("RevalidateCachedQuery"));
+        }
+        Ok(plan)
+    }
+
+    /// Admits a statement to the transaction, and gives what it sees.
+    pub(crate) fn view_for(&mut self, source: &Source) -> Result<View> {
+        let command = source.parsed.session_command();
+        if !matches!(command, Some(SessionCommand::Commit { .. } | SessionCommand::Rollback { .. })) {
+            self.check_not_failed()?;
+        }
+        // BEGIN and SET come before the transaction's snapshot, and may still change its isolation.
+        Ok(if command.is_some() { self.engine.database.view() } else { self.statement_view() })
+    }
+}
+
+pub(super) fn no_such_statement(name: &str) -> Error {
+    let message = match name {
+        "" => "unnamed prepared statement does not exist".to_owned(),
+        name => format!("prepared statement \"{name}\" does not exist"),
+    };
+    Error::new(SqlState::InvalidSqlStatementName, message)
+}
+
+fn declared_type(oid: u32) -> Result<Option<Type>> {
+    match Type::from_oid(oid) {
+        Some(Type::Unknown) => Ok(None),
+        None if oid != 0 => Err(Error::unsupported(format_args!("a parameter of the type with OID {oid}"))),
+        ty => Ok(ty),
+    }
+}

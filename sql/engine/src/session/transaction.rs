@@ -1,0 +1,163 @@
+//! A session's transaction, from its first statement to its commit.
+
+use fulmar_binder::Isolation;
+use fulmar_tables::{Transaction as Storage, View};
+use fulmar_types::{Error, Result, SqlState};
+
+use super::Session;
+
+/// What a client is told between statements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Idle,
+    InTransaction,
+    Failed,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Block {
+    #[default]
+    None,
+    /// Commits at the end of the message, or at Sync.
+    Implicit,
+    /// The same, for a message of several statements, in which SET LOCAL has a purpose.
+    Script,
+    /// Opened by BEGIN.
+    Explicit,
+    /// Refuses all but COMMIT and ROLLBACK.
+    Failed,
+}
+
+#[derive(Default)]
+pub struct Transaction {
+    block: Block,
+    /// Absent until there is a write or a snapshot to hold, and while a load has it. A load that fails never gives it
+    /// back, which is the rollback that its error calls for.
+    storage: Option<Storage>,
+    has_queried: bool,
+    has_run_statement: bool,
+    /// Whether it wrote so much that its commit may take real work.
+    is_bulk: bool,
+}
+
+impl Session {
+    pub fn status(&self) -> Status {
+        match self.transaction.block {
+            Block::None | Block::Implicit | Block::Script => Status::Idle,
+            Block::Explicit => Status::InTransaction,
+            Block::Failed => Status::Failed,
+        }
+    }
+
+    /// Commits, unless BEGIN has taken the transaction over. Returns once the commit is durable.
+    pub async fn sync(&mut self) -> Result<()> {
+        if self.status() == Status::Idle { self.commit().await } else { Ok(()) }
+    }
+
+    /// Must follow any error: undoes the transaction's work, and after BEGIN leaves it failed.
+    pub fn fail(&mut self) {
+        if self.status() == Status::Idle {
+            self.end_transaction(false);
+        } else {
+            self.close_portals();
+            self.transaction = Transaction { block: Block::Failed, ..Transaction::default() };
+        }
+    }
+
+    pub(crate) fn ensure_transaction(&mut self) {
+        if self.transaction.block == Block::None {
+            self.transaction.block = Block::Implicit;
+            self.context.transaction_time = self.context.statement_time;
+            self.context.style.now = self.context.statement_time;
+        }
+    }
+
+    pub(super) fn begin_script(&mut self) {
+        if self.transaction.block == Block::Implicit {
+            self.transaction.block = Block::Script;
+        }
+    }
+
+    pub(super) fn begin_block(&mut self) {
+        self.transaction.block = Block::Explicit;
+    }
+
+    /// Cannot be cancelled: the client must learn the true outcome.
+    pub(super) async fn commit(&mut self) -> Result<()> {
+        let outcome = match self.transaction.storage.take().filter(Storage::has_writes) {
+            Some(storage) if self.transaction.is_bulk => self.engine.workers.spawn(Box::pin(storage.commit())).await,
+            Some(storage) => Box::pin(storage.commit()).await,
+            None => Ok(None),
+        };
+        self.end_transaction(outcome.is_ok());
+        outcome.map(drop)
+    }
+
+    pub(super) fn end_transaction(&mut self, committed: bool) {
+        self.close_portals();
+        self.transaction = Transaction::default();
+        if self.settings.end_transaction(committed) {
+            self.adopt_settings();
+        }
+    }
+
+    /// What a statement that starts now reads.
+    pub(super) fn statement_view(&mut self) -> View {
+        self.transaction.has_queried = true;
+        if self.settings.values().isolation == Isolation::RepeatableRead {
+            self.storage().hold_snapshot();
+        }
+        self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view)
+    }
+
+    pub(crate) fn storage(&mut self) -> &mut Storage {
+        self.transaction.storage.get_or_insert_with(|| self.engine.database.begin())
+    }
+
+    /// Lends the storage to a load on another thread.
+    pub(crate) fn take_storage(&mut self) -> Storage {
+        self.transaction.is_bulk = true;
+        self.transaction.storage.take().unwrap_or_else(|| self.engine.database.begin())
+    }
+
+    pub(crate) fn restore_storage(&mut self, storage: Storage) {
+        self.transaction.storage = Some(storage);
+    }
+
+    pub(crate) fn count_statement(&mut self) {
+        self.transaction.has_run_statement |= self.transaction.block != Block::None;
+    }
+
+    pub(super) fn has_queried(&self) -> bool {
+        self.transaction.has_queried
+    }
+
+    pub(super) fn is_in_block(&self) -> bool {
+        !matches!(self.transaction.block, Block::None | Block::Implicit)
+    }
+
+    pub(crate) fn check_not_failed(&self) -> Result<()> {
+        if self.transaction.block == Block::Failed {
+            let message = "current transaction is aborted, commands ignored until end of transaction block";
+            return Err(Error::new(SqlState::InFailedSqlTransaction, message));
+        }
+        Ok(())
+    }
+
+    /// For a command that no rollback could undo.
+    pub(crate) fn check_alone(&self, command: &str) -> Result<()> {
+        if self.is_in_block() || self.transaction.has_run_statement {
+            let message = format!("{command} cannot run inside a transaction block");
+            return Err(Error::new(SqlState::ActiveSqlTransaction, message));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_writable(&self, command: &str) -> Result<()> {
+        if self.settings.values().read_only {
+            let message = format!("cannot execute {command} in a read-only transaction");
+            return Err(Error::new(SqlState::ReadOnlySqlTransaction, message));
+        }
+        Ok(())
+    }
+}

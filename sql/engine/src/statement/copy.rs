@@ -1,0 +1,197 @@
+//! COPY, in both directions.
+//!
+//! COPY FROM is a pipeline. The connection's thread only cuts the stream into chunks of whole records, workers parse
+//! the chunks side by side, and one task feeds their batches to the table in order. The queue between them is short,
+//! so a client that sends faster than we store is made to wait, and the first error is that of the earliest line.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use fulmar_binder::{CopyOption, OptionValue, Query};
+use fulmar_formats::{Chunk, CopyColumn, CopyFormat, CopyOptions, CopyReader, CopyWriter, Direction, Splitter};
+use fulmar_functions::{Context, Expr, Program, eval_row, fold};
+use fulmar_state::Table;
+use fulmar_tables::check_not_null;
+use fulmar_types::{Error, Result, Type, Value, canonical};
+use tokio::sync::mpsc;
+
+use super::Run;
+use super::write::{Feed, Load};
+use crate::interrupt::StopOnDrop;
+use crate::rows::batch_of;
+use crate::workers::Task;
+use crate::{Format, Rows, Session, Tag};
+
+/// What a client is told before the data.
+#[derive(Clone, Copy)]
+pub struct CopyLayout {
+    pub format: Format,
+    pub columns: usize,
+}
+
+impl CopyLayout {
+    fn new(options: &CopyOptions, columns: usize) -> Self {
+        Self { format: if options.format() == CopyFormat::Binary { Format::Binary } else { Format::Text }, columns }
+    }
+
+    pub fn is_text(self) -> bool {
+        self.format == Format::Text
+    }
+}
+
+pub struct CopyOut {
+    pub layout: CopyLayout,
+    pub types: Vec<Type>,
+    pub writer: CopyWriter,
+    pub rows: Rows,
+}
+
+/// A COPY FROM that waits for data. Dropping it abandons the load.
+pub struct CopyIn {
+    layout: CopyLayout,
+    splitter: Splitter,
+    queue: Queue,
+    _stop: StopOnDrop,
+}
+
+impl CopyIn {
+    pub fn layout(&self) -> CopyLayout {
+        self.layout
+    }
+}
+
+struct Queue {
+    parser: Arc<Parser>,
+    batches: mpsc::Sender<Task<RecordBatch>>,
+    load: Load,
+}
+
+/// Turns a chunk into whole rows of the table.
+struct Parser {
+    reader: CopyReader,
+    table: Arc<Table>,
+    /// For each of the table's columns.
+    origins: Vec<Origin>,
+    /// For each column of the stream, what the DEFAULT option's marker stands for. Empty without that option.
+    markers: Vec<Expr>,
+    context: Context,
+}
+
+enum Origin {
+    Stream(usize),
+    Default(Program),
+}
+
+impl Parser {
+    fn parse(&self, chunk: &Chunk) -> Result<RecordBatch> {
+        let marker = |index: usize| eval_row(&self.markers[index], &|_| Value::Null, &[], &self.context);
+        let parsed = self.reader.parse(chunk, &marker)?;
+        let rows = parsed.num_rows();
+        let array = |(origin, column): (&Origin, &fulmar_state::Column)| match origin {
+            Origin::Stream(index) => Ok(parsed.column(*index).clone()),
+            Origin::Default(program) => canonical(&program.eval(&[], rows, &self.context)?, column.ty),
+        };
+        let arrays = self.origins.iter().zip(&self.table.columns).map(array).collect::<Result<Vec<_>>>()?;
+        let batch = batch_of(arrays, rows)?;
+        // The table's writer checks this too, but cannot name the line.
+        check_not_null(&self.table, &batch, &self.context.style)
+            .map_err(|(row, error)| self.reader.locate(chunk, row, error))?;
+        Ok(batch)
+    }
+}
+
+impl Session {
+    pub(super) fn copy_from(
+        &mut self,
+        table: &Arc<Table>,
+        positions: &[usize],
+        defaults: &[(usize, Expr)],
+        options: &[CopyOption],
+    ) -> Result<CopyIn> {
+        self.check_writable("COPY FROM")?;
+        let options = check_options(Direction::From, options)?;
+        let layout = CopyLayout::new(&options, positions.len());
+        let (context, stop) = self.detached_context();
+
+        let default = |position: usize| match defaults.iter().find(|(of, _)| *of == position) {
+            Some((_, expr)) => Ok(expr.clone()),
+            None => Err(Error::internal("a column of COPY has no default")),
+        };
+        let origin = |position: usize| match positions.iter().position(|&of| of == position) {
+            Some(index) => Ok(Origin::Stream(index)),
+            None => Program::compile(&fold(default(position)?, &[], &context)?, &[]).map(Origin::Default),
+        };
+        let origins = (0..table.columns.len()).map(origin).collect::<Result<_>>()?;
+        let has_marker = defaults.len() == table.columns.len();
+        let markers = positions.iter().copied().filter(|_| has_marker).map(default).collect::<Result<_>>()?;
+        let columns = positions.iter().map(|&position| &table.columns[position]);
+        let columns = columns.map(|column| CopyColumn { name: column.name.clone(), ty: column.ty }).collect();
+        let reader = CopyReader::new(&table.name, columns, options, context.style.clone())?;
+        let splitter = reader.splitter();
+        let parser = Arc::new(Parser { reader, table: table.clone(), origins, markers, context });
+
+        let (batches, receiver) = mpsc::channel(self.engine.workers.cores + 1);
+        let load = self.start_load(table, Feed::Parsed(receiver))?;
+        Ok(CopyIn { layout, splitter, queue: Queue { parser, batches, load }, _stop: stop })
+    }
+
+    /// Takes the next bytes of the stream, cut anywhere.
+    pub async fn copy_data(&self, copy: &mut CopyIn, bytes: &[u8]) -> Result<()> {
+        match copy.splitter.push(bytes) {
+            Ok(chunks) => {
+                for chunk in chunks {
+                    self.enqueue(&mut copy.queue, Ok(chunk)).await?;
+                }
+                Ok(())
+            }
+            Err(error) => self.enqueue(&mut copy.queue, Err(error)).await,
+        }
+    }
+
+    pub async fn copy_done(&mut self, copy: CopyIn) -> Result<Tag> {
+        let CopyIn { splitter, mut queue, _stop, .. } = copy;
+        if let Some(last) = splitter.finish().transpose() {
+            self.enqueue(&mut queue, last).await?;
+        }
+        drop(queue.batches);
+        Ok(Tag::counting("COPY", self.finish_load(queue.load).await?))
+    }
+
+    /// The splitter's error waits its turn too, since a chunk before it may hold an earlier one.
+    async fn enqueue(&self, queue: &mut Queue, chunk: Result<Chunk>) -> Result<()> {
+        let send = async {
+            let (parser, is_sound) = (queue.parser.clone(), chunk.is_ok());
+            if let Ok(place) = queue.batches.reserve().await {
+                place.send(self.engine.workers.compute(move || parser.parse(&chunk?)));
+                if is_sound {
+                    return Ok(());
+                }
+            }
+            (&mut queue.load).await?;
+            Err(Error::internal("a load ended before its data"))
+        };
+        self.interrupts.guard(send).await
+    }
+
+    pub(super) async fn copy_to(&self, source: &Query, options: &[CopyOption], run: Run<'_>) -> Result<CopyOut> {
+        let options = check_options(Direction::To, options)?;
+        let layout = CopyLayout::new(&options, source.columns.len());
+        let columns = source.columns.iter().map(|column| CopyColumn { name: column.name.clone(), ty: column.ty });
+        let writer = CopyWriter::new(columns.collect(), options, self.context.style.clone())?;
+        let types = source.columns.iter().map(|column| column.ty).collect();
+        Ok(CopyOut { layout, types, writer, rows: self.query(run).await? })
+    }
+}
+
+fn check_options(direction: Direction, options: &[CopyOption]) -> Result<CopyOptions> {
+    let translate = |option: &CopyOption| {
+        let value = match &option.value {
+            OptionValue::Absent => fulmar_formats::OptionValue::Absent,
+            OptionValue::Text(text) => fulmar_formats::OptionValue::Text(text.clone()),
+            OptionValue::AllColumns => fulmar_formats::OptionValue::AllColumns,
+            OptionValue::Columns(names) => fulmar_formats::OptionValue::Columns(names.clone()),
+        };
+        (option.name.clone(), value)
+    };
+    CopyOptions::new(direction, &options.iter().map(translate).collect::<Vec<_>>())
+}

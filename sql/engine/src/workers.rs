@@ -1,0 +1,61 @@
+//! The threads that take slow work off a connection's thread, which other connections share.
+
+use std::any::Any;
+use std::num::NonZero;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use fulmar_types::{Error, Result, SqlState};
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+/// The stack that a thread needs to parse, bind and plan the deepest statement that the parser accepts.
+pub const STACK_BYTES: usize = 8 << 20;
+
+#[derive(Clone)]
+pub struct Workers {
+    runtime: Handle,
+    pub cores: usize,
+}
+
+impl Workers {
+    pub fn on_current_runtime() -> Self {
+        Self { runtime: Handle::current(), cores: std::thread::available_parallelism().map_or(1, NonZero::get) }
+    }
+
+    pub fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
+        Task(self.runtime.spawn_blocking(work))
+    }
+
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+        Task(self.runtime.spawn(work))
+    }
+}
+
+/// Work under way. Dropping it abandons the work, and a panic in it is an error.
+pub struct Task<T>(JoinHandle<Result<T>>);
+
+impl<T> Future for Task<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        Pin::new(&mut self.0).poll(context).map(|joined| {
+            joined.unwrap_or_else(|error| match error.try_into_panic() {
+                Ok(panic) => Err(panic_error(&*panic)),
+                Err(_) => Err(Error::new(SqlState::AdminShutdown, "the database system is shutting down")),
+            })
+        })
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// What a client is told of a caught panic.
+pub fn panic_error(panic: &(dyn Any + Send)) -> Error {
+    let reason = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    Error::internal(format_args!("internal error: {}", reason.unwrap_or("a thread panicked")))
+}
