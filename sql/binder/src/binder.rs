@@ -203,7 +203,7 @@ impl<'a> Binder<'a> {
         match &expr.kind {
             _ if expr.ty.modifier() == -1 => -1,
             ExprKind::Slot(slot) => self.slots[slot.0 as usize].modifier,
-            ExprKind::Literal(literal) if literal.0.is_null() => -1,
+            ExprKind::Case { otherwise, .. } if otherwise.as_literal().is_some_and(Value::is_null) => -1,
             ExprKind::Case { branches, otherwise } => {
                 self.common_modifier(branches.iter().map(|(_, then)| then).chain([&**otherwise]))
             }

@@ -12,6 +12,8 @@ pub(crate) const QUERY_DEPTH: usize = 64;
 pub(crate) const PLAN_DEPTH: usize = 300;
 /// sqlparser's tree for a chain of them is as deep as the chain is long.
 pub(crate) const SET_OPERATORS: usize = 10_000;
+/// Joins in a statement that nests some without parentheses.
+pub(crate) const NESTED_JOINS: usize = 16;
 /// How often sqlparser may have to read one token, as it tries `((SELECT` first as a query and then as a join.
 pub(crate) const REREADS: usize = 4096;
 /// Nodes copied for forms that use an operand twice, such as NULLIF, which double at each level of nesting.

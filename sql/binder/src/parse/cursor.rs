@@ -24,12 +24,15 @@ pub(super) fn read<T>(
     source: &Source,
     rule: impl FnOnce(&mut Cursor<'_, '_>) -> Result<T>,
 ) -> Result<T> {
-    let dialect = Postgres::default();
+    let dialect = Postgres::for_tokens(&tokens);
     let mut parser =
         Parser::new(&dialect).with_recursion_limit(limits::EXPRESSION_DEPTH).with_tokens_with_locations(tokens);
     let mut cursor = Cursor { parser: &mut parser, dialect: &dialect };
     match rule(&mut cursor).and_then(|result| if cursor.at(";") { Ok(result) } else { Err(cursor.unexpected()) }) {
-        Err(error) if error.message() == SYNTAX_ERROR => Err(describe(error.position(), &parser.into_tokens(), source)),
+        Err(error) if error.message() == SYNTAX_ERROR => {
+            let position = cursor.furthest_fault(error.position());
+            Err(describe(position, &parser.into_tokens(), source))
+        }
         other => other,
     }
 }
@@ -206,6 +209,37 @@ impl Cursor<'_, '_> {
         let query = self.query()?;
         self.expect(")")?;
         Ok(query)
+    }
+
+    /// sqlparser reads a faulty subquery in FROM again as a join, and reports where that fails. Reading the subquery
+    /// around such a place once more finds the real fault.
+    fn furthest_fault(&mut self, mut position: Option<usize>) -> Option<usize> {
+        for _ in 0..limits::QUERY_DEPTH {
+            let mut open = Vec::new();
+            while self.parser.index() > 0 {
+                self.parser.prev_token();
+            }
+            while (1..position?).contains(&self.position()) {
+                match self.spelling(0) {
+                    "(" => {
+                        open.push(matches!(self.spelling(1), "select" | "with" | "values").then(|| self.parser.index()))
+                    }
+                    ")" => drop(open.pop()),
+                    _ => {}
+                }
+                self.advance();
+            }
+            let Some(start) = open.into_iter().flatten().next_back() else { break };
+            while self.parser.index() > start {
+                self.parser.prev_token();
+            }
+            self.dialect.height.set(0);
+            match self.subquery() {
+                Err(error) if error.position().is_none() || error.position() > position => position = error.position(),
+                _ => break,
+            }
+        }
+        position
     }
 
     pub fn translate(&self, error: ParserError) -> Error {

@@ -8,11 +8,13 @@ use sqlparser::ast::Expr;
 use sqlparser::dialect::{Dialect, PostgreSqlDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::TokenWithSpan;
 
 use super::cursor::Cursor;
 use super::keywords;
 use super::operators::Precedence;
 use super::tokens::spelling;
+use crate::limits;
 
 /// Serves one statement.
 #[derive(Debug, Default)]
@@ -23,6 +25,16 @@ pub(super) struct Postgres {
     pub height: Cell<usize>,
     /// Why a hook gave up. sqlparser's own error has no room for a SQLSTATE.
     pub failure: RefCell<Option<Error>>,
+    /// Whether `a JOIN b JOIN c ON x ON y` may be read.
+    nests_joins: bool,
+}
+
+impl Postgres {
+    pub fn for_tokens(tokens: &[TokenWithSpan]) -> Self {
+        // sqlparser nests joins with no check of its depth, and would nest the one after a natural join too.
+        let count = |word| tokens.iter().filter(|token| spelling(&token.token) == word).count();
+        Self { nests_joins: count("join") <= limits::NESTED_JOINS && count("natural") == 0, ..Self::default() }
+    }
 }
 
 impl Dialect for Postgres {
@@ -69,6 +81,10 @@ impl Dialect for Postgres {
 
     fn supports_filter_during_aggregation(&self) -> bool {
         true
+    }
+
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        !self.nests_joins
     }
 
     fn supports_named_fn_args_with_assignment_operator(&self) -> bool {

@@ -29,6 +29,8 @@ pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str>
         (")", "search" | "cycle") => "a recursive query",
         ("by", "distinct") => "GROUP BY DISTINCT",
         ("rows", "from") => "ROWS FROM",
+        ("first" | "next", "(") => "an expression in FETCH",
+        ("only" | "ties", "offset") => "OFFSET after FETCH",
         ("(" | ",", "variadic") => "VARIADIC",
         (_, "tablesample") => "TABLESAMPLE",
         (_, "into") => "SELECT INTO",

@@ -1,0 +1,111 @@
+//! What the planner and the evaluators may assume of any plan.
+
+use std::collections::{HashMap, HashSet};
+
+use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_types::Type;
+
+use crate::{JoinKind, Plan, Query, walk};
+
+type Slots = HashMap<Slot, Type>;
+
+#[derive(Default)]
+struct Checker {
+    defined: HashSet<Slot>,
+    ctes: HashMap<u32, Slots>,
+}
+
+pub(super) fn check(query: &mut Query) {
+    let mut checker = Checker::default();
+    let yielded = checker.plan(&mut query.plan, &Slots::new());
+    assert!(query.columns.iter().all(|column| yielded.get(&column.slot) == Some(&column.ty)));
+    assert!(checker.defined.iter().all(|slot| (slot.0 as usize) < query.slot_names.len()));
+}
+
+fn with(outer: &Slots, more: &Slots) -> Slots {
+    outer.iter().chain(more).map(|(&slot, &ty)| (slot, ty)).collect()
+}
+
+impl Checker {
+    /// Gives the slots that the plan yields.
+    fn plan(&mut self, plan: &mut Plan, outer: &Slots) -> Slots {
+        let mut input = self.inputs(plan, outer);
+        let visible = with(outer, &input);
+        walk::exprs(plan).into_iter().for_each(|expr| expr.walk(&mut |part| check_expr(part, &visible)));
+        let new: Vec<_> = match &*plan {
+            Plan::Scan { table, columns } => columns.iter().map(|&(slot, at)| (slot, table.columns[at].ty)).collect(),
+            Plan::Values { columns, rows } => {
+                assert!(
+                    rows.iter().all(|row| row.iter().map(|value| value.ty).eq(columns.iter().map(|column| column.1)))
+                );
+                columns.clone()
+            }
+            Plan::SetOp { columns, .. } => columns.clone(),
+            Plan::Expand { output, .. } => vec![*output],
+            Plan::Map { exprs, .. } => exprs.iter().map(|(slot, expr)| (*slot, expr.ty)).collect(),
+            Plan::Window { calls, .. } => calls.iter().map(|(slot, call)| (*slot, call.ty)).collect(),
+            Plan::Aggregate { keys, calls, .. } => {
+                input.clear();
+                let keys = keys.iter().map(|(slot, key)| (*slot, key.ty));
+                keys.chain(calls.iter().map(|(slot, call)| (*slot, call.ty))).collect()
+            }
+            Plan::Join { kind: JoinKind::Mark(slot), .. } => vec![(*slot, Type::Bool)],
+            Plan::CteScan { id, columns } => {
+                assert!(columns.iter().all(|(_, original, ty)| self.ctes[id].get(original) == Some(ty)));
+                columns.iter().map(|&(slot, _, ty)| (slot, ty)).collect()
+            }
+            Plan::Limit { offset, count, .. } => {
+                assert!(offset.iter().chain(count).all(|bound| bound.ty == Type::Int8 && bound.slots().is_empty()));
+                Vec::new()
+            }
+            Plan::Join { .. } | Plan::Filter { .. } | Plan::Sort { .. } | Plan::With { .. } => Vec::new(),
+        };
+        assert!(new.iter().all(|(slot, _)| self.defined.insert(*slot)), "a slot is defined twice");
+        input.extend(new);
+        input
+    }
+
+    fn inputs(&mut self, plan: &mut Plan, outer: &Slots) -> Slots {
+        match plan {
+            Plan::Join { left, right, kind, .. } => {
+                let left = self.plan(left, outer);
+                let lateral = with(outer, &left);
+                with(&left, &self.plan(right, if *kind == JoinKind::Full { outer } else { &lateral }))
+            }
+            Plan::With { id, body, input } => {
+                let body = self.plan(body, outer);
+                self.ctes.insert(*id, body);
+                self.plan(input, outer)
+            }
+            Plan::SetOp { inputs, columns, .. } => {
+                for (input, slots) in inputs {
+                    let yielded = self.plan(input, outer);
+                    assert!(slots.iter().map(|slot| yielded[slot]).eq(columns.iter().map(|column| column.1)));
+                }
+                Slots::new()
+            }
+            _ => walk::children(plan).pop().map_or_else(Slots::new, |input| self.plan(input, outer)),
+        }
+    }
+}
+
+fn check_expr(expr: &Expr, visible: &Slots) {
+    assert_ne!(expr.ty, Type::Unknown);
+    let parts = expr.children();
+    let sound = match &expr.kind {
+        ExprKind::Slot(slot) => visible.get(slot) == Some(&expr.ty),
+        ExprKind::Compare(..) | ExprKind::Same(..) | ExprKind::InList(..) => {
+            parts.iter().all(|part| part.ty.base() == parts[0].ty.base() && !matches!(part.ty, Type::Char(_)))
+        }
+        ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Not(_) => parts.iter().all(|part| part.ty == Type::Bool),
+        ExprKind::Coalesce(_) => parts.iter().all(|part| part.ty == expr.ty),
+        ExprKind::Case { branches, otherwise } => {
+            otherwise.ty == expr.ty && branches.iter().all(|(when, then)| when.ty == Type::Bool && then.ty == expr.ty)
+        }
+        ExprKind::Call(function, args) => function.arg_types(args.len()).is_some_and(|wanted| {
+            args.iter().zip(wanted).all(|(arg, wanted)| wanted == Type::Unknown || arg.ty.base() == wanted)
+        }),
+        ExprKind::Literal(_) | ExprKind::Param(_) | ExprKind::Cast { .. } | ExprKind::IsNull(_) => true,
+    };
+    assert!(sound, "{expr:?}");
+}

@@ -1,0 +1,114 @@
+//! Statements other than queries.
+
+use fulmar_state::{PartitionBy, TimeUnit};
+use fulmar_types::Type;
+
+use super::{bind_with, sqlstate, statement};
+use crate::{Isolation, OptionValue, SessionCommand, Statement, TransactionModes};
+
+#[test]
+fn create_table_keeps_all_that_it_is_told() {
+    let Statement::CreateTable { definition, if_not_exists: true } = statement(
+        "CREATE TABLE IF NOT EXISTS X (a int DEFAULT (1 +  2) NOT NULL, \"B\" character, c timestamp(3) with time zone
+           DEFAULT '2020-01-01 02:00+02', PRIMARY KEY (c, a)) WITH (sort_by = '\"B\", A', partition_by = 'day(c), bucket(4, a)')",
+    ) else {
+        panic!()
+    };
+    let columns: Vec<_> = definition.columns.iter().map(|c| (c.ty, c.not_null, c.default.as_deref())).collect();
+    let instant = (Type::Timestamptz(Some(3)), false, Some("'2020-01-01 00:00:00+00'"));
+    assert_eq!(columns, [(Type::Int4, true, Some("(1 +  2)")), (Type::Char(Some(1)), false, None), instant]);
+    assert_eq!(definition.primary_key.map(|key| (key.name, key.columns)), Some(("x_pkey".into(), vec![2, 0])));
+    assert_eq!(definition.sort_by, [1, 0]);
+    assert_eq!(definition.partition_by, [PartitionBy::Time(TimeUnit::Day, 2), PartitionBy::Bucket(4, 0)]);
+}
+
+#[test]
+fn a_table_from_a_query_has_only_the_modifiers_that_postgresql_keeps() {
+    let sql = "CREATE TABLE x (a) AS SELECT n, max(n), 'a' FROM t GROUP BY n";
+    let Statement::CreateTableAs { definition, source: Some(source), .. } = statement(sql) else { panic!() };
+    let columns: Vec<_> = definition.columns.iter().map(|column| (column.name.as_str(), column.ty)).collect();
+    assert_eq!(columns, [("a", Type::Numeric(Some((10, 2)))), ("max", Type::Numeric(None)), ("?column?", Type::Text)]);
+    assert_eq!(source.columns[1].ty, Type::Numeric(None));
+    assert!(matches!(
+        statement("CREATE TABLE x AS TABLE u WITH NO DATA"),
+        Statement::CreateTableAs { source: None, .. }
+    ));
+}
+
+#[test]
+fn faulty_statements_are_rejected() {
+    for (sql, expected) in [
+        ("CREATE TABLE x (a int, a int)", "42701"),
+        ("CREATE TABLE x AS SELECT 1, 2", "42701"),
+        ("CREATE TABLE x (a int PRIMARY KEY, PRIMARY KEY (a))", "42P16"),
+        ("CREATE TABLE x (a int, PRIMARY KEY (b))", "42703"),
+        ("CREATE TABLE x (a int NULL NOT NULL)", "42601"),
+        ("CREATE TABLE x (a int DEFAULT true)", "42804"),
+        ("CREATE TABLE x (a int DEFAULT 'x')", "22P02"),
+        ("CREATE TABLE x (a int, b int DEFAULT a)", "0A000"),
+        ("CREATE TABLE x (a int DEFAULT $1)", "42P02"),
+        ("CREATE TABLE nope.x (a int)", "3F000"),
+        ("CREATE TABLE x (a int) WITH (sort_by = 'b')", "42703"),
+        ("CREATE TABLE x (a int) WITH (sort_by = 'a DESC')", "22023"),
+        ("CREATE TABLE x (a int) WITH (partition_by = 'day(a)')", "22023"),
+        ("CREATE TABLE x (a int) WITH (partition_by = 'bucket(0, a)')", "22023"),
+        ("CREATE TABLE x (a int) WITH (nope = 1)", "22023"),
+        ("DROP TABLE t, nope", "42P01"),
+        ("COPY u (nope) FROM STDIN", "42703"),
+        ("VACUUM (nope) t", "42601"),
+        ("EXPLAIN DROP TABLE t", "42601"),
+        ("SET TRANSACTION", "42601"),
+    ] {
+        assert_eq!(sqlstate(sql), expected, "{sql}");
+    }
+}
+
+#[test]
+fn dropping_skips_what_is_missing_with_a_notice() {
+    let bound = bind_with("DROP TABLE IF EXISTS t, nope, public.t CASCADE", &[]).unwrap();
+    assert!(matches!(bound.statement, Statement::DropTable { tables } if tables.len() == 1));
+    assert_eq!(bound.notices[0].message(), "table \"nope\" does not exist, skipping");
+}
+
+#[test]
+fn both_syntaxes_of_copy_give_the_same_options() {
+    let options = |tail: &str| {
+        let Statement::CopyFrom { columns, defaults, options, .. } =
+            statement(&format!("COPY k (name) FROM STDIN {tail}"))
+        else {
+            panic!()
+        };
+        assert_eq!((columns, defaults.iter().map(|(position, _)| *position).collect()), (vec![1], vec![0]));
+        options.into_iter().map(|option| (option.name, option.value)).collect::<Vec<_>>()
+    };
+    let newer = options("(FORMAT CSV, HEADER, NULL 'NA', FORCE_NOT_NULL (name))");
+    assert_eq!(newer, options("WITH CSV HEADER NULL AS 'NA' FORCE NOT NULL name"));
+    assert_eq!(newer[2], ("null".into(), OptionValue::Text("NA".into())));
+}
+
+#[test]
+fn session_commands_are_read() {
+    let set = |name: &str, values: &[&str], local| SessionCommand::Set {
+        name: name.into(),
+        values: values.iter().map(|&value| value.into()).collect(),
+        local,
+    };
+    let modes =
+        TransactionModes { isolation: Some(Isolation::RepeatableRead), read_only: Some(true), deferrable: None };
+    for (sql, expected) in [
+        ("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", SessionCommand::Begin { modes, start: false }),
+        (
+            "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY ISOLATION LEVEL REPEATABLE READ",
+            SessionCommand::SetTransactionDefaults(modes),
+        ),
+        ("END AND CHAIN", SessionCommand::Commit { chain: true }),
+        ("SET DateStyle TO ISO, 'MDY'", set("datestyle", &["iso", "MDY"], false)),
+        ("SET LOCAL fulmar.fast_path=off", set("fulmar.fast_path", &["off"], true)),
+        ("SET SESSION extra_float_digits=-1", set("extra_float_digits", &["-1"], false)),
+        ("SET TIME ZONE LOCAL", set("timezone", &[], false)),
+        ("SHOW TRANSACTION ISOLATION LEVEL", SessionCommand::Show(Some("transaction_isolation".into()))),
+        ("DEALLOCATE PREPARE ALL", SessionCommand::Deallocate(None)),
+    ] {
+        assert_eq!(crate::parse(sql).unwrap()[0].session_command(), Some(&expected), "{sql}");
+    }
+}
