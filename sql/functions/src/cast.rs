@@ -37,6 +37,7 @@ pub fn cast_context(from: Type, to: Type) -> Option<CastContext> {
         _ if widens == Some(false) || to.is_string() => Some(CastContext::Assignment),
         (Type::Timestamp(_) | Type::Timestamptz(_), Type::Time(_)) => Some(CastContext::Assignment),
         (Type::Bool, Type::Int4) | (Type::Int4, Type::Bool) => Some(CastContext::Explicit),
+        (Type::Bytea, other) | (other, Type::Bytea) if other.is_integer() => Some(CastContext::Explicit),
         _ => (from.is_string() && to != Type::Unknown).then_some(CastContext::Explicit),
     }
 }
@@ -57,13 +58,14 @@ pub fn cast_value(value: Value, from: Type, to: Type, explicit: bool, style: &St
     let local = |micros| if matches!(from, Type::Timestamptz(_)) { style.zone.to_local(micros) } else { Ok(micros) };
     let converted = match (value, to) {
         (Value::Null, _) => return Ok(Value::Null),
-        (Value::Text(text), Type::Char(None)) => Value::Text(to_text(&Value::Text(text), from, style)),
+        (text @ Value::Text(_), Type::Char(None)) => Value::Text(to_text(&text, from, style)),
         (Value::Text(mut text), Type::Text | Type::Varchar(_)) if from == Type::Char(None) => {
             text.truncate(text.trim_end_matches(' ').len());
             Value::Text(text)
         }
         (text @ Value::Text(_), _) if to.is_string() => text,
-        (Value::Text(text), _) => parse_text(&text, to, style)?,
+        (Value::Text(text), _) if !matches!(from, Type::Char(_)) => parse_text(&text, to, style)?,
+        (padded @ Value::Text(_), _) => parse_text(&to_text(&padded, from, style), to, style)?,
         (Value::Bool(truth), _) if to.is_string() => Value::Text(truth.to_string()),
         (value, _) if to.is_string() => Value::Text(to_text(&value, from, style)),
         (value, _) if from.base() == to.base() => value,
@@ -74,6 +76,8 @@ pub fn cast_value(value: Value, from: Type, to: Type, explicit: bool, style: &St
         (Value::Int(n), Type::Float4) => Value::Float((n as f32).into()),
         (Value::Int(n), Type::Float8) => Value::Float(n as f64),
         (Value::Int(n), _) if to.is_integer() => Value::Int(fit(to, Some(n))?),
+        (Value::Int(n), Type::Bytea) => Value::Bytes(n.to_be_bytes()[8 - from.length() as usize..].to_vec()),
+        (Value::Bytes(bytes), _) if to.is_integer() => Value::Int(bytes_to_integer(&bytes, to)?),
         (Value::Float(x), Type::Numeric(_)) if from == Type::Float4 => Value::Numeric(Numeric::from_f32(x as f32)),
         (Value::Float(x), Type::Numeric(_)) => Value::Numeric(Numeric::from_f64(x)),
         (Value::Float(x), Type::Float4) => Value::Float(in_range((x as f32).into(), [x], x == 0.0)?),
@@ -100,6 +104,15 @@ pub fn cast_value(value: Value, from: Type, to: Type, explicit: bool, style: &St
         _ => return Err(Error::new(SqlState::CannotCoerce, format!("cannot cast type {from} to {to}"))),
     };
     apply_modifier(converted, to, explicit)
+}
+
+/// Big-endian, and negative only if the bytes fill the type.
+fn bytes_to_integer(bytes: &[u8], to: Type) -> Result<i64> {
+    if bytes.len() > to.length() as usize {
+        return Err(Error::out_of_range(to));
+    }
+    let unused_bits = 64 - 8 * to.length();
+    Ok(bytes.iter().fold(0, |n, &byte| n << 8 | i64::from(byte)) << unused_bits >> unused_bits)
 }
 
 fn numeric_to_float(number: &Numeric, to: Type) -> Result<f64> {

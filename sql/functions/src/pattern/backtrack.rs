@@ -1,5 +1,6 @@
 //! A backtracking matcher with POSIX's rule for the whole match: leftmost, then longest, or shortest if the
-//! pattern's first quantifier is lazy. Groups take the most preferred way to that match.
+//! pattern's first quantifier is lazy. Groups take the most preferred way to that match, which can differ from
+//! PostgreSQL's choice where several ways are as long, as for `(a*)+`.
 //!
 //! It keeps its own stack, never revisits a choice unless back references make the way there matter, and gives up
 //! with an error when its steps run out.

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic and mathematics. Unlike IEEE 754, a result that leaves the range is an error.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::{LN_2, PI, TAU};
 
 use fulmar_types::{Error, Result, SqlState, Type, Value};
 
@@ -13,38 +13,30 @@ const RADIANS_PER_DEGREE: f64 = PI / 180.0;
 
 pub(super) fn declare(r: &mut Registry) {
     // Rounding a float8 result to float4 gives what float4 arithmetic would, for these four.
-    scalar!(
-        r,
-        "+(float4, float4) -> float4; +(float4, float8) -> float8; +(float8, T) -> float8 for T in float4 float8",
-        c,
-        |a: f64, b: f64| in_range(narrow(c, a + b), [a, b], true)
-    )
+    scalar!(r, "+(float4, T) -> T; +(float8, T) -> float8 for T in float4 float8", c, |a: f64, b: f64| in_range(
+        narrow(c, a + b),
+        [a, b],
+        true
+    ))
     .kernel(|args| kernel(Op::Add, args));
-    scalar!(
-        r,
-        "-(float4, float4) -> float4; -(float4, float8) -> float8; -(float8, T) -> float8 for T in float4 float8",
-        c,
-        |a: f64, b: f64| in_range(narrow(c, a - b), [a, b], true)
-    )
+    scalar!(r, "-(float4, T) -> T; -(float8, T) -> float8 for T in float4 float8", c, |a: f64, b: f64| in_range(
+        narrow(c, a - b),
+        [a, b],
+        true
+    ))
     .kernel(|args| kernel(Op::Subtract, args));
-    scalar!(
-        r,
-        "*(float4, float4) -> float4; *(float4, float8) -> float8; *(float8, T) -> float8 for T in float4 float8",
-        c,
-        |a: f64, b: f64| { in_range(narrow(c, a * b), [a, b], a == 0.0 || b == 0.0) }
-    )
+    scalar!(r, "*(float4, T) -> T; *(float8, T) -> float8 for T in float4 float8", c, |a: f64, b: f64| in_range(
+        narrow(c, a * b),
+        [a, b],
+        a == 0.0 || b == 0.0
+    ))
     .kernel(|args| kernel(Op::Multiply, args));
-    scalar!(
-        r,
-        "/(float4, float4) -> float4; /(float4, float8) -> float8; /(float8, T) -> float8 for T in float4 float8",
-        c,
-        |a: f64, b: f64| {
-            if b == 0.0 && !a.is_nan() {
-                return Err(Error::division_by_zero());
-            }
-            in_range(narrow(c, a / b), [a], a == 0.0 || b.is_infinite())
+    scalar!(r, "/(float4, T) -> T; /(float8, T) -> float8 for T in float4 float8", c, |a: f64, b: f64| {
+        if b == 0.0 && !a.is_nan() {
+            return Err(Error::division_by_zero());
         }
-    )
+        in_range(narrow(c, a / b), [a], a == 0.0 || b.is_infinite())
+    })
     .kernel(|args| kernel(Op::Divide, args));
     scalar!(r, "-(T) -> T for T in float4 float8", |x: f64| -x).total();
     scalar!(r, "@ abs(T) -> T for T in float4 float8", |x: f64| x.abs()).total();
@@ -77,12 +69,12 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "atan(float8) -> float8", |x: f64| x.atan()).total();
     scalar!(r, "atan2(float8, float8) -> float8", |y: f64, x: f64| y.atan2(x)).total();
     scalar!(r, "sind(float8) -> float8", |x: f64| sin_degrees(within(x, f64::MIN, f64::MAX)?));
-    scalar!(r, "cosd(float8) -> float8", |x: f64| sin_degrees(90.0 - within(x, f64::MIN, f64::MAX)? % 360.0));
+    scalar!(r, "cosd(float8) -> float8", |x: f64| sin_degrees(90.0 - within(x, f64::MIN, f64::MAX)? % 360.0) + 0.0);
     scalar!(r, "sinh(float8) -> float8", |x: f64| x.sinh()).total();
     scalar!(r, "cosh(float8) -> float8", |x: f64| x.cosh()).total();
     scalar!(r, "tanh(float8) -> float8", |x: f64| x.tanh()).total();
-    scalar!(r, "asinh(float8) -> float8", |x: f64| x.asinh()).total();
-    scalar!(r, "acosh(float8) -> float8", |x: f64| within(x, 1.0, f64::INFINITY)?.acosh());
+    scalar!(r, "asinh(float8) -> float8", |x: f64| area(x, f64::asinh)).total();
+    scalar!(r, "acosh(float8) -> float8", |x: f64| area(within(x, 1.0, f64::INFINITY)?, f64::acosh));
     scalar!(r, "atanh(float8) -> float8", |x: f64| within(x, -1.0, 1.0)?.atanh());
 
     scalar!(r, "width_bucket(float8, float8, float8, int4) -> int4", |x: f64, from: f64, to: f64, count: i64| {
@@ -133,6 +125,11 @@ fn within(x: f64, low: f64, high: f64) -> Result<f64> {
     if x < low || x > high { Err(out_of_range("input is out of range")) } else { Ok(x) }
 }
 
+/// `asinh` or `acosh`, which overflow inside the standard library where they are simply `ln(2x)`.
+fn area(x: f64, function: fn(f64) -> f64) -> f64 {
+    if x.abs() > 1e150 { (x.abs().ln() + LN_2).copysign(x) } else { function(x) }
+}
+
 /// Exact where the answer is 0, a half or 1, by scaling each end of the quadrant to its own landmark.
 fn sin_degrees(angle: f64) -> f64 {
     let turn = angle.abs() % 360.0;
@@ -145,7 +142,7 @@ fn sin_degrees(angle: f64) -> f64 {
     } else {
         1.0 - versine(90.0 - quadrant) / versine(60.0) / 2.0
     };
-    if (angle < 0.0) != (turn > 180.0) { 0.0 - size } else { size }
+    if angle.is_sign_negative() != (turn > 180.0) { -size } else { size }
 }
 
 pub(super) fn negative_root() -> Error {

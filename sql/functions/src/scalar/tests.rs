@@ -46,7 +46,7 @@ fn answer(name: &str, types: &[Type], args: &[&str], context: &Context) -> Resul
 
 #[test]
 fn answers_match_postgresql() {
-    let cases = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/src/scalar/answers.tsv")).unwrap();
+    let cases = include_str!("answers.tsv");
     let style = Style { zone: TimeZone::named("Europe/Oslo").unwrap(), ..Style::default() };
     let context = Context { style, ..Context::default() };
     let (mut name, mut types, mut wrong) = ("", Vec::new(), Vec::new());
@@ -61,7 +61,7 @@ fn answers_match_postgresql() {
         let actual = answer(name, &types, args, &context).unwrap_or_else(|error| format!("!{}", error.state().code()));
         // Mathematical libraries differ in the last place.
         let close = |a: f64, b: f64| (a - b).abs() < 1e-15 * a.abs() && !name.starts_with("::");
-        let floats = actual.parse().ok().zip(expected.parse().ok()).filter(|_| types[0] == Type::Float8);
+        let floats = actual.parse().ok().zip(expected.parse().ok()).filter(|_| types.contains(&Type::Float8));
         if actual != *expected && !floats.is_some_and(|(a, b)| close(a, b)) {
             wrong.push(format!("{name}{types:?} {args:?} gave {actual:?}, not {expected:?}"));
         }
@@ -121,13 +121,6 @@ fn a_series_comes_in_bounded_batches_up_to_the_last_integer() {
 fn no_signature_is_declared_twice() {
     let mut seen = hashbrown::HashSet::new();
     for function in crate::registry::all_functions() {
-        eprintln!(
-            "SIG {} {} {:?} {}",
-            function.name,
-            function.variadic,
-            function.volatility,
-            function.args.iter().map(|t| t.name()).collect::<Vec<_>>().join(" ")
-        );
         assert!(seen.insert((function.name, &function.args)), "{function:?}");
     }
 }

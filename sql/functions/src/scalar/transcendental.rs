@@ -3,7 +3,7 @@
 //! PostgreSQL picks a result's scale from an estimate of its size, so those estimates are followed closely. The
 //! value itself is worked out in binary fixed point with digits to spare, and rounded once.
 
-use std::f64::consts::{LN_10, LOG2_10, LOG10_E};
+use std::f64::consts::{LN_10, LOG2_10};
 
 use fulmar_types::{Error, Numeric, Result, Type};
 use num_bigint::BigInt;
@@ -15,6 +15,9 @@ const SIGNIFICANT_DIGITS: i32 = 16;
 const MAX_RESULT_SCALE: u16 = 1000;
 /// PostgreSQL takes `exp` of anything larger to overflow, or to vanish.
 const MAX_EXPONENT: f64 = 6000.0;
+/// To PostgreSQL's fifteen digits, since a scale can turn on the last.
+#[expect(clippy::approx_constant)]
+const LOG10_E: f64 = 0.434_294_481_903_252;
 const SPARE_BITS: u64 = 128;
 /// A whole power is exact while it has no more bits than this.
 const MAX_EXACT_BITS: u64 = 1 << 16;
@@ -112,17 +115,18 @@ fn real_power(base: &Numeric, exponent: &Numeric) -> Result<Numeric> {
         return Ok(Numeric::from_fixed(0, SIGNIFICANT_DIGITS as u16));
     }
     let (top, bottom) = fraction(exponent);
-    let logarithm = |point: Point| point.ln(base) * &top / &bottom;
     let weight = ln_weight(base)?;
-    let rough = Point::for_digits(f64::from(-weight.min(0)));
-    let estimate = rough.to_numeric(logarithm(rough), 8).map_or(f64::INFINITY, |estimate| estimate.to_f64());
+    // Rounded as PostgreSQL's estimate is, which decides the scale when the result is near a power of ten.
+    let rough_scale = (8 - weight).clamp(0, Numeric::MAX_SCALE.into()) as u16;
+    let rough = Point::for_digits(rough_scale.into());
+    let estimate = rough.to_numeric(rough.ln(base), rough_scale)?.mul(exponent)?.round(rough_scale.into())?.to_f64();
     if estimate.abs() >= MAX_EXPONENT {
         let grows = (*base > 1.into()) != exponent.is_negative();
         return if grows { Err(overflow()) } else { Ok(Numeric::from_fixed(0, MAX_RESULT_SCALE)) };
     }
     let scale = result_scale((estimate * LOG10_E) as i32, &[base, exponent]);
     let point = Point::for_digits(f64::from(i32::from(scale) - weight.min(0)) + estimate.max(0.0) * LOG10_E);
-    point.to_numeric(point.exp(logarithm(point)), scale)
+    point.to_numeric(point.exp(point.ln(base) * top / bottom), scale)
 }
 
 fn overflow() -> Error {

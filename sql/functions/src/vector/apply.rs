@@ -6,9 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_schema::DataType;
-use fulmar_types::{ColumnBuilder, Result, Type, Value, value_at};
+use fulmar_types::{ColumnBuilder, Error, Result, SqlState, Type, Value, value_at};
 use smallvec::SmallVec;
 
+use super::compare::bytes_of;
 use super::lanes::test_each;
 use super::{Batch, Datum, Kernel, Node, gather};
 use crate::Context;
@@ -16,6 +17,8 @@ use crate::scalar::Call;
 
 /// How many rows a scalar definition may take between looks at the cancel flag.
 const CANCEL_INTERVAL: usize = 64;
+/// A batch's results are all held at once, so a limit on each is not enough.
+const MAX_BATCH_BYTES: usize = 2 << 30;
 
 pub(super) type Definition = Box<dyn Fn(&Call<'_>) -> Result<Value> + Send + Sync>;
 
@@ -66,7 +69,7 @@ impl Apply {
             return Ok(result);
         }
         let mut values = constants(args);
-        let mut builder = ColumnBuilder::new(self.result);
+        let (mut builder, mut result_bytes) = (ColumnBuilder::with_capacity(self.result, rows), 0);
         for row in 0..rows {
             if row % CANCEL_INTERVAL == 0 {
                 context.check_cancelled()?;
@@ -76,7 +79,13 @@ impl Apply {
                     load(value, array, *ty, row);
                 }
             }
-            builder.push(&self.call(&values, context)?)?;
+            let result = self.call(&values, context)?;
+            result_bytes += bytes_of(&result).map_or(0, <[u8]>::len);
+            if result_bytes > MAX_BATCH_BYTES {
+                return Err(Error::new(SqlState::OutOfMemory, "out of memory")
+                    .detail("A function's results for one batch of rows are longer than 2 GB."));
+            }
+            builder.push(&result)?;
         }
         Ok(builder.finish())
     }

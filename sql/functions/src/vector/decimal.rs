@@ -88,8 +88,7 @@ impl Mantissas {
     fn constant(n: i128) -> Option<Self> {
         match bits(wide_size(n)) {
             ..=NARROW_BITS => Some(Self::Narrow(Lanes::Same(n as i64))),
-            ..=WIDE_BITS => Some(Self::Wide(Lanes::Same(n))),
-            _ => None,
+            bits => (bits <= WIDE_BITS).then_some(Self::Wide(Lanes::Same(n))),
         }
     }
 

@@ -158,25 +158,15 @@ pub(super) fn try_combine<T: ArrowNativeType, R: ArrowNativeType>(
     (failures == 0 || nulls?.valid_indices().all(|row| !f(left.get(row), right.get(row)).1)).then_some(results)
 }
 
-/// Packs bytes that are each 0 or 1. The product gathers eight of them into its top byte.
-#[inline(always)]
-fn pack(flags: &[u8; 64]) -> u64 {
-    let mut word = 0;
-    for (position, eight) in flags.as_chunks::<8>().0.iter().enumerate() {
-        word |= (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * position);
-    }
-    word.to_le()
-}
-
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn test_each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
     let mut words = vec![0; values.len().div_ceil(64)];
-    let mut flags = [0; 64];
     for (word, chunk) in words.iter_mut().zip(values.chunks(64)) {
-        for (flag, &value) in flags.iter_mut().zip(chunk) {
-            *flag = u8::from(test(value));
+        let mut bits = 0_u64;
+        for (bit, &value) in chunk.iter().enumerate() {
+            bits |= u64::from(test(value)) << bit;
         }
-        *word = pack(&flags);
+        *word = bits.to_le();
     }
     BooleanBuffer::new(Buffer::from_vec::<u64>(words), 0, values.len())
 }
@@ -184,12 +174,12 @@ pub(super) fn test_each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Bool
 #[multiversion(targets("x86_64+avx2"))]
 fn test_pairs<T: Copy>(left: &[T], right: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
     let mut words = vec![0; left.len().div_ceil(64)];
-    let mut flags = [0; 64];
     for ((word, left), right) in words.iter_mut().zip(left.chunks(64)).zip(right.chunks(64)) {
-        for ((flag, &a), &b) in flags.iter_mut().zip(left).zip(right) {
-            *flag = u8::from(test(a, b));
+        let mut bits = 0_u64;
+        for (bit, (&a, &b)) in left.iter().zip(right).enumerate() {
+            bits |= u64::from(test(a, b)) << bit;
         }
-        *word = pack(&flags);
+        *word = bits.to_le();
     }
     BooleanBuffer::new(Buffer::from_vec::<u64>(words), 0, left.len())
 }

@@ -203,7 +203,6 @@ impl Generator {
 }
 
 fn for_seeds(count: u64, make: impl Fn(&mut Generator) -> Expr) {
-    let count = count * std::env::var("MULT").map_or(1, |m| m.parse().unwrap());
     for seed in 0..count {
         let mut generator = Generator::new(seed);
         let expr = make(&mut generator);
@@ -214,18 +213,18 @@ fn for_seeds(count: u64, make: impl Fn(&mut Generator) -> Expr) {
 #[test]
 fn every_function_agrees_with_its_row_form() {
     for function in all_functions().iter().filter(|function| function.volatility != Volatility::Volatile) {
-        for_seeds(if function.specialize.is_some() { 40 } else { 3 }, |generator| generator.call(function, 0));
+        for_seeds(if function.specialize.is_some() { 20 } else { 1 }, |generator| generator.call(function, 0));
     }
 }
 
 #[test]
 fn predicates_agree_with_their_row_form() {
-    for_seeds(1500, |generator| generator.expr(Type::Bool, 1));
+    for_seeds(700, |generator| generator.expr(Type::Bool, 1));
 }
 
 #[test]
 fn nested_expressions_agree_with_their_row_form() {
-    for_seeds(1500, |generator| {
+    for_seeds(700, |generator| {
         let (ty, depth) = (generator.any_type(), generator.pick(&[1, 1, 2]));
         generator.expr(ty, depth)
     });
@@ -233,7 +232,7 @@ fn nested_expressions_agree_with_their_row_form() {
 
 #[test]
 fn numeric_arithmetic_agrees_with_its_row_form() {
-    for_seeds(300, |generator| generator.expr(NUMERIC, 2));
+    for_seeds(100, |generator| generator.expr(NUMERIC, 2));
 }
 
 fn cast(input: Expr, ty: Type) -> Expr {

@@ -152,6 +152,9 @@ pub(super) fn zone_named(name: &str) -> Result<TimeZone> {
 }
 
 fn in_zone(call: &Call<'_>, convert: fn(&TimeZone, i64) -> Result<i64>) -> Result<Value> {
+    let Some(at) = call.args[1].physical_int().filter(|at| timestamp_is_finite(*at)) else {
+        return Ok(call.args[1].clone());
+    };
     let zone = match &call.args[0] {
         Value::Text(name) => zone_named(name)?,
         Value::Interval(offset) if offset.months == 0 && offset.days == 0 => {
@@ -162,5 +165,5 @@ fn in_zone(call: &Call<'_>, convert: fn(&TimeZone, i64) -> Result<i64>) -> Resul
             return Err(invalid_parameter(format!("interval time zone \"{offset}\" must not include months or days")));
         }
     };
-    call.args[1].physical_int().map_or(Ok(Value::Null), |at| convert(&zone, at).map(Value::Timestamp))
+    convert(&zone, at).map(Value::Timestamp)
 }

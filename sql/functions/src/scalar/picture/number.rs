@@ -108,21 +108,22 @@ impl Picture {
 pub(super) fn to_char(number: &Numeric, picture: &str) -> Result<String> {
     let picture = Picture::parse(picture)?;
     let rounded = number.round(picture.fraction_digits.min(Numeric::MAX_SCALE.into()) as i32)?;
-    Ok(fill(&picture, rounded.is_negative(), &rounded.abs().to_string(), rounded.is_infinite()))
+    Ok(fill(&picture, rounded.is_negative(), &rounded.abs().to_string(), picture.fraction_digits))
 }
 
 /// Shows no more decimals than the float has `significant` digits for.
 pub(super) fn float_to_char(x: f64, picture: &str, significant: u32) -> Result<String> {
     let picture = Picture::parse(picture)?;
-    let places = picture.fraction_digits.min((significant as usize).saturating_sub(format!("{:.0}", x.abs()).len()));
-    Ok(fill(&picture, x < 0.0, &format!("{:.places$}", x.abs()), x.is_infinite()))
+    let digits = |places| if x.is_infinite() { "Infinity".to_owned() } else { format!("{:.places$}", x.abs()) };
+    let places = picture.fraction_digits.min((significant as usize).saturating_sub(digits(0).len()));
+    Ok(fill(&picture, x < 0.0, &digits(places), places))
 }
 
-fn fill(picture: &Picture, negative: bool, digits: &str, infinite: bool) -> String {
+fn fill(picture: &Picture, negative: bool, digits: &str, places: usize) -> String {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let overflows = whole.len() > picture.whole_digits || infinite;
+    let overflows = whole.len() > picture.whole_digits;
     let fraction = match () {
-        () if overflows => "#".repeat(picture.fraction_digits),
+        () if overflows => "#".repeat(places),
         () if picture.unpadded => {
             fraction.chars().take(fraction.trim_end_matches('0').len().max(picture.kept_fraction)).collect()
         }
@@ -136,8 +137,9 @@ fn fill(picture: &Picture, negative: bool, digits: &str, infinite: bool) -> Stri
     } else {
         "0".repeat(zeros.saturating_sub(shown.len())) + shown
     };
+    let point = (picture.has_point && (overflows || digits.contains('.'))).then_some('.');
     let mut cells = std::iter::repeat_n(None, picture.whole_digits - shown.len())
-        .chain(shown.chars().chain(picture.has_point.then_some('.')).chain(fraction.chars()).map(Some));
+        .chain(shown.chars().chain(point).chain(fraction.chars()).map(Some));
 
     let last_digit = picture.parts.iter().rposition(|part| matches!(part, Part::Digit | Part::Point));
     let (before, after) = picture.signs(negative, last_digit.unwrap_or(0));

@@ -80,7 +80,8 @@ impl Fields<'_> {
             });
         };
         let is_fraction = matches!(pattern.name, "MS" | "US") || pattern.name.starts_with("FF");
-        let width = if pattern.unpadded && !is_fraction { 0 } else { width + usize::from(value < 0 && !is_fraction) };
+        let sign = value < 0 && !is_fraction && !matches!(pattern.name, "DD" | "DDD" | "WW");
+        let width = if pattern.unpadded && !is_fraction { 0 } else { width + usize::from(sign) };
         let digits = format!("{value:0width$}");
         let suffix = pattern.ordinal.map(|case| ordinal_suffix(&digits, case == Case::Upper));
         Ok(digits + &suffix.unwrap_or_default())
@@ -112,7 +113,7 @@ impl Fields<'_> {
             "IYYY" | "IYY" | "IY" | "I" => last_digits(iso_week(self.date()?).0.into()),
             "CC" if self.date.is_none() => (self.year / 100, 2),
             "CC" => (if self.year > 0 { (self.year + 99) / 100 } else { self.year / 100 - 1 }, 2),
-            "Q" => ((self.month + 2) / 3, 0),
+            "Q" if self.month != 0 => ((self.month - 1) / 3 + 1, 0),
             "MM" => (self.month, 2),
             "WW" => ((year_day() - 1) / 7 + 1, 2),
             "IW" => (iso_week(self.date()?).1.into(), 2),
@@ -132,15 +133,15 @@ impl Fields<'_> {
         let dotted = |[first, second]: [char; 2]| {
             (if name.contains('.') { format!("{first}.{second}.") } else { format!("{first}{second}") }, 0)
         };
-        let month = (self.month - 1).rem_euclid(12) as usize;
+        let month = (self.month - i64::from(self.month > 0 || self.year > 0)).rem_euclid(12) as usize;
         let (sign, minutes) = (if self.offset() < 0 { '-' } else { '+' }, self.offset().abs() / 60);
         Ok(match name {
             "AM" | "PM" | "A.M." | "P.M." => {
                 dotted([if self.micros / MICROS_PER_HOUR % 24 < 12 { 'A' } else { 'P' }, 'M'])
             }
             "Y,YYY" => (format!("{},{:03}", self.era_year(self.year) / 1000, self.era_year(self.year) % 1000), 0),
-            "RM" => (ROMAN_MONTHS[month].to_owned(), 4),
-            "FX" => (String::new(), 0),
+            "RM" if self.month != 0 || self.year != 0 => (ROMAN_MONTHS[month].to_owned(), 4),
+            "FX" | "Q" | "RM" => (String::new(), 0),
             _ => match (name, DAY_NAMES[day_of_week(self.date()?) as usize]) {
                 ("MONTH", _) => (MONTH_NAMES[month].to_owned(), 9),
                 ("MON", _) => (MONTH_NAMES[month][..3].to_owned(), 0),
