@@ -87,8 +87,7 @@ impl CopyReader {
         let forced = self.options.force_not_null.is_some() || self.options.force_null.is_some();
         for (index, &record) in chunk.records.iter().enumerate() {
             if record.range().end > text.len() {
-                let error = invalid_sequence(&chunk.bytes[text.len()..], self.options.encoding);
-                return Err(error.context(self.line(record)));
+                return Err(self.not_text(chunk, record, text.len()));
             }
             let in_record = |error| self.in_record(error, chunk, record);
             if index == 0 && chunk.has_header {
@@ -163,13 +162,24 @@ impl CopyReader {
         Ok(())
     }
 
-    fn line(&self, record: Record) -> String {
-        format!("COPY {}, line {}", self.table, record.line)
+    fn line(&self, line: u64) -> String {
+        format!("COPY {}, line {line}", self.table)
+    }
+
+    /// Names the line of the bad byte itself, since the context cannot show it.
+    #[cold]
+    fn not_text(&self, chunk: &Chunk, record: Record, at: usize) -> Error {
+        let quoted_breaks = match self.options.format {
+            CopyFormat::Csv => memchr::memchr_iter(b'\n', &chunk.bytes[at..record.range().end]).count() as u64,
+            _ => 0,
+        };
+        let line = record.line.saturating_sub(quoted_breaks).max(1);
+        invalid_sequence(&chunk.bytes[at..], self.options.encoding).context(self.line(line))
     }
 
     #[cold]
     fn in_record(&self, error: Error, chunk: &Chunk, record: Record) -> Error {
-        let line = self.line(record);
+        let line = self.line(record.line);
         error.context(match self.options.format {
             CopyFormat::Binary => line,
             _ => format!("{line}: \"{}\"", shown(valid_prefix(&chunk.bytes[record.range()]))),
@@ -178,7 +188,7 @@ impl CopyReader {
 
     #[cold]
     fn in_field(&self, error: Error, record: Record, column: usize, text: Option<&str>) -> Error {
-        let place = format!("{}, column {}", self.line(record), self.columns[column].name);
+        let place = format!("{}, column {}", self.line(record.line), self.columns[column].name);
         error.context(match text {
             Some(text) => format!("{place}: \"{}\"", shown(text)),
             None => place,

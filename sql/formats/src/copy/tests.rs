@@ -122,6 +122,7 @@ fn reads_csv() {
         ),
         ("", b"1,a\n2,\"b\n\n\"\n3\n", "missing data for column \"b\" @ COPY t, line 5: \"3\""),
         ("", b"1,a\n2,\"b\n", "unterminated CSV quoted field @ COPY t, line 3: \"2,\"b\n\""),
+        ("", b"1,a\n2,\"\n\xff\n\"\n", "invalid byte sequence for encoding \"UTF8\": 0xff @ COPY t, line 3"),
         ("", b"1,a\n2,b\rc\n", "unquoted carriage return found in data @ COPY t, line 2"),
         ("", b"1,a\n\\.\n", "invalid input syntax for type integer: \"\\.\" @ COPY t, line 2, column a: \"\\.\""),
     ];
