@@ -89,7 +89,7 @@ fn inspect_reports_a_file_or_its_damage() {
     let folder = tempfile::tempdir().unwrap();
     let server = Server::start(folder.path());
     let mut client = Client::connect(&server.address);
-    client.query("CREATE TABLE t AS SELECT n AS distance FROM generate_series(1, 777) n");
+    client.query("CREATE TABLE t AS SELECT n FROM generate_series(1, 777) n");
     assert_eq!(client.query("VACUUM t"), "C VACUUM, Z I");
     drop(server);
     let file = files_under(folder.path()).into_iter().find(|file| file.extension().is_some_and(|end| end == "artus"));
@@ -97,7 +97,7 @@ fn inspect_reports_a_file_or_its_damage() {
     let inspect = || fulmar(folder.path(), "inspect").arg(&file).output().unwrap();
 
     let report = String::from_utf8(inspect().stdout).unwrap();
-    assert!(report.contains("distance") && report.contains("777"), "{report}");
+    assert!(report.contains("777 rows") && report.contains("column 1: integer"), "{report}");
     let mut bytes = fs::read(&file).unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(&file, bytes).unwrap();

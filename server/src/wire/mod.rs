@@ -167,14 +167,11 @@ impl Connection {
         }
     }
 
-    fn send_settings(&mut self) {
+    fn ready(&mut self) {
         for (name, value) in self.session.take_changed_settings() {
             self.socket.output.send(ParameterStatus::new(name.to_owned(), value));
         }
-    }
 
-    fn ready(&mut self) {
-        self.send_settings();
         self.socket.output.send(ReadyForQuery::new(match self.session.status() {
             Status::Idle => TransactionStatus::Idle,
             Status::InTransaction => TransactionStatus::Transaction,

@@ -7,7 +7,8 @@ use fulmar_engine::{Engine, Login, Session};
 use fulmar_types::{Error, Result, SqlState, parse_bool};
 use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{
-    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
+    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, ParameterStatus, SecretKey, SslRequest,
+    Startup,
 };
 use pgwire::messages::{DecodeContext, Message};
 
@@ -82,8 +83,11 @@ fn start_session(socket: &mut Socket, engine: &Arc<Engine>, mut packet: BytesMut
         login.database.clone_from(&login.user);
     }
 
-    let session = engine.connect(&login)?;
+    let mut session = engine.connect(&login)?;
     socket.output.send(Authentication::Ok);
+    for (name, value) in session.take_changed_settings() {
+        socket.output.send(ParameterStatus::new(name.to_owned(), value));
+    }
     socket.output.send(BackendKeyData::new(session.pid(), SecretKey::Bytes(Bytes::copy_from_slice(session.secret()))));
     Ok(session)
 }

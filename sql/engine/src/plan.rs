@@ -30,7 +30,7 @@ pub struct Source {
 
 /// A way to answer a query without the executor.
 pub enum Shortcut {
-    Lookup(Lookup),
+    Lookup(Box<Lookup>),
     Constants(Constants),
 }
 
@@ -48,7 +48,9 @@ impl Plan {
     pub fn new(source: Source, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Self> {
         let bound = bind(&source.parsed, catalog, declared, settings)?;
         let shortcut = query_of(&bound.statement).and_then(|query| {
-            Constants::recognize(query).map(Shortcut::Constants).or_else(|| recognize(query).map(Shortcut::Lookup))
+            Constants::recognize(query)
+                .map(Shortcut::Constants)
+                .or_else(|| recognize(query).map(Box::new).map(Shortcut::Lookup))
         });
         Ok(Self { source, fields: fields_of(&bound.statement), bound, shortcut, schema_epoch: catalog.schema_epoch() })
     }
