@@ -18,6 +18,10 @@ pub(crate) const NESTED_JOINS: usize = 16;
 pub(crate) const REREADS: usize = 4096;
 /// Nodes copied for forms that use an operand twice, such as NULLIF, which double at each level of nesting.
 pub(crate) const COPIED_NODES: usize = 2_000_000;
+/// Columns in all of a statement, which `*` multiplies.
+pub(crate) const SLOTS: usize = 2_000_000;
+/// Defaults written out in the rows of one INSERT. Past this they are computed above the rows.
+pub(crate) const INLINE_DEFAULTS: usize = 100_000;
 
 // The rest are PostgreSQL's own.
 pub(crate) const NAME_BYTES: usize = 63;

@@ -2,16 +2,16 @@
 //!
 //! A call belongs to the innermost query whose columns it reads, which need not be the one that it is written in.
 
-use fulmar_functions::{Aggregate, Expr};
+use fulmar_functions::{Aggregate, Expr, WindowFunction};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast;
 
 use super::call::{Call, wrong_kind};
-use super::{Clause, Operand, types_of};
+use super::{Clause, Operand, ranking, types_of};
 use crate::binder::{Binder, Calls};
 use crate::overload::{Mismatch, choose};
-use crate::parse::syntax::Positioned;
-use crate::{AggregateCall, SortKey, walk};
+use crate::parse::syntax::{Positioned, unnested};
+use crate::{AggregateCall, Plan, SortKey, walk};
 
 /// The result has a bit for each.
 const GROUPING_ARGUMENTS: usize = 31;
@@ -86,7 +86,13 @@ impl<'a> Binder<'a> {
             return Err(Error::new(SqlState::SyntaxError, "cannot use DISTINCT or ORDER BY with WITHIN GROUP"));
         }
         let args = syntax.args.iter().copied().chain(syntax.within_group.iter().map(|key| &key.expr));
-        let args = args.map(|arg| self.ordered_operand(arg)).collect::<Result<_>>()?;
+        let args = args.map(|arg| match unnested(arg) {
+            ast::Expr::Tuple(fields) if function == Aggregate::Count && syntax.over.is_none() => {
+                self.row_identity(fields)
+            }
+            _ => self.ordered_operand(arg),
+        });
+        let args = args.collect::<Result<_>>()?;
         let args = self.aggregate_arguments(function, syntax, args)?;
         let order = match (function.is_ordered_set(), syntax.within_group, args.last()) {
             (true, [key], Some(ordered)) => vec![SortKey::new(self.copy(ordered)?, key)?],
@@ -111,6 +117,17 @@ impl<'a> Binder<'a> {
             syntax.filter.map(|filter| self.in_clause(Clause::Filter, |binder| binder.condition(filter, "FILTER")));
         let ty = function.result_type(&args.iter().map(|arg| arg.ty).collect::<Vec<_>>())?;
         Ok(AggregateCall { function, args, distinct: syntax.distinct, filter: filter.transpose()?, order, ty })
+    }
+
+    /// For `count(DISTINCT (a, b))`: a number that equal rows share, and that is never null, as a row is not.
+    fn row_identity(&mut self, fields: &'a [ast::Expr]) -> Result<Operand> {
+        let keys = fields.iter().map(|field| self.value(field).map(SortKey::ascending)).collect::<Result<Vec<_>>>()?;
+        if !keys.iter().flat_map(|key| key.expr.slots()).any(|slot| self.depth_of(slot) == self.depth()) {
+            return Err(Error::unsupported("a row as a value"));
+        }
+        let slot = self.new_slot("row");
+        self.level.steps.push(ranking(Plan::unit(), WindowFunction::DenseRank, slot, Vec::new(), keys));
+        Ok(Operand { expr: Expr::slot(slot, Type::Int8), at: 0 })
     }
 
     fn aggregate_arguments(&mut self, function: Aggregate, syntax: &Call<'_>, args: Vec<Operand>) -> Result<Vec<Expr>> {

@@ -28,7 +28,8 @@ pub(super) fn read<T>(
     let mut parser =
         Parser::new(&dialect).with_recursion_limit(limits::EXPRESSION_DEPTH).with_tokens_with_locations(tokens);
     let mut cursor = Cursor { parser: &mut parser, dialect: &dialect };
-    match rule(&mut cursor).and_then(|result| if cursor.at(";") { Ok(result) } else { Err(cursor.unexpected()) }) {
+    let outcome = cursor.reject_lax_forms().and_then(|()| rule(&mut cursor));
+    match outcome.and_then(|result| if cursor.at(";") { Ok(result) } else { Err(cursor.unexpected()) }) {
         Err(error) if error.message() == SYNTAX_ERROR => {
             let position = cursor.furthest_fault(error.position());
             Err(describe(position, &parser.into_tokens(), source))
@@ -198,6 +199,31 @@ impl Cursor<'_, '_> {
             }
         }
         true
+    }
+
+    /// sqlparser accepts `SELECT (*)`, and FETCH with any of its words left out, and its tree shows neither.
+    fn reject_lax_forms(&self) -> Result<()> {
+        let is = |at: usize, words: &[&str]| words.contains(&self.spelling(at));
+        for at in (1..).take_while(|&at| !is(at, &[";"])) {
+            let fault = match self.spelling(at) {
+                "*" if at > 1 && is(at - 2, &["select", "distinct", ","]) && is(at - 1, &["("]) => Some(at),
+                "fetch" if !is(at - 1, &["as", "."]) => {
+                    let unit = if is(at + 2, &["row", "rows"]) { at + 2 } else { at + 3 };
+                    let shape = [(at + 1, ["first", "next"]), (unit, ["row", "rows"]), (unit + 1, ["only", "with"])];
+                    shape
+                        .into_iter()
+                        .find(|(at, words)| !is(*at, words))
+                        .map(|(at, _)| at)
+                        .filter(|_| !is(at + 2, &["("]))
+                }
+                _ => None,
+            };
+            if let Some(at) = fault {
+                let position = self.parser.token_at(at).span.start.column as usize;
+                return Err(Error::new(SqlState::SyntaxError, SYNTAX_ERROR).at(position));
+            }
+        }
+        Ok(())
     }
 
     pub fn query(&mut self) -> Result<Box<Query>> {

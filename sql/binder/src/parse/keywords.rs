@@ -11,7 +11,7 @@ pub(super) fn is_reserved_except_for_functions(word: &str) -> bool {
 
 /// Whether an unquoted word names an output column only after AS.
 pub(super) fn needs_as(word: &str) -> bool {
-    is_reserved(word) || NOT_BARE_LABELS.binary_search(&word).is_ok()
+    NOT_BARE_LABELS.binary_search(&word).is_ok()
 }
 
 /// Whether sqlparser may treat a word as a keyword. To it all others are plain names, which rules out the clauses of
@@ -24,12 +24,13 @@ pub(super) fn is_query_keyword(word: &str) -> bool {
 pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str> {
     Some(match (previous, word) {
         ("for", "update" | "share" | "no" | "key") => "row locking",
-        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement with WITH",
+        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement within a query",
         ("row" | "preceding" | "following", "exclude") => "EXCLUDE in a window frame",
         (")", "search" | "cycle") => "a recursive query",
         ("by", "distinct") => "GROUP BY DISTINCT",
         ("rows", "from") => "ROWS FROM",
         ("first" | "next", "(") => "an expression in FETCH",
+        ("select", "where" | "union" | ")") => "an empty select list with no FROM",
         ("only" | "ties", "offset") => "OFFSET after FETCH",
         ("(" | ",", "variadic") => "VARIADIC",
         (_, "tablesample") => "TABLESAMPLE",
@@ -65,8 +66,10 @@ const FUNCTION_NAMES: &[&str] = &[
 
 #[rustfmt::skip]
 const NOT_BARE_LABELS: &[&str] = &[
-    "char", "character", "day", "filter", "hour", "minute", "month", "over", "precision", "second", "varying", "within",
-    "without", "year",
+    "array", "as", "char", "character", "create", "day", "except", "fetch", "filter", "for", "from", "grant", "group",
+    "having", "hour", "intersect", "into", "isnull", "limit", "minute", "month", "notnull", "offset", "on", "order",
+    "over", "overlaps", "precision", "returning", "second", "to", "union", "varying", "where", "window", "with",
+    "within", "without", "year",
 ];
 
 #[rustfmt::skip]

@@ -1,7 +1,7 @@
 //! Tells statements apart, and reads INSERT, TRUNCATE, VACUUM, ANALYZE and EXPLAIN.
 
 use fulmar_types::{Error, Result, SqlState, parse_bool};
-use sqlparser::ast::Ident;
+use sqlparser::ast::{Ident, Query, SetExpr, With};
 
 use super::cursor::Cursor;
 use super::syntax::{CreateTable, Positioned, Syntax, TableColumns, TableContents};
@@ -26,6 +26,7 @@ const VACUUM_SWITCHES: [&str; 12] = [
 impl Cursor<'_, '_> {
     pub fn statement(&mut self, source: &Source) -> Result<Syntax> {
         match self.spelling(0) {
+            "with" if self.at_with_insert() => self.with_insert(),
             "select" | "with" | "values" | "(" => self.query().map(Syntax::Query),
             "insert" => self.insert(),
             "create" => self.create(source),
@@ -37,6 +38,34 @@ impl Cursor<'_, '_> {
             word if keywords::starts_statement(word) => Err(self.unsupported(word.to_uppercase())),
             _ => self.session_command().map(Syntax::Session),
         }
+    }
+
+    fn at_with_insert(&self) -> bool {
+        let mut tokens = (0..).take_while(|&ahead| self.spelling(ahead) != ";");
+        tokens.any(|ahead| (0..3).map(|next| self.spelling(ahead + next)).eq([")", "insert", "into"]))
+    }
+
+    /// The WITH clause moves around the source, which is all that can read it.
+    fn with_insert(&mut self) -> Result<Syntax> {
+        let with_token = self.parser.next_token().into();
+        let recursive = self.eat("recursive");
+        let cte_tables = self.list(|cursor| cursor.parser.parse_cte().map_err(|error| cursor.translate(error)))?;
+        let Syntax::Insert { table, columns, source: Some(source) } = self.insert()? else {
+            return Err(self.unsupported("WITH before DEFAULT VALUES"));
+        };
+        let source = Query {
+            with: Some(With { with_token, recursive, cte_tables }),
+            body: Box::new(SetExpr::Query(source)),
+            order_by: None,
+            limit_clause: None,
+            fetch: None,
+            locks: Vec::new(),
+            for_clause: None,
+            settings: None,
+            format_clause: None,
+            pipe_operators: Vec::new(),
+        };
+        Ok(Syntax::Insert { table, columns, source: Some(Box::new(source)) })
     }
 
     fn insert(&mut self) -> Result<Syntax> {

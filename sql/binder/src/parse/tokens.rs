@@ -194,12 +194,20 @@ impl Builder<'_> {
             ("" | "(" | ")" | "union" | "intersect" | "except" | "all" | "distinct" | "explain", "table") => {
                 self.add_select_all(start, end);
             }
-            ("as", "table") if self.tokens.first().is_some_and(|first| spelling(&first.token) == "create") => {
-                self.add_select_all(start, end);
-            }
+            (_, "table") if self.awaits_source(previous) => self.add_select_all(start, end),
             _ => self.push(Token::Word(word), start, end),
         }
         Ok(())
+    }
+
+    /// Whether CREATE TABLE, INSERT or EXPLAIN has reached the place of its query.
+    fn awaits_source(&self, previous: &str) -> bool {
+        let back = |count| self.tokens.iter().nth_back(count).map_or("", |token| spelling(&token.token));
+        match previous {
+            "as" => self.tokens.first().is_some_and(|first| spelling(&first.token) == "create"),
+            "analyze" | "verbose" => true,
+            _ => back(1) == "into" || (back(1) == "." && back(3) == "into"),
+        }
     }
 
     fn add_select_all(&mut self, start: usize, end: usize) {

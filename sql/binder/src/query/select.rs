@@ -38,6 +38,9 @@ impl Target<'_> {
 impl<'a> Binder<'a> {
     pub(super) fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
         check_clauses(select)?;
+        if self.slots.len() > limits::SLOTS {
+            return Err(limits::too_complex("It has too many columns in all."));
+        }
         let mut plan = self.from(&select.from)?;
         let targets = self.targets(&select.projection)?;
         if let Some(condition) = &select.selection {

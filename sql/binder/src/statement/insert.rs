@@ -11,7 +11,7 @@ use crate::expr::{Clause, Operand};
 use crate::parse::parse_expressions;
 use crate::parse::syntax::{Positioned, is_default};
 use crate::query::{as_plain_values, width_of};
-use crate::{Plan, Query, Statement, scope};
+use crate::{Plan, Query, Statement, limits, scope};
 
 /// The positions of the named columns, or with no names of all.
 pub(super) fn positions(table: &Table, names: &[Ident]) -> Result<Vec<usize>> {
@@ -74,11 +74,15 @@ impl<'a> Binder<'a> {
     /// Each value is cast straight to its column's type, so the rows need no common one.
     fn inserted_rows(&mut self, table: &Table, sources: &[Option<usize>], syntax: &[&'a [ast::Expr]]) -> Result<Query> {
         self.level.clause = if syntax.len() == 1 { Clause::InsertedRow } else { Clause::Values };
-        let mut defaults = vec![None; table.columns.len()];
+        let inlines =
+            sources.iter().filter(|source| source.is_none()).count() * syntax.len() <= limits::INLINE_DEFAULTS;
+        let listed: Vec<_> =
+            table.columns.iter().zip(sources).filter(|(_, source)| inlines || source.is_some()).collect();
+        let mut defaults = vec![None; listed.len()];
         let mut rows = Vec::with_capacity(syntax.len());
         for given in syntax {
-            let mut row = Vec::with_capacity(table.columns.len());
-            for ((column, source), default) in table.columns.iter().zip(sources).zip(&mut defaults) {
+            let mut row = Vec::with_capacity(listed.len());
+            for (&(column, source), default) in listed.iter().zip(&mut defaults) {
                 row.push(match (source.map(|source| &given[source]).filter(|value| !is_default(value)), &default) {
                     (Some(value), _) => {
                         let value = self.operand(value)?;
@@ -90,10 +94,15 @@ impl<'a> Binder<'a> {
             }
             rows.push((row, self.take_steps()));
         }
-        let slots: Vec<_> = table.columns.iter().map(|column| self.new_slot(&column.name)).collect();
-        let columns = as_outputs(&table.columns, slots);
-        let plan = self.rows_plan(&columns, rows)?;
-        Ok(self.finish(plan, columns))
+        let outputs: Vec<_> = listed.iter().map(|(column, _)| as_output(column, self.new_slot(&column.name))).collect();
+        let plan = self.rows_plan(&outputs, rows)?;
+        let mut outputs = outputs.iter().peekable();
+        let exprs = table.columns.iter().map(|column| match outputs.next_if(|output| output.name == column.name) {
+            Some(output) => Ok(output.expr()),
+            None => self.default_of(column),
+        });
+        let exprs = exprs.collect::<Result<_>>()?;
+        Ok(self.table_rows(plan, &table.columns, exprs))
     }
 
     fn inserted_query(&mut self, table: &Table, names: &[Ident], query: &'a ast::Query) -> Result<Query> {
@@ -110,7 +119,7 @@ impl<'a> Binder<'a> {
     /// A query that yields `exprs`, one for each of a table's columns.
     pub(super) fn table_rows(&mut self, plan: Plan, columns: &[Column], exprs: Vec<Expr>) -> Query {
         let (plan, slots) = self.project(plan, columns.iter().map(|column| column.name.as_str()).zip(exprs));
-        self.finish(plan, as_outputs(columns, slots))
+        self.finish(plan, columns.iter().zip(slots).map(|(column, slot)| as_output(column, slot)).collect())
     }
 
     fn assign(&mut self, value: Operand, column: &Column, what: &str) -> Result<Expr> {
@@ -145,7 +154,6 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn as_outputs(columns: &[Column], slots: Vec<Slot>) -> Vec<scope::Column> {
-    let output = |(column, slot): (&Column, _)| scope::Column { name: column.name.clone(), slot, ty: column.ty };
-    columns.iter().zip(slots).map(output).collect()
+fn as_output(column: &Column, slot: Slot) -> scope::Column {
+    scope::Column { name: column.name.clone(), slot, ty: column.ty }
 }

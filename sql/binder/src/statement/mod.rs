@@ -20,7 +20,8 @@ use crate::parse::syntax::{QualifiedName, Syntax, TableColumns};
 pub enum Statement {
     Query(Query),
     /// `source` yields every column of `table`, in order and of exactly its type. A plain `VALUES` list is a bare
-    /// `Plan::Values` in that same order, whose expressions read no slots. NOT NULL is the writer's to check.
+    /// `Plan::Values` in that same order, whose expressions read no slots, unless it leaves out very many values.
+    /// NOT NULL is the writer's to check.
     Insert {
         table: Arc<Table>,
         source: Query,

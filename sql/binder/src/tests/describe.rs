@@ -58,7 +58,7 @@ fn errors_point_at_their_cause() {
         ),
         ("SELECT * FROM (SELECT 1 + ", ") s", "syntax error at or near \")\""),
         ("SELECT * FROM (SELECT i FROM (SELECT i FROM t x ", "y) a) b", "syntax error at or near \"y\""),
-        ("SELECT 1 ", "Select", "syntax error at or near \"Select\""),
+        ("SELECT 1 x ", "Select", "syntax error at or near \"Select\""),
         ("SELECT (1", "", "syntax error at end of input"),
         ("SELECT ", "'open", "unterminated quoted string at or near \"'open\""),
     ] {

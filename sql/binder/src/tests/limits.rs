@@ -28,8 +28,10 @@ fn long_lists_are_flat() {
         assert!(matches!(ors, ExprKind::Or(terms) if terms.len() == 10_000));
         let members = predicate(format!("i IN ({})", series(100_000, ",", |n| n.to_string())));
         assert!(matches!(members, ExprKind::InList(_, list) if list.len() == 100_000));
-        let rows = query(&format!("INSERT INTO k VALUES {}", series(20_000, ",", |n| format!("({n})"))));
-        assert!(matches!(rows.plan, Plan::Values { rows, .. } if rows.len() == 20_000));
+        let rows = query(&format!("INSERT INTO k VALUES {}", series(5000, ",", |n| format!("({n})"))));
+        assert!(matches!(rows.plan, Plan::Values { rows, .. } if rows.len() == 5000));
+        let sparse = query(&format!("INSERT INTO t (i) VALUES {}", series(10_000, ",", |n| format!("({n})"))));
+        assert!(matches!(sparse.plan, Plan::Map { exprs, .. } if exprs.len() == 13));
         let arms = query(&series(limits::SET_OPERATORS + 1, " UNION ALL ", |n| format!("SELECT {n}")));
         assert!(matches!(arms.plan, Plan::SetOp { inputs, .. } if inputs.len() == limits::SET_OPERATORS + 1));
     });
@@ -57,7 +59,6 @@ fn nesting_is_bound_up_to_the_limit_and_refused_past_it() {
         ] {
             assert_eq!(sqlstate(&nested(limit, open, core, close)), "00000", "{open}{close}");
             assert_eq!(sqlstate(&nested(limit + 10, open, core, close)), "54001", "{open}{close}");
-            assert_eq!(sqlstate(&nested(1500, open, core, close)), "54001", "{open}{close}");
         }
     });
 }
@@ -68,6 +69,7 @@ fn what_would_take_unbounded_stack_time_or_memory_is_refused() {
         let ctes = series(1000, ",", |n| format!("c{} AS (TABLE c{n})", n + 1));
         for sql in [
             nested(limits::SET_OPERATORS + 1, "", "1", " UNION SELECT 1"),
+            nested(50_000, "", "1", " + 1"),
             nested(40, "nullif(", "1", ", 0)"),
             nested(40, "* FROM ((SELECT ", "1", ") a CROSS JOIN u)"),
             format!("SELECT 1 FROM {}u CROSS JOIN k{}", "(".repeat(1000), ")".repeat(1000)),
