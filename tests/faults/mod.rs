@@ -1,0 +1,6 @@
+//! What the server promises when it is killed, its files are damaged or its input is bad.
+
+mod bad_copy;
+mod damage;
+mod kill;
+mod lifecycle;

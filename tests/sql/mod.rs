@@ -1,0 +1,113 @@
+//! Runs the golden files in `cases/`. Every answer was recorded from PostgreSQL, and has to hold wherever the rows
+//! are stored and whichever path reads them.
+//!
+//! `FULMAR_CASES=joins` picks files by name. To record, use a PostgreSQL 18 with the built-in `C.UTF-8` locale:
+//! `FULMAR_RECORD=postgresql://… cargo test --test e2e sql::on_fresh_rows`.
+
+mod script;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::answer::ask;
+use crate::server::{Server, recorder};
+
+fn files() -> Vec<PathBuf> {
+    let wanted = std::env::var("FULMAR_CASES").unwrap_or_default();
+    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/sql/cases")).unwrap();
+    let mut files: Vec<PathBuf> = folder.map(|entry| entry.unwrap().path()).collect();
+    files.retain(|file| file.file_name().unwrap().to_string_lossy().contains(&wanted));
+    files.sort();
+    assert!(!files.is_empty(), "no file matches {wanted:?}");
+    files
+}
+
+/// Runs each file on a new server, with a VACUUM after each write for which `flush_after(its number)` holds.
+async fn check(prelude: &str, flush_after: fn(usize) -> bool) {
+    let mut failures = Vec::new();
+    for file in files() {
+        let data = tempfile::tempdir().unwrap();
+        let server = Server::start(data.path());
+        let mut client = server.connect().await;
+        client.batch_execute(prelude).await.unwrap();
+        let (mut writes, mut in_transaction) = (0, false);
+        for step in script::parse(&fs::read_to_string(&file).unwrap()) {
+            let answer = ask(&client, &step.fulmar_sql(), step.copy_data.as_deref()).await;
+            if let Some(difference) = answer.differs_from(&step.answer) {
+                failures.push(format!(
+                    "{}:{}\n{}{difference}",
+                    file.file_name().unwrap().display(),
+                    step.line,
+                    step.sql
+                ));
+            }
+            if client.is_closed() {
+                client = server.connect().await;
+                client.batch_execute(prelude).await.unwrap();
+            }
+            let has_written = match step.verb() {
+                "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
+                    in_transaction = matches!(step.verb(), "BEGIN" | "START");
+                    true
+                }
+                "CREATE" => step.sql.contains("SELECT"),
+                verb => verb == "INSERT" || step.copy_data.is_some(),
+            };
+            if has_written && !in_transaction {
+                if flush_after(writes) {
+                    client.batch_execute("VACUUM").await.unwrap();
+                }
+                writes += 1;
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}\n{} answers differ from PostgreSQL's", failures.join("\n"), failures.len());
+}
+
+async fn record() {
+    for file in files() {
+        let Some(client) = recorder("fulmar_golden").await else { return };
+        let mut steps = script::parse(&fs::read_to_string(&file).unwrap());
+        for step in &mut steps {
+            step.answer = ask(&client, &step.sql, step.copy_data.as_deref()).await.lines;
+        }
+        fs::write(file, script::print(&steps)).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn on_fresh_rows() {
+    record().await;
+    check("", |_| false).await;
+}
+
+#[tokio::test]
+async fn after_vacuum() {
+    check("", |_| true).await;
+}
+
+#[tokio::test]
+async fn on_files_and_fresh_rows_together() {
+    check("", |write| write % 2 == 0).await;
+}
+
+#[tokio::test]
+async fn without_the_fast_path() {
+    check("SET fulmar.fast_path = off", |write| write % 2 == 0).await;
+}
+
+/// PostgreSQL runs these. Once Fulmar does, their place is a golden file.
+#[tokio::test]
+async fn what_is_not_built_is_refused() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    server.connect().await.batch_execute("CREATE TABLE t (n int)").await.unwrap();
+    for sql in [
+        "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT * FROM r",
+        "SELECT sum(n) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING EXCLUDE TIES) FROM t",
+        "INSERT INTO t VALUES (1) RETURNING n",
+        "COPY t FROM STDIN (ON_ERROR ignore)",
+    ] {
+        assert_eq!(ask(&server.connect().await, sql, None).await.lines, ["error 0A000"], "{sql}");
+    }
+}
