@@ -8,8 +8,8 @@ use crate::answer::{query, rows};
 use crate::server::Server;
 
 /// A piece of an Artus file is verified when it is read. The scan reads the header and the table's columns, the
-/// lookup the key filter, and the merge the rows' ids and versions.
-const READS: [&str; 3] = ["SELECT * FROM t", "SELECT * FROM t WHERE id = 77", "VACUUM"];
+/// insert the key filter, and the merge the rows' ids and versions.
+const READS: [&str; 3] = ["SELECT * FROM t", "INSERT INTO t VALUES (77)", "VACUUM"];
 
 /// A server with rows in an Artus file and rows in the log alone.
 async fn filled(data: &Path) -> Server {
@@ -17,7 +17,7 @@ async fn filled(data: &Path) -> Server {
     let client = server.connect().await;
     for statement in [
         "CREATE TABLE t (id int PRIMARY KEY, name text, ratio float8)",
-        "INSERT INTO t SELECT n, 'name ' || n * n, n / 8.0 FROM generate_series(1, 300) n",
+        "INSERT INTO t SELECT n, 'name ' || n * n, n / 8.0 FROM generate_series(1, 300) n WHERE n <> 77",
         "VACUUM",
         "INSERT INTO t VALUES (301, 'first in the log', 1)",
         "INSERT INTO t VALUES (302, 'second in the log', 2)",
@@ -113,5 +113,5 @@ async fn after_a_crash_only_the_end_of_the_log_may_be_torn() {
 
     restore_but(data, &files, log, Some(&bytes[..find(bytes, b"second in the log").unwrap()]));
     let server = Server::start(data);
-    assert_eq!(rows(&server.connect().await, "SELECT count(*), max(id) FROM t").await, ["301 | 301"]);
+    assert_eq!(rows(&server.connect().await, "SELECT count(*), max(id) FROM t").await, ["300 | 301"]);
 }

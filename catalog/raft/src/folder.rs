@@ -9,13 +9,14 @@ use fulmar_types::{Error, Result, SqlState};
 
 use crate::seam::disk::{Disk, DiskFile, FolderLock};
 
-/// "could not `action` "`path`": `cause`", with 53100 for a full disk and 58030 otherwise.
+/// "could not `action` "`path`": `cause`", with 53100 for a full disk, 58P01 for no such file and 58030 otherwise.
 pub fn file_error(action: &str, path: &Path, cause: &io::Error) -> Error {
     let message = format!("could not {action} \"{}\": {cause}", path.display());
     match cause.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
             Error::new(SqlState::DiskFull, message).hint("Check free disk space.")
         }
+        io::ErrorKind::NotFound => Error::new(SqlState::UndefinedFile, message),
         _ => Error::new(SqlState::IoError, message),
     }
 }
