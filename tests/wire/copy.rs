@@ -21,8 +21,12 @@ fn copy_works_in_both_protocols() {
     let extended = [run("COPY t (n) FROM STDIN"), sync(), data("2\n"), done(), sync()];
     assert_eq!(client.exchange(&extended), "1, 2, G, C COPY 1, Z I");
 
+    let marked = |line| [query("COPY t FROM STDIN (DEFAULT '?')"), data(line), done()];
+    assert_eq!(client.exchange(&marked("3\t?\n")), "G, C COPY 1, Z I");
+    assert_eq!(client.exchange(&marked("?\tfour\n")), "G, E ERROR 22P04, Z I");
+
     let out = "COPY (SELECT * FROM t ORDER BY n) TO STDOUT (FORMAT csv, DELIMITER '|', HEADER)";
-    let expected = r"H, d n|label\n, d 1|one\n, d 2|none\n, c, C COPY 2, Z I";
+    let expected = r"H, d n|label\n, d 1|one\n, d 2|none\n, d 3|none\n, c, C COPY 3, Z I";
     assert_eq!(client.query(out), expected);
     assert_eq!(client.exchange(&[run(out), sync()]), format!("1, 2, {expected}"));
 }

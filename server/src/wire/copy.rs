@@ -1,6 +1,7 @@
 //! The COPY subprotocol, in both directions.
 
 use std::mem;
+use std::pin::pin;
 
 use fulmar_engine::{CopyIn, CopyLayout, CopyOut, Tag};
 use fulmar_types::{Error, SqlState};
@@ -30,7 +31,7 @@ impl Connection {
             };
             match frame.kind {
                 tag::COPY_DATA => self.session.copy_data(&mut copy, &frame.body).await?,
-                tag::COPY_DONE => return self.socket.attend(self.session.copy_done(copy)).await,
+                tag::COPY_DONE => return self.socket.attend(pin!(self.session.copy_done(copy))).await,
                 tag::COPY_FAIL => {
                     let message = format!("COPY from stdin failed: {}", Fields(&frame.body).text()?);
                     return Err(Error::new(SqlState::QueryCanceled, message).into());
@@ -57,7 +58,7 @@ impl Connection {
             self.send_copy_bytes(&mem::take(&mut header))?;
         }
         let mut sent = 0;
-        while let Some(chunk) = self.socket.attend(self.session.fetch(&mut copy.rows, usize::MAX)).await? {
+        while let Some(chunk) = self.socket.attend(pin!(self.session.fetch(&mut copy.rows, usize::MAX))).await? {
             let batch = chunk.into_batch(&copy.types)?;
             let mut rows = copy.writer.rows(&batch);
             for row in 0..batch.num_rows() {

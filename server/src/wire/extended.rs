@@ -1,5 +1,7 @@
 //! The extended protocol: Parse, Bind, Describe, Execute and Close.
 
+use std::pin::pin;
+
 use fulmar_engine::{Field, Format, Formats};
 use fulmar_types::{Error, Result, SqlState, Value, check_text, parse_binary, parse_text};
 use pgwire::messages::data::{NoData, ParameterDescription};
@@ -10,13 +12,13 @@ use super::{Connection, Stop};
 
 impl Connection {
     pub(super) async fn parse(&mut self, parse: Parse<'_>) -> Result<(), Stop> {
-        self.socket.attend(self.session.prepare(parse.name, parse.sql, &parse.type_oids)).await?;
+        self.socket.attend(pin!(self.session.prepare(parse.name, parse.sql, &parse.type_oids))).await?;
         self.socket.output.send(ParseComplete::new());
         Ok(())
     }
 
     pub(super) async fn bind(&mut self, mut bind: Bind<'_>) -> Result<(), Stop> {
-        let mut portal = self.socket.attend(self.session.bind(bind.portal, bind.statement)).await?;
+        let mut portal = self.socket.attend(pin!(self.session.bind(bind.portal, bind.statement))).await?;
         let types = portal.statement().parameters();
         let (supplied, required) = (bind.parameter_count, types.len());
         let formats = decode_formats(bind.parameter_formats, supplied, |count| {
@@ -59,7 +61,7 @@ impl Connection {
     pub(super) async fn describe(&mut self, target: Target<'_>) -> Result<(), Stop> {
         match target {
             Target::Statement(name) => {
-                let statement = self.socket.attend(self.session.describe(name)).await?;
+                let statement = self.socket.attend(pin!(self.session.describe(name))).await?;
                 let oids = statement.parameters().iter().map(|ty| ty.oid()).collect();
                 self.socket.output.send(ParameterDescription::new(oids));
                 self.describe_rows(statement.fields(), &Formats::TEXT)?;

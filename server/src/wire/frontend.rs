@@ -68,6 +68,11 @@ impl<'a> Fields<'a> {
     }
 
     fn string(&mut self) -> Result<&'a str> {
+        // The name of the unnamed portal, three times a query.
+        if let [0, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok("");
+        }
         let end = memchr::memchr(0, self.0).ok_or_else(|| violation("invalid string in message"))?;
         let bytes = &self.bytes(end + 1)?[..end];
         check_text(bytes)

@@ -128,11 +128,12 @@ impl Connection {
         }
     }
 
+    /// Query and Parse are boxed, so that running a prepared statement does not pay for the size of their futures.
     async fn handle(&mut self, frame: &Frame) -> Result<(), Stop> {
         let fields = Fields(&frame.body);
         match frame.kind {
-            tag::QUERY => self.query(fields.text()?).await,
-            tag::PARSE => self.parse(fields.parse()?).await,
+            tag::QUERY => Box::pin(self.query(fields.text()?)).await,
+            tag::PARSE => Box::pin(self.parse(fields.parse()?)).await,
             tag::BIND => self.bind(fields.bind()?).await,
             tag::DESCRIBE => self.describe(fields.target("DESCRIBE")?).await,
             tag::EXECUTE => self.execute(fields.execute()?).await,

@@ -1,5 +1,7 @@
 //! Runs a portal and sends what it yields.
 
+use std::pin::pin;
+
 use fulmar_engine::{Portal, Response, Tag};
 use pgwire::messages::extendedquery::PortalSuspended;
 use pgwire::messages::response::EmptyQueryResponse;
@@ -15,7 +17,7 @@ impl Connection {
         max_rows: usize,
         describe: bool,
     ) -> Result<Option<Tag>, Stop> {
-        let response = self.socket.attend(self.session.execute(portal)).await?;
+        let response = self.socket.attend(pin!(self.session.execute(portal))).await?;
         self.send_notices();
         match response {
             Response::Empty => {
@@ -38,7 +40,7 @@ impl Connection {
         }
         let mut sent = 0;
         while sent < max_rows {
-            let Some(chunk) = self.socket.attend(self.session.fetch(rows, max_rows - sent)).await? else {
+            let Some(chunk) = self.socket.attend(pin!(self.session.fetch(rows, max_rows - sent))).await? else {
                 return Ok(Some(statement.tag(sent as u64)));
             };
             let encoder = RowEncoder::new(&chunk, fields, formats, self.session.style());

@@ -1,18 +1,20 @@
 //! The simple protocol: one message of any number of statements, answered in text.
 
+use std::pin::pin;
+
 use pgwire::messages::response::EmptyQueryResponse;
 
 use super::{Connection, Stop};
 
 impl Connection {
     pub(super) async fn query(&mut self, sql: &str) -> Result<(), Stop> {
-        let script = self.socket.attend(self.session.script(sql)).await?;
+        let script = self.socket.attend(pin!(self.session.script(sql))).await?;
         if script.is_empty() {
             self.socket.output.send(EmptyQueryResponse::new());
             return Ok(self.session.sync().await?);
         }
         for index in 0..script.len() {
-            let mut portal = self.socket.attend(self.session.open(&script, index)).await?;
+            let mut portal = self.socket.attend(pin!(self.session.open(&script, index))).await?;
             let tag = self.run(&mut portal, usize::MAX, true).await?;
             drop(portal);
             if index + 1 == script.len() {

@@ -3,12 +3,12 @@
 //! Answers wait in the buffer until the client has asked for them and there is nothing left to do but wait. A round
 //! trip, or a whole pipeline, then costs one read and one write.
 
-use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use fulmar_types::Result;
+use futures::future::{Either, select};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -118,15 +118,15 @@ impl Socket {
     }
 
     /// Runs `work`, but drops it if the client goes away. Work that is done at once touches neither socket nor timer.
-    pub async fn attend<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T, Stop> {
-        let mut work = pin!(work);
-        if let Poll::Ready(result) = futures::poll!(work.as_mut()) {
+    ///
+    /// The caller pins it: a future passed by value would be copied, and would count twice in the size of this one.
+    pub async fn attend<T>(&mut self, mut work: impl Future<Output = Result<T>> + Unpin) -> Result<T, Stop> {
+        if let Poll::Ready(result) = futures::poll!(&mut work) {
             return Ok(result?);
         }
-        tokio::select! {
-            biased;
-            result = work => Ok(result?),
-            () = self.hung_up() => Err(Stop::Gone),
+        match select(work, Box::pin(self.hung_up())).await {
+            Either::Left((result, _)) => Ok(result?),
+            Either::Right(_) => Err(Stop::Gone),
         }
     }
 

@@ -4,13 +4,13 @@
 //! ran on other threads for that future stops when its owner is dropped.
 
 use std::future::{pending, poll_fn};
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
 use fulmar_types::{Error, Result, SqlState};
+use futures::future::{Either, select};
 use futures::task::AtomicWaker;
 use tokio::time::{Instant, sleep_until};
 
@@ -103,13 +103,14 @@ impl Interrupts {
     }
 
     /// Runs `work` until it is done or interrupted. Work that is done at once sets no timer.
-    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn guard<T>(&self, mut work: impl Future<Output = Result<T>> + Unpin) -> Result<T> {
         self.check()?;
-        let work = pin!(work);
-        tokio::select! {
-            biased;
-            result = work => result,
-            reason = self.raised() => Err(reason),
+        if let Poll::Ready(result) = futures::poll!(&mut work) {
+            return result;
+        }
+        match select(work, Box::pin(self.raised())).await {
+            Either::Left((result, _)) => result,
+            Either::Right((reason, _)) => Err(reason),
         }
     }
 }

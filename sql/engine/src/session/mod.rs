@@ -5,6 +5,7 @@ mod prepare;
 mod transaction;
 
 use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -103,7 +104,7 @@ impl Session {
             _ => (values.idle_in_transaction_timeout, SqlState::IdleInTransactionSessionTimeout, "idle-in-transaction"),
         };
         let Some(limit) = limit else { return self.interrupts.terminated().await };
-        tokio::time::timeout(limit, self.interrupts.terminated())
+        Box::pin(tokio::time::timeout(limit, self.interrupts.terminated()))
             .await
             .unwrap_or_else(|_| Error::new(state, format!("terminating connection due to {kind} timeout")))
     }
@@ -120,7 +121,7 @@ impl Session {
 
     /// Up to `limit` more rows, which is at least one.
     pub async fn fetch<'a>(&self, rows: &'a mut Rows, limit: usize) -> Result<Option<Chunk<'a>>> {
-        self.interrupts.guard(rows.next(limit)).await
+        self.interrupts.guard(pin!(rows.next(limit))).await
     }
 
     /// Runs a script and discards its rows.

@@ -4,6 +4,7 @@
 //! the chunks side by side, and one task feeds their batches to the table in order. The queue between them is short,
 //! so a client that sends faster than we store is made to wait, and the first error is that of the earliest line.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -12,7 +13,7 @@ use fulmar_formats::{Chunk, CopyColumn, CopyFormat, CopyOptions, CopyReader, Cop
 use fulmar_functions::{Context, Expr, Program, eval_row, fold};
 use fulmar_state::Table;
 use fulmar_tables::check_not_null;
-use fulmar_types::{Error, Result, Type, Value, canonical};
+use fulmar_types::{Error, Result, SqlState, Type, Value, canonical};
 use tokio::sync::mpsc;
 
 use super::Run;
@@ -72,8 +73,8 @@ struct Parser {
     table: Arc<Table>,
     /// For each of the table's columns.
     origins: Vec<Origin>,
-    /// For each column of the stream, what the DEFAULT option's marker stands for. Empty without that option.
-    markers: Vec<Expr>,
+    /// The position and default of each column of the stream, if the DEFAULT option is given.
+    markers: Vec<(usize, Expr)>,
     context: Context,
 }
 
@@ -84,7 +85,15 @@ enum Origin {
 
 impl Parser {
     fn parse(&self, chunk: &Chunk) -> Result<RecordBatch> {
-        let marker = |index: usize| eval_row(&self.markers[index], &|_| Value::Null, &[], &self.context);
+        let marker = |index: usize| {
+            let (position, default) = &self.markers[index];
+            let column = &self.table.columns[*position];
+            if column.default.is_none() {
+                let error = Error::new(SqlState::BadCopyFileFormat, "unexpected default marker in COPY data");
+                return Err(error.detail(format!("Column \"{}\" has no default value.", column.name)));
+            }
+            eval_row(default, &|_| Value::Null, &[], &self.context)
+        };
         let parsed = self.reader.parse(chunk, &marker)?;
         let rows = parsed.num_rows();
         let array = |(origin, column): (&Origin, &fulmar_state::Column)| match origin {
@@ -122,8 +131,7 @@ impl Session {
             None => Program::compile(&fold(default(position)?, &[], &context)?, &[]).map(Origin::Default),
         };
         let origins = (0..table.columns.len()).map(origin).collect::<Result<_>>()?;
-        let has_marker = defaults.len() == table.columns.len();
-        let markers = positions.iter().copied().filter(|_| has_marker).map(default).collect::<Result<_>>()?;
+        let markers = positions.iter().map_while(|&position| Some((position, default(position).ok()?))).collect();
         let columns = positions.iter().map(|&position| &table.columns[position]);
         let columns = columns.map(|column| CopyColumn { name: column.name.clone(), ty: column.ty }).collect();
         let reader = CopyReader::new(&table.name, columns, options, context.style.clone())?;
@@ -170,7 +178,7 @@ impl Session {
             (&mut queue.load).await?;
             Err(Error::internal("a load ended before its data"))
         };
-        self.interrupts.guard(send).await
+        self.interrupts.guard(pin!(send)).await
     }
 
     pub(super) async fn copy_to(&self, source: &Query, options: &[CopyOption], run: Run<'_>) -> Result<CopyOut> {

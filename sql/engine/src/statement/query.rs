@@ -1,5 +1,7 @@
 //! Starts a statement's query by the cheapest path that can answer it.
 
+use std::pin::pin;
+
 use fulmar_binder::Query;
 use fulmar_exec::Execution;
 use fulmar_functions::Context;
@@ -47,7 +49,7 @@ impl Session {
             cells.extend_from_slice(row);
             Ok(())
         };
-        let rows = self.interrupts.guard(lookup.run(run.view, run.params, &self.context, &mut gather)).await?;
+        let rows = self.interrupts.guard(pin!(lookup.run(run.view, run.params, &self.context, &mut gather))).await?;
         Ok(rows.map(|rows| Rows::values(cells, rows as usize)))
     }
 
