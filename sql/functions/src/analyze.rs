@@ -58,7 +58,8 @@ fn is_exact(from: Type, to: Type) -> bool {
     keeps_values(from, to) || (from.is_integer() && (wider_integer || to == Type::Numeric(None)))
 }
 
-fn slot_under(expr: &Expr) -> Option<Slot> {
+/// The slot that `expr` is, under any casts that keep both value and order.
+pub fn slot_under(expr: &Expr) -> Option<Slot> {
     match &expr.kind {
         ExprKind::Cast { input, .. } if is_exact(input.ty, expr.ty) => slot_under(input),
         _ => expr.as_slot(),

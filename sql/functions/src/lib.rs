@@ -23,7 +23,7 @@ mod series;
 mod vector;
 
 pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, WindowFunction};
-pub use analyze::{as_test, can_fail};
+pub use analyze::{as_test, can_fail, slot_under};
 pub use cast::{CastContext, cast_context, cast_value};
 pub use context::{Context, SettingLookup};
 pub use expr::{Expr, ExprKind, Literal, Slot};

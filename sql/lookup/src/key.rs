@@ -2,9 +2,9 @@
 
 use std::ops::{Bound, Range};
 
-use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_functions::{Expr, ExprKind, Slot, slot_under};
 use fulmar_state::Table;
-use fulmar_types::{CompareOp, Type};
+use fulmar_types::CompareOp;
 
 use crate::lookup::{Constants, is_constant};
 
@@ -102,22 +102,8 @@ impl<'a> Condition<'a> {
             ExprKind::InList(input, list) if !list.is_empty() => (input, CompareOp::Eq, list.as_slice()),
             _ => return None,
         };
-        let slot = underlying_slot(column).filter(|_| values.iter().all(is_constant))?;
+        let slot = slot_under(column).filter(|_| values.iter().all(is_constant))?;
         let &(_, position) = scan.iter().find(|(of, _)| *of == slot)?;
         Some(Self { conjunct, position, op, values })
     }
-}
-
-/// The slot under any casts that keep both value and order.
-fn underlying_slot(expr: &Expr) -> Option<Slot> {
-    let ExprKind::Cast { input, .. } = &expr.kind else { return expr.as_slot() };
-    let keeps_value = match (input.ty, expr.ty) {
-        // Its padding is part of the value and no part of the order.
-        (Type::Char(None), _) | (_, Type::Char(_)) => false,
-        (Type::Int2, Type::Int4 | Type::Int8) | (Type::Int4, Type::Int8) => true,
-        (from, Type::Numeric(None)) if from.is_integer() => true,
-        (from, Type::Text | Type::Varchar(None)) => from.is_string(),
-        (from, to) => from == to || from.base() == to,
-    };
-    underlying_slot(input).filter(|_| keeps_value)
 }

@@ -11,19 +11,11 @@ use super::encoding::{invalid_sequence, valid_prefix};
 use super::marks::Marks;
 use super::options::{CopyFormat, CopyOptions, Encoding};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Source {
+enum Span<'a> {
+    InChunk(&'a str),
     Null,
     Default,
-    Chunk,
-    Unescaped,
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    source: Source,
-    start: u32,
-    end: u32,
+    Unescaped(Range<usize>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +31,7 @@ pub(super) struct Fields<'a> {
     text: &'a str,
     /// Fields past this many are counted and not kept.
     limit: usize,
-    spans: Vec<Span>,
+    spans: Vec<Span<'a>>,
     extra: usize,
     unescaped: String,
 }
@@ -64,16 +56,23 @@ impl<'a> Fields<'a> {
         Ok(self.spans.len() + self.extra)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Field<'_>> {
-        let span = self.spans.get(index)?;
-        let range = span.start as usize..span.end as usize;
-        Some(match span.source {
-            Source::Chunk => Field::Text(&self.text[range]),
-            Source::Null => Field::Null,
-            Source::Unescaped => Field::Text(&self.unescaped[range]),
-            Source::Default => Field::Default,
-        })
+        // A branch for the usual case, where a full match would jump through a table.
+        if let Span::InChunk(text) = self.spans.get(index)? {
+            return Some(Field::Text(text));
+        }
+        Some(self.unusual(index))
+    }
+
+    #[inline(never)]
+    fn unusual(&self, index: usize) -> Field<'_> {
+        match &self.spans[index] {
+            Span::InChunk(text) => Field::Text(text),
+            Span::Null => Field::Null,
+            Span::Default => Field::Default,
+            Span::Unescaped(range) => Field::Text(&self.unescaped[range.clone()]),
+        }
     }
 
     fn split_csv(&mut self, Range { mut start, end }: Range<usize>) -> Result<()> {
@@ -83,7 +82,8 @@ impl<'a> Fields<'a> {
         loop {
             let mut stop = marks.next().unwrap_or(end);
             if stop == end || bytes[stop] == delimiter {
-                self.push(self.marker(start..stop).unwrap_or(Source::Chunk), start..stop);
+                let written = &self.text[start..stop];
+                self.push(self.marker(written).unwrap_or(Span::InChunk(written)));
             } else {
                 stop = self.quoted_field(start, stop, bytes, &mut marks)?;
             }
@@ -125,10 +125,10 @@ impl<'a> Fields<'a> {
         self.keep(&mut kept, resume..stop);
         if self.unescaped.len() > copied {
             self.unescaped.push_str(&self.text[kept]);
-            self.push(Source::Unescaped, copied..self.unescaped.len());
+            self.push(Span::Unescaped(copied..self.unescaped.len()));
         } else {
             // A marker holds no quote, so it matches only if that first mark was an escape outside quotes.
-            self.push(self.marker(start..stop).unwrap_or(Source::Chunk), kept);
+            self.push(self.marker(&self.text[start..stop]).unwrap_or(Span::InChunk(&self.text[kept])));
         }
         Ok(stop)
     }
@@ -155,10 +155,11 @@ impl<'a> Fields<'a> {
                 marks.skip_to(at + 2);
                 continue;
             }
-            match self.marker(start..at) {
-                Some(marker) => self.push(marker, start..at),
-                None if escaped => self.unescape(start..at)?,
-                None => self.push(Source::Chunk, start..at),
+            let written = &self.text[start..at];
+            match self.marker(written) {
+                Some(marker) => self.push(marker),
+                None if escaped => self.unescape(written)?,
+                None => self.push(Span::InChunk(written)),
             }
             // A backslash can end only the input's last line, where it escapes nothing.
             if at == end || bytes[at] == b'\\' {
@@ -168,9 +169,8 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn unescape(&mut self, range: Range<usize>) -> Result<()> {
+    fn unescape(&mut self, mut rest: &str) -> Result<()> {
         let copied = self.unescaped.len();
-        let mut rest = &self.text[range];
         // Numeric escapes give bytes, so only a whole run of them has to be text.
         let mut run = Vec::new();
         while let Some((plain, escaped)) = rest.split_once('\\') {
@@ -195,30 +195,30 @@ impl<'a> Fields<'a> {
             self.unescaped.push_str(valid);
         }
         self.unescaped.push_str(rest);
-        self.push(Source::Unescaped, copied..self.unescaped.len());
+        self.push(Span::Unescaped(copied..self.unescaped.len()));
         Ok(())
     }
 
     /// Markers are matched as the field was written, before any escape is undone.
     #[inline]
-    fn marker(&self, range: Range<usize>) -> Option<Source> {
-        let written = &self.text.as_bytes()[range];
+    fn marker(&self, written: &str) -> Option<Span<'a>> {
+        let written = written.as_bytes();
         // Most fields differ in their length or first byte, which spares the call that compares the rest.
         let is = |marker: &str| {
             let marker = marker.as_bytes();
             written.len() == marker.len() && written.first() == marker.first() && written == marker
         };
         if is(&self.options.null) {
-            Some(Source::Null)
+            Some(Span::Null)
         } else {
-            self.options.default.as_deref().is_some_and(is).then_some(Source::Default)
+            self.options.default.as_deref().is_some_and(is).then_some(Span::Default)
         }
     }
 
     #[inline]
-    fn push(&mut self, source: Source, range: Range<usize>) {
+    fn push(&mut self, span: Span<'a>) {
         if self.spans.len() < self.limit {
-            self.spans.push(Span { source, start: range.start as u32, end: range.end as u32 });
+            self.spans.push(span);
         } else {
             self.extra += 1;
         }

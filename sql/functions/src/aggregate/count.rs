@@ -8,8 +8,9 @@ use arrow_array::{ArrayRef, Int64Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 use fulmar_types::Result;
+use multiversion::multiversion;
 
-use super::selection::{Selection, bytes_of, fold_lanes, grow, take};
+use super::selection::{Selection, VECTOR_GROUPS, bytes_of, fold_lanes, grow, take};
 use super::{Accumulator, Groups};
 
 pub(super) struct Count {
@@ -30,6 +31,9 @@ impl Accumulator for Count {
         let selection = Selection::new(groups, filter, argument.map(AsRef::as_ref));
         match selection.ids() {
             None => self.counts[0] += selection.len() as i64,
+            Some(ids) if groups.total <= VECTOR_GROUPS => {
+                self.counts.iter_mut().zip(0..).for_each(|(count, group)| *count += occurrences(&ids, group));
+            }
             Some(ids) if selection.suits_lanes() => {
                 for lane in &fold_lanes(&ids, &ids, 0, |count, _| *count += 1) {
                     self.counts.iter_mut().zip(lane).for_each(|(count, partial)| *count += partial);
@@ -60,6 +64,16 @@ impl Accumulator for Count {
     fn size(&self) -> usize {
         bytes_of(&self.counts)
     }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn occurrences(ids: &[u32], group: u32) -> i64 {
+    let mut count = 0;
+    // A counter as narrow as the ids fills a vector with twice as many.
+    for block in ids.chunks(u32::MAX as usize) {
+        count += i64::from(block.iter().fold(0_u32, |count, id| count + u32::from(*id == group)));
+    }
+    count
 }
 
 pub(super) fn count_each(counts: &mut [i64], ids: &[u32]) {

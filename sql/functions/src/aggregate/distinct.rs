@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 use foldhash::fast::RandomState;
 use fulmar_types::{Result, Type, canonical, key};
@@ -64,39 +64,27 @@ impl StringSet {
 
 impl Seen {
     /// Marks the selected rows whose pair is new. Plain equality in `keys` is SQL's.
-    fn insert(&mut self, keys: &ArrayRef, selection: &Selection) -> Result<BooleanBuffer> {
+    fn insert(&mut self, keys: &ArrayRef, selection: &Selection) -> BooleanBuffer {
         match keys.data_type() {
             DataType::Boolean | DataType::Int16 | DataType::Int32 => {
                 let ranks = i64::read(keys);
                 let pair = |row: usize, group: u32| u64::from(group) << 32 | u64::from(ranks[row] as u32);
-                mark(keys.len(), selection, |row, group| self.narrow.insert(pair(row, group)))
+                selection.narrow(|row, group| self.narrow.insert(pair(row, group)))
             }
             data_type if has_ranks(data_type) => {
                 let ranks = i64::read(keys);
-                mark(keys.len(), selection, |row, group| self.wide.insert((group, ranks[row])))
+                selection.narrow(|row, group| self.wide.insert((group, ranks[row])))
             }
             DataType::Decimal128(..) => {
                 let ranks = i128::read(keys);
-                mark(keys.len(), selection, |row, group| self.strings.insert(group, &ranks[row].to_le_bytes()))
+                selection.narrow(|row, group| self.strings.insert(group, &ranks[row].to_le_bytes()))
             }
             _ => {
                 let views = byte_views(keys);
-                mark(keys.len(), selection, |row, group| self.strings.insert(group, views.value(row)))
+                selection.narrow(|row, group| self.strings.insert(group, views.value(row)))
             }
         }
     }
-}
-
-fn mark(rows: usize, selection: &Selection, mut is_new: impl FnMut(usize, u32) -> bool) -> Result<BooleanBuffer> {
-    let mut marks = BooleanBufferBuilder::new(rows);
-    marks.append_n(rows, false);
-    selection.try_for_each(|row, group| {
-        if is_new(row, group as u32) {
-            marks.set_bit(row, true);
-        }
-        Ok(())
-    })?;
-    Ok(marks.finish())
 }
 
 impl Distinct {
@@ -109,7 +97,7 @@ impl Accumulator for Distinct {
     fn update(&mut self, args: &[ArrayRef], groups: Groups<'_>, filter: Option<&BooleanBuffer>) -> Result<()> {
         let values = canonical(&args[0], self.ty)?;
         let keys = key::comparable(&values, self.ty)?;
-        let new = self.seen.insert(&keys, &Selection::new(groups, filter, Some(&values)))?;
+        let new = self.seen.insert(&keys, &Selection::new(groups, filter, Some(&values)));
         self.log.append(&[values], &Selection::new(groups, Some(&new), None))
     }
 

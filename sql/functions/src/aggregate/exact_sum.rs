@@ -19,7 +19,7 @@ use multiversion::multiversion;
 
 use super::count::{count_each, merge_counts, take_counts};
 use super::extreme::Rank;
-use super::selection::{LANES, Selection, bytes_of, fold_lanes, grow, take};
+use super::selection::{LANES, Selection, VECTOR_GROUPS, bytes_of, fold_lanes, grow, take};
 use super::{Accumulator, Groups};
 
 const NUMERIC: Type = Type::Numeric(None);
@@ -40,7 +40,7 @@ const POWERS_OF_TEN: [i128; MAX_WORKING_SCALE as usize + 1] = {
 const LANE_ROWS_BITS: u32 = 11;
 const LANE_COUNT_BITS: u32 = LANE_ROWS_BITS + 1;
 const LANE_TERM_BITS: u32 = i64::BITS - 1 - LANE_COUNT_BITS - LANE_ROWS_BITS;
-const LANE_BLOCK_ROWS: usize = LANES << LANE_ROWS_BITS;
+const LANE_ROWS: usize = 1 << LANE_ROWS_BITS;
 
 pub(super) struct ExactSum {
     average: bool,
@@ -72,8 +72,21 @@ impl Sums {
         grow(&mut self.marks, total, 0);
     }
 
+    /// As `add`, with the usual case inline: a term of the working scale, or a zero of a smaller one.
+    #[inline(always)]
+    fn add_narrow(&mut self, group: usize, mantissa: i64, scale: u16) -> Result<()> {
+        let in_units = (scale == self.scale) | ((scale < self.scale) & (mantissa == 0));
+        match self.narrow[group].checked_add(mantissa) {
+            Some(sum) if in_units => {
+                self.narrow[group] = sum;
+                self.marks[group] = self.marks[group].max(scale as u8 + 1);
+                Ok(())
+            }
+            _ => self.add(group, mantissa.into(), scale),
+        }
+    }
+
     /// Adds any term, given as `mantissa / 10^scale`.
-    #[inline]
     fn add(&mut self, group: usize, mantissa: i128, scale: u16) -> Result<()> {
         if scale > self.scale {
             if scale > MAX_WORKING_SCALE {
@@ -244,14 +257,7 @@ impl ExactSum {
                 self.add_partial(0, sum, terms.len() as i64)?;
             }
             Some(ids) if selection.suits_lanes() && bits <= LANE_TERM_BITS => {
-                for (terms, ids) in terms.chunks(LANE_BLOCK_ROWS).zip(ids.chunks(LANE_BLOCK_ROWS)) {
-                    let lanes = fold_lanes(terms, ids, 0, |word, term| *word += (term << LANE_COUNT_BITS) + 1);
-                    for group in 0..selection.total() {
-                        let sum: i64 = lanes.iter().map(|lane| lane[group] >> LANE_COUNT_BITS).sum();
-                        let count = lanes.iter().map(|lane| lane[group] & ((1 << LANE_COUNT_BITS) - 1)).sum();
-                        self.add_partial(group, sum.into(), count)?;
-                    }
-                }
+                self.add_packed(terms, &ids, selection.total())?;
             }
             Some(ids) => {
                 self.sums.add_each(terms, &ids)?;
@@ -261,6 +267,21 @@ impl ExactSum {
             }
         }
         Ok(())
+    }
+
+    fn add_packed(&mut self, terms: &[i64], ids: &[u32], total: usize) -> Result<()> {
+        let mut add_lane = |words: &[i64]| {
+            words[..total].iter().enumerate().try_for_each(|(group, word)| {
+                self.add_partial(group, (word >> LANE_COUNT_BITS).into(), word & ((1 << LANE_COUNT_BITS) - 1))
+            })
+        };
+        let blocks = |rows| terms.chunks(rows).zip(ids.chunks(rows));
+        if total <= VECTOR_GROUPS {
+            return blocks(LANE_ROWS).try_for_each(|(terms, ids)| add_lane(&sum_by_comparing(terms, ids)));
+        }
+        blocks(LANES * LANE_ROWS).try_for_each(|(terms, ids)| {
+            fold_lanes(terms, ids, 0, |word, term| *word += pack(term)).iter().try_for_each(|lane| add_lane(lane))
+        })
     }
 
     fn add_partial(&mut self, group: usize, units: i128, count: i64) -> Result<()> {
@@ -273,7 +294,7 @@ impl ExactSum {
     fn add_bytes(&mut self, array: &BinaryViewArray, selection: &Selection) -> Result<()> {
         let views = array.views();
         selection.try_for_each(|row, group| match Numeric::from_inline_view(views[row]) {
-            Some((mantissa, scale)) => self.sums.add(group, mantissa.into(), scale),
+            Some((mantissa, scale)) => self.sums.add_narrow(group, mantissa, scale),
             None => self.sums.add_numeric(group, &Numeric::from_bytes(array.value(row))?),
         })
     }
@@ -365,6 +386,22 @@ impl Accumulator for ExactSum {
         let Sums { narrow, wide, unbounded, marks, .. } = &self.sums;
         bytes_of(narrow) + bytes_of(wide) + bytes_of(marks) + unbounded.allocation_size() + bytes_of(&self.counts)
     }
+}
+
+#[inline]
+fn pack(term: i64) -> i64 {
+    (term << LANE_COUNT_BITS) + 1
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
+fn sum_by_comparing(terms: &[i64], ids: &[u32]) -> [i64; VECTOR_GROUPS] {
+    let mut words = [0; VECTOR_GROUPS];
+    for (term, id) in terms.iter().zip(ids) {
+        for (word, group) in words.iter_mut().zip(0..) {
+            *word += pack(*term) & -i64::from(i64::from(*id) == group);
+        }
+    }
+    words
 }
 
 /// The least `bits` for which every term is in `-2^bits..2^bits`.

@@ -14,6 +14,8 @@ use super::Groups;
 /// of the one before. A batch then goes into [`LANES`] sets of partial results, which its rows take in turn.
 pub(super) const FEW_GROUPS: usize = 64;
 pub(super) const LANES: usize = 4;
+/// With this many or fewer it is quicker still to compare each row's group with them all, a vector at a time.
+pub(super) const VECTOR_GROUPS: usize = 4;
 
 pub(super) struct Selection<'a> {
     groups: Groups<'a>,
@@ -72,6 +74,15 @@ impl<'a> Selection<'a> {
     /// Whether partial results in lanes will repay their setup.
     pub fn suits_lanes(&self) -> bool {
         self.groups.total <= FEW_GROUPS && self.len >= LANES * FEW_GROUPS
+    }
+
+    /// Marks the selected rows that `keep` accepts, given the row and its group.
+    #[inline]
+    pub fn narrow(&self, mut keep: impl FnMut(usize, u32) -> bool) -> BooleanBuffer {
+        let Self { groups, mask, .. } = self;
+        BooleanBuffer::collect_bool(groups.rows, |row| {
+            mask.as_ref().is_none_or(|mask| mask.value(row)) && keep(row, groups.ids.map_or(0, |ids| ids[row]))
+        })
     }
 
     /// Visits each selected row with its group.

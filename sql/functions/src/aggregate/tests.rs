@@ -211,7 +211,7 @@ fn vector_form_agrees_with_row_form() {
     let rest =
         [(CountRows, Type::Int4), (BoolAnd, Type::Bool), (BoolOr, Type::Bool), (BitXor, Type::Int8), (VarPop, narrow)];
     for (call, ty) in summed.chain(picked).chain(rest) {
-        for total in [1, 5, 300] {
+        for total in [1, 4, 9, 300] {
             compare_forms(&mut random, call, ty, false, total, 400);
         }
         if matches!(call, Sum | Count) {
@@ -229,11 +229,12 @@ fn vector_form_agrees_with_row_form() {
 #[test]
 fn lanes_hold_a_whole_block_of_the_widest_terms() {
     let (rows, ids) = (20_000, vec![1; 20_000]);
-    for term in [(1 << 40) - 1, -(1 << 40), 1 << 40, (1 << 41) - 1] {
+    let terms = [(1 << 40) - 1, -(1 << 40), 1 << 40, (1 << 41) - 1];
+    for (term, total) in terms.into_iter().flat_map(|term| [(term, 2), (term, 20)]) {
         let mut average = Aggregate::Avg.accumulator(&[Type::Int8], false, &[]).unwrap();
         let terms = array_of(Type::Int8, std::iter::repeat_n(&Value::Int(term), rows)).unwrap();
-        average.update(&[terms], Groups { rows, ids: Some(&ids), total: 2 }, None).unwrap();
-        let results = average.finish(2).unwrap();
+        average.update(&[terms], Groups { rows, ids: Some(&ids), total }, None).unwrap();
+        let results = average.finish(total).unwrap();
         assert_eq!([0, 1].map(|group| value_at(&results, NUMERIC, group)), [Value::Null, Value::Int(term)]);
     }
 }
