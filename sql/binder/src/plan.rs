@@ -31,31 +31,81 @@ pub struct OutputColumn {
 #[derive(Clone, Debug)]
 pub enum Plan {
     /// `columns` pairs each slot with a position in `table.columns`.
-    Scan { table: Arc<Table>, columns: Vec<(Slot, usize)> },
+    Scan {
+        table: Arc<Table>,
+        columns: Vec<(Slot, usize)>,
+    },
     /// One row of no columns stands for a missing FROM.
-    Values { columns: Vec<(Slot, Type)>, rows: Vec<Vec<Expr>> },
+    Values {
+        columns: Vec<(Slot, Type)>,
+        rows: Vec<Vec<Expr>>,
+    },
     /// Yields each input row once for each of the call's results.
-    Expand { input: Box<Plan>, function: &'static TableFunction, args: Vec<Expr>, output: (Slot, Type) },
-    Filter { input: Box<Plan>, predicate: Expr },
+    Expand {
+        input: Box<Plan>,
+        function: &'static TableFunction,
+        args: Vec<Expr>,
+        output: (Slot, Type),
+    },
+    Filter {
+        input: Box<Plan>,
+        predicate: Expr,
+    },
     /// Yields the input's slots and these, each computed from the input's alone.
-    Map { input: Box<Plan>, exprs: Vec<(Slot, Expr)> },
+    Map {
+        input: Box<Plan>,
+        exprs: Vec<(Slot, Expr)>,
+    },
     /// The right side reads the left's slots if it is lateral or a correlated subquery.
-    Join { kind: JoinKind, left: Box<Plan>, right: Box<Plan>, on: Expr },
+    Join {
+        kind: JoinKind,
+        left: Box<Plan>,
+        right: Box<Plan>,
+        on: Expr,
+    },
     /// Yields the keys and calls alone. With no keys it yields exactly one row.
-    Aggregate { input: Box<Plan>, keys: Vec<(Slot, Expr)>, calls: Vec<(Slot, AggregateCall)> },
+    Aggregate {
+        input: Box<Plan>,
+        keys: Vec<(Slot, Expr)>,
+        calls: Vec<(Slot, AggregateCall)>,
+    },
     /// Yields the input's slots and the calls.
-    Window { input: Box<Plan>, partition: Vec<Expr>, order: Vec<SortKey>, calls: Vec<(Slot, WindowCall)> },
+    Window {
+        input: Box<Plan>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(Slot, WindowCall)>,
+    },
     /// `Map`, `Filter` and `Limit` above it keep the order.
-    Sort { input: Box<Plan>, keys: Vec<SortKey> },
+    Sort {
+        input: Box<Plan>,
+        keys: Vec<SortKey>,
+    },
     /// Both are int8 and read no slots; null means none.
-    Limit { input: Box<Plan>, offset: Option<Expr>, count: Option<Expr> },
+    Limit {
+        input: Box<Plan>,
+        offset: Option<Expr>,
+        count: Option<Expr>,
+    },
     /// Each input lists its slots in the order, and of exactly the types, of `columns`.
     /// Only a union may have more than two inputs.
-    SetOp { op: SetOp, all: bool, inputs: Vec<(Plan, Vec<Slot>)>, columns: Vec<(Slot, Type)> },
+    SetOp {
+        op: SetOp,
+        all: bool,
+        inputs: Vec<(Plan, Vec<Slot>)>,
+        columns: Vec<(Slot, Type)>,
+    },
     /// Evaluates `body` once for all the `CteScan`s of this `id` under `input`, and yields `input`'s slots.
-    With { id: u32, body: Box<Plan>, input: Box<Plan> },
+    With {
+        id: u32,
+        body: Box<Plan>,
+        input: Box<Plan>,
+    },
     /// `columns` gives each new slot, the body's slot that it copies, and their type.
-    CteScan { id: u32, columns: Vec<(Slot, Slot, Type)> },
+    CteScan {
+        id: u32,
+        columns: Vec<(Slot, Slot, Type)>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -217,3 +217,54 @@ SELECT total FROM (SELECT hive, sum(kg) FROM harvests GROUP BY 1) t(hive, total)
 --> total numeric
 --> 20.5
 --> 40.5
+SELECT id, CASE WHEN id <> 2 THEN (SELECT count(*) / (id - 2) FROM harvests) ELSE -1 END FROM hives;
+--> id int4 | case int8
+--> 1 | -6
+--> 2 | -1
+--> 3 | 6
+--> 4 | 3
+SELECT id, CASE WHEN id = 2 THEN false ELSE EXISTS (SELECT FROM harvests WHERE hive = 2 / (id - 2)) END FROM hives;
+--> id int4 | exists bool
+--> 1 | f
+--> 2 | f
+--> 3 | t
+--> 4 | t
+SELECT id, CASE WHEN id = 2 THEN NULL WHEN id IN (SELECT hive / (id - 2) FROM harvests) THEN 'in' ELSE 'out' END FROM hives;
+--> id int4 | case text
+--> 1 | out
+--> 2 | NULL
+--> 3 | in
+--> 4 | out
+SELECT id, coalesce(nullif(id < 3, false)::int, (SELECT year FROM harvests WHERE hive = id)) FROM hives;
+--> id int4 | coalesce int4
+--> 1 | 1
+--> 2 | 1
+--> 3 | 2023
+--> 4 | NULL
+SELECT hive, CASE WHEN count(*) = 1 THEN (SELECT year FROM harvests i WHERE i.hive = o.hive) END FROM harvests o GROUP BY hive;
+--> hive int4 | case int4
+--> 1 | NULL
+--> 2 | NULL
+--> 3 | 2023
+--> NULL | NULL
+SELECT id, CASE WHEN row_number() OVER (ORDER BY id) > 2 THEN (SELECT year FROM harvests WHERE hive = id) END FROM hives;
+--> id int4 | case int4
+--> 1 | NULL
+--> 2 | NULL
+--> 3 | 2023
+--> 4 | NULL
+SELECT a, b, (a, b) NOT IN (SELECT * FROM (VALUES (1, 1), (2, NULL), (NULL, 3)) s) AS absent FROM (VALUES (1, 1), (2, 5), (4, 4), (4, 3), (NULL, 9), (7, NULL), (NULL, NULL)) t (a, b);
+--> a int4 | b int4 | absent bool
+--> 1 | 1 | f
+--> 2 | 5 | NULL
+--> 4 | 3 | NULL
+--> 4 | 4 | t
+--> 7 | NULL | NULL
+--> NULL | 9 | NULL
+--> NULL | NULL | NULL
+SELECT a, b, (a, b) IN (SELECT * FROM (VALUES (1, 1), (2, 2)) s) AS present FROM (VALUES (1, 1), (1, NULL), (3, NULL), (1, 2)) t (a, b);
+--> a int4 | b int4 | present bool
+--> 1 | 1 | t
+--> 1 | 2 | f
+--> 1 | NULL | NULL
+--> 3 | NULL | f

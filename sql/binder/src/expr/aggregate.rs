@@ -2,7 +2,7 @@
 //!
 //! A call belongs to the innermost query whose columns it reads, which need not be the one that it is written in.
 
-use fulmar_functions::{Aggregate, Expr, WindowFunction};
+use fulmar_functions::{Aggregate, Expr, ExprKind, WindowFunction};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast;
 
@@ -109,7 +109,12 @@ impl<'a> Binder<'a> {
                 )));
             }
         };
-        if syntax.distinct && !order.iter().all(|key: &SortKey| args.contains(&key.expr)) {
+        let is_argument = |key: &SortKey| {
+            let converts =
+                |arg: &Expr| matches!(&arg.kind, ExprKind::Cast { input, explicit: false } if **input == key.expr);
+            args.iter().any(|arg| *arg == key.expr || converts(arg))
+        };
+        if syntax.distinct && !order.iter().all(is_argument) {
             let message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list";
             return Err(Error::new(SqlState::InvalidColumnReference, message));
         }

@@ -18,9 +18,9 @@ use crate::scope::dotted;
 use crate::type_names::{MAX_TIME_PRECISION, type_named};
 use crate::{Plan, limits};
 
-/// PostgreSQL's functions over types that Fulmar lacks are told from misspellings by these parts of their names.
-const ABSENT_FAMILIES: [&str; 9] =
-    ["array", "json", "unnest", "tsvector", "tsquery", "xml", "regexp_match", "current_time", "nextval"];
+/// The names in PostgreSQL 18's `pg_proc`, less those that only serve operators, indexes and types' input and output.
+/// With `current_time`, they tell a function that Fulmar lacks from a misspelling.
+const POSTGRESQL_FUNCTIONS: &str = include_str!("postgresql_functions.txt");
 
 /// A call, with only the parts that PostgreSQL's grammar has.
 pub(crate) struct Call<'a> {
@@ -191,7 +191,7 @@ impl<'a> Binder<'a> {
     fn unlisted_call(&mut self, name: &str, args: Vec<Operand>) -> Result<Expr> {
         let given = types_of(&args);
         let missing = || {
-            if functions_named(name).is_empty() && ABSENT_FAMILIES.iter().any(|family| name.contains(family)) {
+            if functions_named(name).is_empty() && POSTGRESQL_FUNCTIONS.split_whitespace().any(|known| known == name) {
                 Error::unsupported(format!("function {name}"))
             } else {
                 Mismatch::None.for_function(name, &given)

@@ -4,8 +4,9 @@ use fulmar_functions::{Expr, ExprKind};
 use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
 use sqlparser::ast;
 
-use super::Operand;
 use super::compare::comparison_type;
+use super::{Operand, not_if};
+use crate::Plan;
 use crate::binder::Binder;
 use crate::coerce::{Category, category, common_type};
 
@@ -26,18 +27,47 @@ impl<'a> Binder<'a> {
         };
         let (mut tests, mut results) = (Vec::new(), Vec::new());
         for when in whens {
-            tests.push(match &subject {
-                Some(subject) => self.equals(subject, &when.condition)?,
-                None => self.condition(&when.condition, "CASE/WHEN")?,
-            });
-            results.push(self.operand(&when.result)?);
+            let test = self.only_past(&tests, None, |binder| match &subject {
+                Some(subject) => binder.equals(subject, &when.condition),
+                None => binder.condition(&when.condition, "CASE/WHEN"),
+            })?;
+            results.push(self.only_past(&tests, Some(&test), |binder| binder.operand(&when.result))?);
+            tests.push(test);
         }
         let otherwise = match otherwise {
-            Some(syntax) => self.operand(syntax)?,
+            Some(syntax) => self.only_past(&tests, None, |binder| binder.operand(syntax))?,
             None => Operand { expr: Expr::literal(Value::Null, Type::Unknown), at: 0 },
         };
         self.refuse_series_since(series_before, "CASE")?;
         self.case_of(tests, results, otherwise)
+    }
+
+    /// Binds a branch. Its subqueries are joins, so they are told to match only the rows that reach it: those for
+    /// which none of `earlier` holds, and `own` does.
+    fn only_past<T>(
+        &mut self,
+        earlier: &[Expr],
+        own: Option<&Expr>,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let first_step = self.level.steps.len();
+        let bound = bind(self)?;
+        let tests = || earlier.iter().map(|test| (test, false)).chain(own.map(|test| (test, true)));
+        // A volatile test might not choose the same branch twice.
+        if self.level.steps.len() == first_step
+            || tests().next().is_none()
+            || tests().any(|(test, _)| test.is_volatile())
+        {
+            return Ok(bound);
+        }
+        for at in first_step..self.level.steps.len() {
+            let branches = tests().map(|(test, reached)| Ok((self.copy(test)?, Expr::boolean(reached))));
+            let (branches, otherwise) = (branches.collect::<Result<_>>()?, Box::new(Expr::boolean(own.is_none())));
+            if let Plan::Join { on, .. } = &mut self.level.steps[at] {
+                *on = Expr::all(vec![Expr::predicate(ExprKind::Case { branches, otherwise }), on.clone()]);
+            }
+        }
+        Ok(bound)
     }
 
     fn equals(&mut self, subject: &Operand, value: &'a ast::Expr) -> Result<Expr> {
@@ -55,7 +85,15 @@ impl<'a> Binder<'a> {
 
     pub(super) fn coalesce(&mut self, args: Vec<&'a ast::Expr>) -> Result<Expr> {
         let series_before = self.level.calls.series;
-        let args = self.operands(args)?;
+        let (syntax, mut args, mut found) = (args, Vec::new(), Vec::new());
+        for syntax in syntax {
+            let arg = self.only_past(&found, None, |binder| binder.operand(syntax))?;
+            // An untyped literal or parameter has no type to be tested in yet.
+            if arg.expr.ty != Type::Unknown {
+                found.push(not_if(true, Expr::predicate(ExprKind::IsNull(Box::new(arg.expr.clone())))));
+            }
+            args.push(arg);
+        }
         self.refuse_series_since(series_before, "COALESCE")?;
         let args = self.unify(args, "COALESCE")?;
         Ok(Expr { ty: args[0].ty, kind: ExprKind::Coalesce(args) })

@@ -165,7 +165,11 @@ impl Graph {
         match as_equality(&term) {
             Some((a, b, false)) if plain(a) && plain(b) && reads.count_ones() == 2 && self.equate(a, b, estimator) => {}
             _ => {
-                let selectivity = estimator.conjunction(std::slice::from_ref(&term));
+                // What the term implies for single relations has been counted in their rows.
+                let inner = self.members(reads).filter(|relation| relation.attachment.is_none());
+                let implied: Vec<_> = inner.filter_map(|relation| implied_for(&term, &relation.slots)).collect();
+                let selectivity =
+                    (estimator.conjunction(std::slice::from_ref(&term)) / estimator.conjunction(&implied)).min(1.0);
                 self.predicates.push(Predicate { term, reads, selectivity });
             }
         }

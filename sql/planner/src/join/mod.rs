@@ -5,7 +5,7 @@ mod graph;
 mod search;
 
 use fulmar_binder::{JoinKind, Plan};
-use fulmar_functions::Expr;
+use fulmar_functions::{Expr, can_fail};
 use fulmar_types::Result;
 
 pub use filters::attach_filters;
@@ -59,6 +59,16 @@ fn join(kind: JoinKind, left: Node, right: Node, on: Vec<Expr>, left_slots: &Slo
             }
             None => residual.push(term),
         }
+    }
+    // Without a key every pair is tried. A test of the left row alone, as a key, spares the rows that fail it.
+    let gates = |term: &Expr| tree::reads_only(term, left_slots) && !can_fail(term) && !term.is_volatile();
+    if let Some(gate) = residual.iter().position(gates).filter(|_| keys.is_empty()) {
+        keys.push(JoinKey {
+            left: residual.remove(gate),
+            right: Expr::boolean(true),
+            nulls_equal: false,
+            filter: None,
+        });
     }
     // On a tie, and for small inputs, the left streams, which keeps its rows in the order that users expect.
     const SMALL: f64 = 1000.0;

@@ -3,13 +3,15 @@
 //! Where only predicates are correlated they move into the join's condition. Otherwise the right side is
 //! computed once for each distinct value of the slots that it reads: see [`super::domain`].
 
+use std::collections::HashMap;
+
 use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
 use fulmar_types::{Result, Type};
 
 use super::build::{distinct, same, shared_scan};
 use super::domain::Domain;
-use super::facts::equal_means_identical;
+use super::facts::{equal_means_identical, never_null};
 use super::predicate::is_true;
 use crate::{SlotSet, Slots, tree};
 
@@ -26,11 +28,16 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     let outer_slots: SlotSet = outer.iter().map(|&(slot, _)| slot).collect();
     let (mut attempt, mut lifted) = ((**right).clone(), Vec::new());
     lift_predicates(&mut attempt, &outer_slots, &mut lifted);
-    if tree::all_reads(&mut attempt).is_disjoint(&outer_slots) {
+    // The terms on the left alone say which rows reach the subquery, and it must not fail for the others.
+    let right_slots = tree::output_slots(right);
+    let (mut guards, mut tests) = (Vec::new(), on.clone().into_conjuncts());
+    guards
+        .extend(tests.extract_if(.., |term| !tree::reads_any(term, &right_slots) && never_null(term, &SlotSet::new())));
+    if tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && (guards.is_empty() || !lifted.iter().any(can_fail)) {
         **right = attempt;
-        *on = Expr::all(lifted.into_iter().map(is_true).chain([on.clone()]).collect());
+        *on = Expr::all([guards, lifted.into_iter().map(is_true).collect(), tests].concat());
     } else {
-        *plan = join_by_domain(*kind, tree::take(left), tree::take(right), on.clone(), outer, slots)?;
+        *plan = join_by_domain(*kind, tree::take(left), tree::take(right), (guards, tests), outer, slots)?;
     }
     Ok(())
 }
@@ -68,7 +75,7 @@ fn join_by_domain(
     kind: JoinKind,
     left: Plan,
     right: Plan,
-    on: Expr,
+    (guards, tests): (Vec<Expr>, Vec<Expr>),
     mut outer: Vec<(Slot, Type)>,
     slots: &mut Slots,
 ) -> Result<Plan> {
@@ -83,15 +90,21 @@ fn join_by_domain(
     let left = left.map(spellings);
 
     let (left_id, domain_id) = (slots.fresh_cte(), slots.fresh_cte());
-    let (left_again, copies) = shared_scan(left_id, &outer, slots);
+    let left_columns = tree::output(&left);
+    let (left_again, copies) = shared_scan(left_id, &left_columns, slots);
+    let names: HashMap<_, _> = left_columns.iter().map(|&(slot, _)| slot).zip(copies).collect();
+    let mut reached = Expr::all(guards.iter().filter(|guard| !guard.is_volatile()).cloned().collect());
+    tree::rename(&mut reached, &names);
+    let copies: Vec<_> = outer.iter().map(|(slot, _)| names[slot]).collect();
     let values: Vec<_> = outer.iter().map(|&(slot, ty)| (slots.copy(slot), ty)).collect();
-    let domain = distinct(left_again, &copies, &values);
+    let domain = distinct(left_again.filter(reached), &copies, &values);
 
     let (right, bound) = Domain::new(domain_id, &outer, values, slots).bind(right)?;
     let keys = outer.iter().zip(bound).map(|(&(slot, ty), bound)| same(Expr::slot(slot, ty), Expr::slot(bound, ty)));
     // The scan keeps the left's own slots, which the plan above reads; the body is out of its sight.
-    let columns = tree::output(&left).into_iter().map(|(slot, ty)| (slot, slot, ty)).collect();
-    let joined = Plan::CteScan { id: left_id, columns }.join(kind, right, Expr::all(keys.chain([on]).collect()));
+    let columns = left_columns.into_iter().map(|(slot, ty)| (slot, slot, ty)).collect();
+    let joined =
+        Plan::CteScan { id: left_id, columns }.join(kind, right, Expr::all(keys.chain(guards).chain(tests).collect()));
     let with_domain = Plan::With { id: domain_id, body: Box::new(domain), input: Box::new(joined) };
     Ok(Plan::With { id: left_id, body: Box::new(left), input: Box::new(with_domain) })
 }

@@ -46,6 +46,9 @@ pub fn never_null(expr: &Expr, known: &SlotSet) -> bool {
         ExprKind::Literal(literal) => !literal.0.is_null(),
         ExprKind::Same(..) | ExprKind::IsNull(_) => true,
         ExprKind::Coalesce(list) => list.iter().any(|expr| never_null(expr, known)),
+        ExprKind::Case { branches, otherwise } => {
+            branches.iter().map(|(_, then)| then).chain([&**otherwise]).all(|result| never_null(result, known))
+        }
         ExprKind::Param(_) | ExprKind::Call(..) => false,
         _ => expr.children().into_iter().all(|child| never_null(child, known)),
     }

@@ -35,19 +35,21 @@ pub fn make_two_valued(plan: &mut Plan, slots: &mut Slots) {
         Expr::slot(found, Type::Bool)
     };
 
-    let test = Expr::all(nullable);
+    let test = Expr::all(nullable.clone());
     let matched = exists(test.clone());
-    let unknown = match as_equality(&test) {
-        // `a = b` is null when either side is, and each of those can be asked without trying every pair.
-        Some((a, b, false)) => {
-            let sides = [a, b].into_iter().filter(|side| !never_null(side, &known));
-            let either = sides.map(|side| match tree::reads_any(side, &body_slots) {
-                true => exists(is_null(side.clone())),
-                false => Expr::all(vec![is_null(side.clone()), exists(Expr::boolean(true))]),
+    let unknown = match nullable.iter().map(as_equality).collect::<Option<Vec<_>>>() {
+        // Equalities are null only where an operand is, so the pairs without a null need not be tried.
+        Some(equalities) => {
+            let operands = equalities.iter().flat_map(|&(a, b, _)| [a, b]).filter(|side| !never_null(side, &known));
+            let (inner, outer): (Vec<_>, Vec<_>) = operands.partition(|side| tree::reads_any(side, &body_slots));
+            let either = [inner, outer].into_iter().filter(|side| !side.is_empty()).map(|side| {
+                let has_null = Expr::any(side.into_iter().cloned().map(is_null).collect());
+                // In a row, another field may differ, which settles it.
+                exists(if equalities.len() == 1 { has_null } else { Expr::all(vec![has_null, is_null(test.clone())]) })
             });
             Expr::any(either.collect())
         }
-        _ => exists(is_null(test)),
+        None => exists(is_null(test)),
     };
     let answer = Expr::predicate(ExprKind::Case {
         branches: vec![(matched, Expr::boolean(true)), (unknown, Expr::literal(Value::Null, Type::Bool))],

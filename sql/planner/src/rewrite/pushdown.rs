@@ -6,7 +6,7 @@ use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
 
 use super::facts::{self, equal_means_identical};
-use super::predicate::conjuncts;
+use super::predicate::{conjuncts, is_true};
 use crate::{SlotSet, tree};
 
 /// Substituting a definition into a predicate evaluates it twice and, repeated, can grow it exponentially.
@@ -94,14 +94,23 @@ fn take_substituted(terms: &mut Vec<Expr>, definitions: &[(Slot, Expr)], movable
     taken.into_iter().flat_map(conjuncts).collect()
 }
 
-fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, on: Expr, mut terms: Vec<Expr>) -> Plan {
+fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, mut terms: Vec<Expr>) -> Plan {
     let (mut left_slots, mut right_slots) = (tree::output_slots(&left), tree::output_slots(&right));
+    let without = |slots: &SlotSet, term: &Expr| !tree::reads_any(term, slots) && !term.is_volatile();
     if let JoinKind::Mark(mark) = kind {
         let mut known = facts::non_null_slots(&left);
         known.extend(facts::non_null_slots(&right));
-        let Some(wanted) = take_mark_test(&mut terms, mark, facts::never_null(&on, &known)) else {
-            let below = take_if(&mut terms, |term| !term.slots().contains(&mark) && !can_fail(term));
-            return push(left, below).join(kind, push_down(right), on).filter(Expr::all(terms));
+        let two_valued = facts::never_null(&on, &known);
+        let Some(wanted) = take_mark_test(&mut terms, mark, two_valued) else {
+            let to_left = take_if(&mut terms, |term| !term.slots().contains(&mark) && !can_fail(term));
+            let mut to_right = Vec::new();
+            // Only where no row's test is null may the rows that fail it go unseen.
+            if two_valued {
+                let mut rest = conjuncts(on);
+                to_right = take_if(&mut rest, |term| without(&left_slots, term));
+                on = Expr::all(rest.into_iter().map(is_true).collect());
+            }
+            return push(left, to_left).join(kind, push(right, to_right), on).filter(Expr::all(terms));
         };
         let above = take_if(&mut terms, |term| term.slots().contains(&mark));
         let joined = push_join(if wanted { JoinKind::Semi } else { JoinKind::Anti }, left, right, on, terms);
@@ -124,7 +133,6 @@ fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, on: Expr, mut 
         kind = JoinKind::Inner;
     }
 
-    let without = |slots: &SlotSet, term: &Expr| !tree::reads_any(term, slots) && !term.is_volatile();
     let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
     if kind == JoinKind::Inner {
         on.append(&mut terms);
