@@ -8,12 +8,14 @@
 //! | `sql` | golden SQL files, recorded from PostgreSQL |
 //! | `tpch` | the 22 TPC-H queries, recorded from PostgreSQL |
 //! | `lookup` | key lookups against the general path |
+//! | `scan` | what scans skip, and how joins are planned |
 //! | `faults` | kills, damaged files and bad input |
 //! | `wire` | the raw protocol, the command line and HTTP |
 
 mod answer;
 mod faults;
 mod lookup;
+mod scan;
 mod server;
 mod sql;
 mod tpch;

@@ -57,13 +57,7 @@ impl Lowering<'_> {
 
         let spec = Arc::new(Spec { keys: key_columns.iter().map(|key| key.data_type()).collect(), calls: specs });
         flow.then(crate::step::each(move |mut chunk| {
-            // Dictionaries stay, as their codes make grouping cheap.
-            let as_it_is = |key: &Key| key.ty.is_string() && key::comparable_type(key.ty).is_none();
-            let arrays = key_columns.iter().map(|key| match as_it_is(key) {
-                true => Ok(chunk.columns[key.position].clone()),
-                false => key.array(&chunk),
-            });
-            let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
+            let arrays: Vec<_> = key_columns.iter().map(|key| key.coded(&chunk)).collect::<Result<_>>()?;
             chunk.columns.splice(0..0, arrays);
             Ok(chunk)
         }));

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal64Type, UInt32Type};
+use arrow_array::{ArrayRef, Decimal64Array, DictionaryArray};
 use arrow_schema::DataType;
 use datafusion_physical_expr::PhysicalExpr;
 use datafusion_physical_expr::expressions::Column;
@@ -44,7 +46,25 @@ impl Key {
     }
 
     pub fn array(self, chunk: &Chunk) -> Result<ArrayRef> {
-        key::comparable(&canonical(&chunk.columns[self.position], self.ty)?, self.ty)
+        key::comparable(&chunk.columns[self.position], self.ty)
+    }
+
+    /// As [`Key::array`], but a dictionary where that comes cheap, since codes are cheap to group by.
+    pub fn coded(self, chunk: &Chunk) -> Result<ArrayRef> {
+        let column = &chunk.columns[self.position];
+        if key::comparable_type(self.ty).is_none() {
+            return if self.ty.is_string() { Ok(column.clone()) } else { self.array(chunk) };
+        }
+        // Such as the years from `extract`: only the few numbers in their range need a key.
+        let Some(decimals) = column.as_primitive_opt::<Decimal64Type>() else { return self.array(chunk) };
+        let (min, max) = decimals.values().iter().fold((i64::MAX, i64::MIN), |(min, max), &v| (min.min(v), max.max(v)));
+        if max.abs_diff(min) >= chunk.rows as u64 / 4 {
+            return self.array(chunk);
+        }
+        let range: ArrayRef =
+            Arc::new(Decimal64Array::from_iter_values(min..=max).with_data_type(column.data_type().clone()));
+        let codes = decimals.unary::<_, UInt32Type>(|value| (value - min) as u32);
+        Ok(Arc::new(DictionaryArray::try_new(codes, key::comparable(&range, self.ty)?)?))
     }
 }
 

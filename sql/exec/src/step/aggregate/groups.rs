@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_array::{Array, ArrayRef, UInt32Array, make_array};
 use arrow_schema::DataType;
 use arrow_select::take::{take, take_arrays};
 use datafusion_expr::EmitTo;
@@ -14,24 +14,31 @@ use super::integer_groups::{IntegerGroups, widen};
 use crate::errors::from_datafusion;
 use crate::pipeline::schema_of;
 
-pub enum Grouper {
+pub struct Grouper {
+    types: Vec<DataType>,
+    table: Table,
+}
+
+enum Table {
     Integer(IntegerGroups),
-    General { types: Vec<DataType>, values: Box<dyn GroupValues> },
+    General(Box<dyn GroupValues>),
 }
 
 impl Grouper {
     pub fn new(types: &[DataType]) -> Result<Self> {
-        if let [ty @ (DataType::Int16 | DataType::Int32 | DataType::Int64)] = types {
-            return Ok(Self::Integer(IntegerGroups::new(ty.clone())));
-        }
-        let values = new_group_values(schema_of(types.to_vec()), &GroupOrdering::None).map_err(from_datafusion)?;
-        Ok(Self::General { types: types.to_vec(), values })
+        let held: Vec<_> = types.iter().map(held_as).collect();
+        let table = match &held[..] {
+            [ty] if ty.is_signed_integer() => Table::Integer(IntegerGroups::new(ty.clone())),
+            _ => Table::General(new_group_values(schema_of(held), &GroupOrdering::None).map_err(from_datafusion)?),
+        };
+        Ok(Self { types: types.to_vec(), table })
     }
 
     pub fn assign(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<()> {
-        let values = match self {
-            Self::Integer(groups) => return groups.assign(&keys[0], ids),
-            Self::General { values, .. } => values.as_mut(),
+        let keys = &keys.iter().map(|key| relabel(key, held_as(key.data_type()))).collect::<Result<Vec<_>>>()?;
+        let values = match &mut self.table {
+            Table::Integer(groups) => return groups.assign(&keys[0], ids),
+            Table::General(values) => values.as_mut(),
         };
         let Some(combinations) = combine_codes(keys, ids) else {
             let found = intern(values, keys)?;
@@ -57,30 +64,40 @@ impl Grouper {
     }
 
     pub fn len(&self) -> usize {
-        match self {
-            Self::Integer(groups) => groups.len(),
-            Self::General { values, .. } => values.len(),
+        match &self.table {
+            Table::Integer(groups) => groups.len(),
+            Table::General(values) => values.len(),
         }
     }
 
     pub fn bytes(&self) -> usize {
-        match self {
-            Self::Integer(groups) => groups.bytes(),
-            Self::General { values, .. } => values.size(),
+        match &self.table {
+            Table::Integer(groups) => groups.bytes(),
+            Table::General(values) => values.size(),
         }
     }
 
     /// Each group's key. Leaves no groups.
     pub fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
-        match self {
-            Self::Integer(groups) => Ok(vec![groups.take_keys()?]),
-            Self::General { types, values } => {
-                let keys = values.emit(EmitTo::All).map_err(from_datafusion)?;
-                *self = Self::new(types)?;
-                Ok(keys)
-            }
-        }
+        let keys = match std::mem::replace(self, Self::new(&self.types)?).table {
+            Table::Integer(groups) => vec![groups.into_keys()?],
+            Table::General(mut values) => values.emit(EmitTo::All).map_err(from_datafusion)?,
+        };
+        keys.iter().zip(&self.types).map(|(key, ty)| relabel(key, ty.clone())).collect()
     }
+}
+
+/// Decimals of one scale group as their integers do, and those have the fast paths.
+fn held_as(ty: &DataType) -> DataType {
+    if matches!(ty, DataType::Decimal64(..)) { DataType::Int64 } else { ty.clone() }
+}
+
+/// The same bytes as another type.
+fn relabel(array: &ArrayRef, ty: DataType) -> Result<ArrayRef> {
+    if *array.data_type() == ty {
+        return Ok(array.clone());
+    }
+    Ok(make_array(array.to_data().into_builder().data_type(ty).build()?))
 }
 
 fn intern(values: &mut dyn GroupValues, keys: &[ArrayRef]) -> Result<Vec<usize>> {

@@ -137,8 +137,8 @@ impl IntegerGroups {
         index + size_of_val(self.keys.as_slice())
     }
 
-    pub fn take_keys(&mut self) -> Result<ArrayRef> {
-        let Self { ty, keys, null_group, .. } = std::mem::replace(self, Self::new(self.ty.clone()));
+    pub fn into_keys(self) -> Result<ArrayRef> {
+        let Self { ty, keys, null_group, .. } = self;
         let nulls =
             null_group.map(|null| NullBuffer::new(BooleanBuffer::collect_bool(keys.len(), |id| id != null as usize)));
         Ok(arrow_cast::cast(&Int64Array::new(keys.into(), nulls), &ty)?)
@@ -171,7 +171,7 @@ mod tests {
                     assert_eq!(*model.entry(key).or_insert(id), id, "seed {seed}");
                 }
             }
-            let keys = groups.take_keys().unwrap();
+            let keys = groups.into_keys().unwrap();
             let found: HashMap<_, _> = keys.as_primitive::<Int64Type>().iter().zip(0..).collect();
             assert_eq!((keys.len(), found), (model.len(), model), "seed {seed}");
         }
