@@ -21,6 +21,21 @@ pub fn file_error(action: &str, path: &Path, cause: &io::Error) -> Error {
     }
 }
 
+/// Refuses with 53100 unless `bytes` are free.
+pub fn require_space(disk: &dyn Disk, dir: &Path, bytes: u64) -> Result<()> {
+    let free = disk.free_bytes(dir).map_err(|e| file_error("stat directory", dir, &e))?;
+    if free < bytes {
+        let error = file_error("write to directory", dir, &io::ErrorKind::StorageFull.into());
+        return Err(error.detail(format!("The write needs {bytes} free bytes, and there are {free}.")));
+    }
+    Ok(())
+}
+
+/// Runs work that would stall the tasks that share a thread with its caller.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}
+
 pub fn damaged(path: &Path, how: impl Display) -> Error {
     Error::new(SqlState::DataCorrupted, format!("file \"{}\" is damaged: {how}", path.display()))
 }
@@ -63,14 +78,8 @@ impl Folder {
         self.disk.sync_dir(&self.dir).map_err(|e| file_error("fsync directory", &self.dir, &e))
     }
 
-    /// Refuses with 53100 unless `bytes` are free.
     pub fn require_space(&self, bytes: u64) -> Result<()> {
-        let free = self.disk.free_bytes(&self.dir).map_err(|e| file_error("stat directory", &self.dir, &e))?;
-        if free < bytes {
-            let error = file_error("write to directory", &self.dir, &io::ErrorKind::StorageFull.into());
-            return Err(error.detail(format!("The log needs {bytes} free bytes, and there are {free}.")));
-        }
-        Ok(())
+        require_space(&*self.disk, &self.dir, bytes)
     }
 
     /// Reads a file that has to exist.

@@ -14,7 +14,7 @@ mod snapshot;
 mod state_machine;
 mod type_config;
 
-pub use folder::file_error;
+pub use folder::{blocking, file_error, require_space};
 pub use node::{Node, Tuning};
 pub use seam::clock::{Clock, ManualClock, SystemClock};
 pub use seam::disk::{Disk, DiskFile, FolderLock, RealDisk};

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fulmar_state::{Catalog, Entry, Outcome};
@@ -17,11 +17,10 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinHandle;
 
 use crate::envelope;
-use crate::folder::Folder;
+use crate::folder::{Folder, blocking};
 use crate::log::Log;
 use crate::network::NoPeers;
 use crate::seam::disk::Disk;
-use crate::snapshot::blocking;
 use crate::state_machine::StateMachine;
 use crate::type_config::{Proposal, TypeConfig};
 
@@ -38,7 +37,8 @@ pub struct Tuning {
     pub zero_ahead_bytes: u64,
     /// How much log causes a snapshot. The log since the last one is held in memory and replayed at a start.
     pub snapshot_after_bytes: u64,
-    /// The free space below which proposals are refused, so that those accepted can be written.
+    /// The free space below which new data is refused, so that what was accepted can be written. Other proposals
+    /// may use half of it, since a restart and a DROP TABLE are how a full disk is emptied.
     pub headroom_bytes: u64,
     /// How long the log is idle before an empty write shows that the one before it was complete.
     pub witness_after: Duration,
@@ -69,6 +69,8 @@ struct Group {
     folder: Folder,
     headroom_bytes: u64,
     bytes_in_flight: Semaphore,
+    /// Why openraft first failed a proposal that it had been given.
+    failure: OnceLock<Error>,
     /// Held for a snapshot and for shutdown, so that no file is written once the folder is released.
     is_shut_down: Mutex<bool>,
 }
@@ -92,6 +94,7 @@ impl Node {
                 folder,
                 headroom_bytes: tuning.headroom_bytes,
                 bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT),
+                failure: OnceLock::new(),
                 is_shut_down: Mutex::new(false),
             });
             Ok(Self { snapshot_task: tokio::spawn(Arc::clone(&group).snapshot_when_due()), group })
@@ -109,9 +112,10 @@ impl Node {
         self.group.propose(entry).boxed()
     }
 
-    /// Why no proposal can commit any more, after a failed write or a shutdown.
+    /// Why no proposal can commit any more, after a failed write or a shutdown. While there is no such reason, a
+    /// proposal that returned an error is not in the log.
     pub fn failure(&self) -> Option<Error> {
-        self.group.log.failure()
+        self.group.failure()
     }
 
     /// Stores a snapshot and deletes the log that it covers.
@@ -150,8 +154,13 @@ impl Drop for Node {
 }
 
 impl Group {
+    fn failure(&self) -> Option<Error> {
+        self.log.failure().or_else(|| self.failure.get().cloned())
+    }
+
     async fn propose(&self, entry: Entry) -> Result<Outcome> {
         let bytes = envelope::encode(&entry, Vec::new())?;
+        let headroom_bytes = if entry.adds_data() { self.headroom_bytes } else { self.headroom_bytes / 2 };
         drop(entry);
         if bytes.len() > MAX_ENTRY_BYTES {
             return Err(Error::new(SqlState::ProgramLimitExceeded, "commit is too large for the log")
@@ -159,16 +168,19 @@ impl Group {
         }
         let _turn = (self.bytes_in_flight.acquire_many(bytes.len().min(MAX_BYTES_IN_FLIGHT) as u32).await)
             .map_err(|_| Error::new(SqlState::AdminShutdown, "the database system is shutting down"))?;
-        if let Some(failure) = self.log.failure() {
+        if let Some(failure) = self.failure() {
             return Err(failure);
         }
         // An append cannot be taken back, so one that fails stops the log. A refusal here harms nothing.
         let in_flight = (MAX_BYTES_IN_FLIGHT - self.bytes_in_flight.available_permits()).max(bytes.len());
-        self.folder.require_space(in_flight as u64 + self.headroom_bytes)?;
+        self.folder.require_space(in_flight as u64 + headroom_bytes)?;
 
         let proposal = Proposal(bytes.into_boxed_slice().into());
-        let response = self.raft.client_write(proposal).await.map_err(|e| stopped(&self.log, e))?;
-        response.data.ok_or_else(|| Error::internal("a proposal was applied without an outcome"))
+        let response = self.raft.client_write(proposal).await.map_err(|e| stopped(&self.log, e));
+        let outcome = response.and_then(|response| {
+            response.data.ok_or_else(|| Error::internal("a proposal was applied without an outcome"))
+        });
+        outcome.map_err(|error| self.failure.get_or_init(|| error).clone())
     }
 
     async fn snapshot(&self) -> Result<()> {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use fulmar_state::Catalog;
-use fulmar_types::{Error, Result};
+use fulmar_types::Result;
 use openraft::LogIdOptionExt;
 use parking_lot::Mutex;
 
 use crate::envelope::{self, Magic};
-use crate::folder::Folder;
+use crate::folder::{Folder, blocking};
 use crate::log::Log;
 use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
 
@@ -103,9 +103,4 @@ impl Snapshots {
     fn describe(&self, meta: SnapshotMeta) -> Snapshot {
         Snapshot { snapshot: SnapshotFile { folder: self.folder.clone(), number: meta.last_log_id.next_index() }, meta }
     }
-}
-
-/// Runs file work off the runtime's threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::internal(cause.to_string()))?
 }

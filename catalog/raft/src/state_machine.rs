@@ -16,10 +16,10 @@ use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::folder::Folder;
+use crate::folder::{Folder, blocking};
 use crate::log::{Log, VerifiedLog};
 use crate::node::Tuning;
-use crate::snapshot::{Image, Snapshot, SnapshotFile, Snapshots, blocking};
+use crate::snapshot::{Image, Snapshot, SnapshotFile, Snapshots};
 use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
 
 /// What an entry costs in memory and at replay beyond its own bytes, so that many small ones also cause a snapshot.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{Entry, Outcome};
+use fulmar_state::{Commit, Entry, Outcome, TableId, Write};
 use fulmar_types::{Result, SqlState};
 use futures::future::join_all;
 
@@ -184,13 +184,22 @@ async fn a_failed_sync_is_neither_retried_nor_acknowledged() {
 async fn a_full_disk_refuses_commits_until_there_is_room() {
     let disk = SimulatedDisk::default();
     let node = open(&disk).await.unwrap();
+    let commit = |rows| {
+        let write = Write { table: TableId(1), epoch: 0, truncate: true, checked_at: 0, files: Vec::new(), rows };
+        Entry::Commit(Commit { writes: vec![write], ..Commit::default() })
+    };
     disk.set_free_bytes(TUNING.headroom_bytes - 1);
-    assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
+    assert_eq!(node.propose(commit(vec![Arc::new([])])).await.unwrap_err().state(), SqlState::DiskFull);
     assert_eq!(node.snapshot().await.unwrap_err().state(), SqlState::DiskFull);
+    node.propose(commit(Vec::new())).await.expect("a truncation may use the headroom");
+    disk.set_free_bytes(TUNING.headroom_bytes / 2);
+    assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
+    assert!(node.failure().is_none());
     disk.set_free_bytes(1 << 30);
     propose(&node, 1).await;
 
     disk.fail_after(0, Fault::Full);
     assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
+    assert!(node.failure().is_some());
     assert_eq!(applied(&open(&disk.after_kill()).await.unwrap()), 1);
 }

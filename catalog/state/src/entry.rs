@@ -27,6 +27,15 @@ pub enum Entry {
     EndLease(LeaseId),
 }
 
+impl Entry {
+    /// Whether it brings new tables or rows, as opposed to removing or rearranging them.
+    pub fn adds_data(&self) -> bool {
+        let Self::Commit(commit) = self else { return false };
+        !commit.created.is_empty()
+            || commit.writes.iter().any(|write| !write.rows.is_empty() || !write.files.is_empty())
+    }
+}
+
 /// A transaction's net effect, applied in the order of these fields.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Commit {

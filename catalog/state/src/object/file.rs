@@ -73,3 +73,10 @@ pub struct Tablet {
     /// By column position, where the tablet shares its file: zones tighter than the file's.
     pub zones: Vec<(usize, Zone)>,
 }
+
+impl Tablet {
+    #[inline]
+    pub fn row_range(&self) -> Range<usize> {
+        self.rows.start as usize..self.rows.end as usize
+    }
+}
