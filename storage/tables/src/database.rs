@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
 use fulmar_raft::{Node, RealDisk};
 use fulmar_state::{Entry, LeaseId, Outcome, TableId};
@@ -12,7 +13,7 @@ use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 
 use crate::compact::{self, Upkeep};
-use crate::files::{Files, Store};
+use crate::files::{Files, Store, StoredFile};
 use crate::{Options, Transaction, View};
 
 const LOG_FOLDER: &str = "log";
@@ -48,7 +49,7 @@ impl Database {
     pub async fn open_with(dir: &Path, options: Options) -> Result<Self> {
         // The log's lock stands for the whole folder, so nothing else is touched before it is taken.
         let node = Node::open(dir.join(LOG_FOLDER), Arc::new(RealDisk)).await?;
-        let (store, lease) = match take_over(&node, &dir.join(FILES_FOLDER)).await {
+        let (store, lease) = match take_over(&node, &dir.join(FILES_FOLDER), &options).await {
             Ok(taken) => taken,
             Err(error) => return node.shutdown().await.and(Err(error)),
         };
@@ -62,10 +63,7 @@ impl Database {
             node,
             lease,
         });
-        let mut background = JoinSet::new();
-        background.spawn(compact::keep_flushing(shared.clone()));
-        background.spawn(compact::keep_merging(shared.clone()));
-        Ok(Self { shared, background: Arc::new(Mutex::new(background)) })
+        Ok(Self { background: Arc::new(Mutex::new(compact::start(&shared))), shared })
     }
 
     /// The latest committed version.
@@ -73,11 +71,16 @@ impl Database {
         self.shared.view()
     }
 
+    /// Why nothing can commit any more, once the log has failed or been shut down. Reads go on.
+    pub fn failure(&self) -> Option<Error> {
+        self.shared.node.failure()
+    }
+
     pub fn begin(&self) -> Transaction {
         Transaction::new(self.shared.clone())
     }
 
-    /// Flushes the tables, merges their small and overlapping files, and shortens the log.
+    /// Flushes the tables, verifies their files, merges the small and overlapping ones, and shortens the log.
     pub async fn vacuum(&self, tables: &[TableId]) -> Result<()> {
         for &table in tables {
             compact::vacuum(&self.shared, table).await?;
@@ -107,14 +110,34 @@ impl Shared {
         View::new(catalog, layouts)
     }
 
+    /// Proposes an entry that names `new` files. If the log fails before its outcome is known, they stay until the
+    /// next start has ended their lease.
+    pub async fn propose(self: &Arc<Self>, entry: Entry, new: &[StoredFile]) -> Result<Outcome> {
+        if new.is_empty() {
+            return self.node.propose(entry).await;
+        }
+        let (shared, new) = (self.clone(), new.to_vec());
+        // A task of its own learns the outcome even if the caller is cancelled.
+        let settle = tokio::spawn(async move {
+            let set_in_doubt = |doubt| new.iter().for_each(|file| file.open.in_doubt.store(doubt, SeqCst));
+            set_in_doubt(true);
+            let outcome = shared.node.propose(entry).await;
+            // Builds the new layouts now, and not in the next query.
+            shared.view();
+            set_in_doubt(outcome.is_err() && shared.node.failure().is_some());
+            outcome
+        });
+        settle.await.map_err(Error::internal)?
+    }
+
     pub async fn collect(&self) -> Result<()> {
         self.files.collect(|| self.node.catalog()).await
     }
 }
 
 /// Ends the leases of earlier servers, deletes the files that they left unnamed, and begins our own lease.
-async fn take_over(node: &Node, folder: &Path) -> Result<(Store, LeaseId)> {
-    let (catalog, store) = (node.catalog(), Store::open(folder)?);
+async fn take_over(node: &Node, folder: &Path, options: &Options) -> Result<(Store, LeaseId)> {
+    let (catalog, store) = (node.catalog(), Store::open(folder, options.reserved_bytes)?);
     let mut orphans = store.list()?;
     // Without this, a lost or swapped log would make every file look like an orphan.
     if let Some(&stranger) = orphans.iter().find(|id| !catalog.has_granted(id.lease)) {

@@ -27,10 +27,3 @@ pub use options::Options;
 pub use read::{Hit, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use transaction::Transaction;
 pub use write::{TableWriter, check_not_null};
-
-/// Runs work that would stall the tasks that share a thread with its caller.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> fulmar_types::Result<T> + Send + 'static,
-) -> fulmar_types::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(fulmar_types::Error::internal)?
-}

@@ -16,6 +16,10 @@ pub struct Options {
     /// A file is cut when it reaches either size. Bytes are those of the rows before encoding.
     pub file_rows: usize,
     pub file_bytes: usize,
+    /// The most tablets that one statement may write. The catalog holds each in memory.
+    pub statement_tablets: usize,
+    /// Free space that files leave for the log, so that a load which fills the disk does not stop it.
+    pub reserved_bytes: u64,
     /// The most files that a merge reads at once, by count and by stored size.
     pub merge_files: usize,
     pub merge_bytes: u64,
@@ -36,6 +40,8 @@ impl Default for Options {
             flush_age: Duration::from_secs(10),
             file_rows: 384 << 10,
             file_bytes: 64 << 20,
+            statement_tablets: 1 << 20,
+            reserved_bytes: 8 << 20,
             merge_files: 32,
             merge_bytes: 256 << 20,
             sieve_keys: 512 << 10,

@@ -10,7 +10,7 @@ use fulmar_types::{Error, Result, SqlState, Style};
 use crate::database::Shared;
 use crate::files::{StoredFile, descriptions};
 use crate::read::{Layout, Part, table_gone};
-use crate::write::KeyCheck;
+use crate::write::{KeyCheck, Reporter};
 use crate::{TableWriter, View, compact};
 
 /// How often a commit competes with others for unchecked keys before it makes them wait.
@@ -156,7 +156,7 @@ impl Transaction {
                 created: self.created.clone(),
                 writes: writes.values().map(OwnWrite::to_write).collect(),
             });
-            let outcome = shared.files.propose(&shared.node, entry, &files).await?;
+            let outcome = shared.propose(entry, &files).await?;
             drop((among_others, alone));
             match outcome {
                 Outcome::Applied(version) => return Ok(Some(version)),
@@ -191,7 +191,8 @@ async fn check_keys_again(shared: &Shared, writes: &mut OwnWrites) -> Result<()>
         if own.can_conflict() {
             let table = &own.layout.table;
             let committed = latest.committed(table.id).ok_or_else(|| dropped_meanwhile(table))?;
-            KeyCheck { shared, table, style: &own.style }.since(own.checked_at, own.part(), committed).await?;
+            let reporter = &Reporter::new(own.style.clone());
+            KeyCheck { shared, table, reporter }.since(own.checked_at, own.part(), committed).await?;
             own.checked_at = latest.catalog().version();
         }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use fulmar_state::{Entry, Fresh, TableId};
 use fulmar_types::Result;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
-use super::{RETRY_TICKS, swap};
+use super::{Backoff, swap};
 use crate::Options;
 use crate::database::Shared;
 use crate::files::descriptions;
@@ -45,12 +45,13 @@ pub(super) async fn flush(shared: &Arc<Shared>, id: TableId, due: impl Fn(&Fresh
     let mut sink = FileSink::new(shared, &table, Origin::Rewrite);
     sink.write_fresh(rows).await?;
     let files = sink.finish().await?;
-    swap(shared, Entry::Flush { table: id, first_row, files: descriptions(&files) }, &files).await.map(drop)
+    swap(shared, Entry::Flush { table: id, first_row, files: descriptions(&files) }, &files).await
 }
 
 /// Flushes by size and by age, for as long as the database is open.
-pub(crate) async fn keep_flushing(shared: Arc<Shared>) {
+pub(super) async fn keep_flushing(shared: Arc<Shared>) {
     let options = &shared.options;
+    let mut backoff = Backoff::new("flush rows to a file", options.tick);
     // When each table's oldest fresh row, known by its id, was first seen.
     let mut first_seen: HashMap<(TableId, u64), Instant> = HashMap::default();
     loop {
@@ -66,9 +67,8 @@ pub(crate) async fn keep_flushing(shared: Arc<Shared>) {
             let is_old = crowded || now - seen >= options.flush_age;
             let still_there = |fresh: &Fresh| fresh.rows().front().is_some_and(|first| first.id == row);
             let due = |fresh: &Fresh| exceeds(fresh, options, 1) || (is_old && still_there(fresh));
-            if let Err(error) = flush(&shared, table, due).await {
-                tracing::warn!("could not flush rows to a file: {error}");
-                sleep(options.tick * RETRY_TICKS).await;
+            if backoff.allows(table) {
+                backoff.record(table, flush(&shared, table, due).await);
             }
         }
     }

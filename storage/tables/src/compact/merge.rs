@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 use fulmar_artus::{BLOCK_ROWS, Column};
+use fulmar_raft::blocking;
 use fulmar_state::{RowIds, Table};
 use fulmar_types::{Result, key};
 
 use super::policy::Runs;
-use crate::blocking;
 use crate::database::Shared;
 use crate::files::{Hidden, StoredFile};
 use crate::write::{FileSink, Origin, partition_end, placement_keys};
@@ -20,19 +20,24 @@ use crate::write::{FileSink, Origin, partition_end, placement_keys};
 const BATCH_BYTES: u64 = 1 << 20;
 const MAX_BATCH_ROWS: usize = 8 * BLOCK_ROWS;
 
-pub(super) async fn merge(shared: &Arc<Shared>, runs: Runs) -> Result<Vec<StoredFile>> {
-    let Some(table) = runs.iter().flatten().next().map(|file| file.open.table.clone()) else { return Ok(Vec::new()) };
+/// None if it stopped early because it was no longer wanted.
+pub(super) async fn merge(
+    shared: &Arc<Shared>,
+    runs: Runs,
+    is_wanted: &(dyn Fn() -> bool + Sync),
+) -> Result<Option<Vec<StoredFile>>> {
+    let Some(table) = runs.iter().flatten().next().map(|file| file.open.table.clone()) else { return Ok(None) };
     // A round may overfill the file that it ends, by at most a half.
     let batch_rows = (shared.options.file_rows / 2 / runs.len()).clamp(1, MAX_BATCH_ROWS);
     let mut sink = FileSink::new(shared, &table, Origin::Rewrite);
     let mut cursors: Vec<_> = runs.into_iter().map(|run| Cursor { files: run.into_iter(), input: None }).collect();
-    loop {
+    while is_wanted() {
         for cursor in &mut cursors {
             cursor.open_next_if_needed(&table).await?;
         }
         cursors.retain(|cursor| cursor.input.is_some());
         if cursors.is_empty() {
-            return sink.finish().await;
+            return sink.finish().await.map(Some);
         }
         let table = table.clone();
         let work = blocking(move || {
@@ -42,6 +47,7 @@ pub(super) async fn merge(shared: &Arc<Shared>, runs: Runs) -> Result<Vec<Stored
         (cursors, sink) = work.await?;
         sink.cut_if_full().await?;
     }
+    Ok(None)
 }
 
 fn round(table: &Table, cursors: &mut [Cursor], batch_rows: usize, sink: &mut FileSink) -> Result<()> {

@@ -11,19 +11,18 @@ mod store;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use foldhash::HashMap;
-use fulmar_raft::Node;
-use fulmar_state::{Catalog, DataFile, Entry, FileId, LeaseId, Outcome, Table, TableId};
+use fulmar_state::{Catalog, DataFile, FileId, LeaseId, Table, TableId};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 
 use self::cache::Cache;
 pub(crate) use self::open_file::{Hidden, OpenFile};
-pub(crate) use self::store::Store;
+pub(crate) use self::store::{Scratch, Store};
 use crate::read::Layout;
 
 /// A file's description with its handle.
@@ -61,6 +60,8 @@ pub(crate) struct Files {
     next_number: AtomicU64,
     latest: ArcSwap<Layouts>,
     registry: Mutex<Registry>,
+    /// Unreachable files, until their deletion is known to have succeeded.
+    condemned: tokio::sync::Mutex<Vec<FileId>>,
 }
 
 impl Files {
@@ -72,6 +73,7 @@ impl Files {
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
             registry: Mutex::default(),
+            condemned: tokio::sync::Mutex::default(),
         };
         files.refresh(&mut files.registry.lock(), catalog);
         files
@@ -125,34 +127,26 @@ impl Files {
         Ok(file)
     }
 
-    /// Proposes an entry that names new files. If its outcome is never learnt, because this fails or is dropped,
-    /// they stay until the next start has ended their lease.
-    pub async fn propose(&self, node: &Node, entry: Entry, new: &[StoredFile]) -> Result<Outcome> {
-        new.iter().for_each(|file| file.open.in_doubt.store(true, SeqCst));
-        let outcome = node.propose(entry).await?;
-        if !new.is_empty() {
-            self.pin(|| node.catalog());
-        }
-        new.iter().for_each(|file| file.open.in_doubt.store(false, SeqCst));
-        Ok(outcome)
-    }
-
-    /// Deletes the files that no view, writer or catalog holds.
+    /// Deletes the files that no view, writer or catalog holds. If this fails or is dropped, the next call goes on.
     pub async fn collect(&self, latest_catalog: impl Fn() -> Arc<Catalog>) -> Result<()> {
-        let condemned: Vec<FileId> = {
+        let mut condemned = self.condemned.lock().await;
+        {
             let mut registry = self.registry.lock();
             self.refresh(&mut registry, &latest_catalog());
             // `get_mut` succeeds for the only holder, and sees all that the earlier holders did.
             let unreachable =
                 |file: &mut Arc<OpenFile>| Arc::get_mut(file).is_some_and(|file| !*file.in_doubt.get_mut());
-            registry.extract_if(|_, file| unreachable(file)).map(|(id, _)| id).collect()
-        };
+            condemned.extend(registry.extract_if(|_, file| unreachable(file)).map(|(id, _)| id));
+        }
         if !condemned.is_empty() {
             self.cache.sweep();
         }
         let mut deleted = Ok(());
-        for id in condemned {
-            deleted = deleted.and(self.store.delete(id).await);
+        for index in (0..condemned.len()).rev() {
+            match self.store.delete(condemned[index]).await {
+                Ok(()) => drop(condemned.swap_remove(index)),
+                Err(error) => deleted = Err(error),
+            }
         }
         deleted
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use fulmar_artus::{Column, Header, KeyFilter, ROW_ID_COLUMN, VERSION_COLUMN};
+use fulmar_artus::{Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, ROW_ID_COLUMN, VERSION_COLUMN};
+use fulmar_raft::blocking;
 use fulmar_state::{DataFile, FileId, Table};
 use fulmar_types::{Error, Result, SqlState, Type};
 
 use super::cache::{Cache, Slot};
 use super::store::Store;
-use crate::blocking;
 
 /// Enough for the header of all but very wide tables.
 const FIRST_READ_BYTES: u64 = 16 << 10;
@@ -92,8 +92,7 @@ impl OpenFile {
     pub async fn load_key_filter(&self) -> Result<Arc<KeyFilter>> {
         let load = async {
             let entry = self.header().await?.key_filter.clone().ok_or_else(|| self.damaged("it has no key filter"))?;
-            let bytes = self.store.get(self.id, entry.piece.range()).await?;
-            let filter = KeyFilter::parse(&entry, &bytes).map_err(|error| self.named(error))?;
+            let filter = self.parse_key_filter(entry).await?;
             let bytes = filter.memory_bytes();
             Ok((filter, bytes))
         };
@@ -106,16 +105,36 @@ impl OpenFile {
             None => Hidden::ALL[position - self.table.columns.len()].id_and_type(),
         };
         let entry = self.header().await?.column(id).filter(|entry| entry.ty == ty).cloned();
-        let entry = entry.ok_or_else(|| self.damaged("it lacks one of the table's columns"))?;
+        self.parse_column(entry.ok_or_else(|| self.damaged("it lacks one of the table's columns"))?).await
+    }
+
+    async fn parse_key_filter(&self, entry: KeyFilterEntry) -> Result<KeyFilter> {
+        let bytes = self.store.get(self.id, entry.piece.range()).await?;
+        blocking(move || KeyFilter::parse(&entry, &bytes)).await.map_err(|error| self.named(error))
+    }
+
+    async fn parse_column(&self, entry: ColumnEntry) -> Result<Column> {
         let bytes = self.store.get(self.id, entry.piece.range()).await?;
         blocking(move || Column::parse(&entry, bytes)).await.map_err(|error| self.named(error))
     }
 
+    /// Checks every byte as it is stored now, whatever is cached.
+    pub async fn verify(&self) -> Result<()> {
+        self.check_size().await?;
+        let bytes = self.store.get(self.id, 0..self.bytes).await?;
+        blocking(move || fulmar_artus::inspect(bytes).map(drop)).await.map_err(|error| self.named(error))
+    }
+
+    async fn check_size(&self) -> Result<()> {
+        let matches = self.store.size(self.id).await? == self.bytes;
+        if matches { Ok(()) } else { Err(self.damaged("its size is not the one in the catalog")) }
+    }
+
+    /// Also verifies the pieces that no query can name, a few bytes a row, so that reading every column of the table
+    /// covers the whole file.
     async fn header(&self) -> Result<Arc<Header>> {
         let load = async {
-            if self.store.size(self.id).await? != self.bytes {
-                return Err(self.damaged("its size is not the one in the catalog"));
-            }
+            self.check_size().await?;
             let mut start = self.store.get(self.id, 0..self.bytes.min(FIRST_READ_BYTES)).await?;
             let length = Header::length(&start).map_err(|error| self.named(error))?;
             if length > start.len() {
@@ -124,6 +143,14 @@ impl OpenFile {
             let header = Header::parse(&start).map_err(|error| self.named(error))?;
             if header.rows != self.rows {
                 return Err(self.damaged("its row count is not the one in the catalog"));
+            }
+            for hidden in Hidden::ALL {
+                if let Some(entry) = header.column(hidden.id_and_type().0) {
+                    self.parse_column(entry.clone()).await?;
+                }
+            }
+            if let Some(entry) = &header.key_filter {
+                self.parse_key_filter(entry.clone()).await?;
             }
             let bytes = length + size_of_val(&header.columns[..]);
             Ok((header, bytes))

@@ -7,16 +7,16 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use fulmar_raft::file_error;
+use fulmar_raft::{RealDisk, blocking, file_error, require_space};
 use fulmar_state::{FileId, LeaseId};
 use fulmar_types::{Error, Result};
 use object_store::ObjectStoreExt;
 use object_store::local::LocalFileSystem;
-
-use crate::blocking;
 
 const EXTENSION: &str = ".artus";
 /// `object_store` appends this and a number to a file's name until it is whole.
@@ -25,20 +25,22 @@ const STAGING_MARK: char = '#';
 pub(crate) struct Store {
     objects: LocalFileSystem,
     folder: PathBuf,
+    reserved_bytes: u64,
 }
 
 impl Store {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, reserved_bytes: u64) -> Result<Self> {
         fs::create_dir_all(folder).map_err(|error| file_error("create directory", folder, &error))?;
         let folder = folder.canonicalize().map_err(|error| file_error("open directory", folder, &error))?;
         folder.ancestors().take(2).try_for_each(sync)?;
         let objects =
             LocalFileSystem::new_with_prefix(&folder).map_err(|error| store_error("open", &folder, &error))?;
-        Ok(Self { objects, folder })
+        Ok(Self { objects, folder, reserved_bytes })
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// Refuses with 53100 unless `bytes` fit beside the space that is reserved for the log.
+    pub fn require_space(&self, bytes: u64) -> Result<()> {
+        require_space(&RealDisk, &self.folder, bytes.saturating_add(self.reserved_bytes))
     }
 
     pub fn path(&self, id: FileId) -> PathBuf {
@@ -63,6 +65,7 @@ impl Store {
 
     /// Returns once the file and its name would survive a power cut.
     pub async fn put(&self, id: FileId, bytes: Bytes) -> Result<()> {
+        self.require_space(bytes.len() as u64)?;
         let path = self.path(id);
         let stored = self.objects.put(&name_of(id).into(), bytes.into()).await;
         stored.map_err(|error| store_error("write", &path, &error))?;
@@ -85,6 +88,36 @@ impl Store {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(store_error("remove", &self.path(id), &error)),
         }
+    }
+}
+
+/// A nameless temporary file beside the store's, made by its first write. Its calls block.
+pub(crate) struct Scratch {
+    store: Arc<Store>,
+    file: OnceLock<io::Result<File>>,
+}
+
+impl Scratch {
+    pub fn new(store: &Arc<Store>) -> Self {
+        Self { store: store.clone(), file: OnceLock::new() }
+    }
+
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.store.require_space(bytes.len() as u64)?;
+        self.file()?.write_all_at(bytes, offset).map_err(|error| self.failed(&error))
+    }
+
+    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.file()?.read_exact_at(bytes, offset).map_err(|error| self.failed(&error))
+    }
+
+    fn file(&self) -> Result<&File> {
+        let file = self.file.get_or_init(|| tempfile::tempfile_in(&self.store.folder));
+        file.as_ref().map_err(|error| self.failed(error))
+    }
+
+    fn failed(&self, error: &io::Error) -> Error {
+        file_error("use a temporary file in", &self.store.folder, error)
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Layout {
     pub files: Vec<StoredFile>,
     /// Tablets by sort key.
     pub(super) by_order: Vec<Run>,
-    /// Files, each by its first tablet, by primary key where that is not the sort key.
+    /// Files, each by its first tablet, by primary key. Empty where `by_order` serves that key as well.
     pub(super) by_key: Vec<Run>,
     pub(super) statistics: OnceLock<TableStatistics>,
     pub(super) fresh_batches: FreshBatches,
@@ -41,16 +41,20 @@ impl Layout {
             by_order = arrange(tablets.map(|scan| (scan.tablet().sort_keys.clone(), scan)).collect());
         }
         let mut by_key = Vec::new();
-        if !table.is_sorted_by_key() {
+        if !table.is_sorted_by_key() || !table.partition_by.is_empty() {
             let keyed = files.iter().filter_map(|file| file.meta.keys.clone().zip(TabletScan::all_of(file).next()));
             by_key = arrange(keyed.collect());
+        }
+        // Partitions that share a range of keys make many runs of tablets, which one filter for each file can rule out.
+        if table.is_sorted_by_key() && by_order.len() <= by_key.len() {
+            by_key.clear();
         }
         Self { table, files, by_order, by_key, statistics: OnceLock::new(), fresh_batches: FreshBatches::default() }
     }
 
     /// How many files a search for one primary key may have to ask.
     pub fn key_depth(&self) -> usize {
-        if self.table.is_sorted_by_key() { self.by_order.len() } else { self.by_key.len() }
+        if self.by_key.is_empty() { self.by_order.len() } else { self.by_key.len() }
     }
 }
 

@@ -57,8 +57,7 @@ impl TabletScan {
 
     /// Its rows within the columns of its file.
     pub fn rows(&self) -> Range<usize> {
-        let rows = &self.tablet().rows;
-        rows.start as usize..rows.end as usize
+        self.tablet().row_range()
     }
 
     /// False only if no row can pass. Reads nothing.

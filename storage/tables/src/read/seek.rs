@@ -56,7 +56,8 @@ impl View {
         let Some(search) = Search::new(table, seek)? else { return Ok(()) };
         for part in parts.iter().flatten() {
             // With one run there is one tablet to ask, and a lookup usually finds its key there.
-            if search.run(part, part.layout.key_depth() > 1, visit).await?.is_break() {
+            let runs = if search.is_indirect() { &part.layout.by_key } else { &part.layout.by_order };
+            if search.run(part, runs.len() > 1, visit).await?.is_break() {
                 break;
             }
         }
@@ -144,13 +145,14 @@ impl<'a> Search<'a> {
         if !part.fresh.is_empty() && self.in_fresh(part, visit)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        for run in if self.is_indirect() { &part.layout.by_key } else { &part.layout.by_order } {
+        let whole_files = self.unique && !part.layout.by_key.is_empty();
+        for run in if whole_files { &part.layout.by_key } else { &part.layout.by_order } {
             let start = run.partition_point(|(span, _)| *span.last < *self.low());
             for (span, tablet) in &run[start..] {
                 if self.is_past(&span.first) {
                     break;
                 }
-                if !self.is_indirect() && !tablet.may_match_all(self.seek.tests) {
+                if !whole_files && !tablet.may_match_all(self.seek.tests) {
                     continue;
                 }
                 if self.unique && ask_filters {
@@ -164,9 +166,9 @@ impl<'a> Search<'a> {
                         continue;
                     }
                 }
-                let flow = match self.in_cached(tablet, visit) {
+                let flow = match self.in_cached(tablet, whole_files, visit) {
                     Some(flow) => flow?,
-                    None => Box::pin(self.in_uncached(tablet, visit)).await?,
+                    None => Box::pin(self.in_uncached(tablet, whole_files, visit)).await?,
                 };
                 if flow.is_break() {
                     return Ok(flow);
@@ -183,8 +185,8 @@ impl<'a> Search<'a> {
         }
         for (_, row) in part.fresh.starting_at(self.low()).take_while(|(key, _)| !self.is_past(key)) {
             let in_range = self.range.is_none_or(|range| {
-                let value = &row[self.searched[self.equal.len()]];
-                !value.is_null() && range.contains(value)
+                let position = self.searched[self.equal.len()];
+                lies_in(range, &row[position], self.table.columns[position].ty)
             });
             if in_range && visit(Hit::Fresh(row))?.is_break() {
                 return Ok(ControlFlow::Break(()));
@@ -200,33 +202,58 @@ impl<'a> Search<'a> {
     }
 
     /// None, having visited nothing, if a column is not cached.
-    fn in_cached(&self, tablet: &TabletScan, visit: &mut Visit<'_>) -> Option<Result<ControlFlow<()>>> {
+    fn in_cached(
+        &self,
+        tablet: &TabletScan,
+        whole_file: bool,
+        visit: &mut Visit<'_>,
+    ) -> Option<Result<ControlFlow<()>>> {
         let borrowed: Few<_> = self.needed().map(|position| tablet.file.open.columns[position].peek()).collect();
         let columns: Few<&Column> = borrowed.iter().map(|column| column.as_deref()).collect::<Option<_>>()?;
-        Some(self.in_tablet(tablet, &columns, visit))
+        Some(self.in_tablet(tablet, whole_file, &columns, visit))
     }
 
     /// Holds the columns itself, so it succeeds however small the cache.
-    async fn in_uncached(&self, tablet: &TabletScan, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+    async fn in_uncached(
+        &self,
+        tablet: &TabletScan,
+        whole_file: bool,
+        visit: &mut Visit<'_>,
+    ) -> Result<ControlFlow<()>> {
         let mut loaded = Vec::new();
         for position in self.needed() {
             loaded.push(tablet.column(position).await?);
         }
-        self.in_tablet(tablet, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
+        self.in_tablet(tablet, whole_file, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
     }
 
-    fn in_tablet(&self, tablet: &TabletScan, columns: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+    fn in_tablet(
+        &self,
+        tablet: &TabletScan,
+        whole_file: bool,
+        columns: &[&Column],
+        visit: &mut Visit<'_>,
+    ) -> Result<ControlFlow<()>> {
         let (searched, columns) = columns.split_at(columns.len() - self.seek.columns.len());
         let rows = if self.is_indirect() {
             self.through_key_order(searched).ok_or_else(|| tablet.file.open.damaged("its key index is malformed"))?
+        } else if whole_file {
+            let candidates = tablet.file.meta.tablets.iter().filter(|tablet| tablet.sort_keys.contains(self.low()));
+            let mut found = candidates.map(|tablet| self.narrow(searched, tablet.row_range()));
+            found.find(|rows| !rows.is_empty()).unwrap_or_default()
         } else {
-            let mut rows = tablet.rows();
-            for (column, value) in searched.iter().zip(self.equal) {
-                rows = column.equal_range(rows, value);
-            }
-            self.range.map_or(rows.clone(), |(low, high)| searched[self.equal.len()].range(rows, low, high))
+            self.narrow(searched, tablet.rows())
         };
         if rows.is_empty() { Ok(ControlFlow::Continue(())) } else { self.found(Hit::Stored { columns, rows }, visit) }
+    }
+
+    /// Those of one tablet's rows that match.
+    #[inline]
+    fn narrow(&self, searched: &[&Column], mut rows: Range<usize>) -> Range<usize> {
+        for (column, value) in searched.iter().zip(self.equal) {
+            rows = column.equal_range(rows, value);
+        }
+        self.range.map_or(rows.clone(), |(low, high)| searched[self.equal.len()].range(rows, low, high))
     }
 
     /// A binary search of a file's rows in the order of their primary keys, which the last column gives.
@@ -251,6 +278,20 @@ impl<'a> Search<'a> {
     fn found(&self, hit: Hit<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         let flow = visit(hit)?;
         Ok(if self.unique { ControlFlow::Break(()) } else { flow })
+    }
+}
+
+/// In the order of the sort key, which ignores the trailing spaces that a bare `bpchar` keeps.
+fn lies_in(range: Bounds<'_>, value: &Value, ty: Type) -> bool {
+    fn unpadded(value: &Value) -> &str {
+        if let Value::Text(text) = value { text.trim_end_matches(' ') } else { "" }
+    }
+    match (value, ty) {
+        (Value::Null, _) => false,
+        (_, Type::Char(None)) => {
+            RangeBounds::<str>::contains(&(range.0.map(unpadded), range.1.map(unpadded)), unpadded(value))
+        }
+        _ => range.contains(value),
     }
 }
 

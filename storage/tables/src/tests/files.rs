@@ -4,6 +4,7 @@ use std::fs;
 
 use fulmar_state::{RowIds, TimeUnit};
 use fulmar_types::{CompareOp, SqlState};
+use futures::FutureExt;
 
 use super::*;
 use crate::files::Hidden;
@@ -171,18 +172,95 @@ async fn a_start_removes_orphans_but_refuses_a_second_server_and_a_lost_log() {
 }
 
 #[tokio::test]
-async fn a_damaged_file_is_named() {
-    let dir = tempfile::tempdir().unwrap();
-    let database = Database::open_with(dir.path(), Options { cache_bytes: 0, ..small_options() }).await.unwrap();
-    let table = create(&database, definition("t", &[], &[], &[])).await;
-    insert(&database, &table, 0..100).await.unwrap();
-    let path = files_on_disk(dir.path()).remove(0);
-    let sound = fs::read(&path).unwrap();
-    let flipped = |at: usize| [&sound[..at], &[!sound[at]], &sound[at + 1..]].concat();
-    for damaged in (0..sound.len()).step_by(13).map(flipped).chain([sound[..sound.len() - 1].to_vec(), Vec::new()]) {
-        fs::write(&path, damaged).unwrap();
-        let error = scan(&database.view(), &table, &[]).await.unwrap_err();
-        assert_eq!(error.state(), SqlState::DataCorrupted, "{error}");
-        assert!(error.message().contains(path.file_name().unwrap().to_str().unwrap()), "{error}");
+async fn damage_anywhere_in_a_file_is_named_by_a_scan_and_by_vacuum() {
+    for cache_bytes in [0, 1 << 20] {
+        let dir = tempfile::tempdir().unwrap();
+        let database = Database::open_with(dir.path(), Options { cache_bytes, ..small_options() }).await.unwrap();
+        // A flushed file of this table has every kind of piece.
+        let table = create(&database, definition("t", &[ID], &[TIME], &[])).await;
+        insert(&database, &table, 0..20).await.unwrap();
+        database.vacuum(&[table.id]).await.unwrap();
+        assert_eq!(all(&database.view(), &table).await, rows(0..20));
+        let path = files_on_disk(dir.path()).remove(0);
+        let sound = fs::read(&path).unwrap();
+        let flipped = |at: usize| [&sound[..at], &[!sound[at]], &sound[at + 1..]].concat();
+        for damaged in (0..sound.len()).step_by(5).map(flipped).chain([sound[..sound.len() - 1].to_vec(), Vec::new()]) {
+            fs::write(&path, damaged).unwrap();
+            let error = match cache_bytes {
+                0 => scan(&database.view(), &table, &[]).await.unwrap_err(),
+                _ => database.vacuum(&[table.id]).await.unwrap_err(),
+            };
+            assert_eq!(error.state(), SqlState::DataCorrupted, "{error}");
+            assert!(error.message().contains(path.file_name().unwrap().to_str().unwrap()), "{error}");
+        }
     }
+}
+
+#[tokio::test]
+async fn the_background_keeps_overlap_logarithmic_and_rewrites_rows_seldom() {
+    const LOADS: i64 = 32;
+    let dir = tempfile::tempdir().unwrap();
+    let database = Database::open_with(dir.path(), Options { merge_files: 32, ..small_options() }).await.unwrap();
+    let table = create_keyed(&database).await;
+    let depth = || database.view().committed(table.id).unwrap().layout.key_depth();
+    for load in 0..LOADS {
+        insert(&database, &table, (0..128).map(|n| n * LOADS + load)).await.unwrap();
+        eventually("few files overlap", || depth() <= 8).await;
+    }
+    assert_eq!(all(&database.view(), &table).await, rows(0..128 * LOADS));
+    let files_written = database.shared.files.new_id().number as i64;
+    assert!(files_written <= 5 * LOADS, "{files_written}");
+}
+
+#[tokio::test]
+async fn a_commit_that_is_dropped_leaves_no_file_behind() {
+    let (dir, database) = open().await;
+    let table = create_keyed(&database).await;
+    let mut transaction = database.begin();
+    write(&mut transaction, &table, &rows(0..200)).await.unwrap();
+    assert!(transaction.commit().now_or_never().is_none());
+    eventually("the commit is applied", || !state_of(&database, &table).files.is_empty()).await;
+    assert_eq!(all(&database.view(), &table).await, rows(0..200));
+
+    let mut transaction = database.begin();
+    transaction.drop_table(table.id).unwrap();
+    transaction.commit().await.unwrap();
+    eventually("its files go", || files_on_disk(dir.path()).is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_deletion_that_fails_is_tried_again() {
+    let (dir, database) = open().await;
+    let table = create_keyed(&database).await;
+    let mut abandoned = database.begin();
+    write(&mut abandoned, &table, &rows(0..100)).await.unwrap();
+    let path = files_on_disk(dir.path()).remove(0);
+    fs::remove_file(&path).unwrap();
+    fs::create_dir(&path).unwrap();
+    drop(abandoned);
+    assert!(database.shared.collect().await.is_err());
+    fs::remove_dir(&path).unwrap();
+    fs::write(&path, "").unwrap();
+    eventually("the file goes", || !path.exists()).await;
+}
+
+#[tokio::test]
+async fn files_leave_room_for_the_log() {
+    let dir = tempfile::tempdir().unwrap();
+    let database =
+        Database::open_with(dir.path(), Options { reserved_bytes: u64::MAX, ..small_options() }).await.unwrap();
+    let table = create_keyed(&database).await;
+    assert_eq!(insert(&database, &table, 0..200).await.unwrap_err().state(), SqlState::DiskFull);
+    insert(&database, &table, 0..5).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_statement_is_bounded_in_the_size_of_its_files_and_the_number_of_its_tablets() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = Options { file_bytes: 2000, statement_tablets: 150, ..small_options() };
+    let database = Database::open_with(dir.path(), options).await.unwrap();
+    let table = create(&database, definition("t", &[], &[], &[PartitionBy::Column(ID)])).await;
+    insert(&database, &table, 0..100).await.unwrap();
+    assert!(state_of(&database, &table).files.iter().all(|file| file.decoded_bytes < 2100));
+    assert_eq!(insert(&database, &table, 0..200).await.unwrap_err().state(), SqlState::ProgramLimitExceeded);
 }

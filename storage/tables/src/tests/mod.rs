@@ -90,6 +90,7 @@ fn batch(table: &Table, rows: &[Vec<Value>]) -> RecordBatch {
 
 async fn write(transaction: &mut Transaction, table: &Table, rows: &Rows) -> Result<u64> {
     let mut writer = transaction.writer(table.id, &Style::default())?;
+    writer.locate_duplicates(|row, error| error.context(format!("row {row}")));
     for rows in rows.chunks(100) {
         match rows {
             [row] => writer.write_row(row.clone()).await?,

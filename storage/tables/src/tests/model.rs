@@ -36,6 +36,11 @@ async fn keyed_by_two_columns_and_partitioned() {
 }
 
 #[tokio::test]
+async fn keyed_and_partitioned_by_another_column() {
+    run(6, definition("t", &[ID], &[], &[PartitionBy::Column(AMOUNT)])).await;
+}
+
+#[tokio::test]
 async fn keyed_apart_from_its_order_and_bucketed() {
     run(5, definition("t", &[ID], &[TIME, AMOUNT], &[PartitionBy::Column(GROUP), PartitionBy::Bucket(3, ID)])).await;
 }

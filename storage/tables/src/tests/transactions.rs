@@ -161,3 +161,62 @@ async fn a_held_snapshot_hides_later_rows_but_not_their_keys() {
     assert_eq!(all(&held.view(), &table).await, rows([1, 3]));
     assert_repeats(write(&mut held, &table, &rows([2])).await, 2);
 }
+
+#[tokio::test]
+async fn a_repeated_key_names_the_first_row_that_is_refused() {
+    for sort_by in [&[][..], &[TIME]] {
+        let dir = tempfile::tempdir().unwrap();
+        let database =
+            Database::open_with(dir.path(), Options { sieve_keys: 10_000, ..small_options() }).await.unwrap();
+        let table = create(&database, definition("t", &[ID], sort_by, &[])).await;
+        insert(&database, &table, (0..1000).map(|n| n * 2)).await.unwrap();
+        insert(&database, &table, [-2]).await.unwrap();
+        for count in [5, 25, 100, 400] {
+            let free: Vec<i64> = (0..count).map(|n| n * 377 % 1000 * 2 + 1).collect();
+            // Two keys in files, a fresh key, and two of the statement's own.
+            for taken in [&[900, 100][..], &[-2], &[free[2], free[0]]] {
+                let at = free.len() - 2;
+                let result = insert(&database, &table, [&free[..at], taken, &free[at..]].concat()).await;
+                assert_eq!(result.clone().unwrap_err().fields().context, Some(format!("row {at}")), "{taken:?}");
+                assert_repeats(result, taken[0]);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_key_is_found_among_partitions_that_share_its_range() {
+    let (_dir, database) = open().await;
+    let table = create(&database, definition("t", &[ID], &[], &[PartitionBy::Bucket(50, ID)])).await;
+    insert(&database, &table, (0..250).map(|n| n * 2)).await.unwrap();
+    assert_eq!(database.view().committed(table.id).unwrap().layout.key_depth(), 1);
+    for id in 0..500 {
+        let found = seek(&database.view(), table.id, SeekKey::Primary(&[Value::Int(id)])).await;
+        assert_eq!(found, rows((id % 2 == 0).then_some(id)));
+    }
+    assert_repeats(insert(&database, &table, [301, 302]).await, 302);
+}
+
+#[tokio::test]
+async fn a_range_of_bare_bpchar_ignores_padding_in_fresh_and_stored_rows() {
+    let (_dir, database) = open().await;
+    let mut definition = definition("t", &[], &[GROUP], &[]);
+    definition.columns[GROUP].ty = Type::Char(None);
+    let table = create(&database, definition).await;
+    let text = |text: &str| Value::Text(text.into());
+    let added = ["a", "a  ", "b", "b  ", "c"].map(|name| vec![Value::Int(0), text(name), Value::Null, Value::Null]);
+    let mut transaction = database.begin();
+    write(&mut transaction, &table, &added.to_vec()).await.unwrap();
+    transaction.commit().await.unwrap();
+
+    let (a, b) = (text("a "), text("b "));
+    for _ in 0..2 {
+        for (range, expected) in [
+            ((Bound::Excluded(&a), Bound::Included(&b)), &added[2..4]),
+            ((Bound::Included(&a), Bound::Excluded(&b)), &added[..2]),
+        ] {
+            assert_eq!(seek(&database.view(), table.id, SeekKey::Sorted { prefix: &[], range }).await, expected);
+        }
+        database.vacuum(&[table.id]).await.unwrap();
+    }
+}

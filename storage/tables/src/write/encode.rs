@@ -11,17 +11,29 @@ use fulmar_artus::{ColumnData, Contents, zone_of};
 use fulmar_state::{DataFile, FileId, KeySpan, PartitionBy, RowIds, Table, Tablet};
 use fulmar_types::{Error, Result, Type, key, value_at};
 
+use super::Reporter;
 use super::order::{Order, keys_after, partition_terms};
 use super::sink::{Chunk, Origin};
-use super::violation::duplicate_key;
 use crate::batch::typed;
 use crate::files::Hidden;
 
 pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -> Result<(DataFile, Bytes)> {
-    let (rows, decoded_bytes) = (chunk.rows, chunk.bytes as u64);
+    let (first_row, rows, decoded_bytes) = (chunk.first_row, chunk.rows, chunk.bytes as u64);
     let mut columns = concatenate(chunk)?;
-    let Arrangement { order, mut tablets, keys, key_order } = arrange(table, &columns, rows, origin)?;
-    if let Some(order) = order.into_rows().map(UInt32Array::from) {
+    let on_repeat = |row: usize| {
+        let key = typed(table, &columns, table.key_columns()).into_iter();
+        let key: Vec<_> = key.map(|(array, ty)| value_at(array, ty, row)).collect();
+        match origin {
+            Origin::Statement(reporter) => reporter.duplicate_key(table, &key, Some(first_row + row as u64)),
+            Origin::Rewrite => Error::internal(format!("committed rows of table \"{}\" share a key", table.name)),
+        }
+    };
+    let Arrangement { order, mut tablets, keys, key_order } = arrange(table, &columns, rows, &on_repeat)?;
+    let order = order.into_rows();
+    if let Origin::Statement(Reporter { arrivals: Some(arrivals), .. }) = origin {
+        arrivals.record(id, first_row, order.as_deref())?;
+    }
+    if let Some(order) = order.map(UInt32Array::from) {
         // One at a time, so that the chunk is not in memory twice.
         for column in &mut columns {
             *column = take(column, &order, None)?;
@@ -79,7 +91,12 @@ struct Arrangement {
 }
 
 /// Decides the order of the rows, and checks that their primary keys differ.
-fn arrange(table: &Table, columns: &[ArrayRef], rows: usize, origin: &Origin) -> Result<Arrangement> {
+fn arrange(
+    table: &Table,
+    columns: &[ArrayRef],
+    rows: usize,
+    on_repeat: &dyn Fn(usize) -> Error,
+) -> Result<Arrangement> {
     let terms = partition_terms(table, columns)?;
     let placement = keys_after(&terms, typed(table, columns, &table.sort_by));
     let order = placement.as_ref().map_or(Order::UNCHANGED, Order::of);
@@ -87,11 +104,11 @@ fn arrange(table: &Table, columns: &[ArrayRef], rows: usize, origin: &Origin) ->
 
     let (mut keys, mut key_order) = (None, None);
     if let Some(placement) = placement.filter(|_| table.is_sorted_by_key() && terms.is_empty()) {
-        keys = Some(span_of_unique(table, columns, &placement, &order, origin)?);
+        keys = Some(span_of_unique(&placement, &order).map_err(on_repeat)?);
     } else if table.primary_key.is_some() {
         let primary = key::encode_rows(&typed(table, columns, table.key_columns()));
         let by_key = Order::of(&primary);
-        keys = Some(span_of_unique(table, columns, &primary, &by_key, origin)?);
+        keys = Some(span_of_unique(&primary, &by_key).map_err(on_repeat)?);
         if !table.is_sorted_by_key() {
             let mut places = vec![0; rows];
             (0..rows).for_each(|place| places[order.row(place)] = place as i32);
@@ -140,21 +157,12 @@ pub(crate) fn partition_end(mut places: Range<usize>, inside: impl Fn(usize) -> 
     places.start
 }
 
-fn span_of_unique(
-    table: &Table,
-    columns: &[ArrayRef],
-    keys: &key::Rows,
-    order: &Order,
-    origin: &Origin,
-) -> Result<KeySpan> {
+/// The error is the first row that repeats an earlier one's key.
+fn span_of_unique(keys: &key::Rows, order: &Order) -> Result<KeySpan, usize> {
     let key_at = |place| keys.row(order.row(place));
     let repeats = (1..keys.len()).filter(|&place| key_at(place - 1) == key_at(place));
-    if let Origin::Statement(style) = origin
-        && let Some(earliest) = repeats.map(|place| order.row(place)).min()
-    {
-        let key = typed(table, columns, table.key_columns()).into_iter();
-        let key: Vec<_> = key.map(|(array, ty)| value_at(array, ty, earliest)).collect();
-        return Err(duplicate_key(table, &key, style));
+    if let Some(earliest) = repeats.map(|place| order.row(place)).min() {
+        return Err(earliest);
     }
     Ok(KeySpan { first: Bytes::copy_from_slice(key_at(0)), last: Bytes::copy_from_slice(key_at(keys.len() - 1)) })
 }

@@ -8,13 +8,14 @@ use std::sync::{Arc, LazyLock};
 use std::{mem, thread};
 
 use arrow_array::{ArrayRef, Int64Array};
+use fulmar_raft::blocking;
 use fulmar_state::{FreshRow, Table};
-use fulmar_types::{Error, Result, Style};
+use fulmar_types::{Error, Result, SqlState};
 use tokio::task::JoinHandle;
 
+use super::Reporter;
 use super::encode::encode;
 use crate::batch::{columns_of, value_bytes, without_slack};
-use crate::blocking;
 use crate::database::Shared;
 use crate::files::StoredFile;
 
@@ -24,8 +25,8 @@ static ENCODERS: LazyLock<usize> =
 
 #[derive(Clone)]
 pub(crate) enum Origin {
-    /// New rows, whose keys may repeat. The style is for saying so.
-    Statement(Style),
+    /// New rows, whose keys may repeat.
+    Statement(Reporter),
     /// Committed rows. Their ids and versions follow the table's columns.
     Rewrite,
 }
@@ -35,6 +36,8 @@ pub(crate) enum Origin {
 pub(super) struct Chunk {
     /// Columns, and their length.
     pub batches: Vec<(Vec<ArrayRef>, usize)>,
+    /// How many rows the sink took before these.
+    pub first_row: u64,
     pub rows: usize,
     pub bytes: usize,
 }
@@ -47,19 +50,31 @@ pub(crate) struct FileSink {
     /// Oldest first. If the sink is dropped they run to their end, and the collector takes their files.
     in_flight: VecDeque<JoinHandle<Result<StoredFile>>>,
     files: Vec<StoredFile>,
+    tablets: usize,
 }
 
 impl FileSink {
     pub fn new(shared: &Arc<Shared>, table: &Arc<Table>, origin: Origin) -> Self {
         let (shared, table) = (shared.clone(), table.clone());
-        Self { shared, table, origin, chunk: Chunk::default(), in_flight: VecDeque::new(), files: Vec::new() }
+        Self {
+            shared,
+            table,
+            origin,
+            chunk: Chunk::default(),
+            in_flight: VecDeque::new(),
+            files: Vec::new(),
+            tablets: 0,
+        }
     }
 
     /// Adds canonical columns, cutting files wherever one is full.
     pub async fn write(&mut self, columns: Vec<ArrayRef>, rows: usize) -> Result<()> {
+        let row_bytes = (bytes_of(&columns) / rows.max(1)).max(1);
         let mut done = 0;
         while done < rows {
-            let taken = (rows - done).min(self.shared.options.file_rows - self.chunk.rows);
+            let options = &self.shared.options;
+            let fitting = (options.file_bytes - self.chunk.bytes).div_ceil(row_bytes);
+            let taken = (rows - done).min(options.file_rows - self.chunk.rows).min(fitting);
             self.push(columns.iter().map(|array| array.slice(done, taken)).collect(), taken);
             done += taken;
             self.cut_if_full().await?;
@@ -82,7 +97,7 @@ impl FileSink {
     /// Adds canonical columns to the current file, however full it is.
     pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
         self.chunk.rows += rows;
-        self.chunk.bytes += columns.iter().map(|array| value_bytes(array)).sum::<usize>();
+        self.chunk.bytes += bytes_of(&columns);
         self.chunk.batches.push((columns.into_iter().map(without_slack).collect(), rows));
     }
 
@@ -96,7 +111,7 @@ impl FileSink {
 
     /// Everything written so far, if no file has been cut.
     pub(super) fn unwritten(&self) -> Option<&Chunk> {
-        self.in_flight.is_empty().then_some(&self.chunk)
+        (self.chunk.first_row == 0).then_some(&self.chunk)
     }
 
     /// The files, durable and in the order of their rows.
@@ -111,7 +126,8 @@ impl FileSink {
     async fn cut(&mut self) -> Result<()> {
         self.wait_until_in_flight(*ENCODERS - 1).await?;
         let (shared, table, origin) = (self.shared.clone(), self.table.clone(), self.origin.clone());
-        let (id, chunk) = (shared.files.new_id(), mem::take(&mut self.chunk));
+        let next = Chunk { first_row: self.chunk.first_row + self.chunk.rows as u64, ..Chunk::default() };
+        let (id, chunk) = (shared.files.new_id(), mem::replace(&mut self.chunk, next));
         self.in_flight.push_back(tokio::spawn(async move {
             let encoding = table.clone();
             let (meta, bytes) = blocking(move || encode(&encoding, id, chunk, &origin)).await?;
@@ -124,8 +140,23 @@ impl FileSink {
         while self.in_flight.len() > at_most
             && let Some(oldest) = self.in_flight.pop_front()
         {
-            self.files.push(oldest.await.map_err(Error::internal)??);
+            let file = oldest.await.map_err(Error::internal)??;
+            self.tablets += file.meta.tablets.len();
+            self.files.push(file);
+        }
+        let limit = self.shared.options.statement_tablets;
+        if self.tablets > limit && matches!(self.origin, Origin::Statement(_)) {
+            let message = format!("too many partitions in one write to table \"{}\"", self.table.name);
+            return Err(Error::new(SqlState::ProgramLimitExceeded, message)
+                .detail(format!("The limit is {limit}, and a partition counts once for each file that it is in."))
+                .hint(
+                    "Partition by fewer values, such as bucket(n, column), or write the rows in order of partition.",
+                ));
         }
         Ok(())
     }
+}
+
+fn bytes_of(columns: &[ArrayRef]) -> usize {
+    columns.iter().map(|array| value_bytes(array)).sum()
 }

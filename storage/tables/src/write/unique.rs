@@ -9,16 +9,15 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use foldhash::HashSet;
 use fulmar_artus::Column;
-use fulmar_raft::file_error;
+use fulmar_raft::blocking;
 use fulmar_state::{KeySpan, Row, Table};
-use fulmar_types::{Result, Style, Value, key, value_at};
+use fulmar_types::{Error, Result, Value, key, value_at};
 
+use super::Reporter;
 use super::sieve::Sieve;
-use super::violation::duplicate_key;
 use crate::batch::{columns_of, typed};
-use crate::blocking;
 use crate::database::Shared;
-use crate::files::StoredFile;
+use crate::files::{Scratch, StoredFile};
 use crate::read::{Layout, Part};
 
 const BATCH_ROWS: usize = 8192;
@@ -28,7 +27,7 @@ const SEEK_COST: usize = 4;
 pub(crate) struct KeyCheck<'a> {
     pub shared: &'a Shared,
     pub table: &'a Arc<Table>,
-    pub style: &'a Style,
+    pub reporter: &'a Reporter,
 }
 
 /// Keys that differ from each other, and can be read more than once.
@@ -47,13 +46,14 @@ impl KeyCheck<'_> {
     /// Checks a statement's rows against each other and against earlier rows.
     pub async fn rows(&self, rows: &[Row], earlier: &[Option<Part<'_>>]) -> Result<()> {
         let mut seen = HashSet::default();
-        for row in rows {
+        for (row, number) in rows.iter().zip(0..) {
             let key = self.key_of(row);
-            if rows.len() > 1 && !seen.insert(self.encoded_key_of(row)) {
-                return Err(duplicate_key(self.table, &key, self.style));
-            }
+            let mut is_taken = rows.len() > 1 && !seen.insert(self.encoded_key_of(row));
             for part in earlier.iter().flatten() {
-                self.absent(&key, part).await?;
+                is_taken = is_taken || part.has_key(&key).await?;
+            }
+            if is_taken {
+                return Err(self.reporter.duplicate_key(self.table, &key, Some(number)));
             }
         }
         Ok(())
@@ -72,7 +72,10 @@ impl KeyCheck<'_> {
     /// Checks a transaction's rows, whose keys were free at `version`, against what has been committed since.
     pub async fn since(&self, version: u64, own: Part<'_>, committed: Part<'_>) -> Result<()> {
         for row in own.fresh.rows() {
-            self.absent(&self.key_of(&row.values), &committed).await?;
+            let key = self.key_of(&row.values);
+            if committed.has_key(&key).await? {
+                return Err(self.reporter.duplicate_key(self.table, &key, None));
+            }
         }
         let others = self.within(&Spans::of(&own.layout.files), &committed, Some(version));
         self.compare(&own.layout.files, false, others).await
@@ -88,8 +91,12 @@ impl KeyCheck<'_> {
         key
     }
 
-    async fn absent(&self, key: &[Value], part: &Part<'_>) -> Result<()> {
-        if part.has_key(key).await? { Err(duplicate_key(self.table, key, self.style)) } else { Ok(()) }
+    /// The error for whichever came first of the source's rows at `places`, of which there is at least one.
+    fn duplicate_among(&self, source: &Source<'_>, keys: &Keys, places: &[usize]) -> Error {
+        let known = self.reporter.arrivals.as_ref().zip(source.file());
+        let earliest = known.and_then(|(arrivals, file)| arrivals.earliest(file.meta.id, places));
+        let (place, row) = earliest.map_or((places[0], None), |(place, row)| (place, Some(row)));
+        self.reporter.duplicate_key(self.table, &keys.get(self.table, place), row)
     }
 
     /// What `part` has within `spans`, leaving out what is no newer than `after`.
@@ -132,34 +139,35 @@ impl KeyCheck<'_> {
     }
 
     async fn seek_each(&self, file: &StoredFile, old: &Layout) -> Result<()> {
-        let old = Part { fresh: &Default::default(), layout: old };
-        let columns = file.open.read_columns(self.table.key_columns()).await?;
-        for row in 0..file.meta.rows as usize {
-            self.absent(&columns.iter().map(|column| column.get(row)).collect::<Vec<_>>(), &old).await?;
+        let (source, old) = (Source::File(file), Part { fresh: &Default::default(), layout: old });
+        let keys = self.read(&source).await?;
+        let mut taken = Vec::new();
+        for place in 0..source.len() {
+            if old.has_key(&keys.get(self.table, place)).await? {
+                taken.push(place);
+            }
             tokio::task::consume_budget().await;
         }
-        Ok(())
+        if taken.is_empty() { Ok(()) } else { Err(self.duplicate_among(&source, &keys, &taken)) }
     }
 
+    /// Earlier rows come first in `sources`, so that the error is of a key's second row.
     async fn sift(&self, sources: &[Source<'_>]) -> Result<()> {
-        let store = &self.shared.files.store;
-        let failed = |error| file_error("use a temporary file in", store.folder(), &error);
         let total = sources.iter().map(Source::len).sum();
-        let mut sieve = Sieve::new(total, self.shared.options.sieve_keys, store.folder().into());
+        let mut sieve = Sieve::new(total, self.shared.options.sieve_keys, Scratch::new(&self.shared.files.store));
         for source in sources {
             let (keys, table) = (self.read(source).await?, self.table.clone());
             let work = blocking(move || {
-                let added = keys
-                    .batches(&table)
-                    .try_for_each(|(_, keys)| sieve.add((0..keys.len()).map(|row| key::hash(keys.row(row)))));
-                Ok(added.map(|()| sieve))
+                for (_, keys) in keys.batches(&table) {
+                    sieve.add((0..keys.len()).map(|row| key::hash(keys.row(row))))?;
+                }
+                Ok(sieve)
             });
-            sieve = work.await?.map_err(failed)?;
+            sieve = work.await?;
         }
         loop {
             let repeats;
-            let work = blocking(move || Ok(sieve.next_repeats().map(|repeats| (sieve, repeats))));
-            (sieve, repeats) = work.await?.map_err(failed)?;
+            (repeats, sieve) = blocking(move || Ok((sieve.next_repeats()?, sieve))).await?;
             if repeats.is_empty() {
                 return Ok(());
             }
@@ -171,21 +179,21 @@ impl KeyCheck<'_> {
     async fn confirm(&self, sources: &[Source<'_>], hashes: Arc<[u64]>) -> Result<()> {
         let mut seen = HashSet::default();
         for source in sources {
-            let keys = self.read(source).await?;
-            let (table, style, hashes) = (self.table.clone(), self.style.clone(), hashes.clone());
+            let (keys, table, hashes) = (self.read(source).await?, self.table.clone(), hashes.clone());
             let work = blocking(move || {
-                for (columns, keys) in keys.batches(&table) {
-                    let suspects =
-                        (0..keys.len()).filter(|&row| hashes.binary_search(&key::hash(keys.row(row))).is_ok());
-                    if let Some(row) = suspects.into_iter().find(|&row| !seen.insert(keys.row(row).to_vec())) {
-                        let key = columns.iter().zip(table.key_columns());
-                        let key: Vec<_> = key.map(|(array, &at)| value_at(array, table.columns[at].ty, row)).collect();
-                        return Err(duplicate_key(&table, &key, &style));
-                    }
+                let mut taken = Vec::new();
+                for (start, batch) in keys.batches(&table) {
+                    let is_suspect = |key| hashes.binary_search(&key::hash(key)).is_ok();
+                    let suspects = (0..batch.len()).filter(|&row| is_suspect(batch.row(row)));
+                    taken.extend(suspects.filter(|&row| !seen.insert(batch.row(row).to_vec())).map(|row| start + row));
                 }
-                Ok(seen)
+                Ok((seen, keys, taken))
             });
-            seen = work.await?;
+            let (keys, taken);
+            (seen, keys, taken) = work.await?;
+            if !taken.is_empty() {
+                return Err(self.duplicate_among(source, &keys, &taken));
+            }
         }
         Ok(())
     }
@@ -225,8 +233,18 @@ impl<'a> Source<'a> {
 }
 
 impl Keys {
-    /// A batch at a time: the key's columns, and their encoding.
-    fn batches(&self, table: &Table) -> impl Iterator<Item = (Vec<ArrayRef>, key::Rows)> {
+    fn get(&self, table: &Table, place: usize) -> Vec<Value> {
+        match self {
+            Self::Encoded(columns) => columns.iter().map(|column| column.get(place)).collect(),
+            Self::Decoded(columns) => {
+                let columns = columns.iter().zip(table.key_columns());
+                columns.map(|(array, &position)| value_at(array, table.columns[position].ty, place)).collect()
+            }
+        }
+    }
+
+    /// The encoded keys, a batch at a time, each with the place of its first.
+    fn batches(&self, table: &Table) -> impl Iterator<Item = (usize, key::Rows)> {
         let rows = match self {
             Self::Encoded(columns) => columns[0].rows(),
             Self::Decoded(columns) => columns[0].len(),
@@ -238,8 +256,7 @@ impl Keys {
                 Self::Decoded(columns) => columns.iter().map(|array| array.slice(start, end - start)).collect(),
             };
             let types = table.key_columns().iter().map(|&position| table.columns[position].ty);
-            let keys = key::encode_rows(&columns.iter().zip(types).collect::<Vec<_>>());
-            (columns, keys)
+            (start, key::encode_rows(&columns.iter().zip(types).collect::<Vec<_>>()))
         })
     }
 }

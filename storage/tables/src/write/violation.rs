@@ -1,9 +1,12 @@
 //! NOT NULL, and the errors for broken constraints as PostgreSQL words them.
 
+use std::sync::Arc;
+
 use arrow_array::RecordBatch;
 use fulmar_state::Table;
 use fulmar_types::{Error, Result, SqlState, Style, Value, to_text};
 
+use super::arrivals::Arrivals;
 use crate::batch::row_of;
 
 /// PostgreSQL quotes this much of each value of a failing row.
@@ -38,16 +41,34 @@ pub(super) fn check_row(table: &Table, row: &[Value], style: &Style) -> Result<(
         .column(name))
 }
 
-/// `key` has a value for each column of the primary key.
-pub(super) fn duplicate_key(table: &Table, key: &[Value], style: &Style) -> Error {
-    let constraint = table.primary_key.as_ref().map_or("", |key| &key.name);
-    let columns = || table.key_columns().iter().map(|&position| &table.columns[position]);
-    let names: Vec<_> = columns().map(|column| quoted_if_needed(&column.name)).collect();
-    let values: Vec<_> = columns().zip(key).map(|(column, value)| to_text(value, column.ty, style)).collect();
-    Error::new(SqlState::UniqueViolation, format!("duplicate key value violates unique constraint \"{constraint}\""))
-        .detail(format!("Key ({})=({}) already exists.", names.join(", "), values.join(", ")))
-        .table(&table.name)
-        .constraint(constraint)
+/// What it takes to tell a client of a duplicate key.
+#[derive(Clone)]
+pub(crate) struct Reporter {
+    pub style: Style,
+    pub arrivals: Option<Arc<Arrivals>>,
+}
+
+impl Reporter {
+    pub fn new(style: Style) -> Self {
+        Self { style, arrivals: None }
+    }
+
+    /// `key` has a value for each column of the primary key. `row` counts the statement's rows from 0.
+    pub(super) fn duplicate_key(&self, table: &Table, key: &[Value], row: Option<u64>) -> Error {
+        let constraint = table.primary_key.as_ref().map_or("", |key| &key.name);
+        let columns = || table.key_columns().iter().map(|&position| &table.columns[position]);
+        let names: Vec<_> = columns().map(|column| quoted_if_needed(&column.name)).collect();
+        let values: Vec<_> = columns().zip(key).map(|(column, value)| to_text(value, column.ty, &self.style)).collect();
+        let message = format!("duplicate key value violates unique constraint \"{constraint}\"");
+        let error = Error::new(SqlState::UniqueViolation, message)
+            .detail(format!("Key ({})=({}) already exists.", names.join(", "), values.join(", ")))
+            .table(&table.name)
+            .constraint(constraint);
+        match self.arrivals.as_ref().zip(row) {
+            Some((arrivals, row)) => (arrivals.locate)(row, error),
+            None => error,
+        }
+    }
 }
 
 fn quoted_if_needed(name: &str) -> String {

@@ -6,12 +6,13 @@ use arrow_array::RecordBatch;
 use fulmar_state::{Fresh, FreshRow, Row, Table, row_bytes};
 use fulmar_types::{Error, Result, Style, Value, canonical};
 
+use super::arrivals::Arrivals;
 use super::violation::{check_not_null, check_row};
-use super::{FileSink, KeyCheck, Origin};
+use super::{FileSink, KeyCheck, Origin, Reporter};
 use crate::Transaction;
 use crate::batch::{columns_of, row_of};
 use crate::database::Shared;
-use crate::files::StoredFile;
+use crate::files::{Scratch, StoredFile};
 use crate::read::Layout;
 use crate::transaction::{OwnWrite, dropped_meanwhile};
 
@@ -22,7 +23,7 @@ const MIN_BATCH_ROWS: usize = 64;
 pub struct TableWriter {
     shared: Arc<Shared>,
     table: Arc<Table>,
-    style: Style,
+    reporter: Reporter,
     /// The latest rows, which follow those in `sink`.
     rows: Vec<Row>,
     row_bytes: usize,
@@ -32,7 +33,14 @@ pub struct TableWriter {
 
 impl TableWriter {
     pub(crate) fn new(shared: Arc<Shared>, table: Arc<Table>, style: Style) -> Self {
-        Self { shared, table, style, rows: Vec::new(), row_bytes: 0, sink: None, written: 0 }
+        Self { shared, table, reporter: Reporter::new(style), rows: Vec::new(), row_bytes: 0, sink: None, written: 0 }
+    }
+
+    /// Has `locate` add to the error for a duplicate key where its row, counted from 0, came from. Call it before
+    /// the first write.
+    pub fn locate_duplicates(&mut self, locate: impl Fn(u64, Error) -> Error + Send + Sync + 'static) {
+        let arrivals = || Arc::new(Arrivals::new(Box::new(locate), Scratch::new(&self.shared.files.store)));
+        self.reporter.arrivals = self.table.primary_key.is_some().then(arrivals);
     }
 
     /// Takes every column of the table, in order. Waits only while encoding is behind.
@@ -44,7 +52,7 @@ impl TableWriter {
             }
             return Ok(());
         }
-        check_not_null(&self.table, &batch, &self.style).map_err(|(_, error)| error)?;
+        check_not_null(&self.table, &batch, &self.reporter.style).map_err(|(_, error)| error)?;
         let columns = batch.columns().iter().zip(&self.table.columns);
         let columns = columns.map(|(array, column)| canonical(array, column.ty)).collect::<Result<_>>()?;
         self.written += batch.num_rows();
@@ -63,7 +71,7 @@ impl TableWriter {
             return Ok(0);
         }
         let files = if self.sink.is_some() { Box::pin(self.settle()).await? } else { Vec::new() };
-        let Self { shared, table, style, rows, written, .. } = self;
+        let Self { shared, table, reporter, rows, written, .. } = self;
 
         // Keys must be free in the latest version, even where reads are of an older one.
         let latest = shared.view();
@@ -73,7 +81,7 @@ impl TableWriter {
             _ => Some(latest.committed(table.id).ok_or_else(|| dropped_meanwhile(&table))?),
         };
         if table.primary_key.is_some() {
-            let check = KeyCheck { shared: &shared, table: &table, style: &style };
+            let check = KeyCheck { shared: &shared, table: &table, reporter: &reporter };
             let earlier = [own.map(OwnWrite::part), committed];
             check.rows(&rows, &earlier).await?;
             if !files.is_empty() {
@@ -81,7 +89,7 @@ impl TableWriter {
             }
         }
 
-        let new = || OwnWrite::new(&table, false, latest.catalog().version(), style);
+        let new = || OwnWrite::new(&table, false, latest.catalog().version(), reporter.style);
         let own = transaction.writes_mut().entry(table.id).or_insert_with(new);
         let numbered = rows.into_iter().zip(own.fresh.len() as u64..);
         own.fresh.extend(&table, numbered.map(|(values, id)| FreshRow { id, version: 0, values }));
@@ -100,7 +108,7 @@ impl TableWriter {
     }
 
     async fn push_row(&mut self, row: Row) -> Result<()> {
-        check_row(&self.table, &row, &self.style)?;
+        check_row(&self.table, &row, &self.reporter.style)?;
         self.written += 1;
         self.row_bytes += row_bytes(&row);
         self.rows.push(row);
@@ -112,7 +120,7 @@ impl TableWriter {
 
     /// Moves `rows` into the sink.
     async fn drain_rows(&mut self) -> Result<&mut FileSink> {
-        let origin = || Origin::Statement(self.style.clone());
+        let origin = || Origin::Statement(self.reporter.clone());
         let sink = self.sink.get_or_insert_with(|| Box::new(FileSink::new(&self.shared, &self.table, origin())));
         if !self.rows.is_empty() {
             let columns = columns_of(&self.table, &self.rows.iter().collect::<Vec<_>>())?;
@@ -150,7 +158,7 @@ fn add_files(own: &mut OwnWrite, files: Vec<StoredFile>) {
 /// Moves the rows of many small statements into files, which bounds the transaction's memory and its entry.
 async fn spill(shared: Arc<Shared>, own: &mut OwnWrite) -> Result<()> {
     let table = &own.layout.table;
-    let mut sink = FileSink::new(&shared, table, Origin::Statement(own.style.clone()));
+    let mut sink = FileSink::new(&shared, table, Origin::Statement(Reporter::new(own.style.clone())));
     let columns = columns_of(table, &own.fresh.rows().iter().map(|row| &row.values).collect::<Vec<_>>())?;
     sink.write(columns, own.fresh.len()).await?;
     add_files(own, sink.finish().await?);
