@@ -21,7 +21,7 @@ pub(crate) use self::flush::make_room;
 use self::policy::Runs;
 use crate::Options;
 use crate::database::Shared;
-use crate::files::{StoredFile, descriptions};
+use crate::files::{StoredFile, descriptions, rows_in};
 
 /// Keeps upkeep from doing the same work twice at once. Safety does not rest on it.
 #[derive(Default)]
@@ -118,12 +118,17 @@ async fn replace(
     is_wanted: &(dyn Fn() -> bool + Sync),
 ) -> Result<()> {
     shared.files.store.require_space(runs.iter().flatten().map(|file| file.meta.bytes).sum())?;
+    let input_rows = rows_in(runs.iter().flatten());
     let replaced: Vec<_> = runs.iter().flatten().map(|file| file.meta.id).collect();
     let has_input = || {
         let catalog = shared.node.catalog();
         catalog.state(table).is_some_and(|state| state.files.iter().any(|file| Some(&file.id) == replaced.first()))
     };
     let Some(files) = merge::merge(shared, runs, &|| is_wanted() && has_input()).await? else { return Ok(()) };
+    // Apply would refuse this as superseded, and the same merge would be chosen for ever.
+    if rows_in(&files) != input_rows {
+        return Err(Error::internal(format!("a merge of {input_rows} rows gave {}", rows_in(&files))));
+    }
     swap(shared, Entry::Merge { table, replaced, files: descriptions(&files) }, &files).await
 }
 

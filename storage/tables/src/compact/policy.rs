@@ -9,7 +9,7 @@ use bytes::Bytes;
 use fulmar_state::{DataFile, KeySpan, Tablet};
 
 use crate::Options;
-use crate::files::StoredFile;
+use crate::files::{StoredFile, rows_in};
 use crate::read::runs_of;
 
 /// The background leaves fewer small files than this alone.
@@ -69,7 +69,7 @@ pub(super) fn small_files(files: &[StoredFile], options: &Options) -> Option<Run
 
 /// Of full files that overlap, the shortest runs, up to the longest that the shorter ones outweigh.
 pub(super) fn overlapping_files(files: &[StoredFile], options: &Options) -> Option<Runs> {
-    let rows = |run: &Vec<StoredFile>| run.iter().map(|file| u64::from(file.meta.rows)).sum::<u64>();
+    let rows = |run: &Vec<StoredFile>| rows_in(run) as u64;
     let groups = overlapping_groups(files.iter().filter(|file| !is_small(&file.meta, options)));
     groups.into_iter().filter(|group| group.len() >= MIN_RUNS).find_map(|group| {
         let mut runs = into_runs(group);

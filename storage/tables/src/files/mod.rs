@@ -36,6 +36,10 @@ pub(crate) fn descriptions(files: &[StoredFile]) -> Vec<Arc<DataFile>> {
     files.iter().map(|file| file.meta.clone()).collect()
 }
 
+pub(crate) fn rows_in<'a>(files: impl IntoIterator<Item = &'a StoredFile>) -> usize {
+    files.into_iter().map(|file| file.meta.rows as usize).sum()
+}
+
 /// Every table's files at one [`Catalog::files_epoch`].
 #[derive(Default)]
 pub(crate) struct Layouts {

@@ -220,3 +220,36 @@ async fn a_range_of_bare_bpchar_ignores_padding_in_fresh_and_stored_rows() {
         database.vacuum(&[table.id]).await.unwrap();
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn loads_race_with_merges_and_cancelled_vacuums() {
+    const WRITERS: i64 = 3;
+    const LOADS: i64 = 12;
+    let (dir, database) = open().await;
+    let table = create_keyed(&database).await;
+    let ids = |load| (0..[150, 7, 30][load as usize % 3]).map(move |n| n * LOADS + load);
+    let writers = (0..WRITERS).map(|_| {
+        let (database, table) = (database.clone(), table.clone());
+        tokio::spawn(async move {
+            let mut won = 0;
+            for load in 0..LOADS {
+                match insert(&database, &table, ids(load)).await {
+                    Ok(()) => won += 1,
+                    Err(error) => assert_eq!(error.state(), SqlState::UniqueViolation, "{error}"),
+                }
+            }
+            won
+        })
+    });
+    let writers: Vec<_> = writers.collect();
+    let mut patience = (1..40).cycle().map(Duration::from_millis);
+    while !writers.iter().all(|writer| writer.is_finished()) {
+        if let Ok(vacuumed) = tokio::time::timeout(patience.next().unwrap(), database.vacuum(&[table.id])).await {
+            vacuumed.unwrap();
+        }
+    }
+    assert_eq!(futures::future::try_join_all(writers).await.unwrap().iter().sum::<i64>(), LOADS);
+    assert_eq!(all(&database.view(), &table).await, sorted(rows((0..LOADS).flat_map(ids))));
+    let named = || database.view().catalog().state(table.id).unwrap().files.len();
+    eventually("only named files are left", || files_on_disk(dir.path()).len() == named()).await;
+}

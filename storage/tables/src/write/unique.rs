@@ -17,7 +17,7 @@ use super::Reporter;
 use super::sieve::Sieve;
 use crate::batch::{columns_of, typed};
 use crate::database::Shared;
-use crate::files::{Scratch, StoredFile};
+use crate::files::{Scratch, StoredFile, rows_in};
 use crate::read::{Layout, Part};
 
 const BATCH_ROWS: usize = 8192;
@@ -111,7 +111,6 @@ impl KeyCheck<'_> {
     /// Looks for a key that a file of `new` shares with one of `others`, or if asked with another file of `new`.
     async fn compare(&self, new: &[StoredFile], with_each_other: bool, mut others: Vec<Source<'_>>) -> Result<()> {
         let old_files: Vec<_> = others.iter().filter_map(Source::file).cloned().collect();
-        let rows_in = |files: &[StoredFile]| files.iter().map(|file| file.meta.rows as usize).sum::<usize>();
         let old = Layout::new(self.table.clone(), old_files);
         if rows_in(new) * SEEK_COST * (1 + old.key_depth()) < rows_in(&old.files) {
             others.retain(|source| source.file().is_none());
