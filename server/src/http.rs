@@ -1,35 +1,29 @@
 //! The HTTP routes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
+use fulmar_engine::Engine;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
-/// Whether the node takes SQL connections: false during recovery and again once it is stopping.
-#[derive(Clone, Default)]
-pub struct Readiness(Arc<AtomicBool>);
+/// Holds the engine while the node takes SQL connections: not during recovery, nor once it is stopping.
+pub type Serving = watch::Receiver<Option<Arc<Engine>>>;
 
-impl Readiness {
-    pub fn set(&self, ready: bool) {
-        self.0.store(ready, Ordering::Release);
-    }
-}
-
-pub async fn serve(listener: TcpListener, readiness: Readiness) {
-    let routes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(readiness);
+pub async fn serve(listener: TcpListener, serving: Serving) {
+    let routes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(serving);
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!("the HTTP server stopped: {error}");
     }
 }
 
-async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str) {
-    if readiness.0.load(Ordering::Acquire) {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+async fn ready(State(serving): State<Serving>) -> (StatusCode, &'static str) {
+    match serving.borrow().as_ref() {
+        None => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+        Some(engine) if engine.log_has_failed() => (StatusCode::SERVICE_UNAVAILABLE, "the log has failed\n"),
+        Some(_) => (StatusCode::OK, "ready\n"),
     }
 }

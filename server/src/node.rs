@@ -13,11 +13,10 @@ use std::{io, thread};
 use fulmar_engine::{Engine, STACK_BYTES};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::config::Config;
-use crate::http::{self, Readiness};
-use crate::{Failure, demo, wire};
+use crate::{Failure, demo, http, wire};
 
 const ACCEPT_BACKLOG: u32 = 4096;
 /// The pause after a failed accept, which usually means that file descriptors have run out.
@@ -29,7 +28,7 @@ pub struct Node {
     engine: Arc<Engine>,
     listener: TcpListener,
     threads: Vec<ConnectionThread>,
-    readiness: Readiness,
+    serving: watch::Sender<Option<Arc<Engine>>>,
 }
 
 impl Node {
@@ -37,12 +36,12 @@ impl Node {
     pub async fn start(config: &Config) -> Result<Self, Failure> {
         let listener = listen(config.listen, "SQL")?;
         let address = listener.local_addr()?;
-        let readiness = Readiness::default();
+        let serving = watch::Sender::new(None);
         let mut http_address = None;
         if let Some(address) = config.http {
             let listener = listen(address, "HTTP")?;
             http_address = Some(listener.local_addr()?);
-            tokio::spawn(http::serve(listener, readiness.clone()));
+            tokio::spawn(http::serve(listener, serving.subscribe()));
         }
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let threads = (0..cores).map(ConnectionThread::spawn).collect::<io::Result<_>>()?;
@@ -57,12 +56,12 @@ impl Node {
             demo::print_guide(address);
         }
 
-        readiness.set(true);
+        serving.send_replace(Some(engine.clone()));
         if let Some(address) = http_address {
             tracing::info!("health checks at http://{address}/healthz");
         }
         tracing::info!("listening on {address}");
-        Ok(Self { engine, listener, threads, readiness })
+        Ok(Self { engine, listener, threads, serving })
     }
 
     /// Accepts connections until `stop`, then ends them and seals the log.
@@ -71,10 +70,10 @@ impl Node {
             () = self.accept() => {}
             () = stop => {}
         }
-        self.readiness.set(false);
+        self.serving.send_replace(None);
         drop(self.listener);
         if tokio::time::timeout(DRAIN_TIMEOUT, self.engine.end_sessions()).await.is_err() {
-            tracing::warn!("dropping connections whose clients do not read");
+            tracing::warn!("dropping connections that still commit, or whose clients do not read");
         }
         drop(self.threads);
         self.engine.shutdown().await.map_err(|error| format!("cannot stop cleanly: {error}"))?;

@@ -59,25 +59,56 @@ fn timeouts_end_statements_and_idle_transactions() {
 }
 
 #[test]
-fn a_client_that_leaves_takes_its_statement_with_it() {
+fn a_run_of_small_writes_can_be_stopped() {
     let fixture = Fixture::start();
     let mut client = fixture.connect();
-    client.send(&[query(&format!("CREATE TABLE t (n int); {SLEEP}"))]);
-    client.stream.get_ref().shutdown(Shutdown::Write).unwrap();
-    assert!(client.until("Z").ends_with("closed"));
-    assert_eq!(fixture.connect().query("TABLE t"), "E ERROR 42P01, Z I");
+    client.query("CREATE TABLE t (n int)");
+    let inserts = [bind("", "", &[]), execute("", 0)].concat().repeat(20_000);
+    client.send(&[parse("", "INSERT INTO t VALUES (1)"), inserts, sync()]);
+    client.until("C");
+    // One that comes between two reads is dropped, as in PostgreSQL.
+    (0..3).for_each(|_| cancel(&fixture.server.address, &client.key));
+    assert!(client.until("Z").ends_with("E ERROR 57014, Z I"));
+    assert!(client.query("SELECT count(*) FROM t").contains("D 0"));
+}
+
+#[test]
+fn a_client_that_leaves_takes_its_statement_with_it() {
+    let fixture = Fixture::start();
+    // The second leaves more behind the statement than the server reads ahead.
+    for backlog in [0, 1_060_000] {
+        let mut client = fixture.connect();
+        client.send(&[query(&format!("CREATE TABLE t (n int); {SLEEP}")), query(&" ".repeat(backlog))]);
+        client.stream.get_ref().shutdown(Shutdown::Write).unwrap();
+        assert!(client.until("Z").ends_with("closed"));
+        assert_eq!(fixture.connect().query("TABLE t"), "E ERROR 42P01, Z I");
+    }
 }
 
 #[test]
 fn busy_sessions_hold_up_no_others() {
     let fixture = Fixture::start();
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let mut sleepers: Vec<_> = (0..=threads).map(|_| fixture.connect()).collect();
+    // More than a runtime has blocking threads by default.
+    let mut sleepers: Vec<_> = (0..520).map(|_| fixture.connect()).collect();
     for sleeper in &mut sleepers {
         sleeper.send(&[parse("", SLEEP), flush(), bind("", "", &[]), execute("", 0), sync()]);
         sleeper.until("1");
     }
-    assert_eq!(fixture.connect().query("SELECT 1 AS n"), "T n:23, D 1, C SELECT 1, Z I");
+    let answer = fixture.connect().query("CREATE TABLE t AS SELECT generate_series(1, 9)");
+    assert_eq!(answer, "C SELECT 9, Z I");
+}
+
+#[test]
+fn a_lookup_that_may_be_slow_leaves_its_thread() {
+    let fixture = Fixture::start();
+    let mut client = fixture.connect();
+    client.query("CREATE TABLE t (id int PRIMARY KEY, s text); INSERT INTO t VALUES (1, 'ab')");
+    let lookup = |times: u32| format!("SELECT length(md5(repeat(s, {times}))) AS n FROM t WHERE id = 1");
+    assert!(client.query(&format!("EXPLAIN {}", lookup(2))).contains("KeyLookup"));
+    assert_eq!(client.query(&lookup(2)), "T n:23, D 32, C SELECT 1, Z I");
+    // On the connection's thread it would run to its end, and the timeout would be seen only behind the description.
+    client.query("SET statement_timeout = 20");
+    assert_eq!(client.query(&lookup(50_000_000)), "E ERROR 57014, Z I");
 }
 
 #[tokio::test]

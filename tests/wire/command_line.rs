@@ -56,17 +56,43 @@ fn a_server_that_cannot_start_says_why_in_one_line() {
     }
 }
 
-#[test]
-fn the_health_routes_answer() {
-    let folder = tempfile::tempdir().unwrap();
-    let server = Server::launch(&mut fulmar(folder.path(), "serve --listen 127.0.0.1:0")).unwrap();
+fn http_status(server: &Server, route: &str) -> u16 {
     let address = server.output.split("http://").nth(1).unwrap().split('/').next().unwrap();
-    for (route, status) in [("/healthz", 200), ("/readyz", 200), ("/absent", 404)] {
-        let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
-        write!(stream, "GET {route} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{route}: {response}");
-    }
+    let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
+    write!(stream, "GET {route} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    response.split(' ').nth(1).unwrap().parse().unwrap()
+}
+
+/// Starts a server from a shell that has run `setup`.
+fn serve_after(folder: &Path, setup: &str) -> Server {
+    let script = format!("{setup}; exec \"$0\" serve --listen 127.0.0.1:0");
+    let mut shell = Command::new("/bin/sh");
+    Server::launch(shell.env_clear().current_dir(folder).args(["-c", &script, env!("CARGO_BIN_EXE_fulmar")])).unwrap()
+}
+
+#[test]
+fn a_failed_log_leaves_its_commit_in_doubt_and_the_server_unready() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = serve_after(folder.path(), "trap '' XFSZ; ulimit -f 512");
+    let statuses = || ["/healthz", "/readyz", "/absent"].map(|route| http_status(&server, route));
+    let mut client = Client::connect(&server.address);
+    assert_eq!(client.query("CREATE TABLE t (s text)"), "C CREATE TABLE, Z I");
+    assert_eq!(statuses(), [200, 200, 404]);
+
+    assert_eq!(client.query("INSERT INTO t VALUES (repeat('x', 1000000))"), "E FATAL 08007, closed");
+    assert_eq!(statuses(), [200, 503, 404]);
+    let mut client = Client::connect(&server.address);
+    assert_eq!(client.query("INSERT INTO t VALUES ('x')"), "E ERROR 58030, Z I");
+    assert_eq!(client.query("TABLE t"), "T s:25, C SELECT 0, Z I");
+}
+
+#[test]
+fn a_low_soft_limit_on_open_files_is_raised() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = serve_after(folder.path(), "ulimit -S -n 64");
+    let mut clients: Vec<_> = (0..100).map(|_| Client::connect(&server.address)).collect();
+    assert_eq!(clients[0].query("CREATE TABLE t (n int)"), "C CREATE TABLE, Z I");
 }
 
 #[test]

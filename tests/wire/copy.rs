@@ -25,6 +25,9 @@ fn copy_works_in_both_protocols() {
     assert_eq!(client.exchange(&marked("3\t?\n")), "G, C COPY 1, Z I");
     assert_eq!(client.exchange(&marked("?\tfour\n")), "G, E ERROR 22P04, Z I");
 
+    let lenient = [query("COPY t (n) FROM STDIN (ON_ERROR ignore)"), data("x\n"), done()];
+    assert_eq!(client.exchange(&lenient), "G, N NOTICE 00000, C COPY 0, Z I");
+
     let out = "COPY (SELECT * FROM t ORDER BY n) TO STDOUT (FORMAT csv, DELIMITER '|', HEADER)";
     let expected = r"H, d n|label\n, d 1|one\n, d 2|none\n, d 3|none\n, c, C COPY 3, Z I";
     assert_eq!(client.query(out), expected);

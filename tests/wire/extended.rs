@@ -125,3 +125,48 @@ fn empty_texts_and_misused_names_get_their_own_answers() {
         assert_eq!(client.exchange(&[messages.concat(), sync()]), format!("{expected}, Z I"));
     }
 }
+
+#[test]
+fn a_portal_ends_with_its_transaction_however_that_ends() {
+    let fixture = Fixture::start();
+    let mut client = fixture.connect();
+    client.exchange(&[parse("end", "COMMIT"), parse("s", "SELECT 1"), sync()]);
+    client.query("BEGIN");
+    let reuse = [bind("p", "end", &[]), execute("p", 0), bind("p", "s", &[]), sync()];
+    assert_eq!(client.exchange(&reuse), "2, C COMMIT, 2, Z I");
+    client.query("BEGIN");
+    client.exchange(&[bind("p", "s", &[]), run("SELECT 1 / 0"), sync()]);
+    assert_eq!(client.exchange(&[execute("p", 0), sync()]), "E ERROR 25P02, Z E");
+}
+
+#[test]
+fn portals_that_are_never_closed_meet_a_limit() {
+    let fixture = Fixture::start();
+    let binds: Vec<_> = (0..=10_000).map(|number| bind(&format!("p{number}"), "", &[])).collect();
+    let answers = fixture.connect().exchange(&[parse("", "SELECT 1"), binds.concat(), sync()]);
+    assert_eq!(answers, format!("1, {}E ERROR 54000, Z I", "2, ".repeat(10_000)));
+}
+
+#[test]
+fn long_texts_and_parameters_arrive_whole() {
+    let fixture = Fixture::start();
+    let mut client = fixture.connect();
+    client.query("CREATE TABLE t (s text PRIMARY KEY)");
+    let long = "é".repeat(50_000);
+    let insert = [parse("", "INSERT INTO t VALUES ($1)"), bind("", "", &[&long]), execute("", 0), sync()];
+    assert_eq!(client.exchange(&insert), "1, 2, C INSERT 0 1, Z I");
+    let select = |key: &str| format!("SELECT length(s) FROM t WHERE s = {key}");
+    let by_parameter = [parse("", &select("$1")), bind("", "", &[&long]), execute("", 0)].concat();
+    for messages in [by_parameter, run(&select(&format!("'{long}'")))] {
+        assert_eq!(client.exchange(&[messages, sync()]), "1, 2, D 50000, C SELECT 1, Z I");
+    }
+}
+
+#[test]
+fn discard_all_is_not_undone_by_an_error_behind_it() {
+    let fixture = Fixture::start();
+    let mut client = fixture.connect();
+    client.query("SET statement_timeout = '1h'");
+    assert!(client.exchange(&[run("DISCARD ALL"), run("SELECT 1 / 0"), sync()]).contains("E ERROR 22012"));
+    assert!(client.query("SHOW statement_timeout").contains("D 0,"));
+}

@@ -27,6 +27,9 @@ fn text_that_is_not_utf8_is_refused_rather_than_mended() {
     let fixture = Fixture::start();
     let mut client = fixture.connect();
     assert_eq!(client.exchange(&[message(b'Q', &[b"SELECT '\xff'\0"])]), "E ERROR 22021, Z I");
+    for broken in [message(b'P', &[b"\0SELECT '\xff'\0\0\0"]), message(b'C', &[b"S\xff\0"])] {
+        assert_eq!(client.exchange(&[broken, sync()]), "E ERROR 22021, Z I");
+    }
     for value in [b"\xff", b"\0"] {
         let messages = [parse("", "SELECT $1::text"), bind_as("", "", &[], &[value], &[]), sync()];
         assert_eq!(client.exchange(&messages), "1, E ERROR 22021, Z I");

@@ -1,13 +1,15 @@
 //! Encodes the server's messages into one buffer.
 //!
-//! pgwire encodes them, except those that every query sends: its structs own their fields, so a row would be
-//! allocated and copied before it is written.
+//! pgwire encodes them, except DataRow and CopyData. Its structs own their bytes, so each row of a large result would
+//! be built apart and copied; here values print straight into the buffer.
 
 use bytes::BytesMut;
 use fulmar_engine::{Chunk, Field, Format, Formats, Notice, Severity, Tag};
 use fulmar_types::{ColumnWriter, Error, Result, SqlState, Style, write_binary, write_text};
 use pgwire::messages::Message;
-use pgwire::messages::response::{ErrorResponse, NoticeResponse};
+use pgwire::messages::copy::MESSAGE_TYPE_BYTE_COPY_DATA;
+use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription};
+use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
 
 /// A result is written out whenever this much has gathered.
 const SPILL_BYTES: usize = 64 << 10;
@@ -76,45 +78,39 @@ impl Output {
         self.bytes.truncate(start);
     }
 
-    pub fn command_complete(&mut self, tag: Tag) -> Result<()> {
-        self.framed(b'C', |out| {
-            out.extend_from_slice(tag.command.as_bytes());
-            if let Some(rows) = tag.rows {
-                out.push(b' ');
-                out.extend_from_slice(itoa::Buffer::new().format(rows).as_bytes());
-            }
-            out.push(0);
-            Ok(())
-        })
+    pub fn command_complete(&mut self, tag: Tag) {
+        self.send(CommandComplete::new(match tag.rows {
+            Some(rows) => [tag.command, " ", itoa::Buffer::new().format(rows)].concat(),
+            None => tag.command.to_owned(),
+        }));
     }
 
-    pub fn row_description(&mut self, fields: &[Field], formats: &Formats) -> Result<()> {
-        self.framed(b'T', |out| {
-            out.extend_from_slice(&(fields.len() as u16).to_be_bytes());
-            for (index, field) in fields.iter().enumerate() {
-                let (table, column) = field.origin.unwrap_or_default();
-                out.extend_from_slice(field.name.as_bytes());
-                out.push(0);
-                out.extend_from_slice(&table.to_be_bytes());
-                out.extend_from_slice(&column.to_be_bytes());
-                out.extend_from_slice(&field.ty.oid().to_be_bytes());
-                out.extend_from_slice(&field.ty.length().to_be_bytes());
-                out.extend_from_slice(&field.modifier.to_be_bytes());
-                out.extend_from_slice(&(formats.of(index) as i16).to_be_bytes());
-            }
-            Ok(())
-        })
+    pub fn row_description(&mut self, fields: &[Field], formats: &Formats) {
+        let describe = |(index, field): (usize, &Field)| {
+            let (table, column) = field.origin.unwrap_or_default();
+            let (ty, format) = (field.ty, formats.of(index) as i16);
+            FieldDescription::new(
+                field.name.clone(),
+                table as i32,
+                column,
+                ty.oid(),
+                ty.length(),
+                field.modifier,
+                format,
+            )
+        };
+        self.send(RowDescription::new(fields.iter().enumerate().map(describe).collect()));
     }
 
     pub fn data_row(&mut self, rows: &RowEncoder<'_>, row: usize) -> Result<()> {
-        self.framed(b'D', |out| {
+        self.framed(MESSAGE_TYPE_BYTE_DATA_ROW, |out| {
             rows.write(row, out);
             Ok(())
         })
     }
 
     pub fn copy_data(&mut self, body: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
-        self.framed(b'd', body)
+        self.framed(MESSAGE_TYPE_BYTE_COPY_DATA, body)
     }
 
     pub fn error(&mut self, error: &Error) {

@@ -5,10 +5,13 @@ use std::pin::pin;
 
 use fulmar_engine::{CopyIn, CopyLayout, CopyOut, Tag};
 use fulmar_types::{Error, SqlState};
-use pgwire::messages::copy::{CopyDone, CopyInResponse, CopyOutResponse};
+use pgwire::messages::copy::{CopyDone, CopyFail, CopyInResponse, CopyOutResponse};
 
-use super::frontend::{Fields, tag, violation};
+use super::frontend::{decode, tag, violation};
 use super::{Connection, Stop};
+
+/// How much of a long CopyData is taken in one turn.
+const COPY_PIECE_BYTES: usize = 1 << 20;
 
 /// The overall format, the number of columns and the format of each.
 fn announce(layout: CopyLayout) -> (i8, i16, Vec<i16>) {
@@ -30,10 +33,17 @@ impl Connection {
                 continue;
             };
             match frame.kind {
-                tag::COPY_DATA => self.session.copy_data(&mut copy, &frame.body).await?,
+                tag::COPY_DATA => {
+                    for (index, piece) in frame.body.chunks(COPY_PIECE_BYTES).enumerate() {
+                        if index > 0 {
+                            self.socket.give_way().await?;
+                        }
+                        self.session.copy_data(&mut copy, piece).await?;
+                    }
+                }
                 tag::COPY_DONE => return self.socket.attend(pin!(self.session.copy_done(copy))).await,
                 tag::COPY_FAIL => {
-                    let message = format!("COPY from stdin failed: {}", Fields(&frame.body).text()?);
+                    let message = format!("COPY from stdin failed: {}", decode::<CopyFail>(frame.body)?.message);
                     return Err(Error::new(SqlState::QueryCanceled, message).into());
                 }
                 // A client sends these behind Execute before it knows that the statement is a COPY.
@@ -67,7 +77,7 @@ impl Connection {
                     rows.write(row, out)
                 })?;
                 if self.socket.output.is_full() {
-                    self.socket.spill().await?;
+                    self.socket.give_way().await?;
                 }
             }
             sent += batch.num_rows() as u64;

@@ -2,55 +2,41 @@
 
 use std::pin::pin;
 
-use fulmar_engine::{Field, Format, Formats};
-use fulmar_types::{Error, Result, SqlState, Value, check_text, parse_binary, parse_text};
-use pgwire::messages::data::{NoData, ParameterDescription};
-use pgwire::messages::extendedquery::{BindComplete, CloseComplete, ParseComplete};
+use fulmar_engine::{Field, Format, Formats, INLINE_BYTES};
+use fulmar_types::{Error, Result, SqlState, Style, Type, Value, check_text, parse_binary, parse_text};
+use pgwire::messages::Message;
+use pgwire::messages::data::{FORMAT_CODE_BINARY, FORMAT_CODE_TEXT, NoData, ParameterDescription};
+use pgwire::messages::extendedquery::{
+    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_PORTAL,
+    TARGET_TYPE_BYTE_STATEMENT,
+};
 
-use super::frontend::{Bind, Execute, Parse, Target, violation};
+use super::frontend::violation;
 use super::{Connection, Stop};
 
 impl Connection {
-    pub(super) async fn parse(&mut self, parse: Parse<'_>) -> Result<(), Stop> {
-        self.socket.attend(pin!(self.session.prepare(parse.name, parse.sql, &parse.type_oids))).await?;
+    pub(super) async fn parse(&mut self, parse: Parse) -> Result<(), Stop> {
+        let preparing = self.session.prepare(parse.name.unwrap_or_default(), parse.query, &parse.type_oids);
+        self.socket.attend(pin!(preparing)).await?;
         self.socket.output.send(ParseComplete::new());
         Ok(())
     }
 
-    pub(super) async fn bind(&mut self, mut bind: Bind<'_>) -> Result<(), Stop> {
-        let mut portal = self.socket.attend(pin!(self.session.bind(bind.portal, bind.statement))).await?;
-        let types = portal.statement().parameters();
-        let (supplied, required) = (bind.parameter_count, types.len());
-        let formats = decode_formats(bind.parameter_formats, supplied, |count| {
-            format!("bind message has {count} parameter formats but {supplied} parameters")
-        })?;
-        if supplied != required {
-            let name = bind.statement;
-            return Err(Stop::Error(violation(format!(
-                "bind message supplies {supplied} parameters, but prepared statement \"{name}\" requires {required}"
-            ))));
-        }
-
-        let mut values = Vec::with_capacity(required);
-        for (index, &ty) in types.iter().enumerate() {
-            let value = match (bind.next_parameter()?, formats.of(index)) {
-                (None, _) => Ok(Value::Null),
-                (Some(bytes), Format::Binary) => parse_binary(bytes, ty),
-                (Some(bytes), Format::Text) => {
-                    check_text(bytes).and_then(|text| parse_text(text, ty, self.session.style()))
-                }
-            };
-            values.push(value.map_err(|error| match bind.portal {
-                "" => error.context(format!("unnamed portal parameter ${}", index + 1)),
-                name => error.context(format!("portal \"{name}\" parameter ${}", index + 1)),
-            })?);
-        }
-
+    pub(super) async fn bind(&mut self, bind: Bind) -> Result<(), Stop> {
+        let binding = self.session.bind(name(&bind.portal_name), name(&bind.statement_name));
+        let mut portal = self.socket.attend(pin!(binding)).await?;
         let formats = match portal.statement().fields() {
-            Some(fields) => decode_formats(bind.result_formats, fields.len(), |count| {
+            Some(fields) => decode_formats(&bind.result_column_format_codes, fields.len(), |count| {
                 format!("bind message has {count} result formats but query has {} columns", fields.len())
             })?,
             None => Formats::TEXT,
+        };
+        let (types, style) = (portal.statement().parameters(), self.session.style());
+        let values = if bind.message_length() <= INLINE_BYTES {
+            parameters(&bind, types, style)?
+        } else {
+            let (types, style) = (types.to_vec(), style.clone());
+            self.session.offload(move || parameters(&bind, &types, &style)).await?
         };
         portal.supply(values, formats);
         self.session.keep_portal(portal);
@@ -58,54 +44,89 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) async fn describe(&mut self, target: Target<'_>) -> Result<(), Stop> {
-        match target {
-            Target::Statement(name) => {
+    pub(super) async fn describe(&mut self, describe: Describe) -> Result<(), Stop> {
+        let name = name(&describe.name);
+        match describe.target_type {
+            TARGET_TYPE_BYTE_STATEMENT => {
                 let statement = self.socket.attend(pin!(self.session.describe(name))).await?;
                 let oids = statement.parameters().iter().map(|ty| ty.oid()).collect();
                 self.socket.output.send(ParameterDescription::new(oids));
-                self.describe_rows(statement.fields(), &Formats::TEXT)?;
+                self.describe_rows(statement.fields(), &Formats::TEXT);
             }
-            Target::Portal(name) => {
+            TARGET_TYPE_BYTE_PORTAL => {
                 let portal = self.session.take_portal(name)?;
-                self.describe_rows(portal.statement().fields(), portal.formats())?;
+                self.describe_rows(portal.statement().fields(), portal.formats());
                 self.session.keep_portal(portal);
             }
+            other => return Err(violation(format!("invalid DESCRIBE message subtype {other}")).into()),
         }
         Ok(())
     }
 
-    fn describe_rows(&mut self, fields: Option<&[Field]>, formats: &Formats) -> Result<()> {
+    fn describe_rows(&mut self, fields: Option<&[Field]>, formats: &Formats) {
         match fields {
-            Some(fields) => self.socket.output.row_description(fields, formats)?,
+            Some(fields) => self.socket.output.row_description(fields, formats),
             None => self.socket.output.send(NoData::new()),
         }
-        Ok(())
     }
 
-    pub(super) async fn execute(&mut self, execute: Execute<'_>) -> Result<(), Stop> {
-        let mut portal = self.session.take_portal(execute.portal)?;
-        if let Some(tag) = self.run(&mut portal, execute.max_rows, false).await? {
-            self.socket.output.command_complete(tag)?;
+    pub(super) async fn execute(&mut self, execute: Execute) -> Result<(), Stop> {
+        let mut portal = self.session.take_portal(name(&execute.name))?;
+        let max_rows = usize::try_from(execute.max_rows).ok().filter(|&rows| rows > 0).unwrap_or(usize::MAX);
+        if let Some(tag) = self.run(&mut portal, max_rows, false).await? {
+            self.socket.output.command_complete(tag);
         }
         self.session.keep_portal(portal);
         Ok(())
     }
 
-    pub(super) fn close(&mut self, target: Target<'_>) {
-        match target {
-            Target::Statement(name) => self.session.close_statement(name),
-            Target::Portal(name) => self.session.close_portal(name),
+    pub(super) fn close(&mut self, close: Close) -> Result<(), Stop> {
+        match close.target_type {
+            TARGET_TYPE_BYTE_STATEMENT => self.session.close_statement(name(&close.name)),
+            TARGET_TYPE_BYTE_PORTAL => self.session.close_portal(name(&close.name)),
+            other => return Err(violation(format!("invalid CLOSE message subtype {other}")).into()),
         }
         self.socket.output.send(CloseComplete::new());
+        Ok(())
     }
 }
 
+/// The unnamed statement or portal has the empty name.
+fn name(name: &Option<String>) -> &str {
+    name.as_deref().unwrap_or_default()
+}
+
+fn parameters(bind: &Bind, types: &[Type], style: &Style) -> Result<Vec<Value>> {
+    let (supplied, required) = (bind.parameters.len(), types.len());
+    let formats = decode_formats(&bind.parameter_format_codes, supplied, |count| {
+        format!("bind message has {count} parameter formats but {supplied} parameters")
+    })?;
+    if supplied != required {
+        let name = name(&bind.statement_name);
+        return Err(violation(format!(
+            "bind message supplies {supplied} parameters, but prepared statement \"{name}\" requires {required}"
+        )));
+    }
+    let mut values = Vec::with_capacity(required);
+    for (index, (bytes, &ty)) in bind.parameters.iter().zip(types).enumerate() {
+        let value = match (bytes, formats.of(index)) {
+            (None, _) => Ok(Value::Null),
+            (Some(bytes), Format::Binary) => parse_binary(bytes, ty),
+            (Some(bytes), Format::Text) => check_text(bytes).and_then(|text| parse_text(text, ty, style)),
+        };
+        values.push(value.map_err(|error| match &bind.portal_name {
+            None => error.context(format!("unnamed portal parameter ${}", index + 1)),
+            Some(name) => error.context(format!("portal \"{name}\" parameter ${}", index + 1)),
+        })?);
+    }
+    Ok(values)
+}
+
 /// No code means text, and one code stands for all `count` values.
-fn decode_formats(codes: &[[u8; 2]], count: usize, mismatch: impl Fn(usize) -> String) -> Result<Formats> {
-    let decode = |code: &[u8; 2]| match i16::from_be_bytes(*code) {
-        0 => Ok(Format::Text),
-        1 => Ok(Format::Binary),
+fn decode_formats(codes: &[i16], count: usize, mismatch: impl Fn(usize) -> String) -> Result<Formats> {
+    let decode = |code: &i16| match *code {
+        FORMAT_CODE_TEXT => Ok(Format::Text),
+        FORMAT_CODE_BINARY => Ok(Format::Binary),
         code => Err(Error::new(SqlState::InvalidParameterValue, format!("unsupported format code: {code}"))),
     };
     match codes {

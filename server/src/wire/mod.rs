@@ -17,15 +17,17 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_engine::{Engine, Session, Status};
+use bytes::BytesMut;
+use fulmar_engine::{Engine, INLINE_BYTES, Session, Status};
 use fulmar_types::{Error, SqlState};
 use futures::FutureExt;
+use pgwire::messages::Message;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use frontend::{Fields, tag};
+use frontend::{decode, tag};
 use socket::{Frame, Socket};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -44,7 +46,8 @@ enum Stop {
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         match error.state() {
-            SqlState::AdminShutdown => Self::Fatal(error),
+            // A client takes an error with ReadyForQuery behind it for a rollback.
+            SqlState::AdminShutdown | SqlState::TransactionResolutionUnknown => Self::Fatal(error),
             _ => Self::Error(error),
         }
     }
@@ -111,7 +114,7 @@ impl Connection {
             }
             let ends_round = matches!(frame.kind, tag::QUERY | tag::SYNC | tag::FUNCTION_CALL);
             self.skipping = false;
-            match self.handle(&frame).await {
+            match self.handle(frame).await {
                 Ok(()) => self.send_notices(),
                 Err(Stop::Error(error)) => {
                     self.report(&error);
@@ -122,26 +125,22 @@ impl Connection {
             if ends_round {
                 self.ready();
             }
-            if self.socket.output.is_full() {
-                self.socket.spill().await?;
+            if self.socket.turn_is_over() {
+                self.socket.give_way().await?;
             }
         }
     }
 
     /// Query and Parse are boxed, so that running a prepared statement does not pay for the size of their futures.
-    async fn handle(&mut self, frame: &Frame) -> Result<(), Stop> {
-        let fields = Fields(&frame.body);
-        match frame.kind {
-            tag::QUERY => Box::pin(self.query(fields.text()?)).await,
-            tag::PARSE => Box::pin(self.parse(fields.parse()?)).await,
-            tag::BIND => self.bind(fields.bind()?).await,
-            tag::DESCRIBE => self.describe(fields.target("DESCRIBE")?).await,
-            tag::EXECUTE => self.execute(fields.execute()?).await,
+    async fn handle(&mut self, Frame { kind, body }: Frame) -> Result<(), Stop> {
+        match kind {
+            tag::QUERY => Box::pin(self.query(self.decode_long(body).await?)).await,
+            tag::PARSE => Box::pin(self.parse(self.decode_long(body).await?)).await,
+            tag::BIND => self.bind(decode(body)?).await,
+            tag::DESCRIBE => self.describe(decode(body)?).await,
+            tag::EXECUTE => self.execute(decode(body)?).await,
             tag::SYNC => Ok(self.session.sync().await?),
-            tag::CLOSE => {
-                self.close(fields.target("CLOSE")?);
-                Ok(())
-            }
+            tag::CLOSE => self.close(decode(body)?),
             tag::FLUSH => {
                 self.socket.flush_soon();
                 Ok(())
@@ -150,6 +149,11 @@ impl Connection {
             // What is left of a COPY that failed while the client was still sending.
             _ => Ok(()),
         }
+    }
+
+    /// Decodes a message whose text may be of any length.
+    async fn decode_long<M: Message + Send + 'static>(&self, body: BytesMut) -> Result<M, Error> {
+        if body.len() <= INLINE_BYTES { decode(body) } else { self.session.offload(move || decode(body)).await }
     }
 
     fn report(&mut self, error: &Error) {

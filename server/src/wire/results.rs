@@ -26,7 +26,11 @@ impl Connection {
             }
             Response::Done(tag) => Ok(Some(tag)),
             Response::Rows => self.send_rows(portal, max_rows, describe).await,
-            Response::CopyIn(copy) => Box::pin(self.copy_in(*copy)).await.map(Some),
+            Response::CopyIn(copy) => {
+                let tag = Box::pin(self.copy_in(*copy)).await?;
+                self.send_notices();
+                Ok(Some(tag))
+            }
             Response::CopyOut(copy) => Box::pin(self.copy_out(*copy)).await.map(Some),
         }
     }
@@ -36,7 +40,7 @@ impl Connection {
         let (statement, formats, rows) = portal.results();
         let fields = statement.fields().unwrap_or_default();
         if describe {
-            self.socket.output.row_description(fields, formats)?;
+            self.socket.output.row_description(fields, formats);
         }
         let mut sent = 0;
         while sent < max_rows {
@@ -47,7 +51,7 @@ impl Connection {
             for row in 0..chunk.rows() {
                 self.socket.output.data_row(&encoder, row)?;
                 if self.socket.output.is_full() {
-                    self.socket.spill().await?;
+                    self.socket.give_way().await?;
                 }
             }
             sent += chunk.rows();

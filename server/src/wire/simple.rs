@@ -3,12 +3,13 @@
 use std::pin::pin;
 
 use pgwire::messages::response::EmptyQueryResponse;
+use pgwire::messages::simplequery::Query;
 
 use super::{Connection, Stop};
 
 impl Connection {
-    pub(super) async fn query(&mut self, sql: &str) -> Result<(), Stop> {
-        let script = self.socket.attend(pin!(self.session.script(sql))).await?;
+    pub(super) async fn query(&mut self, query: Query) -> Result<(), Stop> {
+        let script = self.socket.attend(pin!(self.session.script(query.query))).await?;
         if script.is_empty() {
             self.socket.output.send(EmptyQueryResponse::new());
             return Ok(self.session.sync().await?);
@@ -22,7 +23,10 @@ impl Connection {
                 self.session.sync().await?;
             }
             if let Some(tag) = tag {
-                self.socket.output.command_complete(tag)?;
+                self.socket.output.command_complete(tag);
+            }
+            if self.socket.turn_is_over() {
+                self.socket.give_way().await?;
             }
         }
         Ok(())

@@ -9,8 +9,9 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use fulmar_types::Result;
 use futures::future::{Either, select};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
+use tokio::time::sleep;
 
 use super::Stop;
 use super::backend::Output;
@@ -25,6 +26,8 @@ const STARTUP_BYTES: std::ops::RangeInclusive<usize> = 8..=10_000;
 const READ_AHEAD_BYTES: usize = 1 << 20;
 /// A client may send its statements and close its half of the socket, so a short one still gets to finish.
 const HANG_UP_GRACE: Duration = Duration::from_millis(250);
+/// How many messages or statements a connection handles, without waiting, before its thread's others get a turn.
+const STEPS_PER_TURN: u32 = 64;
 
 pub struct Frame {
     pub kind: u8,
@@ -38,11 +41,12 @@ pub struct Socket {
     pub output: Output,
     /// Whether the client waits for what is in `output`.
     due: bool,
+    steps: u32,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream) -> Self {
-        Self { stream, input: BytesMut::new(), read_bytes: READ_BYTES, output: Output::default(), due: false }
+        Self { stream, input: BytesMut::new(), read_bytes: READ_BYTES, output: Output::default(), due: false, steps: 0 }
     }
 
     /// The first packet, which has a length and no type. Includes the length.
@@ -87,7 +91,12 @@ impl Socket {
         match self.stream.read_buf(&mut self.input).await {
             Ok(0) | Err(_) => Err(Stop::Gone),
             Ok(count) => {
-                self.read_bytes = if count >= READ_BYTES / 2 { BULK_READ_BYTES } else { READ_BYTES };
+                let is_bulk = count >= READ_BYTES / 2;
+                self.read_bytes = if is_bulk { BULK_READ_BYTES } else { READ_BYTES };
+                if !is_bulk {
+                    // The socket was drained, so the connection is about to wait anyway.
+                    self.steps = 0;
+                }
                 Ok(())
             }
         }
@@ -110,9 +119,18 @@ impl Socket {
         Ok(())
     }
 
+    /// Counts a step of work, and says whether it is time for [`Self::give_way`].
+    pub fn turn_is_over(&mut self) -> bool {
+        self.steps += 1;
+        self.steps >= STEPS_PER_TURN || self.output.is_full()
+    }
+
     /// Sends a full buffer, and lets the thread's other connections have a turn.
-    pub async fn spill(&mut self) -> Result<(), Stop> {
-        self.flush().await?;
+    pub async fn give_way(&mut self) -> Result<(), Stop> {
+        if self.output.is_full() {
+            self.flush().await?;
+        }
+        self.steps = 0;
         tokio::task::yield_now().await;
         Ok(())
     }
@@ -134,11 +152,13 @@ impl Socket {
         if self.due && self.flush().await.is_err() {
             return;
         }
-        while self.input.len() < READ_AHEAD_BYTES {
-            if self.receive().await.is_err() {
-                return tokio::time::sleep(HANG_UP_GRACE).await;
-            }
+        while self.input.len() < READ_AHEAD_BYTES && self.receive().await.is_ok() {}
+        // Behind unread input the socket stays readable, so its end has to be looked for from time to time.
+        while self.input.len() >= READ_AHEAD_BYTES
+            && self.stream.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed())
+        {
+            sleep(HANG_UP_GRACE).await;
         }
-        std::future::pending().await
+        sleep(HANG_UP_GRACE).await;
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use fulmar_engine::{Engine, Login, Session};
 use fulmar_types::{Error, Result, SqlState, parse_bool};
+use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{
     Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, ParameterStatus, SecretKey, SslRequest,
@@ -16,13 +17,12 @@ use super::Stop;
 use super::frontend::violation;
 use super::socket::Socket;
 
-const CANCEL_REQUEST: i32 = 80_877_102;
 const NEWEST_MINOR_VERSION: u16 = 2;
 
 pub async fn negotiate(socket: &mut Socket, engine: &Arc<Engine>) -> Result<Session, Stop> {
     let (mut asked_for_ssl, mut asked_for_gss) = (false, false);
     loop {
-        let packet = socket.startup_packet().await?;
+        let mut packet = socket.startup_packet().await?;
         match i32::from_be_bytes([packet[4], packet[5], packet[6], packet[7]]) {
             SslRequest::BODY_MAGIC_NUMBER if !asked_for_ssl => {
                 asked_for_ssl = true;
@@ -32,10 +32,10 @@ pub async fn negotiate(socket: &mut Socket, engine: &Arc<Engine>) -> Result<Sess
                 asked_for_gss = true;
                 socket.output.send(GssEncResponse::Refuse);
             }
-            CANCEL_REQUEST => {
+            _ if CancelRequest::is_cancel_request_packet(&packet) => {
                 // There is no answer, so that a guess learns nothing.
-                if let Some((pid, secret)) = packet[8..].split_first_chunk() {
-                    engine.cancel(i32::from_be_bytes(*pid), secret);
+                if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &DecodeContext::default()) {
+                    engine.cancel(request.pid, &request.secret_key.to_bytes());
                 }
                 return Err(Stop::Gone);
             }

@@ -133,6 +133,11 @@ impl Engine {
         }
     }
 
+    /// If so, nothing can commit until a restart.
+    pub fn log_has_failed(&self) -> bool {
+        self.database.failure().is_some()
+    }
+
     /// Seals the log.
     pub async fn shutdown(&self) -> Result<()> {
         self.database.shutdown().await

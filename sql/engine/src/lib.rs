@@ -25,10 +25,10 @@ mod settings;
 mod statement;
 mod workers;
 
-pub use engine::{Engine, Login};
+pub use engine::{Engine, Login, MAX_SESSIONS};
 pub use plan::Field;
 pub use portal::{Format, Formats, Portal, Prepared};
 pub use rows::{Chunk, Rows};
 pub use session::{Notice, Script, Session, Severity, Status};
 pub use statement::{CopyIn, CopyLayout, CopyOut, Response, Tag};
-pub use workers::{STACK_BYTES, panic_error};
+pub use workers::{INLINE_BYTES, STACK_BYTES, panic_error};

@@ -8,7 +8,8 @@ use fulmar_state::Catalog;
 use fulmar_types::{Result, Type};
 
 use crate::settings::spelling;
-use crate::statement::Constants;
+use crate::statement::{Constants, is_cheap_lookup};
+use crate::workers::Bulky;
 
 /// A column of a result.
 #[derive(Clone, Debug)]
@@ -21,22 +22,17 @@ pub struct Field {
 }
 
 /// A parsed statement, kept so that it can be bound again.
-#[derive(Clone)]
-pub struct Source {
-    pub parsed: Arc<Parsed>,
-    /// The size of the message that held it, as a measure of the work and memory that it takes.
-    pub text_bytes: usize,
-}
+pub type Source = Arc<Bulky<Parsed>>;
 
 /// A way to answer a query without the executor.
 pub enum Shortcut {
-    Lookup(Box<Lookup>),
+    Lookup { lookup: Box<Lookup>, is_cheap: bool },
     Constants(Constants),
 }
 
 pub struct Plan {
     pub source: Source,
-    pub bound: Bound,
+    pub bound: Bulky<Bound>,
     /// Absent if the statement yields no rows.
     pub fields: Option<Vec<Field>>,
     /// For [`Self::query`].
@@ -46,11 +42,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(source: Source, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Self> {
-        let bound = bind(&source.parsed, catalog, declared, settings)?;
+        let bound = Bulky::new(bind(&source, catalog, declared, settings)?, source.text().len());
         let shortcut = query_of(&bound.statement).and_then(|query| {
-            Constants::recognize(query)
-                .map(Shortcut::Constants)
-                .or_else(|| recognize(query).map(Box::new).map(Shortcut::Lookup))
+            let as_lookup = |lookup| Shortcut::Lookup { lookup: Box::new(lookup), is_cheap: is_cheap_lookup(query) };
+            Constants::recognize(query).map(Shortcut::Constants).or_else(|| recognize(query).map(as_lookup))
         });
         Ok(Self { source, fields: fields_of(&bound.statement), bound, shortcut, schema_epoch: catalog.schema_epoch() })
     }

@@ -63,7 +63,7 @@ impl Prepared {
 pub struct Portal {
     pub(crate) name: String,
     pub(crate) statement: Arc<Prepared>,
-    pub(crate) parameters: Vec<Value>,
+    pub(crate) parameters: Arc<[Value]>,
     formats: Formats,
     /// A query reads the data as of its Bind.
     pub(crate) view: Option<View>,
@@ -77,7 +77,7 @@ impl Portal {
         Self {
             name: name.to_owned(),
             statement,
-            parameters: Vec::new(),
+            parameters: Arc::default(),
             formats: Formats::TEXT,
             view: view.filter(|_| is_query),
             started: false,
@@ -95,7 +95,7 @@ impl Portal {
 
     /// Gives it a value for each of the statement's parameters, and the formats of its result.
     pub fn supply(&mut self, parameters: Vec<Value>, formats: Formats) {
-        self.parameters = parameters;
+        self.parameters = parameters.into();
         self.formats = formats;
     }
 

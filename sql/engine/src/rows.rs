@@ -9,6 +9,7 @@ use fulmar_types::{Result, Type, Value, array_of};
 use futures::StreamExt;
 
 use crate::interrupt::StopOnDrop;
+use crate::statement::are_small;
 
 /// Dropping it stops the query.
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Rows {
 
     /// Whether the rows are all at hand, and few enough to store without holding up other connections.
     pub(crate) fn are_few(&self) -> bool {
-        matches!(&self.0, Supply::Values { cells, .. } if cells.len() <= 256)
+        matches!(&self.0, Supply::Values { cells, .. } if cells.len() <= 256 && are_small(cells))
     }
 
     /// Up to `limit` rows, which is at least one.

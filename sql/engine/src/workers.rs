@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::num::NonZero;
+use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -11,6 +12,8 @@ use tokio::task::JoinHandle;
 
 /// The stack that a thread needs to parse, bind and plan the deepest statement that the parser accepts.
 pub const STACK_BYTES: usize = 8 << 20;
+/// The most data to copy, convert or store on a connection's thread.
+pub const INLINE_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Workers {
@@ -51,6 +54,38 @@ impl<T> Future for Task<T> {
 impl<T> Drop for Task<T> {
     fn drop(&mut self) {
         self.0.abort();
+    }
+}
+
+/// A tree that, if it came of a long text, takes too long to free on a connection's thread.
+pub struct Bulky<T: Send + 'static> {
+    /// Present until the drop.
+    value: Option<T>,
+    text_bytes: usize,
+}
+
+impl<T: Send + 'static> Bulky<T> {
+    pub fn new(value: T, text_bytes: usize) -> Self {
+        Self { value: Some(value), text_bytes }
+    }
+}
+
+impl<T: Send + 'static> Deref for Bulky<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.value.as_ref().expect("only the drop takes the value")
+    }
+}
+
+impl<T: Send + 'static> Drop for Bulky<T> {
+    fn drop(&mut self) {
+        if self.text_bytes > INLINE_BYTES
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let value = self.value.take();
+            runtime.spawn_blocking(move || drop(value));
+        }
     }
 }
 

@@ -59,9 +59,10 @@ impl Session {
             }
             SessionCommand::Discard(Discard::All) => {
                 self.check_alone("DISCARD ALL")?;
-                self.close_portals();
                 self.deallocate_all();
                 self.reset_all()?;
+                // An error later in the pipeline must not bring the old settings back.
+                self.end_transaction(true);
                 "DISCARD ALL"
             }
             // A stale plan is never used, and a session has no sequences or temporary tables.

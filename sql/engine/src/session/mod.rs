@@ -124,10 +124,19 @@ impl Session {
         self.interrupts.guard(pin!(rows.next(limit))).await
     }
 
+    /// Has a worker do what would hold up this thread's other connections. It cannot be interrupted.
+    pub fn offload<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> Result<T> + Send + 'static,
+    {
+        self.engine.workers.compute(work)
+    }
+
     /// Runs a script and discards its rows.
     pub async fn run_script(&mut self, sql: &str) -> Result<()> {
         let run = async {
-            let script = self.script(sql).await?;
+            let script = self.script(sql.to_owned()).await?;
             for index in 0..script.len() {
                 let mut portal = self.open(&script, index).await?;
                 self.execute(&mut portal).await?;

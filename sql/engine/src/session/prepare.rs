@@ -2,21 +2,25 @@
 
 use std::sync::Arc;
 
-use fulmar_binder::{SessionCommand, Settings, parse};
+use fulmar_binder::{Parsed, SessionCommand, Settings, parse};
 use fulmar_tables::View;
 use fulmar_types::{Error, Result, SqlState, Type};
 
 use super::Session;
 use crate::plan::{Plan, Source};
 use crate::plan_cache::Key;
+use crate::workers::Bulky;
 use crate::{Portal, Prepared};
 
 /// A longer text is parsed and bound on a worker, since it would hold up the thread's other connections.
 const INLINE_TEXT_BYTES: usize = 2048;
+/// Far above what a driver keeps, so only a client that never closes any meets these.
+const MAX_STATEMENTS: usize = 100_000;
+const MAX_PORTALS: usize = 10_000;
 
 /// The statements of one message. Each is bound only when its turn comes, as the one before may change the schema.
 pub struct Script {
-    sources: Vec<Source>,
+    sources: Bulky<Vec<Source>>,
     /// These two are present only if there is one statement.
     key: Option<Arc<Key>>,
     cached: Option<Arc<Plan>>,
@@ -34,7 +38,7 @@ impl Script {
 
 impl Session {
     /// Parses a message of the simple protocol.
-    pub async fn script(&mut self, sql: &str) -> Result<Script> {
+    pub async fn script(&mut self, sql: String) -> Result<Script> {
         self.start_statement();
         self.close_statement("");
         self.close_portal("");
@@ -57,10 +61,10 @@ impl Session {
     }
 
     /// A type's OID is 0 where it is to be inferred.
-    pub async fn prepare(&mut self, name: &str, sql: &str, type_oids: &[u32]) -> Result<()> {
+    pub async fn prepare(&mut self, name: String, sql: String, type_oids: &[u32]) -> Result<()> {
         self.start_statement();
         if name.is_empty() {
-            self.close_statement(name);
+            self.close_statement("");
         }
         let declared = type_oids.iter().copied().map(declared_type).collect::<Result<Vec<_>>>()?;
         let script = self.parse(sql, Some(&declared)).await?;
@@ -72,11 +76,14 @@ impl Session {
                 return Err(Error::new(SqlState::SyntaxError, message));
             }
         };
-        if self.statements.contains_key(name) {
+        if self.statements.contains_key(&name) {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(Error::new(SqlState::DuplicatePreparedStatement, message));
         }
-        self.statements.insert(name.to_owned(), Arc::new(Prepared { plan }));
+        if !name.is_empty() && self.statements.len() >= MAX_STATEMENTS {
+            return Err(too_many("prepared statements", MAX_STATEMENTS));
+        }
+        self.statements.insert(name, Arc::new(Prepared { plan }));
         Ok(())
     }
 
@@ -92,17 +99,27 @@ impl Session {
         if self.portals.contains_key(portal) {
             return Err(Error::new(SqlState::DuplicateCursor, format!("cursor \"{portal}\" already exists")));
         }
+        if !portal.is_empty() && self.portals.len() >= MAX_PORTALS {
+            return Err(too_many("open portals", MAX_PORTALS));
+        }
         Ok(Box::new(Portal::new(portal, statement, view)))
     }
 
     /// Lends a portal out. It is closed unless it comes back through [`Self::keep_portal`].
     pub fn take_portal(&mut self, name: &str) -> Result<Box<Portal>> {
         let portal = if name.is_empty() { self.unnamed_portal.take() } else { self.portals.remove(name) };
+        if portal.is_none() {
+            // The failure closed it, and is what the client needs to hear of.
+            self.check_not_failed()?;
+        }
         portal.ok_or_else(|| Error::new(SqlState::InvalidCursorName, format!("portal \"{name}\" does not exist")))
     }
 
-    /// Keeps a portal under its name until its transaction ends.
+    /// Keeps a portal under its name until its transaction ends, which its own statement may have done.
     pub fn keep_portal(&mut self, portal: Box<Portal>) {
+        if !self.has_transaction() {
+            return;
+        }
         if portal.name.is_empty() {
             self.unnamed_portal = Some(portal);
         } else {
@@ -123,19 +140,18 @@ impl Session {
         self.portals.clear();
     }
 
-    async fn parse(&self, sql: &str, declared: Option<&[Option<Type>]>) -> Result<Script> {
-        let key = Key::new(sql, declared).map(Arc::new);
+    async fn parse(&self, sql: String, declared: Option<&[Option<Type>]>) -> Result<Script> {
+        let key = Key::new(&sql, declared).map(Arc::new);
         if let Some(plan) = key.as_ref().and_then(|key| self.engine.plans.get(key, self.settings.values())) {
-            return Ok(Script { sources: vec![plan.source.clone()], key, cached: Some(plan) });
+            return Ok(Script { sources: Bulky::new(vec![plan.source.clone()], 0), key, cached: Some(plan) });
         }
-        let statements = if sql.len() <= INLINE_TEXT_BYTES {
-            parse(sql)?
-        } else {
-            let sql = sql.to_owned();
-            self.interrupts.guard(self.engine.workers.compute(move || parse(&sql))).await?
+        let inline = sql.len() <= INLINE_TEXT_BYTES;
+        let source = |parsed: Parsed| {
+            let text_bytes = parsed.text().len();
+            Arc::new(Bulky::new(parsed, text_bytes))
         };
-        let source = |parsed| Source { parsed: Arc::new(parsed), text_bytes: sql.len() };
-        let sources: Vec<_> = statements.into_iter().map(source).collect();
+        let parse = move || Ok(Bulky::new(parse(&sql)?.into_iter().map(source).collect::<Vec<_>>(), sql.len()));
+        let sources = if inline { parse() } else { self.interrupts.guard(self.engine.workers.compute(parse)).await }?;
         Ok(Script { key: key.filter(|_| sources.len() == 1), sources, cached: None })
     }
 
@@ -158,7 +174,7 @@ impl Session {
     }
 
     async fn bind_source(&self, source: &Source, view: &View, declared: Option<&[Option<Type>]>) -> Result<Arc<Plan>> {
-        let inline = source.text_bytes <= INLINE_TEXT_BYTES;
+        let inline = source.text().len() <= INLINE_TEXT_BYTES;
         let (source, view, declared) = (source.clone(), view.clone(), declared.map(<[_]>::to_vec));
         let (style, database) = (self.context.style.clone(), self.context.database.clone());
         let bind = move || {
@@ -195,7 +211,7 @@ impl Session {
 
     /// Admits a statement to the transaction, and gives what it sees.
     pub(crate) fn view_for(&mut self, source: &Source) -> Result<View> {
-        let command = source.parsed.session_command();
+        let command = source.session_command();
         if !matches!(command, Some(SessionCommand::Commit { .. } | SessionCommand::Rollback { .. })) {
             self.check_not_failed()?;
         }
@@ -210,6 +226,12 @@ pub(super) fn no_such_statement(name: &str) -> Error {
         name => format!("prepared statement \"{name}\" does not exist"),
     };
     Error::new(SqlState::InvalidSqlStatementName, message)
+}
+
+fn too_many(what: &str, limit: usize) -> Error {
+    Error::new(SqlState::ProgramLimitExceeded, format!("too many {what}"))
+        .detail(format!("A session may have up to {limit}."))
+        .hint("Close those that are no longer needed.")
 }
 
 fn declared_type(oid: u32) -> Result<Option<Type>> {

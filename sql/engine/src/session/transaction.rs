@@ -6,6 +6,9 @@ use fulmar_types::{Error, Result, SqlState};
 
 use super::Session;
 
+/// The commit of more small writes than this may take real work.
+const MAX_INLINE_WRITES: usize = 64;
+
 /// What a client is told between statements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -38,6 +41,7 @@ pub struct Transaction {
     has_run_statement: bool,
     /// Whether it wrote so much that its commit may take real work.
     is_bulk: bool,
+    small_writes: usize,
 }
 
 impl Session {
@@ -85,12 +89,27 @@ impl Session {
     /// Cannot be cancelled: the client must learn the true outcome.
     pub(super) async fn commit(&mut self) -> Result<()> {
         let outcome = match self.transaction.storage.take().filter(Storage::has_writes) {
-            Some(storage) if self.transaction.is_bulk => self.engine.workers.spawn(Box::pin(storage.commit())).await,
-            Some(storage) => Box::pin(storage.commit()).await,
-            None => Ok(None),
+            Some(storage) => Box::pin(self.commit_writes(storage)).await,
+            None => Ok(()),
         };
         self.end_transaction(outcome.is_ok());
-        outcome.map(drop)
+        outcome
+    }
+
+    async fn commit_writes(&self, storage: Storage) -> Result<()> {
+        if let Some(failure) = self.engine.database.failure() {
+            return Err(failure.detail("The transaction was rolled back. None can commit until a restart."));
+        }
+        let commit = Box::pin(storage.commit());
+        let outcome = if self.transaction.is_bulk { self.engine.workers.spawn(commit).await } else { commit.await };
+        match outcome {
+            // The entry may have reached the disk before the log failed, and recovery would then apply it.
+            Err(error) if self.engine.log_has_failed() || error.state() == SqlState::InternalError => {
+                let message = "terminating connection because the outcome of its commit is unknown";
+                Err(Error::new(SqlState::TransactionResolutionUnknown, message).detail(format!("Cause: {error}.")))
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     pub(super) fn end_transaction(&mut self, committed: bool) {
@@ -120,12 +139,21 @@ impl Session {
         self.transaction.storage.take().unwrap_or_else(|| self.engine.database.begin())
     }
 
+    pub(crate) fn count_small_write(&mut self) {
+        self.transaction.small_writes += 1;
+        self.transaction.is_bulk |= self.transaction.small_writes > MAX_INLINE_WRITES;
+    }
+
     pub(crate) fn restore_storage(&mut self, storage: Storage) {
         self.transaction.storage = Some(storage);
     }
 
     pub(crate) fn count_statement(&mut self) {
-        self.transaction.has_run_statement |= self.transaction.block != Block::None;
+        self.transaction.has_run_statement |= self.has_transaction();
+    }
+
+    pub(super) fn has_transaction(&self) -> bool {
+        self.transaction.block != Block::None
     }
 
     pub(super) fn has_queried(&self) -> bool {
@@ -136,7 +164,7 @@ impl Session {
         !matches!(self.transaction.block, Block::None | Block::Implicit)
     }
 
-    pub(crate) fn check_not_failed(&self) -> Result<()> {
+    pub(super) fn check_not_failed(&self) -> Result<()> {
         if self.transaction.block == Block::Failed {
             let message = "current transaction is aborted, commands ignored until end of transaction block";
             return Err(Error::new(SqlState::InFailedSqlTransaction, message));

@@ -1,13 +1,11 @@
 //! Queries that read no table, such as `SELECT now()` and the VALUES of an INSERT, evaluated a row at a time.
 
 use fulmar_binder::{Plan, Query};
-use fulmar_functions::{Context, Expr, ExprKind, Slot, Volatility, eval_row};
+use fulmar_functions::{Context, Expr, Slot, eval_row};
 use fulmar_types::{Result, Value};
 
+use super::cost::{self, INLINE_NODES};
 use crate::Rows;
-
-/// The most expression nodes to evaluate on a connection's thread.
-const INLINE_NODES: usize = 1024;
 
 /// The mark of a query that is VALUES under any number of maps and filters.
 pub struct Constants {
@@ -69,31 +67,16 @@ impl<'a> Pipeline<'a> {
 impl Constants {
     pub fn recognize(query: &Query) -> Option<Self> {
         let pipeline = Pipeline::of(&query.plan)?;
-        let mut cost = pipeline.rows.iter().flatten().map(cost_of).sum::<usize>();
+        let mut cost = pipeline.rows.iter().flatten().map(cost::of_constant).sum::<usize>();
         for stage in &pipeline.stages {
             let each = match stage {
-                Stage::Map(exprs) => exprs.iter().map(|(_, expr)| cost_of(expr)).sum(),
-                Stage::Filter(predicate) => cost_of(predicate),
+                Stage::Map(exprs) => exprs.iter().map(|(_, expr)| cost::of_constant(expr)).sum(),
+                Stage::Filter(predicate) => cost::of_constant(predicate),
             };
             cost = cost.saturating_add(each.saturating_mul(pipeline.rows.len()));
         }
         Some(Self { is_cheap: cost <= INLINE_NODES })
     }
-}
-
-/// A call may be slow if it takes or makes a value of any length, like `repeat`, or has an effect, like `pg_sleep`.
-fn cost_of(expr: &Expr) -> usize {
-    let mut cost = 0;
-    expr.walk(&mut |node| {
-        cost += match &node.kind {
-            ExprKind::Call(function, args) if !args.is_empty() => {
-                let is_fixed = args.iter().chain([node]).all(|value| value.ty.length() > 0);
-                if is_fixed && function.volatility != Volatility::Volatile { 1 } else { INLINE_NODES + 1 }
-            }
-            _ => 1,
-        }
-    });
-    cost
 }
 
 /// `None` if [`Constants::recognize`] would not have recognised the query.

@@ -14,6 +14,7 @@ use fulmar_functions::{Context, Expr, Program, eval_row, fold};
 use fulmar_state::Table;
 use fulmar_tables::check_not_null;
 use fulmar_types::{Error, Result, SqlState, Type, Value, canonical};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::Run;
@@ -21,7 +22,7 @@ use super::write::{Feed, Load};
 use crate::interrupt::StopOnDrop;
 use crate::rows::batch_of;
 use crate::workers::Task;
-use crate::{Format, Rows, Session, Tag};
+use crate::{Format, Rows, Session, Severity, Tag};
 
 /// What a client is told before the data.
 #[derive(Clone, Copy)]
@@ -67,6 +68,39 @@ struct Queue {
     load: Load,
 }
 
+/// The line of each row so far, for a duplicate key, which is found long after its chunk is gone.
+#[derive(Default)]
+struct Lines {
+    rows: u64,
+    /// A row and its line, wherever that is not the line after the previous row's.
+    jumps: Vec<(u64, u64)>,
+    /// The first line of the first chunk that had a row skipped. From there on, rows and records do not pair up.
+    unpaired_from: Option<u64>,
+}
+
+impl Lines {
+    /// Bounds the memory of a load full of quoted line breaks. Later rows go unnamed.
+    const MAX_JUMPS: usize = 1 << 20;
+
+    fn extend(&mut self, chunk: &Chunk) {
+        if self.jumps.len() >= Self::MAX_JUMPS {
+            return;
+        }
+        for line in chunk.lines() {
+            if self.jumps.last().is_none_or(|&(row, start)| start + (self.rows - row) != line) {
+                self.jumps.push((self.rows, line));
+            }
+            self.rows += 1;
+        }
+    }
+
+    fn of(&self, row: u64) -> Option<u64> {
+        let &(first, line) = self.jumps[..self.jumps.partition_point(|&(first, _)| first <= row)].last()?;
+        let line = line + (row - first);
+        (row < self.rows && self.unpaired_from.is_none_or(|unpaired| line < unpaired)).then_some(line)
+    }
+}
+
 /// Turns a chunk into whole rows of the table.
 struct Parser {
     reader: CopyReader,
@@ -76,6 +110,8 @@ struct Parser {
     /// The position and default of each column of the stream, if the DEFAULT option is given.
     markers: Vec<(usize, Expr)>,
     context: Context,
+    /// Kept only if the table has a key.
+    lines: Option<Mutex<Lines>>,
 }
 
 enum Origin {
@@ -96,6 +132,10 @@ impl Parser {
         };
         let parsed = self.reader.parse(chunk, &marker)?;
         let rows = parsed.num_rows();
+        if let Some(lines) = self.lines.as_ref().filter(|_| rows < chunk.lines().len()) {
+            let unpaired = &mut lines.lock().unpaired_from;
+            *unpaired = chunk.lines().take(1).chain(*unpaired).min();
+        }
         let array = |(origin, column): (&Origin, &fulmar_state::Column)| match origin {
             Origin::Stream(index) => Ok(parsed.column(*index).clone()),
             Origin::Default(program) => canonical(&program.eval(&[], rows, &self.context)?, column.ty),
@@ -106,6 +146,13 @@ impl Parser {
         check_not_null(&self.table, &batch, &self.context.style)
             .map_err(|(row, error)| self.reader.locate(chunk, row, error))?;
         Ok(batch)
+    }
+
+    fn locate(&self, row: u64, error: Error) -> Error {
+        match self.lines.as_ref().and_then(|lines| lines.lock().of(row)) {
+            Some(line) => error.context(self.reader.line(line)),
+            None => error,
+        }
     }
 }
 
@@ -136,10 +183,13 @@ impl Session {
         let columns = columns.map(|column| CopyColumn { name: column.name.clone(), ty: column.ty }).collect();
         let reader = CopyReader::new(&table.name, columns, options, context.style.clone())?;
         let splitter = reader.splitter();
-        let parser = Arc::new(Parser { reader, table: table.clone(), origins, markers, context });
+        let lines = table.primary_key.is_some().then(Mutex::default);
+        let parser = Arc::new(Parser { reader, table: table.clone(), origins, markers, context, lines });
+        let (mut writer, locator) = (self.writer(table)?, parser.clone());
+        writer.locate_duplicates(move |row, error| locator.locate(row, error));
 
         let (batches, receiver) = mpsc::channel(self.engine.workers.cores + 1);
-        let load = self.start_load(table, Feed::Parsed(receiver))?;
+        let load = self.start_load(writer, Feed::Parsed(receiver));
         Ok(CopyIn { layout, splitter, queue: Queue { parser, batches, load }, _stop: stop })
     }
 
@@ -162,11 +212,18 @@ impl Session {
             self.enqueue(&mut queue, last).await?;
         }
         drop(queue.batches);
-        Ok(Tag::counting("COPY", self.finish_load(queue.load).await?))
+        let rows = self.finish_load(queue.load).await?;
+        for notice in queue.parser.reader.take_notices() {
+            self.notify(Severity::Notice, notice);
+        }
+        Ok(Tag::counting("COPY", rows))
     }
 
     /// The splitter's error waits its turn too, since a chunk before it may hold an earlier one.
     async fn enqueue(&self, queue: &mut Queue, chunk: Result<Chunk>) -> Result<()> {
+        if let (Some(lines), Ok(chunk)) = (&queue.parser.lines, &chunk) {
+            lines.lock().extend(chunk);
+        }
         let send = async {
             let (parser, is_sound) = (queue.parser.clone(), chunk.is_ok());
             if let Ok(place) = queue.batches.reserve().await {

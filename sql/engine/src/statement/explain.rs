@@ -37,7 +37,7 @@ impl Session {
         // A lookup may decline once it sees the data, which only running it can show.
         let rows = if analyze { self.take_shortcut(run).await? } else { None };
         let (rows, mut lines, execution) = match self.shortcut(run.plan).filter(|_| rows.is_some() || !analyze) {
-            Some(Shortcut::Lookup(lookup)) => (rows, lookup.explain(), None),
+            Some(Shortcut::Lookup { lookup, .. }) => (rows, lookup.explain(), None),
             Some(Shortcut::Constants(_)) => (rows, vec!["Result".to_owned()], None),
             None => {
                 let (execution, rows) = self.plan_execution(run, analyze).await?;

@@ -2,6 +2,7 @@
 
 mod constants;
 mod copy;
+mod cost;
 mod explain;
 mod query;
 mod write;
@@ -16,6 +17,7 @@ use crate::plan::Plan;
 use crate::{Portal, Rows, Session, Severity};
 pub use constants::Constants;
 pub use copy::{CopyIn, CopyLayout, CopyOut};
+pub use cost::{are_small, is_cheap_lookup};
 
 /// The words that report a statement's success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +62,7 @@ impl From<Tag> for Outcome {
 #[derive(Clone, Copy)]
 struct Run<'a> {
     plan: &'a Arc<Plan>,
-    params: &'a [Value],
+    params: &'a Arc<[Value]>,
     view: &'a View,
 }
 
@@ -69,9 +71,8 @@ impl Session {
     pub async fn execute(&mut self, portal: &mut Portal) -> Result<Response> {
         let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
         self.ensure_transaction();
+        self.restart_timer();
         if portal.started {
-            self.check_not_failed()?;
-            self.restart_timer();
             let finished = || format!("portal \"{}\" cannot be run", portal.name);
             return match plan.fields {
                 Some(_) => Ok(Response::Rows),
@@ -79,7 +80,6 @@ impl Session {
             };
         }
         portal.started = true;
-        self.restart_timer();
 
         let view = match portal.view.take() {
             Some(view) => view,
@@ -113,7 +113,11 @@ impl Session {
         })
     }
 
-    async fn run_statement(&mut self, plan: &Arc<Plan>, params: &[Value], view: View) -> Result<Outcome> {
+    async fn run_statement(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, view: View) -> Result<Outcome> {
+        // A small write never waits, so this is where a long run of them notices a cancel request.
+        if plan.source.session_command().is_none() {
+            self.interrupts.check()?;
+        }
         let run = Run { plan, params, view: &view };
         Ok(match &plan.bound.statement {
             Statement::Query(_) => Outcome::Rows(self.query(run).await?),

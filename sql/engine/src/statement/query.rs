@@ -7,8 +7,9 @@ use fulmar_exec::Execution;
 use fulmar_functions::Context;
 use fulmar_lookup::Lookup;
 use fulmar_types::{Error, Result, Value};
+use tokio::runtime::Handle;
 
-use super::{Run, constants};
+use super::{Run, are_small, constants};
 use crate::interrupt::StopOnDrop;
 use crate::plan::{Plan, Shortcut};
 use crate::{Rows, Session};
@@ -30,34 +31,33 @@ impl Session {
     pub(super) async fn take_shortcut(&self, run: Run<'_>) -> Result<Option<Rows>> {
         match self.shortcut(run.plan) {
             None => Ok(None),
-            Some(Shortcut::Lookup(lookup)) => self.look_up(lookup, run).await,
-            Some(Shortcut::Constants(constants)) if constants.is_cheap => {
+            Some(Shortcut::Lookup { lookup, is_cheap: true }) if are_small(run.params) => {
+                self.interrupts.guard(pin!(look_up(lookup, run, &self.context))).await
+            }
+            Some(Shortcut::Constants(constants)) if constants.is_cheap && are_small(run.params) => {
                 constants::evaluate(query_of(run.plan)?, run.params, &self.context)
             }
-            Some(Shortcut::Constants(_)) => {
-                let (context, _stop) = self.detached_context();
-                let (plan, params) = (run.plan.clone(), run.params.to_vec());
-                let evaluate = move || constants::evaluate(query_of(&plan)?, &params, &context);
-                self.interrupts.guard(self.engine.workers.compute(evaluate)).await
-            }
+            Some(_) => Box::pin(self.take_shortcut_on_worker(run)).await,
         }
     }
 
-    async fn look_up(&self, lookup: &Lookup, run: Run<'_>) -> Result<Option<Rows>> {
-        let mut cells = Vec::new();
-        let mut gather = |row: &[Value]| {
-            cells.extend_from_slice(row);
-            Ok(())
+    async fn take_shortcut_on_worker(&self, run: Run<'_>) -> Result<Option<Rows>> {
+        let (context, _stop) = self.detached_context();
+        let (plan, params, view) = (run.plan.clone(), run.params.clone(), run.view.clone());
+        let answer = move || match &plan.shortcut {
+            Some(Shortcut::Lookup { lookup, .. }) => {
+                Handle::current().block_on(look_up(lookup, Run { plan: &plan, params: &params, view: &view }, &context))
+            }
+            _ => constants::evaluate(query_of(&plan)?, &params, &context),
         };
-        let rows = self.interrupts.guard(pin!(lookup.run(run.view, run.params, &self.context, &mut gather))).await?;
-        Ok(rows.map(|rows| Rows::values(cells, rows as usize)))
+        self.interrupts.guard(self.engine.workers.compute(answer)).await
     }
 
     /// Plans the query for the executor on a worker, and starts it there if `start`.
     pub(super) async fn plan_execution(&self, run: Run<'_>, start: bool) -> Result<(Execution, Option<Rows>)> {
         let (context, stop) = self.detached_context();
         let (engine, plan) = (self.engine.clone(), run.plan.clone());
-        let (params, view) = (run.params.to_vec(), run.view.clone());
+        let (params, view) = (run.params.clone(), run.view.clone());
         let planning = self.engine.workers.compute(move || {
             let execution = engine.executor.prepare(query_of(&plan)?, &params, context, view)?;
             Ok((start.then(|| execution.run()), execution))
@@ -71,6 +71,16 @@ impl Session {
         let stop = StopOnDrop::default();
         (Context { cancelled: stop.flag(), ..self.context.clone() }, stop)
     }
+}
+
+async fn look_up(lookup: &Lookup, run: Run<'_>, context: &Context) -> Result<Option<Rows>> {
+    let mut cells = Vec::new();
+    let mut gather = |row: &[Value]| {
+        cells.extend_from_slice(row);
+        Ok(())
+    };
+    let rows = lookup.run(run.view, run.params, context, &mut gather).await?;
+    Ok(rows.map(|rows| Rows::values(cells, rows as usize)))
 }
 
 fn query_of(plan: &Plan) -> Result<&Query> {

@@ -48,20 +48,21 @@ async fn write(mut writer: TableWriter, feed: Feed, storage: &mut Transaction) -
 impl Session {
     /// Returns how many rows there were.
     pub(super) async fn store(&mut self, table: &Table, rows: Rows) -> Result<u64> {
+        let writer = self.writer(table)?;
         if rows.are_few() {
-            let writer = self.writer(table)?;
+            self.count_small_write();
             return write(writer, Feed::Rows(rows), self.storage()).await;
         }
-        let load = self.start_load(table, Feed::Rows(rows))?;
+        let load = self.start_load(writer, Feed::Rows(rows));
         self.finish_load(load).await
     }
 
-    pub(super) fn start_load(&mut self, table: &Table, feed: Feed) -> Result<Load> {
-        let (writer, mut storage) = (self.writer(table)?, self.take_storage());
-        Ok(self.engine.workers.spawn(async move {
+    pub(super) fn start_load(&mut self, writer: TableWriter, feed: Feed) -> Load {
+        let mut storage = self.take_storage();
+        self.engine.workers.spawn(async move {
             let rows = write(writer, feed, &mut storage).await?;
             Ok((storage, rows))
-        }))
+        })
     }
 
     pub(super) async fn finish_load(&mut self, load: Load) -> Result<u64> {
@@ -70,7 +71,7 @@ impl Session {
         Ok(rows)
     }
 
-    fn writer(&mut self, table: &Table) -> Result<TableWriter> {
+    pub(super) fn writer(&mut self, table: &Table) -> Result<TableWriter> {
         let style = self.context.style.clone();
         self.storage().writer(table.id, &style)
     }
