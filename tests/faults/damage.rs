@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::answer::{query, rows};
 use crate::server::Server;
 
-/// A piece of an Artus file is verified when it is read. The scan reads the header and the table's columns, the
-/// insert the key filter, and the merge the rows' ids and versions.
-const READS: [&str; 3] = ["SELECT * FROM t", "INSERT INTO t VALUES (77)", "VACUUM"];
+/// Each must notice damage anywhere in an Artus file, the pieces that no query can name included.
+const READS: [&str; 2] = ["SELECT * FROM t", "VACUUM"];
 
 /// A server with rows in an Artus file and rows in the log alone.
 async fn filled(data: &Path) -> Server {
@@ -17,7 +16,7 @@ async fn filled(data: &Path) -> Server {
     let client = server.connect().await;
     for statement in [
         "CREATE TABLE t (id int PRIMARY KEY, name text, ratio float8)",
-        "INSERT INTO t SELECT n, 'name ' || n * n, n / 8.0 FROM generate_series(1, 300) n WHERE n <> 77",
+        "INSERT INTO t SELECT n, 'name ' || n * n, n / 8.0 FROM generate_series(1, 300) n",
         "VACUUM",
         "INSERT INTO t VALUES (301, 'first in the log', 1)",
         "INSERT INTO t VALUES (302, 'second in the log', 2)",
@@ -59,15 +58,13 @@ async fn assert_reported(data: &Path, victim: &Path, damage: &str) {
         Ok(server) => {
             let client = server.connect().await;
             for sql in READS {
-                if let Err(error) = query(&client, sql).await {
-                    let error = error.as_db_error().unwrap_or_else(|| panic!("{name}, {damage}: {error:?}"));
-                    assert!(["XX001", "58P01"].contains(&error.code().code()), "{name}, {damage}: {error:?}");
-                    complaints.push(error.message().to_owned());
-                }
+                let Err(error) = query(&client, sql).await else { panic!("{name}, {damage}: {sql} did not notice") };
+                let error = error.as_db_error().unwrap_or_else(|| panic!("{name}, {damage}: {error:?}"));
+                assert!(["XX001", "58P01"].contains(&error.code().code()), "{name}, {damage}: {error:?}");
+                complaints.push(error.message().to_owned());
             }
         }
     }
-    assert!(!complaints.is_empty(), "{name}, {damage}: nobody noticed");
     assert!(complaints.iter().all(|complaint| complaint.contains(name)), "{name}, {damage}: {complaints:?}");
 }
 
@@ -113,5 +110,5 @@ async fn after_a_crash_only_the_end_of_the_log_may_be_torn() {
 
     restore_but(data, &files, log, Some(&bytes[..find(bytes, b"second in the log").unwrap()]));
     let server = Server::start(data);
-    assert_eq!(rows(&server.connect().await, "SELECT count(*), max(id) FROM t").await, ["300 | 301"]);
+    assert_eq!(rows(&server.connect().await, "SELECT count(*), max(id) FROM t").await, ["301 | 301"]);
 }
