@@ -56,3 +56,17 @@ fn settings_start_from_the_login_and_changes_are_reported() {
     assert_eq!(client.query("SET application_name = 'other'"), "C SET, S application_name other, Z I");
     assert_eq!(client.query("DISCARD ALL"), "C DISCARD ALL, S application_name two words, Z I");
 }
+
+#[test]
+fn a_pool_can_reset_its_connection() {
+    let fixture = Fixture::start();
+    let mut client = fixture.connect();
+    let tuning = "SET work_mem = '1024MB'; SET max_parallel_workers_per_gather = 0; SHOW work_mem";
+    assert_eq!(client.query(tuning), "C SET, C SET, T work_mem:25, D 1GB, C SHOW, Z I");
+    assert_eq!(client.query("SET work_mem = '5s'"), "E ERROR 22023, Z I");
+    client.exchange(&[run("BEGIN"), parse("", "SELECT 1"), bind("p", "", &[]), sync()]);
+
+    let reset = client.query("SELECT pg_advisory_unlock_all(); CLOSE ALL; UNLISTEN *; RESET ALL; SHOW work_mem");
+    assert!(reset.ends_with("C CLOSE CURSOR ALL, C UNLISTEN, C RESET, T work_mem:25, D 4MB, C SHOW, Z T"), "{reset}");
+    assert_eq!(client.exchange(&[execute("p", 0), sync()]), "E ERROR 34000, Z E");
+}

@@ -34,6 +34,10 @@ impl Cursor<'_, '_> {
             self.setting_or_all().map(SessionCommand::Reset)
         } else if self.eat("show") {
             self.setting_or_all().map(SessionCommand::Show)
+        } else if self.eat("close all") {
+            Ok(SessionCommand::CloseAll)
+        } else if self.eat("unlisten *") {
+            Ok(SessionCommand::UnlistenAll)
         } else if self.eat("deallocate") {
             if self.spelling(1) != ";" {
                 self.eat("prepare");

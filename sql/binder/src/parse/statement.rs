@@ -35,6 +35,7 @@ impl Cursor<'_, '_> {
             "copy" => self.copy(),
             "vacuum" | "analyze" | "analyse" => self.vacuum(),
             "explain" => self.explain(source),
+            _ if self.at("close all") || self.at("unlisten *") => self.session_command().map(Syntax::Session),
             word if keywords::starts_statement(word) => Err(self.unsupported(word.to_uppercase())),
             _ => self.session_command().map(Syntax::Session),
         }

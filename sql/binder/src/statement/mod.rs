@@ -103,6 +103,8 @@ pub enum SessionCommand {
     Show(Option<String>),
     Deallocate(Option<String>),
     Discard(Discard),
+    CloseAll,
+    UnlistenAll,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -65,7 +65,12 @@ impl Session {
                 self.end_transaction(true);
                 "DISCARD ALL"
             }
-            // A stale plan is never used, and a session has no sequences or temporary tables.
+            SessionCommand::CloseAll => {
+                self.close_portals();
+                "CLOSE CURSOR ALL"
+            }
+            // A stale plan is never used, and a session has no channels, sequences or temporary tables.
+            SessionCommand::UnlistenAll => "UNLISTEN",
             SessionCommand::Discard(Discard::Plans) => "DISCARD PLANS",
             SessionCommand::Discard(Discard::Sequences) => "DISCARD SEQUENCES",
             SessionCommand::Discard(Discard::Temp) => "DISCARD TEMP",

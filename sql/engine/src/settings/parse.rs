@@ -13,7 +13,11 @@ const MAX_NAME_BYTES: usize = 63;
 /// Each change is sent to the client, in a message of bounded size.
 const MAX_SEARCH_PATH_BYTES: usize = 8192;
 const MAX_OFFSET_SECONDS: f64 = 168.0 * 3600.0;
-const TIME_UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
+
+/// Each unit's size in the smallest, which is last and is that of a bare number.
+pub type Units = &'static [(&'static str, u64)];
+pub const TIME_UNITS: Units = &[("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
+pub const MEMORY_UNITS: Units = &[("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
 
 pub fn invalid(name: &str, text: &str) -> Error {
     Error::new(SqlState::InvalidParameterValue, format!("invalid value for parameter \"{name}\": \"{text}\""))
@@ -47,25 +51,26 @@ pub fn integer(name: &str, text: &str, range: RangeInclusive<i32>) -> Result<i32
     within(name, number(text).ok_or_else(|| invalid(name, text))?, "", range)
 }
 
-pub fn milliseconds(name: &str, text: &str) -> Result<u64> {
+pub fn quantity(name: &str, text: &str, units: Units) -> Result<u64> {
     let digits = text.trim_end_matches(|last: char| last.is_ascii_alphabetic() || last == ' ');
     let amount = number(digits).ok_or_else(|| invalid(name, text))?;
-    let scale = match text[digits.len()..].trim() {
-        "" => 1.0,
-        "us" => 0.001,
-        unit => {
-            TIME_UNITS.iter().find(|(known, _)| *known == unit).map(|&(_, millis)| millis as f64).ok_or_else(|| {
-                invalid(name, text).hint(r#"Valid units for this parameter are "us", "ms", "s", "min", "h", and "d"."#)
-            })?
-        }
+    let names: Vec<_> = units.iter().rev().map(|&(unit, _)| unit).collect();
+    let scale = match (text[digits.len()..].trim(), names[0]) {
+        ("", _) => 1.0,
+        ("us", "ms") => 0.001,
+        ("B", "kB") => 1.0 / 1024.0,
+        (unit, _) => match units.iter().find(|(known, _)| *known == unit) {
+            Some(&(_, size)) => size as f64,
+            None => return Err(invalid(name, text).hint(format!("Available units: {}.", names.join(", ")))),
+        },
     };
-    Ok(within(name, amount * scale, " ms", 0..=i32::MAX)? as u64)
+    Ok(within(name, amount * scale, &format!(" {}", names[0]), 0..=i32::MAX)? as u64)
 }
 
 /// In the largest unit that divides it.
-pub fn duration_name(millis: u64) -> String {
-    match TIME_UNITS.iter().find(|(_, size)| millis > 0 && millis.is_multiple_of(*size)) {
-        Some((unit, size)) => format!("{}{unit}", millis / size),
+pub fn quantity_name(amount: u64, units: Units) -> String {
+    match units.iter().find(|(_, size)| amount > 0 && amount.is_multiple_of(*size)) {
+        Some((unit, size)) => format!("{}{unit}", amount / size),
         None => "0".to_owned(),
     }
 }

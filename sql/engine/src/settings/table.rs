@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use fulmar_types::{ByteaOutput, Error, IntervalStyle, Result, SqlState};
 
+use super::parse::{MEMORY_UNITS, TIME_UNITS};
 use super::{Values, parse};
 use crate::Severity;
 use Rule::{
-    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Only, OnlyFlag,
-    SearchPath, TimeZone, Timeout,
+    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Memory, Only, OnlyFlag,
+    SearchPath, TimeZone, Timeout, Workers,
 };
 
 pub struct Setting {
@@ -38,8 +39,10 @@ pub enum Rule {
     DateStyle,
     Encoding,
     FloatDigits,
+    Memory,
     SearchPath,
     TimeZone,
+    Workers,
 }
 
 fn moot<T>(_: &mut Values, _: T) {}
@@ -103,8 +106,10 @@ pub const SETTINGS: &[Setting] = &[
     setting("lc_numeric", "C.UTF-8", LOCALE, "The locale of numbers."),
     setting("lc_time", "C.UTF-8", LOCALE, "The locale of month and day names."),
     setting("lock_timeout", "0", Timeout(moot), "Moot: no statement waits for a lock."),
+    setting("maintenance_work_mem", "64MB", Memory, "Moot: loads and merges size their own buffers."),
     setting("max_connections", "10000", Fixed, "The most sessions at one time."),
     setting("max_identifier_length", "63", Fixed, "Names are cut to this many bytes."),
+    setting("max_parallel_workers_per_gather", "2", Workers, "Moot: a scan may use every core."),
     setting("row_security", "on", Flag(moot), "Moot: there are no row policies."),
     reported("search_path", "\"$user\", public", SearchPath, "The schemas in which names are sought."),
     reported("server_encoding", "UTF8", Fixed, "The encoding of stored text."),
@@ -125,6 +130,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("transaction_read_only", "off", Flag(|values, on| values.read_only = on),
         "Whether this transaction refuses writes."),
     setting("transaction_timeout", "0", Only, "A transaction may last any time."),
+    setting("work_mem", "4MB", Memory, "Moot: all queries share one pool of memory."),
     setting("xmloption", "content", Choice(&["content", "document"], moot), "Moot: there is no XML type."),
 ];
 
@@ -153,9 +159,9 @@ impl Setting {
                 parse::flag_name(on).to_owned()
             }
             Timeout(store) => {
-                let millis = parse::milliseconds(name, text)?;
+                let millis = parse::quantity(name, text, TIME_UNITS)?;
                 store(values, (millis > 0).then(|| Duration::from_millis(millis)));
-                parse::duration_name(millis)
+                parse::quantity_name(millis, TIME_UNITS)
             }
             Isolation(store) => {
                 let level = parse::isolation(name, text)?;
@@ -175,6 +181,8 @@ impl Setting {
                 values.style.extra_float_digits = parse::integer(name, text, -15..=3)?;
                 values.style.extra_float_digits.to_string()
             }
+            Memory => parse::quantity_name(parse::quantity(name, text, MEMORY_UNITS)?, MEMORY_UNITS),
+            Workers => parse::integer(name, text, 0..=1024)?.to_string(),
             SearchPath => parse::search_path(text)?,
             TimeZone => {
                 values.style.zone = parse::time_zone(text).ok_or_else(invalid)?;

@@ -40,6 +40,8 @@ pub(super) fn declare(r: &mut Registry) {
     .stable();
     // There is no `void` type; the empty string prints as one does.
     scalar!(r, "pg_sleep(float8) -> text", c, |seconds: f64| sleep(c, seconds).map(|()| "")).volatile();
+    // Pools reset a connection with this. No function takes an advisory lock, so there is none to release.
+    r.add("pg_advisory_unlock_all() -> text", |_| Ok(Value::Text(String::new()))).volatile();
 }
 
 fn nulls(call: &Call<'_>) -> i64 {
