@@ -110,3 +110,15 @@ async fn not_in_tries_no_pair_of_rows_that_has_no_null() {
         assert!(yielded(&plan, "Filter").contains(&with_null), "{plan:#?}");
     }
 }
+
+#[tokio::test]
+async fn a_test_for_existence_meets_each_key_once() {
+    let (_data, _server, client) =
+        loaded("CREATE TABLE t AS SELECT g AS id, (g % 3)::numeric AS kind FROM generate_series(1, 30000) g").await;
+    let others = "EXISTS (SELECT FROM t o WHERE o.kind = t.kind AND o.id > t.id)";
+    for (test, count) in [("kind IN (SELECT kind FROM t)", "30000"), (others, "29997")] {
+        let sql = format!("SELECT count(*) FROM t WHERE {test}");
+        assert_eq!(rows(&client, &sql).await, [count]);
+        assert_eq!(yielded(&analyzed(&client, &sql).await, "Aggregate"), [1, 3]);
+    }
+}

@@ -21,9 +21,10 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
+use crate::chunk::CHUNK_ROWS;
 use crate::errors::from_datafusion;
 use crate::lower::lower_query;
-use crate::pipeline::{self, CHUNK_ROWS, PlanRef};
+use crate::pipeline::{self, PlanRef};
 use crate::run::Run;
 
 /// Streams nest as deeply as the plan, and only the pages that are touched cost memory.

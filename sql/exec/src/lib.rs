@@ -4,6 +4,7 @@
 //! limits. Between them, Fulmar's own scan and [`step`]s run fused in a [`pipeline`], where dictionaries and narrow
 //! decimals pass undecoded and every expression goes through `fulmar-functions`.
 
+mod chunk;
 mod errors;
 mod executor;
 mod explain;

@@ -1,13 +1,9 @@
 //! A source and the steps fused onto it, as one DataFusion operator.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
-use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use arrow_select::filter::FilterBuilder;
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
@@ -18,18 +14,9 @@ use fulmar_types::Result;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use crate::chunk::Chunk;
 use crate::errors::{from_datafusion, to_datafusion};
 use crate::run::Run;
-
-/// A chunk of a few columns stays in the second-level cache.
-pub const CHUNK_ROWS: usize = 8192;
-
-/// Rows between two steps. Unlike a record batch it has no schema, so its arrays may be loose.
-#[derive(Clone)]
-pub struct Chunk {
-    pub columns: Vec<ArrayRef>,
-    pub rows: usize,
-}
 
 pub type Chunks = BoxStream<'static, Result<Chunk>>;
 pub type PlanRef = Arc<dyn ExecutionPlan>;
@@ -43,49 +30,6 @@ pub enum Source {
     Leaf(Arc<dyn Fn(usize) -> Chunks + Send + Sync>),
     /// One after the other.
     Plans(Vec<PlanRef>),
-}
-
-impl Chunk {
-    pub fn select(&self, positions: &[usize]) -> Self {
-        Self { columns: positions.iter().map(|&at| self.columns[at].clone()).collect(), rows: self.rows }
-    }
-
-    pub fn filter(self, keep: &BooleanBuffer) -> Result<Self> {
-        let rows = keep.count_set_bits();
-        if rows == self.rows {
-            return Ok(self);
-        }
-        let predicate = FilterBuilder::new(&BooleanArray::new(keep.clone(), None)).optimize().build();
-        let columns = self.columns.iter().map(|column| predicate.filter(column)).collect::<Result<_, _>>()?;
-        Ok(Self { columns, rows })
-    }
-
-    /// In pieces of at most [`CHUNK_ROWS`].
-    pub fn split(self) -> impl Iterator<Item = Self> + Send {
-        (0..self.rows).step_by(CHUNK_ROWS).map(move |start| self.slice(start..self.rows.min(start + CHUNK_ROWS)))
-    }
-
-    pub fn slice(&self, rows: Range<usize>) -> Self {
-        let columns = self.columns.iter().map(|column| column.slice(rows.start, rows.len())).collect();
-        Self { columns, rows: rows.len() }
-    }
-
-    /// An estimate that leaves out the buffers that views may share with other chunks.
-    pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.data_type().primitive_width().unwrap_or(32) * self.rows).sum()
-    }
-
-    pub fn into_batch(self, schema: SchemaRef) -> Result<RecordBatch> {
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        Ok(RecordBatch::try_new_with_options(schema, self.columns, &options)?)
-    }
-}
-
-impl From<RecordBatch> for Chunk {
-    fn from(batch: RecordBatch) -> Self {
-        let (_, columns, rows) = batch.into_parts();
-        Self { columns, rows }
-    }
 }
 
 pub fn schema_of(types: impl IntoIterator<Item = DataType>) -> SchemaRef {

@@ -19,6 +19,7 @@ use fulmar_tables::TableStatistics;
 use fulmar_types::{Result, Value};
 
 pub use node::{Join, JoinFilterId, JoinKey, Node, Op, Scan};
+pub use rewrite::only_where;
 pub use slots::{SlotSet, Slots};
 
 /// Plans `query` for these parameter values. The returned [`Slots`] name every slot in the plan.

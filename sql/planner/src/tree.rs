@@ -131,6 +131,11 @@ pub fn all_reads(plan: &mut Plan) -> SlotSet {
     reads
 }
 
+/// Whether any expression in the whole subtree is.
+pub fn is_volatile(plan: &mut Plan) -> bool {
+    exprs_mut(plan).iter().any(|expr| expr.is_volatile()) || inputs_mut(plan).into_iter().any(is_volatile)
+}
+
 pub fn reads_any(expr: &Expr, slots: &SlotSet) -> bool {
     expr.contains(&|expr| expr.as_slot().is_some_and(|slot| slots.contains(&slot)))
 }

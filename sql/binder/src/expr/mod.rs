@@ -209,7 +209,8 @@ impl<'a> Binder<'a> {
         while let Some(syntax) = pending.pop() {
             match unnested(syntax) {
                 ast::Expr::BinaryOp { left, op, right } if op == junction => pending.extend([&**right, &**left]),
-                term => terms.push(self.condition(term, if conjoins { "AND" } else { "OR" })?),
+                term if conjoins => terms.push(self.condition(term, "AND")?),
+                term => terms.push(self.only_past(&terms, None, |binder| binder.condition(term, "OR"))?),
             }
         }
         Ok(if conjoins { Expr::all(terms) } else { Expr::any(terms) })

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fulmar_binder::AggregateCall;
-use fulmar_functions::{Aggregate, Expr, ExprKind, Slot, can_fail};
-use fulmar_planner::{Node, SlotSet};
-use fulmar_types::{Result, Type, Value, key};
+use fulmar_functions::{Aggregate, Expr, Slot};
+use fulmar_planner::{Node, SlotSet, only_where};
+use fulmar_types::{Result, Type, key};
 
 use super::flow::{Flow, Key, Layout, UNNAMED, column, exchange};
 use super::{Lowering, also};
@@ -101,11 +101,5 @@ fn any_value(position: usize, ty: Type) -> Call {
 
 /// An argument must raise no error for a row that the call's FILTER leaves out.
 pub fn guarded(arg: &Expr, filter: Option<&Expr>) -> Expr {
-    match filter {
-        Some(filter) if can_fail(arg) => {
-            let otherwise = Box::new(Expr::literal(Value::Null, arg.ty));
-            Expr { kind: ExprKind::Case { branches: vec![(filter.clone(), arg.clone())], otherwise }, ty: arg.ty }
-        }
-        _ => arg.clone(),
-    }
+    only_where(filter.cloned().unwrap_or(Expr::boolean(true)), arg)
 }

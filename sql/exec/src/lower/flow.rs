@@ -14,8 +14,9 @@ use fulmar_functions::{Expr, Slot};
 use fulmar_planner::SlotSet;
 use fulmar_types::{Error, Result, Type, canonical, key};
 
+use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
-use crate::pipeline::{Chunk, Pipeline, PlanRef, Source, Step, partition_count, schema_of};
+use crate::pipeline::{Pipeline, PlanRef, Source, Step, partition_count, schema_of};
 use crate::run::Run;
 use crate::step::expression::{Conjunction, Evaluator};
 use crate::step::{self};
@@ -30,6 +31,7 @@ pub struct Flow {
     steps: Vec<Step>,
     pub partitions: usize,
     pub layout: Layout,
+    held: bool,
     run: Arc<Run>,
 }
 
@@ -70,7 +72,7 @@ impl Key {
 
 impl Flow {
     pub fn new(source: Source, partitions: usize, layout: Layout, run: &Arc<Run>) -> Self {
-        Self { source, steps: Vec::new(), partitions, layout, run: run.clone() }
+        Self { source, steps: Vec::new(), partitions, layout, held: false, run: run.clone() }
     }
 
     /// `layout` describes each plan's first columns. The others are dropped.
@@ -144,6 +146,12 @@ impl Flow {
         Ok(())
     }
 
+    /// Says that the next operator will keep these rows in memory.
+    pub fn for_holding(mut self) -> Self {
+        self.held = true;
+        self
+    }
+
     /// Ends the pipeline with all its columns in canonical form.
     pub fn into_plan(self) -> PlanRef {
         let all: Vec<_> = (0..self.layout.len()).collect();
@@ -174,6 +182,9 @@ impl Flow {
             let columns = carried.chain(added.iter().map(|key| key.array(&chunk))).chain(padding);
             Ok(Chunk { columns: columns.collect::<Result<_>>()?, rows: chunk.rows })
         }));
+        if self.held {
+            self.then(step::each(Chunk::compact));
+        }
         KeyedPlan { plan: self.into_raw_plan(types), layout, keys: key_columns }
     }
 

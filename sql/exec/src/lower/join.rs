@@ -27,10 +27,15 @@ use crate::step::single;
 
 impl Lowering<'_> {
     pub(super) fn join(&mut self, join: &Join, needed: &SlotSet) -> Result<Flow> {
-        // DataFusion has one rule for null keys. Where we have both, the strict keys are checked again.
+        // DataFusion has one rule for null keys. Where we have both, the right's rows with a null in a strict key
+        // are dropped, unless the join must yield them.
         let nulls_equal = join.keys.iter().any(|key| key.nulls_equal);
         let strict = join.keys.iter().filter(|key| nulls_equal && !key.nulls_equal);
-        let residual: Vec<_> = strict.map(|key| not_null(&key.left)).chain(join.residual.iter().cloned()).collect();
+        let (mut present, mut residual): (Vec<_>, _) = (strict.map(|key| not_null(&key.right)).collect(), Vec::new());
+        if join.kind == JoinKind::Full {
+            residual.append(&mut present);
+        }
+        residual.extend(join.residual.iter().cloned());
 
         let row_number = (join.kind == JoinKind::Single).then(|| self.fresh_slot());
         let mut needed = needed.clone();
@@ -40,7 +45,10 @@ impl Lowering<'_> {
         for key in &join.keys {
             self.join_filters.extend(key.filter.map(|id| (id, Arc::new(JoinFilter::new(key.nulls_equal)))));
         }
-        let (mut left, right) = (self.lower(&join.left, &read)?, self.lower(&join.right, &read)?);
+        let (mut left, mut right) = (self.lower(&join.left, &read)?, self.lower(&join.right, &read)?);
+        if !present.is_empty() {
+            right.filter(&present, &read)?;
+        }
         if let Some(slot) = row_number {
             left.then(single::number_rows());
             left.layout.push((slot, Type::Int8));
@@ -100,7 +108,7 @@ impl Lowering<'_> {
             }
         }
         let carried = flow.positions_of(carried);
-        Ok(flow.into_keyed_plan(&carried, &keys))
+        Ok(if builds { flow.for_holding() } else { flow }.into_keyed_plan(&carried, &keys))
     }
 
     fn pair_filter(&self, terms: &[Expr], build: &KeyedPlan, probe: &KeyedPlan) -> Result<Option<PairFilter>> {

@@ -11,18 +11,22 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::Lowering;
 use super::flow::{Flow, gather};
+use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
-use crate::pipeline::{self, Chunk, Source, partition_count};
+use crate::pipeline::{self, Source, partition_count};
 use crate::scan::ArtusScan;
 
 /// Fewer rows than this are not worth a second thread.
 const PARALLEL_ROWS: usize = 32_768;
 
+/// Rows, charged to the memory pool for as long as a reader has them.
+type Held = Arc<(Vec<Chunk>, MemoryReservation)>;
+
 pub struct SharedRows {
     slots: Vec<Slot>,
     /// One partition may be in an order that its readers rely on.
     partitions: usize,
-    chunks: Shared<BoxFuture<'static, Result<Arc<(Vec<Chunk>, MemoryReservation)>>>>,
+    chunks: Shared<BoxFuture<'static, Result<Held>>>,
 }
 
 impl Lowering<'_> {

@@ -28,7 +28,7 @@ impl Lowering<'_> {
         let mut flow = self.lower(input, &also(needed, keys.iter().map(|key| &key.expr)))?;
         let columns: Vec<_> = keys.iter().map(|key| flow.key(&key.expr)).collect::<Result<_>>()?;
         let carried = flow.positions_of(needed);
-        let input = flow.into_keyed_plan(&carried, &columns);
+        let input = flow.for_holding().into_keyed_plan(&carried, &columns);
         let plan = sorted(input.plan, ordering(&input.keys, keys.iter().map(options)), top, true);
         Ok(Flow::from_plans(vec![plan], input.layout, self.run))
     }
@@ -52,7 +52,7 @@ impl Lowering<'_> {
 
         let carried = inputs.carried;
         let sort_keys: Vec<_> = keys.iter().map(|key| Key { position: carried[key.position], ty: key.ty }).collect();
-        let input = flow.into_keyed_plan(&carried, &sort_keys);
+        let input = flow.for_holding().into_keyed_plan(&carried, &sort_keys);
         let directions = partition.iter().map(|_| SortOptions { descending: false, nulls_first: false });
         let ordering = ordering(&input.keys, directions.chain(order.iter().map(options)));
         let plan = match partition.len() {

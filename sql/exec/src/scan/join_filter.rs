@@ -7,7 +7,8 @@ use fulmar_types::{IntSet, Result, Test};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
-use crate::pipeline::{Chunk, Step};
+use crate::chunk::Chunk;
+use crate::pipeline::Step;
 use crate::step::aggregate::widen;
 use crate::step::{self, Collector};
 

@@ -21,7 +21,8 @@ use futures::{StreamExt, stream};
 pub use join_filter::JoinFilter;
 use reader::Reader;
 
-use crate::pipeline::{Chunk, Chunks};
+use crate::chunk::Chunk;
+use crate::pipeline::Chunks;
 use crate::run::{Counters, Run};
 use crate::step::expression::Conjunction;
 

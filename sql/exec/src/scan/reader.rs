@@ -8,7 +8,7 @@ use fulmar_types::{Result, Test};
 
 use super::test_order::TestOrder;
 use super::{ArtusScan, Tablet};
-use crate::pipeline::{CHUNK_ROWS, Chunk};
+use crate::chunk::{CHUNK_ROWS, Chunk};
 
 const BLOCK_WORDS: usize = BLOCK_ROWS / 64;
 

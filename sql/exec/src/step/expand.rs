@@ -8,7 +8,8 @@ use fulmar_functions::TableFunction;
 use fulmar_types::{Error, Result, Type, value_at};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-use crate::pipeline::{Chunk, Step};
+use crate::chunk::Chunk;
+use crate::pipeline::Step;
 use crate::run::Run;
 
 /// `args` are positions in the input. The result is a new last column.

@@ -6,7 +6,7 @@ use arrow_buffer::BooleanBuffer;
 use fulmar_functions::{Context, Expr, Program, Slot, can_fail};
 use fulmar_types::Result;
 
-use crate::pipeline::Chunk;
+use crate::chunk::Chunk;
 
 #[derive(Debug)]
 pub struct Evaluator {

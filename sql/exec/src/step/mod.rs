@@ -12,7 +12,8 @@ use fulmar_types::{Error, Result};
 use futures::future::ready;
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-use crate::pipeline::{Chunk, Step};
+use crate::chunk::Chunk;
+use crate::pipeline::Step;
 
 /// A step that turns each chunk into one. Empty results are dropped.
 pub fn each(transform: impl Fn(Chunk) -> Result<Chunk> + Send + Sync + 'static) -> Step {

@@ -4,15 +4,13 @@
 //! kind, to any set that holds the relations its condition reads. That commutes with inner joins.
 
 use fulmar_binder::{JoinKind, Plan};
-use fulmar_functions::{Expr, Slot, can_fail};
+use fulmar_functions::{Expr, can_fail};
 use fulmar_types::{CompareOp, Result};
 
 use crate::choose::Chooser;
 use crate::estimate::Estimator;
-use crate::rewrite::{
-    as_equality, as_join_key, conjuncts, equal_means_identical, first_row, implied_for, is_unique_on,
-};
-use crate::{Node, Op, SlotSet, tree};
+use crate::rewrite::{as_equality, as_join_key, conjuncts, implied_for};
+use crate::{Node, SlotSet, tree};
 
 /// One bit for each relation.
 pub type Relations = u64;
@@ -119,21 +117,14 @@ impl Graph {
     }
 
     fn attach(&self, chooser: &mut Chooser, plan: Plan, kind: JoinKind, on: Vec<Expr>) -> Result<(Node, Attachment)> {
-        let needs = match kind {
-            // Its error must not be raised for a row that the joins written before it would drop.
-            JoinKind::Single => (1 << self.len()) - 1,
-            _ => on.iter().fold(0, |needs, term| needs | self.reads(term)),
+        // No error may arise for a row that the joins written before this one would drop.
+        let needs = match kind == JoinKind::Single || on.iter().any(can_fail) {
+            true => (1 << self.len()) - 1,
+            false => on.iter().fold(0, |needs, term| needs | self.reads(term)),
         };
         let left_slots = self.slots(needs);
         let keys: Vec<_> = on.iter().filter_map(|term| as_join_key(term, &left_slots)).collect();
-        let existence = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
-
-        let mut columns = tree::output(&plan);
-        let read: SlotSet = on.iter().flat_map(Expr::slots).collect();
-        columns.retain(|(slot, _)| read.contains(slot));
-        let repeats = existence && !is_unique_on(&plan, &read);
-        let mut node = chooser.node(if repeats && columns.is_empty() { first_row(plan) } else { plan })?;
-
+        let node = chooser.node(plan)?;
         let estimator = &chooser.estimator;
         let values = keys.iter().map(|(left, right, _)| estimator.distinct(left).or(estimator.distinct(right)));
         let values = values.map(|values| values.unwrap_or(node.rows)).fold(1.0, f64::max);
@@ -146,15 +137,6 @@ impl Graph {
             JoinKind::Left | JoinKind::Inner => matches.max(1.0),
             _ => 1.0,
         };
-        // A hash join visits every match, though the first would do, so repeats must go before it.
-        const MANY_MATCHES: f64 = 16.0;
-        let exact =
-            || on.iter().all(|term| !term.is_volatile()) && columns.iter().all(|&(_, ty)| equal_means_identical(ty));
-        if repeats && !columns.is_empty() && (keys.len() == on.len() || matches > MANY_MATCHES) && exact() {
-            let keys: Vec<(Slot, Expr)> = columns.iter().map(|&(slot, ty)| (slot, Expr::slot(slot, ty))).collect();
-            let rows = estimator.groups(&keys, node.rows);
-            node = Node { op: Op::Aggregate { input: Box::new(node), keys, calls: Vec::new() }, rows };
-        }
         let has_key = !keys.is_empty();
         Ok((node, Attachment { kind, on, needs, growth, has_key }))
     }

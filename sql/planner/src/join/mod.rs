@@ -13,7 +13,7 @@ use graph::{Graph, Relations};
 use search::Shape;
 
 use crate::choose::Chooser;
-use crate::rewrite::{as_join_key, conjuncts};
+use crate::rewrite::{as_join_key, conjuncts, only_where};
 use crate::{Join, JoinKey, Node, Op, SlotSet, tree};
 
 /// Plans a tree of joins, with the filters among them.
@@ -55,7 +55,10 @@ fn join(kind: JoinKind, left: Node, right: Node, on: Vec<Expr>, left_slots: &Slo
     for term in on {
         match as_join_key(&term, left_slots) {
             Some((left, right, nulls_equal)) => {
-                keys.push(JoinKey { left: left.clone(), right: right.clone(), nulls_equal, filter: None });
+                // Keys are computed first, so one that can fail repeats the tests that were written before it.
+                let before = residual.iter().filter(|test| tree::reads_only(test, left_slots)).cloned().collect();
+                let left = only_where(Expr::all(before), left);
+                keys.push(JoinKey { left, right: right.clone(), nulls_equal, filter: None });
             }
             None => residual.push(term),
         }

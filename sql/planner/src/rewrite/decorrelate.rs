@@ -6,13 +6,13 @@
 use std::collections::HashMap;
 
 use fulmar_binder::{JoinKind, Plan};
-use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
+use fulmar_functions::{Expr, Slot, can_fail};
 use fulmar_types::{Result, Type};
 
-use super::build::{distinct, same, shared_scan};
+use super::build::{distinct, row_numbers, same, shared_scan};
 use super::domain::Domain;
 use super::facts::{equal_means_identical, never_null};
-use super::predicate::is_true;
+use super::predicate::{is_true, only_where};
 use crate::{SlotSet, Slots, tree};
 
 pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
@@ -26,6 +26,7 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     }
 
     let outer_slots: SlotSet = outer.iter().map(|&(slot, _)| slot).collect();
+    shield_from_other_rows(right, &outer_slots);
     let (mut attempt, mut lifted) = ((**right).clone(), Vec::new());
     lift_predicates(&mut attempt, &outer_slots, &mut lifted);
     // The terms on the left alone say which rows reach the subquery, and it must not fail for the others.
@@ -33,13 +34,30 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     let (mut guards, mut tests) = (Vec::new(), on.clone().into_conjuncts());
     guards
         .extend(tests.extract_if(.., |term| !tree::reads_any(term, &right_slots) && never_null(term, &SlotSet::new())));
-    if tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && (guards.is_empty() || !lifted.iter().any(can_fail)) {
+    let is_lifted = tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && !tree::is_volatile(right);
+    if is_lifted && (guards.is_empty() || !lifted.iter().any(can_fail)) {
         **right = attempt;
         *on = Expr::all([guards, lifted.into_iter().map(is_true).collect(), tests].concat());
     } else {
         *plan = join_by_domain(*kind, tree::take(left), tree::take(right), (guards, tests), outer, slots)?;
     }
     Ok(())
+}
+
+/// A term that can fail must meet only the rows that the correlated terms before it select, and those are about
+/// to move up into a join. Tying it to them takes it along.
+fn shield_from_other_rows(plan: &mut Plan, outer: &SlotSet) {
+    tree::inputs_mut(plan).into_iter().for_each(|input| shield_from_other_rows(input, outer));
+    let Plan::Filter { predicate, .. } = plan else { return };
+    let (mut terms, mut correlated) = (predicate.clone().into_conjuncts(), Vec::new());
+    for term in &mut terms {
+        if !tree::reads_any(term, outer) {
+            *term = only_where(Expr::all(correlated.clone()), term);
+        } else if !can_fail(term) {
+            correlated.push(term.clone());
+        }
+    }
+    *predicate = Expr::all(terms);
 }
 
 /// Moves out the predicates on `outer` that mean the same when applied to the plan's result.
@@ -73,21 +91,19 @@ fn lift_predicates(plan: &mut Plan, outer: &SlotSet, lifted: &mut Vec<Expr>) {
 
 fn join_by_domain(
     kind: JoinKind,
-    left: Plan,
-    right: Plan,
+    mut left: Plan,
+    mut right: Plan,
     (guards, tests): (Vec<Expr>, Vec<Expr>),
     mut outer: Vec<(Slot, Type)>,
     slots: &mut Slots,
 ) -> Result<Plan> {
-    // `1.0` and `1.00` are equal, yet the subquery may tell them apart: their spellings join the domain.
-    let spellings: Vec<_> = (outer.iter().filter(|&&(_, ty)| !equal_means_identical(ty)))
-        .map(|&(slot, ty)| {
-            let kind = ExprKind::Cast { input: Box::new(Expr::slot(slot, ty)), explicit: true };
-            (slots.copy(slot), Expr { kind, ty: Type::Text })
-        })
-        .collect();
-    outer.extend(spellings.iter().map(|(slot, _)| (*slot, Type::Text)));
-    let left = left.map(spellings);
+    // Equal outer values share one evaluation, unless the subquery draws volatile values or could tell `1.0` from
+    // `1.00`. Then a number makes each row a value of its own.
+    if tree::is_volatile(&mut right) || !outer.iter().all(|&(_, ty)| equal_means_identical(ty)) {
+        let number = slots.fresh("row_number");
+        left = row_numbers(left, Vec::new(), Vec::new(), number);
+        outer.push((number, Type::Int8));
+    }
 
     let (left_id, domain_id) = (slots.fresh_cte(), slots.fresh_cte());
     let left_columns = tree::output(&left);

@@ -154,7 +154,7 @@ impl<'a> Domain<'a> {
 
     fn is_correlated(&self, plan: &mut Plan) -> bool {
         matches!(plan, Plan::CteScan { id, .. } if self.bound_bodies.contains_key(id))
-            || !tree::own_reads(plan).is_disjoint(&self.outer_set)
+            || tree::exprs_mut(plan).iter().any(|expr| tree::reads_any(expr, &self.outer_set) || expr.is_volatile())
             || tree::inputs_mut(plan).into_iter().any(|input| self.is_correlated(input))
     }
 
@@ -183,7 +183,7 @@ impl<'a> Domain<'a> {
     }
 }
 
-/// Removes the sort that decides the plan's order, and returns its keys.
+/// The keys of the sort that decides the plan's order. The sort is removed unless a limit needs it.
 fn take_order(plan: &mut Plan) -> Vec<SortKey> {
     match plan {
         Plan::Sort { input, keys } => {
@@ -192,6 +192,7 @@ fn take_order(plan: &mut Plan) -> Vec<SortKey> {
             keys
         }
         Plan::Map { input, .. } | Plan::Filter { input, .. } | Plan::With { input, .. } => take_order(input),
+        Plan::Limit { input, .. } => take_order(&mut input.clone()),
         _ => Vec::new(),
     }
 }

@@ -3,8 +3,11 @@
 mod build;
 mod decorrelate;
 mod domain;
+mod existence;
 mod facts;
+mod hoist;
 mod marks;
+mod postpone;
 mod predicate;
 mod prune;
 mod pushdown;
@@ -14,9 +17,8 @@ use fulmar_binder::Plan;
 use fulmar_functions::{Context, Expr, fold};
 use fulmar_types::{Result, Value};
 
-pub use build::{first_row, row_count};
-pub use facts::{equal_means_identical, is_unique_on};
-pub use predicate::{as_equality, as_join_key, conjuncts, implied_for};
+pub use build::row_count;
+pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, only_where};
 
 use crate::{SlotSet, Slots, tree};
 
@@ -31,11 +33,14 @@ pub fn rewrite(
     prune::prune(&mut plan, output);
     fold_constants(&mut plan, params, context)?;
     set_ops::expand(&mut plan, slots);
+    postpone::postpone(&mut plan);
     // Decorrelation materialises a subquery's outer side, which must be filtered by then.
     plan = pushdown::push_down(plan);
     decorrelate::decorrelate(&mut plan, slots)?;
     marks::make_two_valued(&mut plan, slots);
     plan = pushdown::push_down(plan);
+    hoist::hoist_maps(&mut plan);
+    existence::drop_repeats(&mut plan, slots);
     prune::prune(&mut plan, output);
     Ok(plan)
 }

@@ -1,13 +1,22 @@
 //! Takes predicates apart.
 
 use fulmar_functions::{Expr, ExprKind, can_fail};
-use fulmar_types::CompareOp;
+use fulmar_types::{CompareOp, Value};
 
 use crate::{SlotSet, tree};
 
 /// `predicate`, with null turned to false.
 pub fn is_true(predicate: Expr) -> Expr {
     Expr::predicate(ExprKind::Coalesce(vec![predicate, Expr::boolean(false)]))
+}
+
+/// `expr`, made null for the rows that fail `test` if it could raise an error for them.
+pub fn only_where(test: Expr, expr: &Expr) -> Expr {
+    if !can_fail(expr) || test == Expr::boolean(true) || test.is_volatile() {
+        return expr.clone();
+    }
+    let otherwise = Box::new(Expr::literal(Value::Null, expr.ty));
+    Expr { kind: ExprKind::Case { branches: vec![(test, expr.clone())], otherwise }, ty: expr.ty }
 }
 
 /// The conjuncts of a predicate whose null counts as false, with those common to all arms of an OR drawn out.

@@ -4,6 +4,7 @@
 
 use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
+use fulmar_types::Value;
 
 use super::facts::{self, equal_means_identical};
 use super::predicate::{conjuncts, is_true};
@@ -17,6 +18,13 @@ pub fn push_down(plan: Plan) -> Plan {
 }
 
 fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+    // Tools ask for a query's columns with `WHERE 1 = 0` or `LIMIT 0`, and nothing under those need run.
+    let is_zero = |count: &Expr| count.as_literal() == Some(&Value::Int(0));
+    if terms.iter().any(|term| matches!(term.as_literal(), Some(Value::Null | Value::Bool(false))))
+        || matches!(&plan, Plan::Limit { count: Some(count), .. } if is_zero(count))
+    {
+        return Plan::Values { columns: tree::output(&plan), rows: Vec::new() };
+    }
     let below = match &mut plan {
         Plan::Filter { input, predicate } => {
             let own = conjuncts(std::mem::replace(predicate, Expr::boolean(true)));
@@ -48,7 +56,6 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         Plan::Sort { .. } => std::mem::take(&mut terms),
         Plan::Map { exprs, .. } => take_substituted(&mut terms, exprs, |_| true),
         Plan::Expand { output: (slot, _), .. } => take_if(&mut terms, |term| !term.slots().contains(slot)),
-        // A predicate that can fail must not meet rows that the one written before it would have stopped.
         Plan::Aggregate { keys, calls, .. } if !keys.is_empty() => {
             let inexact = keys.iter().filter(|(_, key)| !equal_means_identical(key.ty)).map(|(slot, _)| *slot);
             let blocked: SlotSet = calls.iter().map(|(slot, _)| *slot).chain(inexact).collect();

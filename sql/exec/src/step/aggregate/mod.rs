@@ -14,8 +14,9 @@ pub use integer_groups::widen;
 
 use super::Collector;
 use super::expression::truths;
+use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
-use crate::pipeline::{Chunk, Step};
+use crate::pipeline::Step;
 use crate::run::Run;
 
 /// A partial aggregation passes its groups on at this size, so that its table stays in the cache.

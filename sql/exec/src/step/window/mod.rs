@@ -15,8 +15,9 @@ use fulmar_functions::WindowFunction;
 use fulmar_types::{ColumnBuilder, Result, Type, Value, key, value_at};
 
 use super::Collector;
+use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
-use crate::pipeline::{Chunk, Step};
+use crate::pipeline::Step;
 use crate::run::Run;
 
 /// A column of the input, which must be canonical.

@@ -1,0 +1,109 @@
+//! The unit of rows that passes between steps.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::{DataType, SchemaRef};
+use arrow_select::filter::FilterBuilder;
+use arrow_select::take::take;
+use fulmar_types::Result;
+
+/// A chunk of a few columns stays in the second-level cache.
+pub const CHUNK_ROWS: usize = 8192;
+
+/// Rows between two steps. Unlike a record batch it has no schema, so its arrays may be loose.
+#[derive(Clone)]
+pub struct Chunk {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Chunk {
+    pub fn select(&self, positions: &[usize]) -> Self {
+        Self { columns: positions.iter().map(|&at| self.columns[at].clone()).collect(), rows: self.rows }
+    }
+
+    pub fn filter(self, keep: &BooleanBuffer) -> Result<Self> {
+        let rows = keep.count_set_bits();
+        if rows == self.rows {
+            return Ok(self);
+        }
+        let predicate = FilterBuilder::new(&BooleanArray::new(keep.clone(), None)).optimize().build();
+        let columns = self.columns.iter().map(|column| predicate.filter(column)).collect::<Result<_, _>>()?;
+        Ok(Self { columns, rows })
+    }
+
+    /// In pieces of at most [`CHUNK_ROWS`].
+    pub fn split(self) -> impl Iterator<Item = Self> + Send {
+        (0..self.rows).step_by(CHUNK_ROWS).map(move |start| self.slice(start..self.rows.min(start + CHUNK_ROWS)))
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let columns = self.columns.iter().map(|column| column.slice(rows.start, rows.len())).collect();
+        Self { columns, rows: rows.len() }
+    }
+
+    /// Copies each column that holds on to far more memory than its rows use. DataFusion charges every batch that
+    /// it keeps for the whole of each buffer, so slices of one large array would be charged quadratically.
+    pub fn compact(mut self) -> Result<Self> {
+        const SLACK_BYTES: usize = 64 << 10;
+        for column in &mut self.columns {
+            if column.get_buffer_memory_size() > 2 * used_bytes(column) + SLACK_BYTES {
+                *column = match column.data_type() {
+                    DataType::Utf8View => Arc::new(column.as_string_view().gc()),
+                    DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
+                    _ => take(column, &UInt32Array::from_iter_values(0..self.rows as u32), None)?,
+                };
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(used_bytes).sum()
+    }
+
+    pub fn into_batch(self, schema: SchemaRef) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(schema, self.columns, &options)?)
+    }
+}
+
+/// What the rows of a canonical array take, without the rest of the buffers that it shares.
+fn used_bytes(column: &ArrayRef) -> usize {
+    const VIEW_BYTES: usize = 16;
+    match column.data_type() {
+        DataType::Utf8View => VIEW_BYTES * column.len() + column.as_string_view().total_buffer_bytes_used(),
+        DataType::BinaryView => VIEW_BYTES * column.len() + column.as_binary_view().total_buffer_bytes_used(),
+        other => other.primitive_width().unwrap_or(1) * column.len(),
+    }
+}
+
+impl From<RecordBatch> for Chunk {
+    fn from(batch: RecordBatch) -> Self {
+        let (_, columns, rows) = batch.into_parts();
+        Self { columns, rows }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{Int64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn a_compacted_slice_keeps_its_rows_and_lets_go_of_the_rest() {
+        let rows = 100_000;
+        let numbers: Int64Array = (0..rows).map(|n| (n % 7 != 0).then_some(n)).collect();
+        let words: StringViewArray = numbers.iter().map(|n| n.map(|n| format!("too long to be inline {n}"))).collect();
+        let slice = Chunk { columns: vec![Arc::new(numbers), Arc::new(words)], rows: rows as usize }.slice(500..1500);
+        let compacted = slice.clone().compact().unwrap();
+        assert_eq!(compacted.columns, slice.columns);
+        let held: usize = compacted.columns.iter().map(|column| column.get_buffer_memory_size()).sum();
+        assert!(held < 2 * slice.bytes(), "{held} bytes are held for {}", slice.bytes());
+    }
+}

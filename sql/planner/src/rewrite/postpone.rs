@@ -1,0 +1,72 @@
+//! Moves the select list above the sort and the limit that do not read it, where PostgreSQL evaluates it.
+//!
+//! Its subqueries then run, and its errors arise, only for the rows that are returned, and the rows of a
+//! set-returning function stay in their order.
+
+use fulmar_binder::{JoinKind, Plan, SortKey};
+
+use crate::{SlotSet, tree};
+
+pub fn postpone(plan: &mut Plan) {
+    tree::inputs_mut(plan).into_iter().for_each(postpone);
+    match plan {
+        Plan::Sort { input, keys } => {
+            let (expansion, mut probe) = (|step: &Plan| matches!(step, Plan::Expand { .. }), &**input);
+            while let Plan::Map { input, .. } = probe {
+                probe = input;
+            }
+            // A volatile value is drawn anew for each expanded row.
+            if expansion(probe) && !keys.iter().any(|key| key.expr.is_volatile()) && !tree::is_volatile(input) {
+                let steps = take_unread(input, keys, expansion);
+                *plan = stack(tree::take(plan), steps);
+            }
+        }
+        Plan::Limit { input, count: Some(_), .. } => {
+            let (input, keys) = match &mut **input {
+                Plan::Sort { input, keys } => (input, keys.clone()),
+                _ => (input, Vec::new()),
+            };
+            let subquery = |step: &Plan| matches!(step, Plan::Join { kind: JoinKind::Single | JoinKind::Mark(_), .. });
+            let repeatable = !keys.iter().any(|key| key.expr.is_volatile());
+            let steps = take_unread(input, &keys, |step| repeatable && subquery(step));
+            let loses_order = !keys.is_empty() && steps.iter().any(subquery);
+            *plan = stack(tree::take(plan), steps);
+            if loses_order {
+                *plan = Plan::Sort { input: Box::new(tree::take(plan)), keys };
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Removes, from the maps and `movable` steps at the top of `plan`, those that `keys` do not need. The last is lowest.
+fn take_unread(plan: &mut Plan, keys: &[SortKey], movable: impl Fn(&Plan) -> bool) -> Vec<Plan> {
+    let mut needed: SlotSet = keys.iter().flat_map(|key| key.expr.slots()).collect();
+    let (mut rest, mut kept, mut taken) = (tree::take(plan), Vec::new(), Vec::new());
+    while matches!(rest, Plan::Map { .. }) || movable(&rest) {
+        let input = tree::take(tree::inputs_mut(&mut rest).swap_remove(0));
+        let mut step = std::mem::replace(&mut rest, input);
+        if let Plan::Map { exprs, .. } = &mut step {
+            let unread: Vec<_> = exprs.extract_if(.., |(slot, _)| !needed.contains(slot)).collect();
+            taken.extend((!unread.is_empty()).then(|| Plan::unit().map(unread)));
+            if exprs.is_empty() {
+                continue;
+            }
+        }
+        if tree::output_slots(&step).is_disjoint(&needed) {
+            taken.push(step);
+        } else {
+            needed.extend(tree::all_reads(&mut step));
+            kept.push(step);
+        }
+    }
+    *plan = stack(rest, kept);
+    taken
+}
+
+fn stack(base: Plan, steps: Vec<Plan>) -> Plan {
+    steps.into_iter().rfold(base, |input, mut step| {
+        *tree::inputs_mut(&mut step).swap_remove(0) = input;
+        step
+    })
+}
