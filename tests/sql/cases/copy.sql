@@ -115,3 +115,38 @@ COPY c TO STDOUT (FORMAT csv, DELIMITER '"');
 --> error 22023
 COPY c (missing) TO STDOUT;
 --> error 42703
+
+-- ON_ERROR ignore skips rows with a bad value. Other faults still end the load.
+CREATE TABLE dirty (id int NOT NULL, code varchar(2), price numeric(3,1));
+--> ok 0
+COPY dirty FROM STDIN (FORMAT csv, HEADER, ON_ERROR ignore, REJECT_LIMIT 3);
+id,code,price
+x,a,1
+2,b,2
+3,long,3
+4,d,400
+5,,
+\.
+--> ok 2
+COPY dirty FROM STDIN (FORMAT csv, ON_ERROR ignore, REJECT_LIMIT 1);
+6,f,6
+x,g,7
+8,h,x
+\.
+--> error 22P02
+COPY dirty FROM STDIN (FORMAT csv, ON_ERROR ignore);
+9,i
+\.
+--> error 22P04
+COPY dirty FROM STDIN (FORMAT csv, ON_ERROR ignore);
+,j,1
+\.
+--> error 23502
+COPY dirty FROM STDIN (FORMAT csv, ON_ERROR ignore, LOG_VERBOSITY silent);
+x,k,1
+\.
+--> ok 0
+SELECT * FROM dirty ORDER BY id;
+--> id int4 | code varchar | price numeric
+--> 2 | b | 2.0
+--> 5 | NULL | NULL

@@ -1,4 +1,4 @@
-//! PostgreSQL's COPY formats, with its strict rules: nothing is guessed, and the first fault ends the load.
+//! PostgreSQL's COPY formats, with its strict rules: nothing is guessed, and by default the first fault ends the load.
 
 mod binary;
 mod encoding;
@@ -7,6 +7,7 @@ mod lines;
 mod marks;
 pub(crate) mod options;
 pub(crate) mod read;
+mod skipped;
 pub(crate) mod split;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! COPY's options, checked as PostgreSQL checks them.
 
-use fulmar_types::{Error, Result, SqlState, Type};
+use fulmar_types::{Error, Result, SqlState, Style, Type, Value, parse_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -44,6 +44,21 @@ pub(crate) enum Header {
 pub(crate) enum Encoding {
     Utf8,
     Latin1,
+    Win1252,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verbosity {
+    Silent,
+    Default,
+    Verbose,
+}
+
+/// `ON_ERROR ignore`, with the options that refine it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ignore {
+    pub limit: Option<u64>,
+    pub verbosity: Verbosity,
 }
 
 /// The columns that an option names.
@@ -67,6 +82,7 @@ pub struct CopyOptions {
     pub(crate) force_quote: Option<Selection>,
     pub(crate) force_not_null: Option<Selection>,
     pub(crate) force_null: Option<Selection>,
+    pub(crate) ignore: Option<Ignore>,
 }
 
 /// The options as they were written, before defaults and before they are checked against each other.
@@ -84,9 +100,9 @@ struct Written {
     force_quote: Option<Selection>,
     force_not_null: Option<Selection>,
     force_null: Option<Selection>,
-    on_error: Option<()>,
-    log_verbosity: Option<()>,
-    reject_limit: Option<String>,
+    ignores: Option<bool>,
+    log_verbosity: Option<Verbosity>,
+    reject_limit: Option<u64>,
 }
 
 impl CopyOptions {
@@ -120,9 +136,9 @@ impl Written {
             "force_quote" => set(&mut self.force_quote, selection(name, value)),
             "force_not_null" => set(&mut self.force_not_null, selection(name, value)),
             "force_null" => set(&mut self.force_null, selection(name, value)),
-            "on_error" => set(&mut self.on_error, on_error(&text(name, value)?, direction)),
+            "on_error" => set(&mut self.ignores, ignores(&text(name, value)?, direction)),
             "log_verbosity" => set(&mut self.log_verbosity, log_verbosity(&text(name, value)?)),
-            "reject_limit" => set(&mut self.reject_limit, text(name, value)),
+            "reject_limit" => set(&mut self.reject_limit, reject_limit(&text(name, value)?)),
             _ => Err(syntax(format!("option \"{name}\" not recognized"))),
         }
     }
@@ -186,7 +202,11 @@ impl Written {
             check_marker("DEFAULT", default, refused)?;
             ensure(*default != null, || refused("NULL specification and DEFAULT specification cannot be the same"))?;
         }
-        ensure(self.reject_limit.is_none(), || invalid("COPY REJECT_LIMIT requires ON_ERROR to be set to IGNORE"))?;
+        let ignores = self.ignores == Some(true);
+        ensure(!ignores || format != CopyFormat::Binary, || syntax("only ON_ERROR STOP is allowed in BINARY mode"))?;
+        ensure(ignores || self.reject_limit.is_none(), || {
+            invalid("COPY REJECT_LIMIT requires ON_ERROR to be set to IGNORE")
+        })?;
 
         Ok(CopyOptions {
             format,
@@ -200,6 +220,10 @@ impl Written {
             force_quote: self.force_quote,
             force_not_null: self.force_not_null,
             force_null: self.force_null,
+            ignore: ignores.then_some(Ignore {
+                limit: self.reject_limit,
+                verbosity: self.log_verbosity.unwrap_or(Verbosity::Default),
+            }),
         })
     }
 }
@@ -280,8 +304,9 @@ fn encoding(name: &str) -> Result<Encoding> {
     match letters.as_str() {
         "utf8" | "unicode" => Ok(Encoding::Utf8),
         "latin1" | "iso88591" => Ok(Encoding::Latin1),
+        "win1252" | "windows1252" => Ok(Encoding::Win1252),
         _ if FAMILIES.iter().any(|family| letters.starts_with(family)) => {
-            Err(refused(format!("COPY encoding \"{name}\" is not supported")).hint("Use UTF8 or LATIN1."))
+            Err(refused(format!("COPY encoding \"{name}\" is not supported")).hint("Use UTF8, LATIN1 or WIN1252."))
         }
         _ => Err(invalid("argument to option \"encoding\" must be a valid encoding name")),
     }
@@ -295,20 +320,29 @@ fn selection(name: &str, value: &OptionValue) -> Result<Selection> {
     }
 }
 
-fn on_error(action: &str, direction: Direction) -> Result<()> {
+fn ignores(action: &str, direction: Direction) -> Result<bool> {
     ensure(direction == Direction::From, || invalid(only_from("ON_ERROR")))?;
     match action.to_ascii_lowercase().as_str() {
-        "stop" => Ok(()),
-        "ignore" => Err(refused("COPY ON_ERROR ignore is not supported")),
+        "stop" => Ok(false),
+        "ignore" => Ok(true),
         _ => Err(invalid(format!("COPY ON_ERROR \"{action}\" not recognized"))),
     }
 }
 
-/// It governs only the notices about skipped rows, and no row is ever skipped.
-fn log_verbosity(level: &str) -> Result<()> {
-    ensure(["default", "verbose", "silent"].iter().any(|known| level.eq_ignore_ascii_case(known)), || {
-        invalid(format!("COPY LOG_VERBOSITY \"{level}\" not recognized"))
-    })
+fn log_verbosity(level: &str) -> Result<Verbosity> {
+    match level.to_ascii_lowercase().as_str() {
+        "silent" => Ok(Verbosity::Silent),
+        "default" => Ok(Verbosity::Default),
+        "verbose" => Ok(Verbosity::Verbose),
+        _ => Err(invalid(format!("COPY LOG_VERBOSITY \"{level}\" not recognized"))),
+    }
+}
+
+fn reject_limit(text: &str) -> Result<u64> {
+    match parse_text(text, Type::Int8, &Style::default())? {
+        Value::Int(limit @ 1..) => Ok(limit.unsigned_abs()),
+        _ => Err(invalid(format!("REJECT_LIMIT ({text}) must be greater than zero"))),
+    }
 }
 
 fn one_byte(name: &str, text: Option<&str>, default: u8) -> Result<u8> {

@@ -1,10 +1,11 @@
 //! Parses chunks into batches, and says where in the file an error lies.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
+use arrow_select::filter::filter_record_batch;
 use fulmar_types::{ColumnBuilder, Error, Result, Style, Value};
 
 use super::bad_format;
@@ -12,6 +13,7 @@ use super::binary::Cursor;
 use super::encoding::{invalid_sequence, valid_prefix};
 use super::fields::{Field, Fields};
 use super::options::{CopyColumn, CopyFormat, CopyOptions, Header, selected};
+use super::skipped::Skipped;
 use super::split::{Chunk, Record, Splitter};
 
 /// An error's context shows this much of a value or a line.
@@ -26,7 +28,11 @@ pub struct CopyReader {
     schema: SchemaRef,
     options: CopyOptions,
     style: Style,
+    skipped: Mutex<Skipped>,
 }
+
+/// Hears of a row that `ON_ERROR ignore` leaves out: its record's index in the chunk, and the bad column and value.
+type OnSkip<'a> = &'a mut dyn FnMut(usize, usize, &str) -> Result<()>;
 
 impl CopyReader {
     /// `columns` are those in the stream, in its order.
@@ -40,6 +46,7 @@ impl CopyReader {
             columns,
             options,
             style,
+            skipped: Mutex::default(),
         })
     }
 
@@ -50,30 +57,63 @@ impl CopyReader {
     /// Gives the chunk's rows as canonical arrays, or its first error. `default` gives the value for a field that
     /// holds the DEFAULT option's marker, by the column's position in the stream.
     pub fn parse(&self, chunk: &Chunk, default: &dyn Fn(usize) -> Result<Value>) -> Result<RecordBatch> {
-        // Short records are errors, so no more room is set aside than the bytes could fill.
-        let capacity = chunk.records.len().min(chunk.bytes.len() / self.columns.len().max(1));
-        let mut builders: Vec<_> =
-            self.columns.iter().map(|column| ColumnBuilder::with_capacity(column.ty, capacity)).collect();
+        let (mut builders, first) = (self.builders(chunk), usize::from(chunk.has_header));
+        let rows = chunk.records.len().saturating_sub(first);
+        let mut kept = None;
+        let mut skip = |index: usize, column: usize, text: &str| {
+            kept.get_or_insert_with(|| vec![true; rows])[index - first] = false;
+            let (line, name) = (chunk.records[index].line, &self.columns[column].name);
+            self.options.ignore.map_or(Ok(()), |ignore| self.skipped().add(ignore, line, name, &shown(text)))
+        };
         match self.options.format {
             CopyFormat::Binary => self.parse_binary(chunk, &mut builders)?,
-            CopyFormat::Text | CopyFormat::Csv => self.parse_lines(chunk, &mut builders, default)?,
+            CopyFormat::Text | CopyFormat::Csv => self.parse_lines(chunk, &mut builders, default, &mut skip)?,
         }
         if let Some(fault) = &chunk.fault {
             return Err(fault.clone());
         }
         let arrays = builders.iter_mut().map(ColumnBuilder::finish).collect();
-        let rows = chunk.records.len().saturating_sub(usize::from(chunk.has_header));
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
+            .and_then(|batch| match kept {
+                Some(kept) => filter_record_batch(&batch, &BooleanArray::from(kept)),
+                None => Ok(batch),
+            })
             .map_err(|error| Error::internal(error.to_string()))
+    }
+
+    /// What to tell the client about skipped rows, once every chunk is parsed.
+    pub fn take_notices(&self) -> Vec<Error> {
+        self.options.ignore.map_or_else(Vec::new, |ignore| std::mem::take(&mut *self.skipped()).into_notices(ignore))
     }
 
     /// Adds to `error` the line that gave this row of the chunk's batch.
     pub fn locate(&self, chunk: &Chunk, row: usize, error: Error) -> Error {
-        match chunk.records.get(row + usize::from(chunk.has_header)) {
+        let mut wanted = row + usize::from(chunk.has_header);
+        if self.options.ignore.is_some() {
+            // Reading the chunk again finds the records that gave no row.
+            let mut step_over = |index, _, _: &str| {
+                wanted += usize::from(index <= wanted);
+                Ok(())
+            };
+            if self.parse_lines(chunk, &mut self.builders(chunk), &|_| Ok(Value::Null), &mut step_over).is_err() {
+                return error;
+            }
+        }
+        match chunk.records.get(wanted) {
             Some(record) => self.in_record(error, chunk, *record),
             None => error,
         }
+    }
+
+    fn skipped(&self) -> MutexGuard<'_, Skipped> {
+        self.skipped.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn builders(&self, chunk: &Chunk) -> Vec<ColumnBuilder> {
+        // Short records are errors, so no more room is set aside than the bytes could fill.
+        let capacity = chunk.records.len().min(chunk.bytes.len() / self.columns.len().max(1));
+        self.columns.iter().map(|column| ColumnBuilder::with_capacity(column.ty, capacity)).collect()
     }
 
     fn parse_lines(
@@ -81,6 +121,7 @@ impl CopyReader {
         chunk: &Chunk,
         builders: &mut [ColumnBuilder],
         default: &dyn Fn(usize) -> Result<Value>,
+        skip: OnSkip<'_>,
     ) -> Result<()> {
         let text = valid_prefix(&chunk.bytes);
         let mut fields = Fields::new(&self.options, text, self.columns.len());
@@ -103,9 +144,16 @@ impl CopyReader {
                     return Err(in_record(bad_format(format!("missing data for column \"{name}\""))));
                 };
                 match if forced { self.force(column, field) } else { field } {
-                    Field::Text(text) => builder
-                        .push_text(text, &self.style)
-                        .map_err(|error| self.in_field(error, record, column, Some(text)))?,
+                    Field::Text(text) => {
+                        if let Err(error) = builder.push_text(text, &self.style) {
+                            let skipped =
+                                if self.options.ignore.is_some() { skip(index, column, text) } else { Err(error) };
+                            skipped.map_err(|error| self.in_field(error, record, column, Some(text)))?;
+                            // The row is filled out here, and dropped from the finished batch.
+                            builders[column..].iter_mut().for_each(ColumnBuilder::push_null);
+                            break;
+                        }
+                    }
                     Field::Null => builder.push_null(),
                     Field::Default => default(column).and_then(|value| builder.push(&value)).map_err(in_record)?,
                 }
@@ -162,7 +210,8 @@ impl CopyReader {
         Ok(())
     }
 
-    fn line(&self, line: u64) -> String {
+    /// The context of an error in this line.
+    pub fn line(&self, line: u64) -> String {
         format!("COPY {}, line {line}", self.table)
     }
 

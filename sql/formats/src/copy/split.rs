@@ -9,7 +9,6 @@ use std::ops::Range;
 use fulmar_types::{Error, Result, SqlState};
 
 use super::binary::BinaryFramer;
-use super::encoding::extend_from_latin1;
 use super::lines::LineFramer;
 use super::options::{CopyFormat, CopyOptions, Encoding, Header};
 
@@ -30,6 +29,13 @@ pub struct Chunk {
     pub(super) has_header: bool,
     /// What is wrong with the input that follows the records.
     pub(super) fault: Option<Error>,
+}
+
+impl Chunk {
+    /// The line of each record but the header.
+    pub fn lines(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.records.iter().skip(usize::from(self.has_header)).map(|record| record.line)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +95,7 @@ pub struct Splitter {
     pending: Pending,
     /// Gone once a chunk has taken the header line.
     header: Header,
-    latin1: bool,
+    encoding: Encoding,
 }
 
 impl Splitter {
@@ -102,7 +108,7 @@ impl Splitter {
             framer: Some(framer),
             pending: Pending { bytes: Vec::new(), records: Vec::new(), start: 0, line: 1 },
             header: options.header,
-            latin1: !binary && options.encoding == Encoding::Latin1,
+            encoding: if binary { Encoding::Utf8 } else { options.encoding },
         }
     }
 
@@ -113,11 +119,7 @@ impl Splitter {
             if self.framer.is_none() {
                 break;
             }
-            if self.latin1 {
-                extend_from_latin1(&mut self.pending.bytes, step);
-            } else {
-                self.pending.bytes.extend_from_slice(step);
-            }
+            self.encoding.decode(step, &mut self.pending.bytes);
             chunks.extend(self.advance(false));
             if self.pending.bytes.len() - self.pending.start > MAX_RECORD_BYTES {
                 let message = format!("COPY record is longer than {} MB", MAX_RECORD_BYTES >> 20);

@@ -87,6 +87,12 @@ fn reads_text() {
         ("", b"1\ta\r\n\\.\r\nignored\xff", "1|a"),
         ("", b"1\ta\r2\tb\\", "1|a / 2|b"),
         ("header delimiter=; null= default=?", b"\"\n;?\n", "∅|by default"),
+        ("encoding=win1252", b"1\t\x93\x80\xe9\x94\n", "1|“€é”"),
+        (
+            "encoding=win1252",
+            b"1\t\xe9\x81\n",
+            "character with byte sequence 0x81 in encoding \"WIN1252\" has no equivalent in encoding \"UTF8\" @ COPY t, line 1",
+        ),
         ("encoding=latin1", b"1\t\xe9\n", "1|é"),
         ("", b"1\ta\n2\tb\r\n", "literal carriage return found in data @ COPY t, line 2"),
         ("", b"1\ta\r\n2\tb\n", "literal newline found in data @ COPY t, line 2"),
@@ -158,6 +164,7 @@ fn writes_as_postgresql_does() {
     assert_eq!(written("encoding=latin1"), b"a,\"\\t\\\\\t\\N\n\t\xe9\\n\n");
     assert_eq!(written("format=csv header"), "a,b\n\"a,\"\"\t\\\",\n\"\",\"é\n\"\n".as_bytes());
     assert_eq!(write(&[Type::Int4], "format=csv force_quote=a", &vec![vec![Value::Int(1)]]).unwrap(), b"\"1\"\n");
+    assert_eq!(write(&[Type::Text], "encoding=win1252", &vec![vec![text("€é")]]).unwrap(), b"\x80\xe9\n");
     let euro = write(&[Type::Text], "encoding=latin1", &vec![vec![text("€")]]);
     assert_eq!(euro.unwrap_err().state(), SqlState::UntranslatableCharacter);
 }
@@ -177,8 +184,10 @@ fn refuses_bad_options() {
         (To, "freeze", "22023"),
         (From, "delimiter=é", "0A000"),
         (From, "quote='", "0A000"),
-        (From, "encoding=win1252", "0A000"),
-        (From, "on_error=ignore", "0A000"),
+        (From, "encoding=koi8r", "0A000"),
+        (From, "format=binary on_error=ignore", "42601"),
+        (From, "on_error=ignore reject_limit=0", "22023"),
+        (From, "reject_limit=1", "22023"),
         (From, "null=x default=x", "0A000"),
         (To, "header=match", "0A000"),
     ];
@@ -244,6 +253,26 @@ fn chunks_are_bounded_and_know_their_lines() {
         rows += batch.num_rows() as i64;
     }
     assert_eq!(rows, 30_000);
+}
+
+#[test]
+fn skipped_rows_are_reported_and_keep_their_lines() {
+    let load = |verbosity: &str| {
+        let reader = reader(&[Type::Text, Type::Int4], &format!("format=csv header on_error=ignore {verbosity}"));
+        let mut splitter = reader.splitter();
+        splitter.push(b"a,b\nv,x\nw,1\nx,y\ny,z\nz,2\n").unwrap();
+        let chunk = splitter.finish().unwrap().unwrap();
+        let batch = reader.parse(&chunk, &|_| Ok(Value::Null)).unwrap();
+        assert_eq!(batch.column(1), &array_of(Type::Int4, &[Value::Int(1), Value::Int(2)]).unwrap());
+        let place = |row| describe(&reader.locate(&chunk, row, Error::new(SqlState::NotNullViolation, "null")));
+        assert_eq!([0, 1].map(place), ["null @ COPY t, line 3: \"w,1\"", "null @ COPY t, line 6: \"z,2\""]);
+        reader.take_notices().iter().map(|notice| notice.message().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(load(""), ["3 rows were skipped due to data type incompatibility"]);
+    assert!(load("log_verbosity=silent").is_empty());
+    let verbose = load("log_verbosity=verbose");
+    assert_eq!(verbose.len(), 4);
+    assert_eq!(verbose[1], "skipping row due to data type incompatibility at line 4 for column \"b\": \"y\"");
 }
 
 #[test]

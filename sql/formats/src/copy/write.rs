@@ -4,8 +4,7 @@ use arrow_array::RecordBatch;
 use fulmar_types::{ColumnWriter, Error, Result, SqlState, Style};
 
 use super::binary::{NULL_LENGTH, SIGNATURE, TRAILER};
-use super::encoding::narrow_to_latin1;
-use super::options::{CopyColumn, CopyFormat, CopyOptions, Encoding, Header, selected};
+use super::options::{CopyColumn, CopyFormat, CopyOptions, Header, selected};
 
 /// Writes one `COPY TO`.
 pub struct CopyWriter {
@@ -111,10 +110,7 @@ impl CopyWriter {
 
     fn end_line(&self, out: &mut Vec<u8>, start: usize) -> Result<()> {
         out.push(b'\n');
-        match self.options.encoding {
-            Encoding::Utf8 => Ok(()),
-            Encoding::Latin1 => narrow_to_latin1(out, start),
-        }
+        self.options.encoding.encode(out, start)
     }
 }
 
