@@ -13,7 +13,8 @@ use fulmar_types::Result;
 use super::backtrack::Backtracker;
 use super::syntax::{self, Anchor, Flags, Node, too_complex};
 
-const CACHED_PATTERNS: usize = 16;
+/// A join against a table of patterns cycles through them, and compiling one costs as much as thousands of matches.
+const CACHED_PATTERNS: usize = 128;
 
 /// The bytes of the whole match, and then of each group that took part.
 pub(crate) type Spans = Vec<Option<Range<usize>>>;

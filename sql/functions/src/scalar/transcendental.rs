@@ -4,6 +4,7 @@
 //! value itself is worked out in binary fixed point with digits to spare, and rounded once.
 
 use std::f64::consts::{LN_10, LOG2_10};
+use std::sync::OnceLock;
 
 use fulmar_types::{Error, Numeric, Result, Type};
 use num_bigint::BigInt;
@@ -21,6 +22,9 @@ const LOG10_E: f64 = 0.434_294_481_903_252;
 const SPARE_BITS: u64 = 128;
 /// A whole power is exact while it has no more bits than this.
 const MAX_EXACT_BITS: u64 = 1 << 16;
+/// Logarithms of multiples of `1 / STEPS`, up to 2, are kept once they have been worked out to `KEPT_POINT`.
+const STEPS: usize = 256;
+const KEPT_POINT: Point = Point(512);
 
 pub(super) fn exp(x: &Numeric) -> Result<Numeric> {
     if !x.is_finite() {
@@ -209,12 +213,25 @@ impl Point {
         (0..halvings).fold(sum, |sum, _| self.mul(&sum, &sum))
     }
 
-    /// Takes out the nearest power of two first.
+    /// Takes out the nearest power of two and then the nearest step, which leaves a short series.
     fn ln(self, x: &Numeric) -> BigInt {
         let (top, bottom) = fraction(x);
-        let twos = (log10(x) * LOG2_10).round() as i64;
-        let near_one = self.ln_near_one(top << (-twos).max(0), bottom << twos.max(0));
-        if twos == 0 { near_one } else { near_one + self.ln_near_one(2.into(), 1.into()) * twos }
+        let log2 = log10(x) * LOG2_10;
+        let twos = log2.round() as i64;
+        let step = ((log2 - log2.round()).exp2() * STEPS as f64).round() as usize;
+        let rest = self.ln_near_one((top * STEPS) << (-twos).max(0), (bottom * step) << twos.max(0));
+        let sum = rest + self.ln_step(step);
+        if twos == 0 { sum } else { sum + self.ln_step(2 * STEPS) * twos }
+    }
+
+    /// `ln(step / STEPS)`.
+    fn ln_step(self, step: usize) -> BigInt {
+        static KEPT: [OnceLock<BigInt>; 2 * STEPS + 1] = [const { OnceLock::new() }; 2 * STEPS + 1];
+        let ln = |point: Self| point.ln_near_one(step.into(), STEPS.into());
+        match KEPT_POINT.0.checked_sub(self.0) {
+            Some(spare) => KEPT[step].get_or_init(|| ln(KEPT_POINT)) >> spare,
+            None => ln(self),
+        }
     }
 
     /// `ln(a / b) = 2 atanh((a - b) / (a + b))`.
