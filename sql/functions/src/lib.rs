@@ -20,6 +20,7 @@ mod registry;
 mod row;
 mod scalar;
 mod series;
+mod split;
 mod vector;
 
 pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, WindowFunction};

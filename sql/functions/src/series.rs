@@ -1,14 +1,16 @@
 //! Functions that yield rows.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use arrow_array::{ArrayRef, Int32Array, Int64Array};
+use arrow_array::{ArrayRef, Int32Array, Int64Array, StringViewArray};
 use fulmar_types::datetime::{add_interval, add_interval_in_zone};
 use fulmar_types::{ColumnBuilder, Error, Interval, Numeric, Result, Type, Value};
 
-use crate::Context;
 use crate::errors::invalid_parameter;
+use crate::pattern::without_global;
+use crate::{Context, split};
 
 const BATCH_ROWS: usize = 8192;
 
@@ -28,15 +30,29 @@ static SERIES: LazyLock<Vec<TableFunction>> = LazyLock::new(|| {
     numbers.chain(moments).map(|args| TableFunction { name: "generate_series", result: args[0], args }).collect()
 });
 
+static SPLITS: LazyLock<[[TableFunction; 2]; 2]> = LazyLock::new(|| {
+    let overload = |name, arity| TableFunction { name, args: vec![Type::Text; arity], result: Type::Text };
+    ["string_to_table", "regexp_split_to_table"].map(|name| [overload(name, 2), overload(name, 3)])
+});
+
 /// Every overload of a set-returning function.
 pub fn table_functions_named(name: &str) -> &'static [&'static TableFunction] {
-    static OVERLOADS: LazyLock<Vec<&TableFunction>> = LazyLock::new(|| SERIES.iter().collect());
-    if name == "generate_series" { &OVERLOADS } else { &[] }
+    static OVERLOADS: LazyLock<Vec<&TableFunction>> =
+        LazyLock::new(|| SERIES.iter().chain(SPLITS.as_flattened()).collect());
+    OVERLOADS.chunk_by(|a, b| a.name == b.name).find(|overloads| overloads[0].name == name).unwrap_or_default()
 }
 
 impl TableFunction {
-    /// The results in canonical arrays of at most 8,192 rows. A null argument gives none.
+    /// The results in canonical arrays of at most 8,192 rows. A null argument gives none, but for the delimiter and
+    /// null marker of `string_to_table`.
     pub fn rows(&self, args: &[Value], context: &Context) -> Result<Batches> {
+        let text_at = |index: usize| match args.get(index) {
+            Some(Value::Text(text)) => Some(text.as_str()),
+            _ => None,
+        };
+        if let ("string_to_table", Some(text)) = (self.name, text_at(0)) {
+            return Ok(pieces(text, split::at_delimiter(text, text_at(1)), text_at(2)));
+        }
         if args.iter().any(Value::is_null) {
             return Ok(Box::new(std::iter::empty()));
         }
@@ -67,9 +83,21 @@ impl TableFunction {
                 };
                 Ok(stepped(ty, start, stop, direction(step.cmp(&Interval::ZERO))?, advance, Value::Timestamp))
             }
+            [Value::Text(text), Value::Text(pattern), ..] => {
+                Ok(pieces(text, split::at_pattern(text, pattern, without_global(self.name, text_at(2))?)?, None))
+            }
             _ => Err(Error::internal("an argument has the wrong type")),
         }
     }
+}
+
+fn pieces(text: &str, spans: Vec<Range<usize>>, null: Option<&str>) -> Batches {
+    let (text, null) = (text.to_owned(), null.map(str::to_owned));
+    Box::new((0..spans.len()).step_by(BATCH_ROWS).map(move |done| {
+        let pieces = spans[done..].iter().take(BATCH_ROWS).map(|span| &text[span.clone()]);
+        let pieces = pieces.map(|piece| (Some(piece) != null.as_deref()).then_some(piece));
+        Ok(Arc::new(pieces.collect::<StringViewArray>()) as ArrayRef)
+    }))
 }
 
 fn direction(step: Ordering) -> Result<Ordering> {

@@ -122,3 +122,49 @@ SELECT "Word" FROM w;
 --> error 42703
 SELEC 1;
 --> error 42601
+
+-- Strings cut into rows.
+CREATE TABLE lists (id int, list text);
+--> ok 0
+INSERT INTO lists VALUES (1, 'a,b,,é,'), (2, ''), (3, NULL), (4, ' one  two ');
+--> ok 4
+SELECT id, '<' || item || '>' FROM lists, string_to_table(list, ',', 'b') item ORDER BY 1, 2;
+--> id int4 | ?column? text
+--> 1 | <>
+--> 1 | <>
+--> 1 | <a>
+--> 1 | <é>
+--> 1 | NULL
+--> 4 | < one  two >
+SELECT id, count(*), max(item) FROM lists, string_to_table(list, NULL) item GROUP BY 1 ORDER BY 1;
+--> id int4 | count int8 | max text
+--> 1 | 7 | é
+--> 4 | 10 | w
+SELECT id, length(string_to_table(list, '')) FROM lists ORDER BY 1;
+--> id int4 | length int4
+--> 1 | 7
+--> 4 | 10
+SELECT id, '<' || item || '>' FROM lists, regexp_split_to_table(list, '[ ,]+') item ORDER BY 1, 2;
+--> id int4 | ?column? text
+--> 1 | <>
+--> 1 | <a>
+--> 1 | <b>
+--> 1 | <é>
+--> 2 | <>
+--> 4 | <>
+--> 4 | <>
+--> 4 | <one>
+--> 4 | <two>
+SELECT id, '<' || item || '>' FROM lists, regexp_split_to_table(list, '[ O]*', 'i') item WHERE id = 4 ORDER BY 2;
+--> id int4 | ?column? text
+--> 4 | <>
+--> 4 | <>
+--> 4 | <e>
+--> 4 | <n>
+--> 4 | <t>
+--> 4 | <w>
+SELECT count(*), sum(length(item)) FROM string_to_table(repeat('a rather long piece;', 20000), ';') item;
+--> count int8 | sum int8
+--> 20001 | 380000
+SELECT regexp_split_to_table('a', 'a', 'g');
+--> error 22023

@@ -121,3 +121,10 @@ SELECT tz AT TIME ZONE 'Mars/Olympus' FROM ev;
 --> error 22023
 SET TimeZone = 'Mars/Olympus';
 --> error 22023
+
+-- A day is 23 hours long where the clocks go forward.
+SELECT extract(epoch FROM date_add(t, '1 day', 'Europe/Oslo') - t) AS ahead,
+       extract(epoch FROM t - date_subtract(t, '1 month', 'America/New_York')) AS back
+FROM (VALUES (timestamptz '2025-03-29 12:00+00')) v (t);
+--> ahead numeric | back numeric
+--> 82800.000000 | 2502000.000000

@@ -5,9 +5,21 @@ mod like;
 mod regex;
 mod syntax;
 
+use fulmar_types::Result;
+
 pub(crate) use self::like::{Like, like_escape};
 pub(crate) use self::regex::{Regex, Spans};
 pub(crate) use self::syntax::{Flags, similar_to_regex};
+use crate::errors::invalid_parameter;
+
+/// The flags of a function that has no use for `g`.
+pub(crate) fn without_global(function: &str, flags: Option<&str>) -> Result<Flags> {
+    let flags = Flags::parse(flags.unwrap_or(""))?;
+    if flags.global {
+        return Err(invalid_parameter(format!("{function}() does not support the \"global\" option")));
+    }
+    Ok(flags)
+}
 
 /// Unicode's simple mapping, one character for one, as in PostgreSQL's `C.UTF-8` locale.
 pub(crate) fn lower_char(c: char) -> char {

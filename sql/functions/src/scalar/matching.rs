@@ -7,7 +7,7 @@ use fulmar_types::{Result, TextTest, Value};
 
 use super::string::byte_offset;
 use crate::errors::{append, invalid_parameter};
-use crate::pattern::{Flags, Like, Regex, Spans, like_escape, similar_to_regex};
+use crate::pattern::{Flags, Like, Regex, Spans, like_escape, similar_to_regex, without_global};
 use crate::registry::Registry;
 use crate::vector::string::matches;
 
@@ -114,14 +114,6 @@ fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {
 
 fn first_group<'a>(text: &'a str, pattern: &str) -> Result<Option<&'a str>> {
     Ok(locate(text, pattern, None, None, Flags::default(), Some(1))?.map(|span| &text[span]))
-}
-
-fn without_global(function: &str, flags: Option<&str>) -> Result<Flags> {
-    let flags = Flags::parse(flags.unwrap_or(""))?;
-    if flags.global {
-        return Err(invalid_parameter(format!("{function}() does not support the \"global\" option")));
-    }
-    Ok(flags)
 }
 
 fn parameter(name: &str, given: Option<i64>, default: i64, valid: Range<i64>) -> Result<usize> {

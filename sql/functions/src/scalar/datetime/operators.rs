@@ -47,6 +47,12 @@ pub(super) fn declare(r: &mut Registry) {
     })
     .stable()
     .kernel(|args| kernels::shift(-1, args));
+    scalar!(r, "date_add(timestamptz, interval, text) -> timestamptz", |at: i64, by: Interval, zone: &str| {
+        add_interval_in_zone(at, by, &zone_named(zone)?).map(Value::Timestamp)
+    });
+    scalar!(r, "date_subtract(timestamptz, interval, text) -> timestamptz", |at: i64, by: Interval, zone: &str| {
+        add_interval_in_zone(at, by.neg()?, &zone_named(zone)?).map(Value::Timestamp)
+    });
     scalar!(r, "-(T, T) -> interval for T in timestamp timestamptz", |end: i64, start: i64| {
         timestamp_difference(end, start)
     });
