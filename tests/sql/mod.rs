@@ -106,7 +106,7 @@ async fn what_is_not_built_is_refused() {
         "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT * FROM r",
         "SELECT sum(n) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING EXCLUDE TIES) FROM t",
         "INSERT INTO t VALUES (1) RETURNING n",
-        "COPY t FROM STDIN (ON_ERROR ignore)",
+        "SELECT pg_advisory_lock(1)",
     ] {
         assert_eq!(ask(&server.connect().await, sql, None).await.lines, ["error 0A000"], "{sql}");
     }

@@ -183,3 +183,6 @@ SELECT sum(station) FROM rain;
 --> error 42883
 SELECT month FROM rain LIMIT -1;
 --> error 2201W
+SELECT string_agg(DISTINCT c, ',' ORDER BY c) FROM (VALUES ('b'::char(2)), ('a'::char(2)), ('b'::char(2))) t (c);
+--> string_agg text
+--> a,b
