@@ -187,6 +187,10 @@ impl Plan {
         Self::Values { columns: Vec::new(), rows: vec![Vec::new()] }
     }
 
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
+    }
+
     pub fn filter(self, predicate: Expr) -> Self {
         if predicate == Expr::boolean(true) { self } else { Self::Filter { input: Box::new(self), predicate } }
     }

@@ -5,61 +5,77 @@ use std::ops::Range;
 use fulmar_functions::{Expr, Slot};
 use fulmar_types::Result;
 
-use crate::{AggregateCall, FrameBound, Plan, limits};
+use crate::{AggregateCall, FrameBound, Plan, WindowCall, limits};
 
-/// The input, or the left one, comes first.
-pub(crate) fn children(plan: &mut Plan) -> Vec<&mut Plan> {
-    match plan {
-        Plan::Scan { .. } | Plan::Values { .. } | Plan::CteScan { .. } => Vec::new(),
-        Plan::Expand { input, .. }
-        | Plan::Filter { input, .. }
-        | Plan::Map { input, .. }
-        | Plan::Aggregate { input, .. }
-        | Plan::Window { input, .. }
-        | Plan::Sort { input, .. }
-        | Plan::Limit { input, .. } => vec![input],
-        Plan::Join { left, right, .. } => vec![left, right],
-        Plan::With { body, input, .. } => vec![input, body],
-        Plan::SetOp { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
-    }
-}
-
-/// The node's own expressions.
-pub(crate) fn exprs(plan: &mut Plan) -> Vec<&mut Expr> {
-    match plan {
-        Plan::Scan { .. } | Plan::CteScan { .. } | Plan::With { .. } | Plan::SetOp { .. } => Vec::new(),
-        Plan::Values { rows, .. } => rows.iter_mut().flatten().collect(),
-        Plan::Expand { args, .. } => args.iter_mut().collect(),
-        Plan::Filter { predicate: expr, .. } | Plan::Join { on: expr, .. } => vec![expr],
-        Plan::Map { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
-        Plan::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
-        Plan::Limit { offset, count, .. } => offset.iter_mut().chain(count).collect(),
-        Plan::Aggregate { keys, calls, .. } => {
-            let arguments = calls.iter_mut().flat_map(|(_, call)| aggregate_exprs(call));
-            keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
+impl Plan {
+    /// The left comes before the right, and the body of a `With` before the input that reads it.
+    pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+        match self {
+            Self::Scan { .. } | Self::Values { .. } | Self::CteScan { .. } => Vec::new(),
+            Self::Expand { input, .. }
+            | Self::Filter { input, .. }
+            | Self::Map { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::Window { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. } => vec![input],
+            Self::Join { left, right, .. } => vec![left, right],
+            Self::SetOp { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Self::With { body, input, .. } => vec![body, input],
         }
-        Plan::Window { partition, order, calls, .. } => {
-            let mut exprs: Vec<_> = partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).collect();
-            for (_, call) in calls {
-                exprs.extend(call.args.iter_mut().chain(&mut call.filter));
-                for bound in [&mut call.frame.start, &mut call.frame.end] {
-                    if let FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } = bound {
-                        exprs.extend(limit.iter_mut().chain([offset]));
-                    }
-                }
+    }
+
+    /// The node's own expressions, without its inputs'.
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Scan { .. } | Self::SetOp { .. } | Self::With { .. } | Self::CteScan { .. } => Vec::new(),
+            Self::Values { rows, .. } => rows.iter_mut().flatten().collect(),
+            Self::Expand { args, .. } => args.iter_mut().collect(),
+            Self::Filter { predicate: expr, .. } | Self::Join { on: expr, .. } => vec![expr],
+            Self::Map { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
+            Self::Aggregate { keys, calls, .. } => {
+                let calls = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
+                keys.iter_mut().map(|(_, key)| key).chain(calls).collect()
             }
-            exprs
+            Self::Window { partition, order, calls, .. } => {
+                let calls = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
+                partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).chain(calls).collect()
+            }
+            Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
+            Self::Limit { offset, count, .. } => offset.iter_mut().chain(count).collect(),
         }
+    }
+
+    /// Whether any expression in the whole subtree is.
+    pub fn is_volatile(&mut self) -> bool {
+        self.exprs_mut().iter().any(|expr| expr.is_volatile()) || self.inputs_mut().into_iter().any(Self::is_volatile)
     }
 }
 
-pub(crate) fn aggregate_exprs(call: &mut AggregateCall) -> impl Iterator<Item = &mut Expr> {
-    call.args.iter_mut().chain(&mut call.filter).chain(call.order.iter_mut().map(|key| &mut key.expr))
+impl AggregateCall {
+    pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.args.iter_mut().chain(&mut self.filter).chain(self.order.iter_mut().map(|key| &mut key.expr))
+    }
+}
+
+impl WindowCall {
+    fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let mut exprs: Vec<_> = self.args.iter_mut().chain(&mut self.filter).collect();
+        for bound in [&mut self.frame.start, &mut self.frame.end] {
+            if let FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } = bound {
+                exprs.push(offset);
+                exprs.extend(limit);
+            }
+        }
+        exprs
+    }
 }
 
 /// Visits every node, each after those below it.
 pub(crate) fn each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
-    children(plan).into_iter().for_each(|child| each_node(child, visit));
+    // PostgreSQL checks a query before its WITH clause, which decides the error when both have one.
+    let inputs = if let Plan::With { body, input, .. } = plan { vec![&mut **input, body] } else { plan.inputs_mut() };
+    inputs.into_iter().for_each(|input| each_node(input, visit));
     visit(plan);
 }
 
@@ -67,18 +83,14 @@ pub(crate) fn each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
 pub(crate) fn reads_any(plan: &mut Plan, slots: &Range<Slot>) -> bool {
     let reads = |expr: &Expr| expr.as_slot().is_some_and(|slot| slots.contains(&slot));
     let mut found = false;
-    each_node(plan, &mut |node| found = found || exprs(node).iter().any(|expr| expr.contains(&reads)));
+    each_node(plan, &mut |node| found = found || node.exprs_mut().iter().any(|expr| expr.contains(&reads)));
     found
-}
-
-pub(crate) fn is_unit(plan: &Plan) -> bool {
-    matches!(plan, Plan::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
 }
 
 /// Stacks `steps` on `plan`, each in place of the unit that it was built over.
 pub(crate) fn attach(mut plan: Plan, steps: Vec<Plan>) -> Result<Plan> {
     for mut step in steps {
-        if let Some(input) = children(&mut step).into_iter().next() {
+        if let Some(input) = step.inputs_mut().into_iter().next() {
             *input = plan;
         }
         plan = shallow(step)?;
@@ -89,7 +101,7 @@ pub(crate) fn attach(mut plan: Plan, steps: Vec<Plan>) -> Result<Plan> {
 /// Whatever deepens a plan in a loop calls this on each round.
 pub(crate) fn shallow(mut plan: Plan) -> Result<Plan> {
     fn height(plan: &mut Plan) -> usize {
-        1 + children(plan).into_iter().map(height).max().unwrap_or(0)
+        1 + plan.inputs_mut().into_iter().map(height).max().unwrap_or(0)
     }
     if height(&mut plan) > limits::PLAN_DEPTH {
         return Err(limits::too_complex(format!("Its plan is more than {} steps deep.", limits::PLAN_DEPTH)));

@@ -1,72 +1,16 @@
-//! Walks the binder's plan: a node's inputs, expressions and slots.
+//! The slots that a plan yields and reads.
 
 use std::collections::HashMap;
 
-use fulmar_binder::{AggregateCall, FrameBound, JoinKind, Plan, WindowCall};
+use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Expr, Slot};
 use fulmar_types::Type;
 
 use crate::SlotSet;
 
-pub fn inputs_mut(plan: &mut Plan) -> Vec<&mut Plan> {
-    match plan {
-        Plan::Scan { .. } | Plan::Values { .. } | Plan::CteScan { .. } => Vec::new(),
-        Plan::Expand { input, .. }
-        | Plan::Filter { input, .. }
-        | Plan::Map { input, .. }
-        | Plan::Aggregate { input, .. }
-        | Plan::Window { input, .. }
-        | Plan::Sort { input, .. }
-        | Plan::Limit { input, .. } => vec![input],
-        Plan::Join { left, right, .. } => vec![left, right],
-        Plan::SetOp { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
-        Plan::With { body, input, .. } => vec![body, input],
-    }
-}
-
-/// The node's own expressions, without its inputs'.
-pub fn exprs_mut(plan: &mut Plan) -> Vec<&mut Expr> {
-    match plan {
-        Plan::Scan { .. } | Plan::SetOp { .. } | Plan::With { .. } | Plan::CteScan { .. } => Vec::new(),
-        Plan::Values { rows, .. } => rows.iter_mut().flatten().collect(),
-        Plan::Expand { args, .. } => args.iter_mut().collect(),
-        Plan::Filter { predicate: expr, .. } | Plan::Join { on: expr, .. } => vec![expr],
-        Plan::Map { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
-        Plan::Aggregate { keys, calls, .. } => {
-            let calls = calls.iter_mut().flat_map(|(_, call)| aggregate_exprs(call));
-            keys.iter_mut().map(|(_, key)| key).chain(calls).collect()
-        }
-        Plan::Window { partition, order, calls, .. } => {
-            let calls = calls.iter_mut().flat_map(|(_, call)| window_exprs(call));
-            partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).chain(calls).collect()
-        }
-        Plan::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
-        Plan::Limit { offset, count, .. } => offset.iter_mut().chain(count).collect(),
-    }
-}
-
-fn aggregate_exprs(call: &mut AggregateCall) -> impl Iterator<Item = &mut Expr> {
-    call.args.iter_mut().chain(&mut call.filter).chain(call.order.iter_mut().map(|key| &mut key.expr))
-}
-
-fn window_exprs(call: &mut WindowCall) -> Vec<&mut Expr> {
-    let mut exprs: Vec<_> = call.args.iter_mut().chain(&mut call.filter).collect();
-    for bound in [&mut call.frame.start, &mut call.frame.end] {
-        if let FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } = bound {
-            exprs.push(offset);
-            exprs.extend(limit);
-        }
-    }
-    exprs
-}
-
 /// Moves the plan out, leaving a placeholder.
 pub fn take(plan: &mut Plan) -> Plan {
     std::mem::replace(plan, Plan::unit())
-}
-
-pub fn is_unit(plan: &Plan) -> bool {
-    matches!(plan, Plan::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
 }
 
 pub fn output(plan: &Plan) -> Vec<(Slot, Type)> {
@@ -119,21 +63,16 @@ fn collect_output(plan: &Plan, out: &mut Vec<(Slot, Type)>) {
 
 /// The slots that the node's own expressions read.
 pub fn own_reads(plan: &mut Plan) -> SlotSet {
-    exprs_mut(plan).into_iter().flat_map(|expr| expr.slots()).collect()
+    plan.exprs_mut().into_iter().flat_map(|expr| expr.slots()).collect()
 }
 
 /// The slots that any expression in the whole subtree reads.
 pub fn all_reads(plan: &mut Plan) -> SlotSet {
     let mut reads = own_reads(plan);
-    for input in inputs_mut(plan) {
+    for input in plan.inputs_mut() {
         reads.extend(all_reads(input));
     }
     reads
-}
-
-/// Whether any expression in the whole subtree is.
-pub fn is_volatile(plan: &mut Plan) -> bool {
-    exprs_mut(plan).iter().any(|expr| expr.is_volatile()) || inputs_mut(plan).into_iter().any(is_volatile)
 }
 
 pub fn reads_any(expr: &Expr, slots: &SlotSet) -> bool {

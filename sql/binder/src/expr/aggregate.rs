@@ -11,7 +11,7 @@ use super::{Clause, Operand, ranking, types_of};
 use crate::binder::{Binder, Calls};
 use crate::overload::{Mismatch, choose};
 use crate::parse::syntax::{Positioned, unnested};
-use crate::{AggregateCall, Plan, SortKey, walk};
+use crate::{AggregateCall, Plan, SortKey};
 
 /// The result has a bit for each.
 const GROUPING_ARGUMENTS: usize = 31;
@@ -23,7 +23,7 @@ impl<'a> Binder<'a> {
         let mut call = self.aggregate(function, syntax)?;
         let steps = std::mem::replace(&mut self.level.steps, steps_before);
 
-        let slots: Vec<_> = walk::aggregate_exprs(&mut call).flat_map(|expr| expr.slots()).collect();
+        let slots: Vec<_> = call.exprs_mut().flat_map(|expr| expr.slots()).collect();
         let depth = slots.iter().map(|&slot| self.depth_of(slot)).max().unwrap_or(self.depth());
         self.check_nesting(&calls_before, depth)?;
         if call.function.is_ordered_set() {
@@ -36,7 +36,7 @@ impl<'a> Binder<'a> {
             }
         }
 
-        let (ty, is_volatile) = (call.ty, walk::aggregate_exprs(&mut call).any(|expr| expr.is_volatile()));
+        let (ty, is_volatile) = (call.ty, call.exprs_mut().any(|expr| expr.is_volatile()));
         let level = self.level_at(depth);
         if !level.clause.follows_grouping() {
             return Err(level.clause.forbids(SqlState::GroupingError, "aggregate functions"));

@@ -170,11 +170,11 @@ impl<'a> Binder<'a> {
             self.regroup(&mut direct, &mut grouping, &inputs, false)?;
         }
         for step in steps {
-            walk::exprs(step).into_iter().try_for_each(|expr| self.regroup(expr, &mut grouping, &inputs, false))?;
+            step.exprs_mut().into_iter().try_for_each(|expr| self.regroup(expr, &mut grouping, &inputs, false))?;
             let Plan::Join { right: subquery, .. } = step else { continue };
             let mut outcome = Ok(());
             walk::each_node(subquery, &mut |node| {
-                for expr in walk::exprs(node) {
+                for expr in node.exprs_mut() {
                     outcome = outcome.clone().and_then(|()| self.regroup(expr, &mut grouping, &inputs, true));
                 }
             });

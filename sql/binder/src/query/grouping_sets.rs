@@ -7,7 +7,7 @@ use fulmar_types::{Error, Result, SqlState, Type, Value};
 
 use super::group::Grouping;
 use crate::binder::Binder;
-use crate::{AggregateCall, Plan, SetOp, walk};
+use crate::{AggregateCall, Plan, SetOp};
 
 /// A call of GROUPING: its slot, and the index of the key that each argument is.
 type GroupingCall = (Slot, Vec<usize>);
@@ -34,7 +34,7 @@ impl Binder<'_> {
         let computed = computed.into_iter().map(|key| self.move_to_slot("key", key)).collect();
         let body = input.map(computed);
         let mut shared = BTreeMap::new();
-        let arguments = calls.iter_mut().flat_map(|(_, call)| walk::aggregate_exprs(call));
+        let arguments = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
         for expr in keys.iter_mut().map(|(_, key)| key).chain(arguments) {
             expr.walk(&mut |part| {
                 shared.extend(part.as_slot().filter(|&slot| self.is_own(slot)).map(|slot| (slot, part.ty)))
@@ -102,7 +102,7 @@ impl Binder<'_> {
         }
         for (slot, call) in calls {
             let (slot, mut call) = (self.slot_like(*slot, call.ty), call.clone());
-            for expr in walk::aggregate_exprs(&mut call) {
+            for expr in call.exprs_mut() {
                 *expr = renamed(self, expr)?;
             }
             outputs.push(slot);

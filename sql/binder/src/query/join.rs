@@ -176,7 +176,7 @@ fn using_names(list: &[ast::ObjectName]) -> Result<Vec<String>> {
 /// `steps` are those of the condition. The sides of a right join arrive swapped.
 fn combine(kind: Kind, left: Side, mut right: Side, on: Expr, mut steps: Vec<Plan>) -> Result<Plan> {
     if kind == Kind::Inner {
-        let expands_each_row = matches!(&right.plan, Plan::Expand { input, .. } if walk::is_unit(input))
+        let expands_each_row = matches!(&right.plan, Plan::Expand { input, .. } if input.is_unit())
             && walk::reads_any(&mut right.plan, &left.slots);
         let product = match (expands_each_row, steps.is_empty()) {
             (true, _) => walk::attach(left.plan, vec![right.plan])?,

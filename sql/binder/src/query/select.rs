@@ -146,8 +146,7 @@ fn series_last(steps: Vec<Plan>) -> Vec<Plan> {
     let (mut early, mut late, mut late_slots) = (Vec::new(), Vec::new(), HashSet::<Slot>::new());
     for mut step in steps {
         let reads_late = |expr: &Expr| expr.as_slot().is_some_and(|slot| late_slots.contains(&slot));
-        if !matches!(step, Plan::Expand { .. }) && !walk::exprs(&mut step).iter().any(|expr| expr.contains(&reads_late))
-        {
+        if !matches!(step, Plan::Expand { .. }) && !step.exprs_mut().iter().any(|expr| expr.contains(&reads_late)) {
             early.push(step);
             continue;
         }

@@ -88,7 +88,8 @@ pub(super) fn place_ctes(mut plan: Plan, ctes: Vec<Cte>) -> Result<Plan> {
         let Some(&count) = reads.get(&id) else { continue };
         inline(&mut plan, &mut inlined);
         let mut plan = walk::shallow(plan)?;
-        if count == 1 && !materialized && !is_volatile(&mut plan) {
+        // Inlined into a correlated subquery, a volatile body would give each outer row other values.
+        if count == 1 && !materialized && !plan.is_volatile() {
             inlined.insert(id, plan);
         } else {
             shared.push((id, plan));
@@ -105,13 +106,6 @@ fn count_reads(plan: &mut Plan, reads: &mut HashMap<u32, usize>) {
             *reads.entry(*id).or_default() += 1;
         }
     });
-}
-
-/// Inlined into a correlated subquery, such a body would give each outer row other values.
-fn is_volatile(plan: &mut Plan) -> bool {
-    let mut found = false;
-    walk::each_node(plan, &mut |node| found = found || walk::exprs(node).iter().any(|expr| expr.is_volatile()));
-    found
 }
 
 fn inline(plan: &mut Plan, bodies: &mut HashMap<u32, Plan>) {

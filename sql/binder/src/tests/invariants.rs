@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use fulmar_functions::{Expr, ExprKind, Slot};
 use fulmar_types::Type;
 
-use crate::{JoinKind, Plan, Query, walk};
+use crate::{JoinKind, Plan, Query};
 
 type Slots = HashMap<Slot, Type>;
 
@@ -31,7 +31,7 @@ impl Checker {
     fn plan(&mut self, plan: &mut Plan, outer: &Slots) -> Slots {
         let mut input = self.inputs(plan, outer);
         let visible = with(outer, &input);
-        walk::exprs(plan).into_iter().for_each(|expr| expr.walk(&mut |part| check_expr(part, &visible)));
+        plan.exprs_mut().into_iter().for_each(|expr| expr.walk(&mut |part| check_expr(part, &visible)));
         let new: Vec<_> = match &*plan {
             Plan::Scan { table, columns } => columns.iter().map(|&(slot, at)| (slot, table.columns[at].ty)).collect(),
             Plan::Values { columns, rows } => {
@@ -84,7 +84,7 @@ impl Checker {
                 }
                 Slots::new()
             }
-            _ => walk::children(plan).pop().map_or_else(Slots::new, |input| self.plan(input, outer)),
+            _ => plan.inputs_mut().pop().map_or_else(Slots::new, |input| self.plan(input, outer)),
         }
     }
 }

@@ -16,7 +16,7 @@ use super::predicate::{is_true, only_where};
 use crate::{SlotSet, Slots, tree};
 
 pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
-    tree::inputs_mut(plan).into_iter().try_for_each(|input| decorrelate(input, slots))?;
+    plan.inputs_mut().into_iter().try_for_each(|input| decorrelate(input, slots))?;
     let Plan::Join { kind, left, right, on } = plan else { return Ok(()) };
     let reads = tree::all_reads(right);
     let mut outer = tree::output(left);
@@ -34,7 +34,7 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     let (mut guards, mut tests) = (Vec::new(), on.clone().into_conjuncts());
     guards
         .extend(tests.extract_if(.., |term| !tree::reads_any(term, &right_slots) && never_null(term, &SlotSet::new())));
-    let is_lifted = tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && !tree::is_volatile(right);
+    let is_lifted = tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && !right.is_volatile();
     if is_lifted && (guards.is_empty() || !lifted.iter().any(can_fail)) {
         **right = attempt;
         *on = Expr::all([guards, lifted.into_iter().map(is_true).collect(), tests].concat());
@@ -47,7 +47,7 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
 /// A term that can fail must meet only the rows that the correlated terms before it select, and those are about
 /// to move up into a join. Tying it to them takes it along.
 fn shield_from_other_rows(plan: &mut Plan, outer: &SlotSet) {
-    tree::inputs_mut(plan).into_iter().for_each(|input| shield_from_other_rows(input, outer));
+    plan.inputs_mut().into_iter().for_each(|input| shield_from_other_rows(input, outer));
     let Plan::Filter { predicate, .. } = plan else { return };
     let (mut terms, mut correlated) = (predicate.clone().into_conjuncts(), Vec::new());
     for term in &mut terms {
@@ -99,7 +99,7 @@ fn join_by_domain(
 ) -> Result<Plan> {
     // Equal outer values share one evaluation, unless the subquery draws volatile values or could tell `1.0` from
     // `1.00`. Then a number makes each row a value of its own.
-    if tree::is_volatile(&mut right) || !outer.iter().all(|&(_, ty)| equal_means_identical(ty)) {
+    if right.is_volatile() || !outer.iter().all(|&(_, ty)| equal_means_identical(ty)) {
         let number = slots.fresh("row_number");
         left = row_numbers(left, Vec::new(), Vec::new(), number);
         outer.push((number, Type::Int8));

@@ -36,8 +36,7 @@ impl<'a> Domain<'a> {
     pub fn bind(&mut self, mut plan: Plan) -> Result<Bound> {
         if !self.is_correlated(&mut plan) {
             let (domain, bound) = self.scan();
-            let joined =
-                if tree::is_unit(&plan) { domain } else { plan.join(JoinKind::Inner, domain, Expr::boolean(true)) };
+            let joined = if plan.is_unit() { domain } else { plan.join(JoinKind::Inner, domain, Expr::boolean(true)) };
             return Ok((joined, bound));
         }
         match plan {
@@ -66,10 +65,10 @@ impl<'a> Domain<'a> {
 
     fn bind_unary(&mut self, mut plan: Plan) -> Result<Bound> {
         let mut bound = Vec::new();
-        for input in tree::inputs_mut(&mut plan) {
+        for input in plan.inputs_mut() {
             (*input, bound) = self.bind(tree::take(input))?;
         }
-        tree::exprs_mut(&mut plan).into_iter().for_each(|expr| self.rename(expr, &bound));
+        plan.exprs_mut().into_iter().for_each(|expr| self.rename(expr, &bound));
         match &mut plan {
             Plan::Window { partition, .. } => partition.extend(self.read(&bound)),
             Plan::Aggregate { keys, calls, .. } => {
@@ -154,8 +153,8 @@ impl<'a> Domain<'a> {
 
     fn is_correlated(&self, plan: &mut Plan) -> bool {
         matches!(plan, Plan::CteScan { id, .. } if self.bound_bodies.contains_key(id))
-            || tree::exprs_mut(plan).iter().any(|expr| tree::reads_any(expr, &self.outer_set) || expr.is_volatile())
-            || tree::inputs_mut(plan).into_iter().any(|input| self.is_correlated(input))
+            || plan.exprs_mut().iter().any(|expr| tree::reads_any(expr, &self.outer_set) || expr.is_volatile())
+            || plan.inputs_mut().into_iter().any(|input| self.is_correlated(input))
     }
 
     fn scan(&mut self) -> Bound {

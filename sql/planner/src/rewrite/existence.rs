@@ -14,7 +14,7 @@ use crate::{SlotSet, Slots, tree};
 
 /// Marks must be two-valued by now.
 pub fn drop_repeats(plan: &mut Plan, slots: &mut Slots) {
-    tree::inputs_mut(plan).into_iter().for_each(|input| drop_repeats(input, slots));
+    plan.inputs_mut().into_iter().for_each(|input| drop_repeats(input, slots));
     let Plan::Join { kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), left, right, on } = plan else {
         return;
     };

@@ -10,7 +10,7 @@ use crate::tree;
 
 /// Nothing may be correlated by now.
 pub fn hoist_maps(plan: &mut Plan) {
-    tree::inputs_mut(plan).into_iter().for_each(hoist_maps);
+    plan.inputs_mut().into_iter().for_each(hoist_maps);
     // The inputs whose rows pass through with their values intact.
     let intact = match plan {
         Plan::Join { kind: JoinKind::Inner, .. } => 2,
@@ -19,7 +19,7 @@ pub fn hoist_maps(plan: &mut Plan) {
         _ => 0,
     };
     let (mut reads, mut hoisted) = (tree::own_reads(plan), Vec::new());
-    for mut below in tree::inputs_mut(plan).into_iter().take(intact) {
+    for mut below in plan.inputs_mut().into_iter().take(intact) {
         while let Plan::Map { input, exprs } = below {
             let over_joins = matches!(**input, Plan::Join { .. });
             let moved = exprs.extract_if(.., |(slot, expr)| {

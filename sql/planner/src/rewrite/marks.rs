@@ -12,7 +12,7 @@ use super::predicate::{as_equality, is_true};
 use crate::{Slots, tree};
 
 pub fn make_two_valued(plan: &mut Plan, slots: &mut Slots) {
-    tree::inputs_mut(plan).into_iter().for_each(|input| make_two_valued(input, slots));
+    plan.inputs_mut().into_iter().for_each(|input| make_two_valued(input, slots));
     let Plan::Join { kind: JoinKind::Mark(mark), left, right, on } = plan else { return };
     let known = &non_null_slots(left) | &non_null_slots(right);
     let (certain, nullable): (Vec<_>, Vec<_>) =

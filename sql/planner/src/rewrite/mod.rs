@@ -20,7 +20,7 @@ use fulmar_types::{Result, Value};
 pub use build::row_count;
 pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, only_where};
 
-use crate::{SlotSet, Slots, tree};
+use crate::{SlotSet, Slots};
 
 pub fn rewrite(
     mut plan: Plan,
@@ -46,8 +46,8 @@ pub fn rewrite(
 }
 
 fn fold_constants(plan: &mut Plan, params: &[Value], context: &Context) -> Result<()> {
-    for expr in tree::exprs_mut(plan) {
+    for expr in plan.exprs_mut() {
         *expr = fold(std::mem::replace(expr, Expr::boolean(true)), params, context)?;
     }
-    tree::inputs_mut(plan).into_iter().try_for_each(|input| fold_constants(input, params, context))
+    plan.inputs_mut().into_iter().try_for_each(|input| fold_constants(input, params, context))
 }

@@ -8,7 +8,7 @@ use fulmar_binder::{JoinKind, Plan, SortKey};
 use crate::{SlotSet, tree};
 
 pub fn postpone(plan: &mut Plan) {
-    tree::inputs_mut(plan).into_iter().for_each(postpone);
+    plan.inputs_mut().into_iter().for_each(postpone);
     match plan {
         Plan::Sort { input, keys } => {
             let (expansion, mut probe) = (|step: &Plan| matches!(step, Plan::Expand { .. }), &**input);
@@ -16,7 +16,7 @@ pub fn postpone(plan: &mut Plan) {
                 probe = input;
             }
             // A volatile value is drawn anew for each expanded row.
-            if expansion(probe) && !keys.iter().any(|key| key.expr.is_volatile()) && !tree::is_volatile(input) {
+            if expansion(probe) && !keys.iter().any(|key| key.expr.is_volatile()) && !input.is_volatile() {
                 let steps = take_unread(input, keys, expansion);
                 *plan = stack(tree::take(plan), steps);
             }
@@ -44,7 +44,7 @@ fn take_unread(plan: &mut Plan, keys: &[SortKey], movable: impl Fn(&Plan) -> boo
     let mut needed: SlotSet = keys.iter().flat_map(|key| key.expr.slots()).collect();
     let (mut rest, mut kept, mut taken) = (tree::take(plan), Vec::new(), Vec::new());
     while matches!(rest, Plan::Map { .. }) || movable(&rest) {
-        let input = tree::take(tree::inputs_mut(&mut rest).swap_remove(0));
+        let input = tree::take(rest.inputs_mut().swap_remove(0));
         let mut step = std::mem::replace(&mut rest, input);
         if let Plan::Map { exprs, .. } = &mut step {
             let unread: Vec<_> = exprs.extract_if(.., |(slot, _)| !needed.contains(slot)).collect();
@@ -66,7 +66,7 @@ fn take_unread(plan: &mut Plan, keys: &[SortKey], movable: impl Fn(&Plan) -> boo
 
 fn stack(base: Plan, steps: Vec<Plan>) -> Plan {
     steps.into_iter().rfold(base, |input, mut step| {
-        *tree::inputs_mut(&mut step).swap_remove(0) = input;
+        *step.inputs_mut().swap_remove(0) = input;
         step
     })
 }

@@ -35,7 +35,7 @@ impl Pruner {
             return;
         }
         // A join's right side may read its left.
-        for input in tree::inputs_mut(plan).into_iter().rev() {
+        for input in plan.inputs_mut().into_iter().rev() {
             self.visit(input, needed);
         }
     }

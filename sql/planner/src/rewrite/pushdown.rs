@@ -67,7 +67,7 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         }
         _ => Vec::new(),
     };
-    if let Some(input) = tree::inputs_mut(&mut plan).pop() {
+    if let Some(input) = plan.inputs_mut().pop() {
         *input = push(tree::take(input), below);
     }
     plan.filter(Expr::all(terms))
@@ -153,8 +153,8 @@ fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, 
     }
     let (left, right) = (push(left, to_left), push(right, to_right));
     let joined = match kind {
-        JoinKind::Inner if tree::is_unit(&left) => right.filter(Expr::all(on)),
-        JoinKind::Inner if tree::is_unit(&right) => left.filter(Expr::all(on)),
+        JoinKind::Inner if left.is_unit() => right.filter(Expr::all(on)),
+        JoinKind::Inner if right.is_unit() => left.filter(Expr::all(on)),
         _ => left.join(kind, right, Expr::all(on)),
     };
     joined.filter(Expr::all(terms))

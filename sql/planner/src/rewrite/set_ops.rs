@@ -8,7 +8,7 @@ use super::build::{distinct, row_numbers, same};
 use crate::{Slots, tree};
 
 pub fn expand(plan: &mut Plan, slots: &mut Slots) {
-    tree::inputs_mut(plan).into_iter().for_each(|input| expand(input, slots));
+    plan.inputs_mut().into_iter().for_each(|input| expand(input, slots));
     let Plan::SetOp { op, all, inputs, columns } = plan else { return };
     let kind = match op {
         SetOp::Union if *all => return,
