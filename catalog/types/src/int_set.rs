@@ -21,7 +21,7 @@ pub struct IntSet {
 
 impl IntSet {
     pub fn new(keys: &[i64]) -> Self {
-        let (min, max) = keys.iter().fold((i64::MAX, i64::MIN), |(min, max), &key| (min.min(key), max.max(key)));
+        let (min, max) = bounds(keys);
         let span = if keys.is_empty() { 0 } else { max.abs_diff(min) };
         let (bits, multiplier, shift) = if span < EXACT_SPAN {
             (span + 1, 1, 0)
@@ -96,6 +96,17 @@ impl fmt::Debug for IntSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "IntSet({}..={})", self.min, self.max)
     }
+}
+
+/// The least and the greatest. With no values, the first is above the second.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub fn bounds(values: &[i64]) -> (i64, i64) {
+    // A plain loop: a closure would get this function's features, and so not be inlined into `fold`.
+    let (mut min, mut max) = (i64::MAX, i64::MIN);
+    for &value in values {
+        (min, max) = (min.min(value), max.max(value));
+    }
+    (min, max)
 }
 
 #[cfg(test)]

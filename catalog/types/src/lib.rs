@@ -7,6 +7,7 @@
 //! | `numeric` | exact decimals with PostgreSQL's result scales |
 //! | [`datetime`] | the calendar, intervals, time zones, and their spellings |
 //! | `text_io`, `binary_io`, `style` | the two wire forms, and the settings that they depend on |
+//! | `identifier` | quoting a name |
 //! | `column` | the Arrow array that holds each type; building and printing one |
 //! | [`key`] | bytes whose order is SQL's, and their hash |
 //! | `predicate`, `int_set` | tests on one column, and the zone maps that rule them out |
@@ -15,6 +16,7 @@ mod binary_io;
 mod column;
 pub mod datetime;
 mod error;
+mod identifier;
 mod int_set;
 pub mod key;
 mod modifier;
@@ -32,7 +34,8 @@ pub use binary_io::{parse_binary, write_binary};
 pub use column::{ColumnBuilder, ColumnWriter, array_of, canonical, fixed_decimals, value_at};
 pub use datetime::{Interval, TimeZone};
 pub use error::{Error, ErrorFields, Result};
-pub use int_set::IntSet;
+pub use identifier::quote_identifier;
+pub use int_set::{IntSet, bounds};
 pub use modifier::apply_modifier;
 pub use numeric::Numeric;
 pub use pg_type::Type;

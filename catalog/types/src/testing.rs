@@ -122,7 +122,3 @@ pub fn type_named(name: &str) -> Type {
         (ty, _) => ty,
     }
 }
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

@@ -3,46 +3,10 @@
 use super::calendar::*;
 use super::fields::{self, Decoded, Fault, Field, Kind, leading_number, require};
 use super::interval::DAYS_PER_MONTH;
+use super::unit::Unit;
 use crate::{Error, Interval, IntervalStyle, Result, Type};
 
 const MAX_BYTES: usize = 256;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Unit {
-    Microsecond,
-    Millisecond,
-    Second,
-    Minute,
-    Hour,
-    Day,
-    Week,
-    Month,
-    Year,
-    Decade,
-    Century,
-    Millennium,
-}
-
-impl Unit {
-    /// Only a word's first ten letters count.
-    fn named(word: &str) -> Option<Self> {
-        Some(match word.get(..10).unwrap_or(word) {
-            "us" | "usec" | "usecs" | "usecond" | "useconds" | "microsecon" => Self::Microsecond,
-            "ms" | "msec" | "msecs" | "msecond" | "mseconds" | "millisecon" => Self::Millisecond,
-            "s" | "sec" | "secs" | "second" | "seconds" => Self::Second,
-            "m" | "min" | "mins" | "minute" | "minutes" => Self::Minute,
-            "h" | "hr" | "hrs" | "hour" | "hours" => Self::Hour,
-            "d" | "day" | "days" => Self::Day,
-            "w" | "week" | "weeks" => Self::Week,
-            "mon" | "mons" | "month" | "months" => Self::Month,
-            "y" | "yr" | "yrs" | "year" | "years" => Self::Year,
-            "dec" | "decs" | "decade" | "decades" => Self::Decade,
-            "c" | "cent" | "century" | "centuries" => Self::Century,
-            "mil" | "mils" | "millennia" | "millennium" => Self::Millennium,
-            _ => return None,
-        })
-    }
-}
 
 /// The units that a clock, or a count of seconds with a fraction, uses up: all those up to `unit`.
 fn units_through(unit: Unit) -> u16 {
@@ -151,7 +115,7 @@ fn read_fields(fields: &[Field<'_>], style: IntervalStyle) -> Decoded<Interval> 
         let sign = if all_negative || field.is_negative() { -1 } else { 1 };
         let units = if field.kind == Kind::Word {
             require(!awaits_count && field.sign.is_none(), Fault::Syntax)?;
-            unit = Some(Unit::named(field.text).ok_or(Fault::Syntax)?);
+            unit = Some(Unit::named(field.text.as_bytes()).ok_or(Fault::Syntax)?);
             0
         } else if field.kind == Kind::Clock || (field.kind == Kind::Signed && field.text.contains(':')) {
             let micros = fields::clock(field.text)

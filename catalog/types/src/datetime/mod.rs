@@ -15,9 +15,11 @@ pub(crate) mod interval_parse;
 pub(crate) mod parse;
 #[cfg(test)]
 mod tests;
+mod unit;
 mod zone;
 
 pub use arithmetic::{add_days, add_interval, add_interval_in_zone, age, timestamp_difference};
 pub use calendar::*;
 pub use interval::Interval;
+pub use unit::Unit;
 pub use zone::TimeZone;

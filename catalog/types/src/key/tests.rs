@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::testing::{self, hex, type_named};
+use crate::testing::{self, type_named};
 use crate::{Style, array_of, parse_text};
 
 fn key(value: &Value, ty: Type) -> Vec<u8> {
@@ -69,9 +69,9 @@ fn keys_and_hashes_never_change() {
     ];
     for (name, text, expected) in cases {
         let ty = type_named(name);
-        assert_eq!(hex(&key(&parse_text(text, ty, &Style::default()).unwrap(), ty)), expected, "{name} {text}");
+        assert_eq!(hex::encode(key(&parse_text(text, ty, &Style::default()).unwrap(), ty)), expected, "{name} {text}");
     }
-    assert_eq!(hex(&[Type::Int4, Type::Text].map(|ty| key(&Value::Null, ty)).concat()), "fe0000000000000000fe");
+    assert_eq!(hex::encode([Type::Int4, Type::Text].map(|ty| key(&Value::Null, ty)).concat()), "fe0000000000000000fe");
     assert_eq!((VERSION, hash(&key(&Value::Int(-2), Type::Int8))), (1, 9_617_958_358_589_123_813));
 }
 

@@ -45,7 +45,9 @@ fn parse_escaped(mut text: &[u8]) -> Result<Vec<u8>> {
 pub(crate) fn write(bytes: &[u8], output: ByteaOutput, out: &mut Vec<u8>) {
     if output == ByteaOutput::Hex {
         out.extend_from_slice(b"\\x");
-        return write_hex(bytes, out);
+        let start = out.len();
+        out.resize(start + 2 * bytes.len(), 0);
+        return hex::encode_to_slice(bytes, &mut out[start..]).expect("there is room for two digits a byte");
     }
     for &byte in bytes {
         match byte {
@@ -54,10 +56,4 @@ pub(crate) fn write(bytes: &[u8], output: ByteaOutput, out: &mut Vec<u8>) {
             _ => out.extend_from_slice(&[b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
         }
     }
-}
-
-pub(super) fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
-    out.extend(
-        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)])),
-    );
 }

@@ -1,7 +1,7 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::testing::{self, check_cases, hex, type_named};
+use crate::testing::{self, check_cases, type_named};
 use crate::*;
 
 #[test]
@@ -22,7 +22,7 @@ fn binary_forms_are_postgresqls() {
         let ty = type_named(arguments[0]);
         let mut bytes = Vec::new();
         write_binary(&parse_text(arguments[1], ty, style)?, ty, &mut bytes);
-        Ok(hex(&bytes))
+        Ok(hex::encode(bytes))
     });
 }
 

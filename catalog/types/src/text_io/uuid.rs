@@ -1,10 +1,12 @@
 //! UUIDs as text.
 
-use super::bytea::write_hex;
+use uuid::Uuid;
+
 use super::invalid_syntax;
 use crate::{Result, Type};
 
-/// Takes 32 hex digits, perhaps in braces, with a hyphen allowed after any group of four.
+/// Takes 32 hex digits, perhaps in braces, with a hyphen allowed after any group of four. The `uuid` crate allows
+/// hyphens only in their usual places.
 pub(crate) fn parse(text: &str) -> Result<[u8; 16]> {
     let read = || {
         let mut rest = text.strip_prefix('{').map_or(Some(text), |inner| inner.strip_suffix('}'))?.as_bytes();
@@ -22,9 +24,5 @@ pub(crate) fn parse(text: &str) -> Result<[u8; 16]> {
 }
 
 pub(crate) fn write(bytes: &[u8; 16], out: &mut Vec<u8>) {
-    for group in [0..4, 4..6, 6..8, 8..10] {
-        write_hex(&bytes[group], out);
-        out.push(b'-');
-    }
-    write_hex(&bytes[10..], out);
+    out.extend_from_slice(Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes());
 }

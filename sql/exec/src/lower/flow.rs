@@ -12,7 +12,7 @@ use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_physical_plan::repartition::RepartitionExec;
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::SlotSet;
-use fulmar_types::{Error, Result, Type, canonical, key};
+use fulmar_types::{Error, Result, Type, bounds, canonical, key};
 
 use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
@@ -59,7 +59,7 @@ impl Key {
         }
         // Such as the years from `extract`: only the few numbers in their range need a key.
         let Some(decimals) = column.as_primitive_opt::<Decimal64Type>() else { return self.array(chunk) };
-        let (min, max) = decimals.values().iter().fold((i64::MAX, i64::MIN), |(min, max), &v| (min.min(v), max.max(v)));
+        let (min, max) = bounds(decimals.values());
         if max.abs_diff(min) >= chunk.rows as u64 / 4 {
             return self.array(chunk);
         }

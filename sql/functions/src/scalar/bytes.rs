@@ -1,13 +1,14 @@
 //! Byte strings, their encodings as text, and UUIDs.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fulmar_types::{Error, Result, SqlState, Style, Type, Value, check_text, parse_text};
+use md5::Md5;
+use sha2::{Digest, Sha256};
 
-use super::digest::{md5, sha256};
 use super::string::substring_bounds;
 use crate::errors::{check_length, invalid_parameter};
 use crate::registry::Registry;
 
-const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const BASE64_LINE_BYTES: usize = 57;
 
 pub(super) fn declare(r: &mut Registry) {
@@ -30,9 +31,9 @@ pub(super) fn declare(r: &mut Registry) {
         })
     });
 
-    scalar!(r, "md5(text) -> text", |text: &str| hex(&md5(text.as_bytes()))).total();
-    scalar!(r, "md5(bytea) -> text", |bytes: &[u8]| hex(&md5(bytes))).total();
-    scalar!(r, "sha256(bytea) -> bytea", |bytes: &[u8]| sha256(bytes)).total();
+    scalar!(r, "md5(text) -> text", |text: &str| hex::encode(Md5::digest(text))).total();
+    scalar!(r, "md5(bytea) -> text", |bytes: &[u8]| hex::encode(Md5::digest(bytes))).total();
+    scalar!(r, "sha256(bytea) -> bytea", |bytes: &[u8]| Sha256::digest(bytes).to_vec()).total();
     scalar!(r, "encode(bytea, text) -> text", |bytes: &[u8], encoding: &str| encode(bytes, encoding));
     scalar!(r, "decode(text, text) -> bytea", |text: &str, encoding: &str| decode(text, encoding));
     scalar!(r, "convert_to(text, text) -> bytea", |text: &str, encoding: &str| {
@@ -43,10 +44,7 @@ pub(super) fn declare(r: &mut Registry) {
     });
 
     r.add("gen_random_uuid uuidv4() -> uuid", |_| {
-        let mut bytes: [u8; 16] = rand::random();
-        // Version 4, variant 1.
-        (bytes[6], bytes[8]) = (bytes[6] & 0x0F | 0x40, bytes[8] & 0x3F | 0x80);
-        Ok(Value::Uuid(bytes))
+        Ok(Value::Uuid(uuid::Builder::from_random_bytes(rand::random()).into_uuid().into_bytes()))
     })
     .volatile()
     .total();
@@ -59,14 +57,6 @@ fn require_utf8(encoding: &str) -> Result<()> {
     Err(Error::unsupported(format!("encoding \"{encoding}\"")))
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .map(|n| char::from(b"0123456789abcdef"[usize::from(n)]))
-        .collect()
-}
-
 fn unknown_encoding(encoding: &str) -> Error {
     invalid_parameter(format!("unrecognized encoding: \"{encoding}\""))
 }
@@ -74,14 +64,10 @@ fn unknown_encoding(encoding: &str) -> Error {
 fn encode(bytes: &[u8], encoding: &str) -> Result<String> {
     let mut text = String::new();
     match encoding.to_ascii_lowercase().as_str() {
-        "hex" => return check_length(2 * bytes.len()).map(|_| hex(bytes)),
+        "hex" => return check_length(2 * bytes.len()).map(|_| hex::encode(bytes)),
         "base64" => {
             for line in bytes.chunks(BASE64_LINE_BYTES) {
-                for group in line.chunks(3) {
-                    let bits = (0..3).fold(0, |bits, n| bits << 8 | usize::from(*group.get(n).unwrap_or(&0)));
-                    let symbol = |n: usize| if n > group.len() { b'=' } else { BASE64[bits >> (18 - 6 * n) & 63] };
-                    text.extend((0..4).map(symbol).map(char::from));
-                }
+                BASE64_STANDARD.encode_string(line, &mut text);
                 text.extend((line.len() == BASE64_LINE_BYTES).then_some('\n'));
                 check_length(text.len())?;
             }
@@ -113,10 +99,11 @@ fn decode(text: &str, encoding: &str) -> Result<Value> {
     }
 }
 
+/// Unlike the `base64` crate, PostgreSQL skips white space and reads on after padding.
 fn decode_base64(text: &str) -> Result<Vec<u8>> {
     let (mut bytes, mut bits, mut symbols, mut padding) = (Vec::new(), 0_u32, 0, 0);
     for c in text.chars().filter(|c| !c.is_ascii_whitespace()) {
-        let value = match BASE64.iter().position(|&symbol| char::from(symbol) == c) {
+        let value = match base64::alphabet::STANDARD.as_str().find(c) {
             Some(value) => value as u32,
             None if c == '=' && symbols >= 2 => 0,
             None if c == '=' => return Err(invalid_parameter("unexpected \"=\" while decoding base64 sequence")),

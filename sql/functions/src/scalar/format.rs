@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use fulmar_types::{Error, Result, SqlState, Type, Value, parse_text};
+use fulmar_types::{Error, Result, SqlState, Type, Value, parse_text, quote_identifier};
 
 use super::Call;
 use crate::errors::{append, check_length, invalid_parameter, out_of_range};
@@ -51,10 +51,7 @@ fn joined(call: &Call<'_>, first: usize, separator: &str) -> Result<String> {
 }
 
 fn quote_ident(name: &str) -> String {
-    let plain = name.starts_with(|c: char| c.is_ascii_lowercase() || c == '_')
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
-        && !KEYWORDS.split(' ').any(|keyword| keyword == name);
-    if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if KEYWORDS.split(' ').any(|keyword| keyword == name) { format!("\"{name}\"") } else { quote_identifier(name) }
 }
 
 fn quote_nullable(text: Option<&str>) -> String {

@@ -18,7 +18,6 @@ macro_rules! scalar {
 mod bytes;
 mod call;
 pub(crate) mod datetime;
-mod digest;
 pub(crate) mod float;
 mod format;
 mod integer;

@@ -12,7 +12,7 @@ mod tests;
 
 use std::mem::MaybeUninit;
 
-use multiversion::multiversion;
+pub use fulmar_types::bounds;
 pub use portable::{pack, unpack_one};
 
 use crate::BLOCK_ROWS;
@@ -126,17 +126,6 @@ pub fn probe(values: &[i32], min: i32, bitmap: &[u64], mask: &mut [u64]) {
 /// Turns a bit for each run into a bit for each row. Bit 0 of `starts` must be set.
 pub fn spread_mask(starts: &[u64], runs: &[u64], out: &mut [u64]) {
     dispatch!(spread_mask | spread_mask(starts, runs, out))
-}
-
-/// The least and the greatest.
-#[multiversion(targets("x86_64+avx2"))]
-pub fn bounds(values: &[i64]) -> (i64, i64) {
-    // A plain loop: a closure would get this function's features, and so not be inlined into `fold`.
-    let (mut min, mut max) = (i64::MAX, i64::MIN);
-    for &value in values {
-        (min, max) = (min.min(value), max.max(value));
-    }
-    (min, max)
 }
 
 /// Fills `out` from an iterator of the same length.

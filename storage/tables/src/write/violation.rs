@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use fulmar_state::Table;
-use fulmar_types::{Error, Result, SqlState, Style, Value, to_text};
+use fulmar_types::{Error, Result, SqlState, Style, Value, quote_identifier, to_text};
 
 use super::arrivals::Arrivals;
 use crate::batch::row_of;
@@ -57,7 +57,7 @@ impl Reporter {
     pub(super) fn duplicate_key(&self, table: &Table, key: &[Value], row: Option<u64>) -> Error {
         let constraint = table.primary_key.as_ref().map_or("", |key| &key.name);
         let columns = || table.key_columns().iter().map(|&position| &table.columns[position]);
-        let names: Vec<_> = columns().map(|column| quoted_if_needed(&column.name)).collect();
+        let names: Vec<_> = columns().map(|column| quote_identifier(&column.name)).collect();
         let values: Vec<_> = columns().zip(key).map(|(column, value)| to_text(value, column.ty, &self.style)).collect();
         let message = format!("duplicate key value violates unique constraint \"{constraint}\"");
         let error = Error::new(SqlState::UniqueViolation, message)
@@ -69,10 +69,4 @@ impl Reporter {
             None => error,
         }
     }
-}
-
-fn quoted_if_needed(name: &str) -> String {
-    let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && !name.starts_with(|first: char| first.is_ascii_digit());
-    if plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }

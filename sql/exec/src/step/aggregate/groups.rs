@@ -8,7 +8,7 @@ use arrow_select::take::{take, take_arrays};
 use datafusion_expr::EmitTo;
 use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion_physical_plan::aggregates::order::GroupOrdering;
-use fulmar_types::Result;
+use fulmar_types::{Result, bounds};
 
 use super::integer_groups::{IntegerGroups, widen};
 use crate::errors::from_datafusion;
@@ -132,7 +132,7 @@ fn combine_codes(keys: &[ArrayRef], codes: &mut Vec<u32>) -> Option<usize> {
             add_digit(codes, dictionary.keys().values().iter().copied(), key, stride, null);
         } else {
             let values = widen(key)?;
-            let (min, max) = values.iter().fold((i64::MAX, i64::MIN), |(min, max), &v| (min.min(v), max.max(v)));
+            let (min, max) = bounds(&values);
             let (stride, null) = extend(usize::try_from(max.abs_diff(min)).ok()?.checked_add(1)?)?;
             add_digit(codes, values.iter().map(|&value| (value - min) as u32), key, stride, null);
         }

@@ -1,7 +1,7 @@
 //! The units that `extract` reads and `date_trunc` cuts to.
 
 use fulmar_types::datetime::{
-    JULIAN_DAY_OF_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, civil_from_days,
+    JULIAN_DAY_OF_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Unit, civil_from_days,
     day_of_week, day_of_year, days_from_civil, iso_week,
 };
 use fulmar_types::{Error, Result, SqlState, Type, Value};
@@ -36,25 +36,32 @@ pub(crate) enum Field {
     Epoch,
 }
 
+impl From<Unit> for Field {
+    fn from(unit: Unit) -> Self {
+        match unit {
+            Unit::Microsecond => Self::Microsecond,
+            Unit::Millisecond => Self::Millisecond,
+            Unit::Second => Self::Second,
+            Unit::Minute => Self::Minute,
+            Unit::Hour => Self::Hour,
+            Unit::Day => Self::Day,
+            Unit::Week => Self::Week,
+            Unit::Month => Self::Month,
+            Unit::Year => Self::Year,
+            Unit::Decade => Self::Decade,
+            Unit::Century => Self::Century,
+            Unit::Millennium => Self::Millennium,
+        }
+    }
+}
+
 impl Field {
     fn named(name: &str) -> Option<Self> {
         // PostgreSQL looks at the first ten letters only.
         let mut letters = [0; 10];
         letters.iter_mut().zip(name.bytes()).for_each(|(letter, byte)| *letter = byte.to_ascii_lowercase());
         Some(match &letters[..name.len().min(letters.len())] {
-            b"microsecon" | b"us" | b"usec" | b"usecs" | b"usecond" | b"useconds" => Self::Microsecond,
-            b"millisecon" | b"ms" | b"msec" | b"msecs" | b"msecond" | b"mseconds" => Self::Millisecond,
-            b"second" | b"seconds" | b"s" | b"sec" | b"secs" => Self::Second,
-            b"minute" | b"minutes" | b"m" | b"min" | b"mins" => Self::Minute,
-            b"hour" | b"hours" | b"h" | b"hr" | b"hrs" => Self::Hour,
-            b"day" | b"days" | b"d" => Self::Day,
-            b"week" | b"weeks" | b"w" => Self::Week,
-            b"month" | b"months" | b"mon" | b"mons" => Self::Month,
             b"quarter" | b"qtr" => Self::Quarter,
-            b"year" | b"years" | b"y" | b"yr" | b"yrs" => Self::Year,
-            b"decade" | b"decades" | b"dec" | b"decs" => Self::Decade,
-            b"century" | b"centuries" | b"c" | b"cent" => Self::Century,
-            b"millennium" | b"millennia" | b"mil" | b"mils" => Self::Millennium,
             b"timezone" => Self::Zone,
             b"timezone_h" => Self::ZoneHour,
             b"timezone_m" => Self::ZoneMinute,
@@ -64,7 +71,7 @@ impl Field {
             b"isoyear" => Self::IsoYear,
             b"julian" | b"j" | b"jd" => Self::Julian,
             b"epoch" => Self::Epoch,
-            _ => return None,
+            word => Unit::named(word)?.into(),
         })
     }
 
