@@ -4,7 +4,8 @@
 //! - `scalar/` declares each function once, over single values; `registry` finds them by name; `cast` converts.
 //! - `row` evaluates an expression for one row, and `vector/` for a batch. A vector kernel is only a shortcut: it
 //!   declines whatever it cannot answer, and the scalar definition then gives the result or the error.
-//! - `series` has the functions that yield rows, and `aggregate/` those that consume them.
+//! - `series` and `split` have the functions that yield rows, and `aggregate/` those that consume them.
+//! - `pattern/` matches LIKE patterns and regular expressions.
 
 pub mod aggregate;
 mod analyze;

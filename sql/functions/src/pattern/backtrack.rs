@@ -2,6 +2,9 @@
 //! pattern's first quantifier is lazy. Groups take the most preferred way to that match, which can differ from
 //! PostgreSQL's choice where several ways are as long, as for `(a*)+`.
 //!
+//! No crate stands in for it: `fancy-regex` has back references and lookaround but takes the first match in order of
+//! preference, as Perl does, and `regex-automata` can find the longest match but has neither.
+//!
 //! It keeps its own stack, never revisits a choice unless back references make the way there matter, and gives up
 //! with an error when its steps run out.
 
