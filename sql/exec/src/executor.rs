@@ -1,9 +1,8 @@
 //! The scan threads, and a query's life on them.
 
-use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{self, Poll};
+use std::task::{self, Poll, ready};
 
 use arrow_array::RecordBatch;
 use datafusion_execution::TaskContext;
@@ -19,7 +18,7 @@ use futures::{FutureExt, Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
 
 use crate::chunk::CHUNK_ROWS;
 use crate::errors::from_datafusion;
@@ -115,13 +114,8 @@ impl Execution {
         let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run);
         let (sender, receiver) = mpsc::channel(RESULT_QUEUE_BATCHES);
         let task = self.pool.task.clone();
-        let producer = self.pool.handle.spawn(async move {
-            let outcome = AssertUnwindSafe(async { produce(plan?, task, &sender).await }).catch_unwind().await;
-            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::internal("the query failed unexpectedly"))) {
-                sender.send(Err(error)).await.ok();
-            }
-        });
-        Batches { receiver, run, producer: producer.abort_handle() }
+        let producer = self.pool.handle.spawn(async move { produce(plan?, task, sender).await });
+        Batches { receiver, run, producer: Some(producer) }
     }
 
     /// With `analyze`, what the last run did.
@@ -131,11 +125,11 @@ impl Execution {
     }
 }
 
-async fn produce(plan: PlanRef, task: Arc<TaskContext>, sender: &mpsc::Sender<Result<RecordBatch>>) -> Result<()> {
+async fn produce(plan: PlanRef, task: Arc<TaskContext>, sender: mpsc::Sender<RecordBatch>) -> Result<()> {
     let schema = plan.schema();
     let mut chunks = pipeline::open(plan, 0, task);
     while let Some(chunk) = chunks.next().await {
-        if sender.send(Ok(chunk?.into_batch(schema.clone())?)).await.is_err() {
+        if sender.send(chunk?.into_batch(schema.clone())?).await.is_err() {
             break;
         }
     }
@@ -144,22 +138,30 @@ async fn produce(plan: PlanRef, task: Arc<TaskContext>, sender: &mpsc::Sender<Re
 
 /// A running query's result. Dropping it stops the query.
 pub struct Batches {
-    receiver: mpsc::Receiver<Result<RecordBatch>>,
+    receiver: mpsc::Receiver<RecordBatch>,
     run: Arc<Run>,
-    producer: AbortHandle,
+    /// None once its outcome has been reported.
+    producer: Option<JoinHandle<Result<()>>>,
 }
 
 impl Stream for Batches {
     type Item = Result<RecordBatch>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Self::Item>> {
-        self.receiver.poll_recv(cx)
+        if let Some(batch) = ready!(self.receiver.poll_recv(cx)) {
+            return Poll::Ready(Some(Ok(batch)));
+        }
+        // The queue also closes if the producer panics or its threads stop, and a cut result must not pass as whole.
+        let Some(producer) = &mut self.producer else { return Poll::Ready(None) };
+        let outcome = ready!(producer.poll_unpin(cx));
+        self.producer = None;
+        Poll::Ready(outcome.unwrap_or_else(|_| Err(Error::internal("the query stopped unexpectedly"))).err().map(Err))
     }
 }
 
 impl Drop for Batches {
     fn drop(&mut self) {
         self.run.abandon();
-        self.producer.abort();
+        self.producer.iter().for_each(JoinHandle::abort);
     }
 }
