@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fulmar_binder::Isolation;
-use fulmar_types::{Error, Result, SqlState, Style};
+use fulmar_types::{Error, Result, SqlState, Style, quote_identifier};
 
 use crate::Severity;
 pub use parse::isolation_name;
@@ -146,7 +146,9 @@ impl Settings {
     pub fn set(&mut self, name: &str, items: &[String], local: bool) -> Result<()> {
         let text = match (items, position(name).map(|index| &SETTINGS[index].rule)) {
             ([], _) => self.initial.get(name).unwrap_or_default().to_owned(),
-            (_, Some(Rule::SearchPath)) => items.iter().map(|item| parse::quote(item)).collect::<Vec<_>>().join(", "),
+            (_, Some(Rule::SearchPath)) => {
+                items.iter().map(|item| quote_identifier(item)).collect::<Vec<_>>().join(", ")
+            }
             ([_], _) | (_, Some(Rule::DateStyle)) => items.join(", "),
             _ => {
                 return Err(Error::new(SqlState::InvalidParameterValue, format!("SET {name} takes only one argument")));

@@ -166,16 +166,6 @@ pub fn time_zone(text: &str) -> Option<TimeZone> {
     (seconds.abs() < MAX_OFFSET_SECONDS).then(|| TimeZone::fixed(seconds as i32))
 }
 
-/// As an item of `search_path`.
-pub fn quote(name: &str) -> String {
-    let plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit() || character == '_';
-    if name.chars().all(plain) && name.starts_with(|first: char| !first.is_ascii_digit()) {
-        name.to_owned()
-    } else {
-        format!("\"{}\"", name.replace('"', "\"\""))
-    }
-}
-
 /// Schemas that do not exist are skipped, and `public` is the only one that does: any path with it means the same.
 pub fn search_path(text: &str) -> Result<String> {
     if text.len() > MAX_SEARCH_PATH_BYTES {
