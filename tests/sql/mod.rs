@@ -107,6 +107,7 @@ async fn what_is_not_built_is_refused() {
         "SELECT sum(n) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING EXCLUDE TIES) FROM t",
         "INSERT INTO t VALUES (1) RETURNING n",
         "SELECT pg_advisory_lock(1)",
+        "SELECT (SELECT sum((SELECT t.n))) FROM t",
     ] {
         assert_eq!(ask(&server.connect().await, sql, None).await.lines, ["error 0A000"], "{sql}");
     }

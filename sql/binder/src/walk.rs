@@ -1,5 +1,6 @@
 //! Ways through a plan.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fulmar_functions::{Expr, Slot};
@@ -44,6 +45,18 @@ impl Plan {
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
             Self::Limit { offset, count, .. } => offset.iter_mut().chain(count).collect(),
         }
+    }
+
+    /// The slots that the node's own expressions read.
+    pub fn own_reads(&mut self) -> BTreeSet<Slot> {
+        self.exprs_mut().into_iter().flat_map(|expr| expr.slots()).collect()
+    }
+
+    /// The slots that any expression in the whole subtree reads.
+    pub fn all_reads(&mut self) -> BTreeSet<Slot> {
+        let mut reads = BTreeSet::new();
+        each_node(self, &mut |node| reads.extend(node.own_reads()));
+        reads
     }
 
     /// Whether any expression in the whole subtree is.

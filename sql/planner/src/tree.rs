@@ -61,20 +61,6 @@ fn collect_output(plan: &Plan, out: &mut Vec<(Slot, Type)>) {
     }
 }
 
-/// The slots that the node's own expressions read.
-pub fn own_reads(plan: &mut Plan) -> SlotSet {
-    plan.exprs_mut().into_iter().flat_map(|expr| expr.slots()).collect()
-}
-
-/// The slots that any expression in the whole subtree reads.
-pub fn all_reads(plan: &mut Plan) -> SlotSet {
-    let mut reads = own_reads(plan);
-    for input in plan.inputs_mut() {
-        reads.extend(all_reads(input));
-    }
-    reads
-}
-
 pub fn reads_any(expr: &Expr, slots: &SlotSet) -> bool {
     expr.contains(&|expr| expr.as_slot().is_some_and(|slot| slots.contains(&slot)))
 }

@@ -121,3 +121,37 @@ SELECT a.id, b.id FROM cells a LEFT JOIN cells b ON a.divisor = b.divisor AND a.
 --> 2 | 2
 --> 3 | 3
 --> 4 | NULL
+SELECT id, CASE WHEN id > 2 THEN sum((SELECT cell FROM tags WHERE tags.id = c.id)) OVER () END FROM cells c;
+--> id int4 | case int8
+--> 1 | NULL
+--> 2 | NULL
+--> 3 | 4
+--> 4 | 4
+SELECT id, coalesce(divisor, lag((SELECT cell FROM tags WHERE tags.id = c.id)) OVER (ORDER BY id)) FROM cells c;
+--> id int4 | coalesce int4
+--> 1 | 1
+--> 2 | 1
+--> 3 | 0
+--> 4 | 2
+SELECT id, id = 1 OR count(*) FILTER (WHERE id IN (SELECT cell FROM tags)) OVER () = 2 FROM cells;
+--> id int4 | ?column? bool
+--> 1 | t
+--> 2 | t
+--> 3 | t
+--> 4 | t
+SELECT id, id = 1 OR generate_series(1, (SELECT 2)) > 1 FROM cells;
+--> error 42804
+SELECT id FROM cells c WHERE id = 1 AND EXISTS (SELECT FROM tags WHERE cell = c.id AND label::int > divisor);
+--> id int4
+--> 1
+CREATE TABLE many AS SELECT g AS id, g * 2 AS twice FROM generate_series(1, 3000) g;
+--> ok 3000
+SELECT string_agg(twice::text, ',') FROM (SELECT (SELECT twice FROM many WHERE id = top.id) FROM (SELECT id FROM many ORDER BY id DESC LIMIT 4) top) s;
+--> string_agg text
+--> 6000,5998,5996,5994
+SELECT (SELECT sum((SELECT c.id + tags.id)) FROM tags) FROM cells c;
+--> sum int8
+--> 20
+--> 25
+--> 30
+--> 35

@@ -2,7 +2,7 @@
 //!
 //! A call belongs to the innermost query whose columns it reads, which need not be the one that it is written in.
 
-use fulmar_functions::{Aggregate, Expr, ExprKind, WindowFunction};
+use fulmar_functions::{Aggregate, Expr, ExprKind, Slot, WindowFunction};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast;
 
@@ -19,13 +19,14 @@ const GROUPING_ARGUMENTS: usize = 31;
 impl<'a> Binder<'a> {
     pub(super) fn aggregate_call(&mut self, function: Aggregate, syntax: &Call<'a>) -> Result<Expr> {
         let calls_before: Vec<_> = self.levels().map(|level| level.calls).collect();
-        let steps_before = self.take_steps();
+        let (steps_before, first_own_slot) = (self.take_steps(), self.next_slot());
         let mut call = self.aggregate(function, syntax)?;
-        let steps = std::mem::replace(&mut self.level.steps, steps_before);
+        let mut steps = std::mem::replace(&mut self.level.steps, steps_before);
 
         let slots: Vec<_> = call.exprs_mut().flat_map(|expr| expr.slots()).collect();
         let depth = slots.iter().map(|&slot| self.depth_of(slot)).max().unwrap_or(self.depth());
         self.check_nesting(&calls_before, depth)?;
+        self.refuse_outer_with_subquery(&slots, &mut steps, first_own_slot)?;
         if call.function.is_ordered_set() {
             self.note_direct_arguments(&call, depth)?;
         }
@@ -50,6 +51,17 @@ impl<'a> Binder<'a> {
         self.info(slot).depth = depth;
         self.level_at(depth).aggregates.push((slot, call));
         Ok(Expr::slot(slot, ty))
+    }
+
+    /// The columns that a subquery in the call reads count too, and may make the call an enclosing query's.
+    fn refuse_outer_with_subquery(&self, slots: &[Slot], steps: &mut [Plan], first_own_slot: Slot) -> Result<()> {
+        let in_steps: Vec<_> = steps.iter_mut().flat_map(|step| step.all_reads()).collect();
+        let columns = in_steps.iter().chain(slots).filter(|&&slot| slot < first_own_slot);
+        if !steps.is_empty() && columns.map(|&slot| self.depth_of(slot)).max().is_some_and(|depth| depth < self.depth())
+        {
+            return Err(Error::unsupported("a subquery in an aggregate of an enclosing query"));
+        }
+        Ok(())
     }
 
     fn check_nesting(&self, before: &[Calls], depth: usize) -> Result<()> {

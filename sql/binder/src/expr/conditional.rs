@@ -50,11 +50,14 @@ impl<'a> Binder<'a> {
         own: Option<&Expr>,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let first_step = self.level.steps.len();
+        let (first_step, windows_before) = (self.level.steps.len(), self.level.calls.windows);
         let bound = bind(self)?;
         let tests = || earlier.iter().map(|test| (test, false)).chain(own.map(|test| (test, true)));
+        // A window takes its arguments from every row, whichever branch that row takes.
+        let spans_rows = self.level.calls.windows != windows_before;
         // A volatile test might not choose the same branch twice.
         if self.level.steps.len() == first_step
+            || spans_rows
             || tests().next().is_none()
             || tests().any(|(test, _)| test.is_volatile())
         {

@@ -205,13 +205,19 @@ impl<'a> Binder<'a> {
 
     fn junction(&mut self, syntax: &'a ast::Expr, junction: &BinaryOperator) -> Result<Expr> {
         let conjoins = *junction == BinaryOperator::And;
-        let (mut pending, mut terms) = (vec![syntax], Vec::new());
+        let (mut pending, mut terms, series_before) = (vec![syntax], Vec::new(), self.level.calls.series);
         while let Some(syntax) = pending.pop() {
             match unnested(syntax) {
                 ast::Expr::BinaryOp { left, op, right } if op == junction => pending.extend([&**right, &**left]),
                 term if conjoins => terms.push(self.condition(term, "AND")?),
                 term => terms.push(self.only_past(&terms, None, |binder| binder.condition(term, "OR"))?),
             }
+        }
+        if self.level.calls.series != series_before {
+            return Err(Error::new(
+                SqlState::DatatypeMismatch,
+                format!("argument of {junction} must not return a set"),
+            ));
         }
         Ok(if conjoins { Expr::all(terms) } else { Expr::any(terms) })
     }

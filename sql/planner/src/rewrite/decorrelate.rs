@@ -18,7 +18,7 @@ use crate::{SlotSet, Slots, tree};
 pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     plan.inputs_mut().into_iter().try_for_each(|input| decorrelate(input, slots))?;
     let Plan::Join { kind, left, right, on } = plan else { return Ok(()) };
-    let reads = tree::all_reads(right);
+    let reads = right.all_reads();
     let mut outer = tree::output(left);
     outer.retain(|(slot, _)| reads.contains(slot));
     if outer.is_empty() {
@@ -34,7 +34,7 @@ pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     let (mut guards, mut tests) = (Vec::new(), on.clone().into_conjuncts());
     guards
         .extend(tests.extract_if(.., |term| !tree::reads_any(term, &right_slots) && never_null(term, &SlotSet::new())));
-    let is_lifted = tree::all_reads(&mut attempt).is_disjoint(&outer_slots) && !right.is_volatile();
+    let is_lifted = attempt.all_reads().is_disjoint(&outer_slots) && !right.is_volatile();
     if is_lifted && (guards.is_empty() || !lifted.iter().any(can_fail)) {
         **right = attempt;
         *on = Expr::all([guards, lifted.into_iter().map(is_true).collect(), tests].concat());

@@ -5,12 +5,13 @@
 
 use std::collections::HashMap;
 
-use fulmar_binder::{JoinKind, Plan, SetOp, SortKey};
+use fulmar_binder::{JoinKind, Plan, SetOp};
 use fulmar_functions::{Expr, ExprKind, Slot};
 use fulmar_types::{CompareOp, Result, Type, Value};
 
 use super::build::{row_count, row_numbers, same, shared_scan};
 use super::facts::value_of_no_rows;
+use super::postpone::take_order;
 use crate::{SlotSet, Slots, tree};
 
 /// A rewritten plan, and the slots in which it yields the outer values that each row belongs to.
@@ -179,19 +180,5 @@ impl<'a> Domain<'a> {
 
     fn rename(&self, expr: &mut Expr, bound: &[Slot]) {
         tree::rename(expr, &self.outer.iter().copied().zip(bound.iter().copied()).collect());
-    }
-}
-
-/// The keys of the sort that decides the plan's order. The sort is removed unless a limit needs it.
-fn take_order(plan: &mut Plan) -> Vec<SortKey> {
-    match plan {
-        Plan::Sort { input, keys } => {
-            let keys = std::mem::take(keys);
-            *plan = tree::take(input);
-            keys
-        }
-        Plan::Map { input, .. } | Plan::Filter { input, .. } | Plan::With { input, .. } => take_order(input),
-        Plan::Limit { input, .. } => take_order(&mut input.clone()),
-        _ => Vec::new(),
     }
 }

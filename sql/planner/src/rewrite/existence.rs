@@ -4,7 +4,7 @@
 //! is grouped by its keys, and one inequality is asked of each group's least and greatest value.
 
 use fulmar_binder::{AggregateCall, JoinKind, Plan};
-use fulmar_functions::{Aggregate, Expr, ExprKind};
+use fulmar_functions::{Aggregate, Expr, ExprKind, can_fail};
 use fulmar_types::CompareOp;
 
 use super::build::{distinct, first_row, same};
@@ -67,11 +67,11 @@ pub fn drop_repeats(plan: &mut Plan, slots: &mut Slots) {
     *on = Expr::all(terms);
 }
 
-/// `inner op outer`, where only the first reads `inner_slots` and it reads nothing else.
+/// `inner op outer`, where only the first reads `inner_slots`, and it is safe to compute for every inner row.
 fn as_inequality<'a>(term: &'a Expr, inner_slots: &SlotSet) -> Option<(CompareOp, &'a Expr, &'a Expr)> {
     let ExprKind::Compare(op, a, b) = &term.kind else { return None };
     [(*op, &**a, &**b), (op.flip(), b, a)].into_iter().find(|&(op, inner, outer)| {
         let is_inner = tree::reads_any(inner, inner_slots) && tree::reads_only(inner, inner_slots);
-        op != CompareOp::Eq && is_inner && !tree::reads_any(outer, inner_slots)
+        op != CompareOp::Eq && is_inner && !can_fail(inner) && !tree::reads_any(outer, inner_slots)
     })
 }

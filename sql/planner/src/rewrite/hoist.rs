@@ -18,7 +18,7 @@ pub fn hoist_maps(plan: &mut Plan) {
         Plan::Join { .. } | Plan::Filter { .. } => 1,
         _ => 0,
     };
-    let (mut reads, mut hoisted) = (tree::own_reads(plan), Vec::new());
+    let (mut reads, mut hoisted) = (plan.own_reads(), Vec::new());
     for mut below in plan.inputs_mut().into_iter().take(intact) {
         while let Plan::Map { input, exprs } = below {
             let over_joins = matches!(**input, Plan::Join { .. });

@@ -35,7 +35,28 @@ pub fn postpone(plan: &mut Plan) {
                 *plan = Plan::Sort { input: Box::new(tree::take(plan)), keys };
             }
         }
+        // A subquery does not reorder the rows of an ordered table, though the join that stands for it might.
+        Plan::Join { kind: JoinKind::Single | JoinKind::Mark(_), left, .. } => {
+            let keys = take_order(left);
+            if !keys.is_empty() {
+                *plan = Plan::Sort { input: Box::new(tree::take(plan)), keys };
+            }
+        }
         _ => {}
+    }
+}
+
+/// The keys of the sort that decides the plan's order. The sort is removed unless a limit needs it.
+pub fn take_order(plan: &mut Plan) -> Vec<SortKey> {
+    match plan {
+        Plan::Sort { input, keys } => {
+            let keys = std::mem::take(keys);
+            *plan = tree::take(input);
+            keys
+        }
+        Plan::Map { input, .. } | Plan::Filter { input, .. } | Plan::With { input, .. } => take_order(input),
+        Plan::Limit { input, .. } => take_order(&mut input.clone()),
+        _ => Vec::new(),
     }
 }
 
@@ -56,7 +77,7 @@ fn take_unread(plan: &mut Plan, keys: &[SortKey], movable: impl Fn(&Plan) -> boo
         if tree::output_slots(&step).is_disjoint(&needed) {
             taken.push(step);
         } else {
-            needed.extend(tree::all_reads(&mut step));
+            needed.extend(step.all_reads());
             kept.push(step);
         }
     }

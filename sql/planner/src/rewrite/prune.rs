@@ -22,7 +22,7 @@ impl Pruner {
         while let Some(input) = self.trim(plan, needed) {
             *plan = input;
         }
-        needed.extend(tree::own_reads(plan));
+        needed.extend(plan.own_reads());
         if let Plan::With { id, body, input } = plan {
             self.visit(input, needed);
             match self.shared.remove(id) {
