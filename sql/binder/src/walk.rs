@@ -94,10 +94,7 @@ pub(crate) fn each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
 
 /// Whether any expression in the plan reads one of `slots`.
 pub(crate) fn reads_any(plan: &mut Plan, slots: &Range<Slot>) -> bool {
-    let reads = |expr: &Expr| expr.as_slot().is_some_and(|slot| slots.contains(&slot));
-    let mut found = false;
-    each_node(plan, &mut |node| found = found || node.exprs_mut().iter().any(|expr| expr.contains(&reads)));
-    found
+    plan.all_reads().iter().any(|slot| slots.contains(slot))
 }
 
 /// Stacks `steps` on `plan`, each in place of the unit that it was built over.

@@ -82,6 +82,10 @@ impl Expr {
         Self::predicate(ExprKind::Compare(op, Box::new(left), Box::new(right)))
     }
 
+    pub fn null_test(input: Self) -> Self {
+        Self::predicate(ExprKind::IsNull(Box::new(input)))
+    }
+
     /// The conjunction of `terms`; true when there are none.
     pub fn all(mut terms: Vec<Self>) -> Self {
         if terms.len() > 1 { Self::predicate(ExprKind::And(terms)) } else { terms.pop().unwrap_or(Self::boolean(true)) }

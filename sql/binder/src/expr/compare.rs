@@ -4,7 +4,7 @@ use fulmar_functions::{Expr, ExprKind};
 use fulmar_types::{CompareOp, Error, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator};
 
-use super::{Operand, is_null, not, not_if};
+use super::{Operand, not, not_if};
 use crate::binder::{Binder, undetermined_parameter};
 use crate::coerce::{Category, cast, category, common_type, is_implicit};
 use crate::overload::Mismatch;
@@ -229,7 +229,7 @@ impl<'a> Binder<'a> {
     pub(super) fn null_test(&mut self, syntax: &'a ast::Expr, negated: bool) -> Result<Expr> {
         let tests = self.row(syntax)?.into_iter().map(|field| match (&field.expr.kind, field.expr.ty) {
             (&ExprKind::Param(index), Type::Unknown) => Err(undetermined_parameter(index)),
-            _ => Ok(not_if(negated, is_null(self.resolve(field)?))),
+            _ => Ok(not_if(negated, Expr::null_test(self.resolve(field)?))),
         });
         tests.collect::<Result<_>>().map(Expr::all)
     }

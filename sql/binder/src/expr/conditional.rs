@@ -5,7 +5,7 @@ use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
 use sqlparser::ast;
 
 use super::compare::comparison_type;
-use super::{Operand, not_if};
+use super::{Operand, not};
 use crate::Plan;
 use crate::binder::Binder;
 use crate::coerce::{Category, category, common_type};
@@ -93,7 +93,7 @@ impl<'a> Binder<'a> {
             let arg = self.only_past(&found, None, |binder| binder.operand(syntax))?;
             // An untyped literal or parameter has no type to be tested in yet.
             if arg.expr.ty != Type::Unknown {
-                found.push(not_if(true, Expr::predicate(ExprKind::IsNull(Box::new(arg.expr.clone())))));
+                found.push(not(Expr::null_test(arg.expr.clone())));
             }
             args.push(arg);
         }

@@ -88,10 +88,6 @@ pub(crate) fn not_if(negated: bool, expr: Expr) -> Expr {
     if negated { not(expr) } else { expr }
 }
 
-pub(crate) fn is_null(expr: Expr) -> Expr {
-    Expr::predicate(ExprKind::IsNull(Box::new(expr)))
-}
-
 pub(crate) fn types_of(operands: &[Operand]) -> Vec<Type> {
     operands.iter().map(|operand| operand.expr.ty).collect()
 }
@@ -226,7 +222,7 @@ impl<'a> Binder<'a> {
         let expr = self.condition(syntax, construct)?;
         Ok(match truth {
             Some(truth) => Expr::predicate(ExprKind::Same(Box::new(expr), Box::new(Expr::boolean(truth)))),
-            None => is_null(expr),
+            None => Expr::null_test(expr),
         })
     }
 

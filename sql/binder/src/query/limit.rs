@@ -6,7 +6,7 @@ use sqlparser::ast;
 
 use super::{Count, Tail};
 use crate::binder::Binder;
-use crate::expr::{Clause, is_null, operator, ranking};
+use crate::expr::{Clause, operator, ranking};
 use crate::parse::syntax::foreign_syntax;
 use crate::{Plan, SortKey, walk};
 
@@ -73,6 +73,6 @@ impl<'a> Binder<'a> {
         }
         let some = Expr::compare(CompareOp::Gt, count.clone(), int8(0));
         let leads = Expr::all(vec![some, Expr::compare(CompareOp::LtEq, rank, count.clone())]);
-        Ok(ranking(plan, function, slot, Vec::new(), keys).filter(Expr::any(vec![is_null(count), leads])))
+        Ok(ranking(plan, function, slot, Vec::new(), keys).filter(Expr::any(vec![Expr::null_test(count), leads])))
     }
 }

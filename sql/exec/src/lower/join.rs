@@ -134,7 +134,7 @@ fn common_type(ty: Type) -> Type {
 }
 
 fn not_null(expr: &Expr) -> Expr {
-    Expr::predicate(ExprKind::Not(Box::new(Expr::predicate(ExprKind::IsNull(Box::new(expr.clone()))))))
+    Expr::predicate(ExprKind::Not(Box::new(Expr::null_test(expr.clone()))))
 }
 
 /// An entry for each of the plan's columns, its added keys too.

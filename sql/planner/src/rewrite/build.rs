@@ -10,10 +10,6 @@ pub fn same(left: Expr, right: Expr) -> Expr {
     Expr::predicate(ExprKind::Same(Box::new(left), Box::new(right)))
 }
 
-pub fn is_null(input: Expr) -> Expr {
-    Expr::predicate(ExprKind::IsNull(Box::new(input)))
-}
-
 /// Numbers the rows of each partition into `slot`.
 pub fn row_numbers(input: Plan, partition: Vec<Expr>, order: Vec<SortKey>, slot: Slot) -> Plan {
     let call = WindowCall {

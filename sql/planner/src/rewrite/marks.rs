@@ -6,7 +6,7 @@ use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Expr, ExprKind};
 use fulmar_types::{Type, Value};
 
-use super::build::{is_null, shared_scan};
+use super::build::shared_scan;
 use super::facts::{never_null, non_null_slots};
 use super::predicate::{as_equality, is_true};
 use crate::{Slots, tree};
@@ -43,13 +43,17 @@ pub fn make_two_valued(plan: &mut Plan, slots: &mut Slots) {
             let operands = equalities.iter().flat_map(|&(a, b, _)| [a, b]).filter(|side| !never_null(side, &known));
             let (inner, outer): (Vec<_>, Vec<_>) = operands.partition(|side| tree::reads_any(side, &body_slots));
             let either = [inner, outer].into_iter().filter(|side| !side.is_empty()).map(|side| {
-                let has_null = Expr::any(side.into_iter().cloned().map(is_null).collect());
+                let has_null = Expr::any(side.into_iter().cloned().map(Expr::null_test).collect());
                 // In a row, another field may differ, which settles it.
-                exists(if equalities.len() == 1 { has_null } else { Expr::all(vec![has_null, is_null(test.clone())]) })
+                exists(if equalities.len() == 1 {
+                    has_null
+                } else {
+                    Expr::all(vec![has_null, Expr::null_test(test.clone())])
+                })
             });
             Expr::any(either.collect())
         }
-        None => exists(is_null(test)),
+        None => exists(Expr::null_test(test)),
     };
     let answer = Expr::predicate(ExprKind::Case {
         branches: vec![(matched, Expr::boolean(true)), (unknown, Expr::literal(Value::Null, Type::Bool))],

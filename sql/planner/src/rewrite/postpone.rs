@@ -47,16 +47,25 @@ pub fn postpone(plan: &mut Plan) {
 }
 
 /// The keys of the sort that decides the plan's order. The sort is removed unless a limit needs it.
-pub fn take_order(plan: &mut Plan) -> Vec<SortKey> {
-    match plan {
-        Plan::Sort { input, keys } => {
-            let keys = std::mem::take(keys);
-            *plan = tree::take(input);
-            keys
+pub fn take_order(mut plan: &mut Plan) -> Vec<SortKey> {
+    let mut limited = false;
+    loop {
+        limited |= matches!(plan, Plan::Limit { .. });
+        if let Plan::Sort { input, keys } = plan {
+            let keys = keys.clone();
+            if !limited {
+                *plan = tree::take(input);
+            }
+            return keys;
         }
-        Plan::Map { input, .. } | Plan::Filter { input, .. } | Plan::With { input, .. } => take_order(input),
-        Plan::Limit { input, .. } => take_order(&mut input.clone()),
-        _ => Vec::new(),
+        let (Plan::Map { input, .. }
+        | Plan::Filter { input, .. }
+        | Plan::With { input, .. }
+        | Plan::Limit { input, .. }) = plan
+        else {
+            return Vec::new();
+        };
+        plan = input;
     }
 }
 
