@@ -1,11 +1,13 @@
-//! One version of everything: names, definitions, files and fresh rows.
+//! One version of everything: names, tables, sequences, and what is kept of earlier versions.
 
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet, Vector};
+use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{DataFile, Fresh, FreshRow, LeaseId, Table, TableId};
+use crate::history::History;
+use crate::object::batch::Batches;
+use crate::{Batch, BatchId, DataFile, LeaseId, Sequence, Table, TableId, TableState};
 
 pub const DATABASE_NAME: &str = "postgres";
 pub const DEFAULT_SCHEMA: &str = "public";
@@ -26,60 +28,16 @@ pub struct Schema {
     pub id: SchemaId,
     pub database: DatabaseId,
     pub name: String,
-    tables: OrdMap<String, TableId>,
-}
-
-/// A table with its rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "StoredTable", into = "StoredTable")]
-pub struct TableState {
-    pub table: Arc<Table>,
-    /// Oldest first. While this is the same `Arc`, `fresh` only grows at its end.
-    pub files: Arc<[Arc<DataFile>]>,
-    pub fresh: Fresh,
-    pub(crate) next_row_id: u64,
-    /// No row in a file is newer than this.
-    pub(crate) newest_in_files: u64,
-}
-
-/// A [`TableState`] without what can be derived.
-#[derive(Serialize, Deserialize)]
-struct StoredTable {
-    table: Arc<Table>,
-    files: Vec<Arc<DataFile>>,
-    fresh: Vector<FreshRow>,
-    next_row_id: u64,
-}
-
-impl From<StoredTable> for TableState {
-    fn from(StoredTable { table, files, fresh, next_row_id }: StoredTable) -> Self {
-        let mut state = Self { fresh: Fresh::new(&table, fresh), next_row_id, ..Self::empty(table) };
-        state.set_files(files);
-        state
-    }
-}
-
-impl From<TableState> for StoredTable {
-    fn from(TableState { table, files, fresh, next_row_id, .. }: TableState) -> Self {
-        Self { table, files: files.to_vec(), fresh: fresh.rows().clone(), next_row_id }
-    }
-}
-
-impl TableState {
-    fn empty(table: Arc<Table>) -> Self {
-        Self { table, files: Arc::new([]), fresh: Fresh::default(), next_row_id: 0, newest_in_files: 0 }
-    }
-
-    pub(crate) fn set_files(&mut self, files: Vec<Arc<DataFile>>) {
-        self.newest_in_files = files.iter().map(|file| *file.versions.end()).max().unwrap_or(0);
-        self.files = files.into();
-    }
+    /// Tables and sequences.
+    relations: OrdMap<String, TableId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Catalog {
     pub(crate) version: u64,
     pub(crate) schema_epoch: u64,
+    /// The last version that changed a definition.
+    pub(crate) defined_at: u64,
     pub(crate) files_epoch: u64,
     pub(crate) next_oid: u32,
     pub(crate) next_lease: u64,
@@ -87,6 +45,9 @@ pub struct Catalog {
     databases: OrdMap<String, DatabaseId>,
     schemas: OrdMap<SchemaId, Schema>,
     pub(crate) tables: OrdMap<TableId, Arc<TableState>>,
+    pub(crate) sequences: OrdMap<TableId, Arc<Sequence>>,
+    pub(crate) history: History,
+    pub(crate) batches: Batches,
 }
 
 impl Default for Catalog {
@@ -98,11 +59,16 @@ impl Default for Catalog {
 impl Catalog {
     /// A new server's catalog: the database `postgres` with an empty schema `public`.
     pub fn new() -> Self {
-        let public =
-            Schema { id: DEFAULT_SCHEMA_ID, database: DATABASE_ID, name: DEFAULT_SCHEMA.into(), tables: OrdMap::new() };
+        let public = Schema {
+            id: DEFAULT_SCHEMA_ID,
+            database: DATABASE_ID,
+            name: DEFAULT_SCHEMA.into(),
+            relations: OrdMap::new(),
+        };
         Self {
             version: 0,
             schema_epoch: 0,
+            defined_at: 0,
             files_epoch: 0,
             next_oid: FIRST_USER_OID,
             next_lease: 1,
@@ -110,6 +76,9 @@ impl Catalog {
             databases: OrdMap::unit(DATABASE_NAME.into(), DATABASE_ID),
             schemas: OrdMap::unit(public.id, public),
             tables: OrdMap::new(),
+            sequences: OrdMap::new(),
+            history: History::default(),
+            batches: Batches::default(),
         }
     }
 
@@ -124,7 +93,7 @@ impl Catalog {
         self.schema_epoch
     }
 
-    /// Moves whenever the list of tables does, or any table's list of files.
+    /// Moves whenever a definition does, any table's list of files, or the list of those kept for old versions.
     pub fn files_epoch(&self) -> u64 {
         self.files_epoch
     }
@@ -151,6 +120,10 @@ impl Catalog {
         self.schemas.get(&id)
     }
 
+    pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
+        self.schemas.values()
+    }
+
     pub fn schema_named(&self, name: &str) -> Option<&Schema> {
         self.schemas.values().find(|schema| schema.name == name)
     }
@@ -160,7 +133,12 @@ impl Catalog {
     }
 
     pub fn table_named(&self, schema: &str, name: &str) -> Option<&Arc<Table>> {
-        self.table(self.resolve(self.schema_named(schema)?.id, name)?)
+        self.table(self.relation_named(schema, name)?)
+    }
+
+    /// A table or a sequence.
+    pub fn relation_named(&self, schema: &str, name: &str) -> Option<TableId> {
+        self.resolve(self.schema_named(schema)?.id, name)
     }
 
     /// In order of creation.
@@ -176,32 +154,62 @@ impl Catalog {
         self.tables.values().map(|state| &**state)
     }
 
-    /// This catalog as a transaction with uncommitted DDL sees it. Its tables hide committed ones of the same name.
-    /// `stamp` must differ between any two sets of such changes, and keeps the schema epoch apart from all others.
-    pub fn staged(&self, dropped: &[TableId], created: &[Arc<Table>], stamp: u32) -> Self {
-        let mut staged = self.clone();
-        dropped.iter().for_each(|&id| staged.remove_table(id));
-        created.iter().for_each(|table| staged.add_table(table.clone()));
-        staged.schema_epoch = (1 << 63) | (u64::from(stamp) << 31) | (self.schema_epoch % (1 << 31));
-        staged
+    pub fn sequence(&self, id: TableId) -> Option<&Arc<Sequence>> {
+        self.sequences.get(&id)
+    }
+
+    pub fn sequence_named(&self, schema: &str, name: &str) -> Option<&Arc<Sequence>> {
+        self.sequence(self.relation_named(schema, name)?)
+    }
+
+    pub fn sequences(&self) -> impl Iterator<Item = &Arc<Sequence>> {
+        self.sequences.values()
+    }
+
+    pub fn batch(&self, id: &BatchId) -> Option<&Batch> {
+        self.batches.get(id)
+    }
+
+    /// Oldest first.
+    pub fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.batches.iter()
+    }
+
+    /// Every file that this version or a retained one reads. A file may come more than once.
+    pub fn named_files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
+        self.states().chain(self.eras().map(|(_, era)| &*era.state)).flat_map(TableState::named_files)
     }
 
     pub(crate) fn resolve(&self, schema: SchemaId, name: &str) -> Option<TableId> {
-        self.schemas.get(&schema)?.tables.get(name).copied()
+        self.schemas.get(&schema)?.relations.get(name).copied()
     }
 
-    pub(crate) fn add_table(&mut self, table: Arc<Table>) {
-        if let Some(schema) = self.schemas.get_mut(&table.schema) {
-            schema.tables.insert(table.name.clone(), table.id);
+    /// Takes the name over from whatever had it.
+    pub(crate) fn name(&mut self, id: TableId, schema: SchemaId, name: &str) {
+        if let Some(schema) = self.schemas.get_mut(&schema) {
+            schema.relations.insert(name.into(), id);
         }
-        self.tables.insert(table.id, Arc::new(TableState::empty(table)));
     }
 
-    pub(crate) fn remove_table(&mut self, id: TableId) {
-        if let Some(state) = self.tables.remove(&id)
-            && let Some(schema) = self.schemas.get_mut(&state.table.schema)
+    pub(crate) fn forget_name(&mut self, id: TableId) {
+        let of_table = self.tables.get(&id).map(|state| (state.table.schema, &state.table.name));
+        let of_sequence = || self.sequences.get(&id).map(|sequence| (sequence.schema, &sequence.name));
+        if let Some((schema, name)) = of_table.or_else(of_sequence)
+            && let Some(schema) = self.schemas.get_mut(&schema)
+            && schema.relations.get(name) == Some(&id)
         {
-            schema.tables.remove(&state.table.name);
+            schema.relations.remove(name);
         }
+    }
+
+    pub(crate) fn put_table(&mut self, state: Arc<TableState>) {
+        self.name(state.table.id, state.table.schema, &state.table.name);
+        self.tables.insert(state.table.id, state);
+    }
+
+    pub(crate) fn remove_relation(&mut self, id: TableId) {
+        self.forget_name(id);
+        self.tables.remove(&id);
+        self.sequences.remove(&id);
     }
 }

@@ -6,21 +6,19 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DataFile, FileId, LeaseId, Row, Table, TableId};
+use crate::{BatchId, DataFile, EraId, FileId, LeaseId, Row, RowSet, Sequence, SequenceMark, Table, TableId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
     Commit(Commit),
-    /// Replaces a table's oldest fresh rows, from the id `first_row` on, by files that hold the same rows.
-    Flush {
-        table: TableId,
-        first_row: u64,
-        files: Vec<Arc<DataFile>>,
+    Replace(Replace),
+    /// Lets go of the versions and batch ids whose time has passed.
+    Expire {
+        now: i64,
     },
-    /// Replaces files by others that hold the same rows.
-    Merge {
-        table: TableId,
-        replaced: Vec<FileId>,
+    /// Swaps all the fresh rows of a past era for archive files.
+    Archive {
+        era: EraId,
         files: Vec<Arc<DataFile>>,
     },
     BeginLease,
@@ -31,18 +29,70 @@ impl Entry {
     /// Whether it brings new tables or rows, as opposed to removing or rearranging them.
     pub fn adds_data(&self) -> bool {
         let Self::Commit(commit) = self else { return false };
-        !commit.created.is_empty()
+        !commit.definitions.created.is_empty()
             || commit.writes.iter().any(|write| !write.rows.is_empty() || !write.files.is_empty())
     }
 }
 
-/// A transaction's net effect, applied in the order of these fields.
+/// A transaction's net effect, applied in the order of these fields. It gets a version if it changes an answer, which
+/// snapshots, marks and a batch id do not.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Commit {
-    pub dropped: Vec<TableId>,
-    pub created: Vec<Arc<Table>>,
+    /// In microseconds from 2000-01-01 UTC, by the proposer's clock.
+    pub time: i64,
+    pub definitions: Definitions,
     /// At most one for each table.
     pub writes: Vec<Write>,
+    pub marks: Vec<SequenceMark>,
+    pub batch: Option<BatchId>,
+}
+
+/// A transaction's DDL. No relation is in more than one list.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Definitions {
+    /// Tables and sequences.
+    pub dropped: Vec<TableId>,
+    pub created: Vec<Arc<Table>>,
+    pub altered: Vec<Alteration>,
+    /// New or redefined.
+    pub sequences: Vec<Arc<Sequence>>,
+    /// In order. A new snapshot is of the version that the commit leaves.
+    pub snapshots: Vec<SnapshotChange>,
+}
+
+impl Definitions {
+    pub fn is_empty(&self) -> bool {
+        !self.changes_relations() && self.snapshots.is_empty()
+    }
+
+    pub(crate) fn changes_relations(&self) -> bool {
+        self.dropped.len() + self.created.len() + self.altered.len() + self.sequences.len() > 0
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Alteration {
+    pub table: Arc<Table>,
+    /// The epoch of the definition that it replaces.
+    pub from_epoch: u64,
+    /// Needed if [`Table::needs_rewrite_from`] says so, unless the table is empty or the commit truncates it.
+    pub rewritten: Option<Rewritten>,
+}
+
+/// All of a table's rows in their new shape, under their old ids.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rewritten {
+    pub files: Vec<Arc<DataFile>>,
+    /// The table's `changed_at` when the rewrite caught up. It must not have moved.
+    pub read_at: u64,
+    /// The rows left out because they are dead, or because this commit deletes them.
+    pub purged: RowSet,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SnapshotChange {
+    Create(String),
+    Drop(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,10 +102,60 @@ pub struct Write {
     pub epoch: u64,
     /// Whether to remove every earlier row first.
     pub truncate: bool,
-    /// The writer has checked that no row of this version or an earlier one has any of these rows' keys.
+    /// The writer has checked that no live row of this version, `deletes` aside, has any of the new rows' keys.
     pub checked_at: u64,
+    /// Committed rows, which must all be live.
+    pub deletes: RowSet,
+    /// On an aggregate table, the versions whose facts `deletes` names. No file may mix those with later ones.
+    pub erased_at: Vec<u64>,
+    /// Numbered in order, and before `rows`.
     pub files: Vec<Arc<DataFile>>,
+    /// The rows of `files`, counted through them from 0, that the transaction deleted again.
+    pub discarded: RowSet,
     pub rows: Vec<Row>,
+}
+
+impl Write {
+    /// One that does nothing.
+    pub fn to(table: &Table) -> Self {
+        Self {
+            table: table.id,
+            epoch: table.epoch,
+            truncate: false,
+            checked_at: 0,
+            deletes: RowSet::new(),
+            erased_at: Vec::new(),
+            files: Vec::new(),
+            discarded: RowSet::new(),
+            rows: Vec::new(),
+        }
+    }
+}
+
+/// A flush or a merge: it swaps some of a table's rows for files that give the same answers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replace {
+    pub table: TableId,
+    pub epoch: u64,
+    /// The table's `changed_at` when the inputs were read. Earlier versions go on reading the inputs.
+    pub read_at: u64,
+    pub inputs: Inputs,
+    pub files: Vec<Arc<DataFile>>,
+    /// The rows left out because they were dead at `read_at`.
+    pub purged: RowSet,
+    /// For a flush: every input row as it was written, with its id and version. These may be `files` themselves.
+    /// Without them, the versions that need them can no longer be read.
+    pub archive: Vec<Arc<DataFile>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Inputs {
+    /// The oldest fresh rows.
+    Fresh {
+        first_row: u64,
+        rows: usize,
+    },
+    Files(Vec<FileId>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,15 +169,23 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Refusal {
-    /// This new table's name or id is in use.
+    /// The name or id of this new or renamed table or sequence is in use.
     TableExists(TableId),
     /// The table, or the schema of a new table, was dropped.
     TableGone(TableId),
-    /// The rows do not fit the table's present definition.
+    /// The rows, or the change of definition, do not fit the table as it is now.
     TableChanged(TableId),
     /// A row newer than `checked_at` may have one of the keys. Check them again and retry.
     KeysUnchecked(TableId),
+    /// A row to delete is no longer live, or has been merged with facts that the delete did not see.
+    RowsChanged(TableId),
+    /// The role has committed this batch id before.
+    BatchRepeated,
+    SnapshotExists(String),
+    SnapshotGone(String),
     LeaseEnded(LeaseId),
-    /// What a flush or merge would replace is no longer there.
+    /// What a flush or merge would replace is no longer there, or must no longer be combined.
     Superseded,
+    /// A flush or merge would lose or invent rows.
+    Miscounted,
 }

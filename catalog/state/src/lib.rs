@@ -1,21 +1,44 @@
-//! The state machine that the log replicates: schemas, tables, their files and their unflushed rows.
+//! The state machine that the log replicates: schemas, tables, their files, their unflushed rows and their past.
 //!
 //! A [`Catalog`] changes only by [`Catalog::apply`], which is deterministic and takes an [`Entry`] whole or
 //! refuses it whole. Catalogs share structure, so a reader keeps a version by keeping a clone. Nothing here
 //! does I/O or reads a clock.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `object/` | plain data: definitions, files, fresh rows, sets of row ids |
+//! | `catalog`, `table_state` | one version of everything, and of one table |
+//! | `entry`, `apply/`, `conflict` | what the log holds, its effect, and when it is refused |
+//! | `reshape` | the changes of definition that need no rewrite |
+//! | `history/` | what old versions need, reading them, and letting them go |
+//! | `prune` | ruling out tablets without reading them |
 
 mod apply;
 mod catalog;
 mod conflict;
 mod entry;
+mod history;
 mod object;
 mod prune;
+mod reshape;
+mod table_state;
 #[cfg(test)]
 mod tests;
 
-pub use catalog::{Catalog, DATABASE_NAME, DEFAULT_SCHEMA, DatabaseId, Schema, SchemaId, TableState};
-pub use entry::{Commit, Entry, Outcome, Refusal, Write};
-pub use object::file::{DataFile, FileId, KeySpan, LeaseId, RowIds, Tablet};
-pub use object::fresh::{Fresh, FreshRow, Row, row_bytes};
-pub use object::table::{Column, PartitionBy, PrimaryKey, Table, TableDefinition, TableId, TimeUnit};
+pub use catalog::{Catalog, DATABASE_NAME, DEFAULT_SCHEMA, DatabaseId, Schema, SchemaId};
+pub use entry::{
+    Alteration, Commit, Definitions, Entry, Inputs, Outcome, Refusal, Replace, Rewritten, SnapshotChange, Write,
+};
+pub use history::{AsOf, Era, EraId, Past, Snapshot, version_expired};
+pub use object::batch::{BATCH_RETENTION, Batch, BatchId, MAX_BATCHES};
+pub use object::file::{DataFile, Delta, DeltaKind, FileId, KeySpan, LeaseId, RowIds, Tablet};
+pub use object::fresh::{Fresh, FreshRow, OWN_ROWS, Row, row_bytes};
+pub use object::row_set::RowSet;
+pub use object::sequence::{Sequence, SequenceMark};
+pub use object::table::{
+    Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, StoredExpr, Table, TableDefinition,
+    TableId, TimeUnit, UniqueKey,
+};
 pub use prune::bucket_of;
+pub use reshape::{is_widening, reshape_row, widen};
+pub use table_state::TableState;

@@ -7,10 +7,10 @@ use fulmar_types::Zone;
 use serde::{Deserialize, Serialize};
 
 /// The right to add files. Once a lease has ended, a file of it that the catalog does not name never will be named.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LeaseId(pub u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileId {
     pub lease: LeaseId,
     pub number: u64,
@@ -42,7 +42,28 @@ pub enum RowIds {
     Stored,
 }
 
+/// The files that one entry added to a table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Delta {
+    /// That of its first file.
+    pub id: FileId,
+    pub kind: DeltaKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum DeltaKind {
+    /// The rows of one commit.
+    #[default]
+    Singleton,
+    /// Those of several.
+    Cumulative,
+    /// A merge that reaches back to the table's oldest rows.
+    Base,
+}
+
 /// Rows in order of partition and then of `sort_by`. A file is added and replaced whole.
+///
+/// Each unique key, and an aggregate table's key, occurs at most once in it. An archive has neither order nor keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataFile {
     pub id: FileId,
@@ -51,10 +72,17 @@ pub struct DataFile {
     /// The size of the rows as Arrow arrays.
     pub decoded_bytes: u64,
     pub row_ids: RowIds,
-    /// The versions that wrote the rows.
+    /// Every row's id is in here. So may be those of other files' rows, if the ids are stored.
+    pub id_span: Range<u64>,
+    /// The versions that wrote the rows. For merged facts, apply makes it those of all the inputs.
     pub versions: RangeInclusive<u64>,
-    /// The primary keys in the file, if the table has a key.
-    pub keys: Option<KeySpan>,
+    /// The first version that reads this file, and not what it replaced. Set by apply, as is `delta`.
+    pub since: u64,
+    pub delta: Delta,
+    /// Whether a measure is stored in another type than its column's.
+    pub partial: bool,
+    /// One for each of the table's keys; none if nulls exempt every row from it.
+    pub keys: Vec<Option<KeySpan>>,
     /// One for each column.
     pub zones: Vec<Zone>,
     /// One for each partition, in order. Never empty.

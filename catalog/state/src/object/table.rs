@@ -1,13 +1,51 @@
 //! A table's definition. Keys, sort orders and partitions name columns by position in `columns`.
 
+use std::time::Duration;
+
 use fulmar_types::{Type, Value, key};
 use serde::{Deserialize, Serialize};
 
 use crate::SchemaId;
 
-/// The table's OID. Never reused.
+pub const DEFAULT_HISTORY: Duration = Duration::from_secs(15 * 60);
+
+/// The OID of a table or a sequence. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub u32);
+
+impl TableId {
+    /// From here up, ids name rows that one statement attaches to its view. The catalog has none.
+    pub const FIRST_ATTACHED: Self = Self(0xf000_0000);
+}
+
+/// An expression as SQL text, with what its names meant when it was written. A rename leaves it as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredExpr {
+    pub text: String,
+    /// Column ids.
+    pub columns: Vec<(String, u32)>,
+    pub sequences: Vec<(String, TableId)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub sequence: TableId,
+    pub always: bool,
+}
+
+/// How the facts of one key combine in a column of an aggregate table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Measure {
+    Sum,
+    Min,
+    Max,
+    BitOr,
+    SketchUnion,
+    /// By the column with this id, and then by order of commit.
+    Last {
+        order_by: Option<u32>,
+    },
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
@@ -16,15 +54,70 @@ pub struct Column {
     pub name: String,
     pub ty: Type,
     pub not_null: bool,
-    /// The default expression, as SQL text.
-    pub default: Option<String>,
+    pub default: Option<StoredExpr>,
+    pub generated: Option<StoredExpr>,
+    pub identity: Option<Identity>,
+    pub measure: Option<Measure>,
+    /// Its value in the rows that were written before it was added.
+    pub missing: Value,
+}
+
+impl Column {
+    /// A nullable column with no default, yet to be numbered.
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self {
+            id: 0,
+            name: name.into(),
+            ty,
+            not_null: false,
+            default: None,
+            generated: None,
+            identity: None,
+            measure: None,
+            missing: Value::Null,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PrimaryKey {
-    /// The constraint's name, such as `stats_pkey`.
+pub struct UniqueKey {
+    /// Such as `stats_pkey`.
     pub name: String,
     pub columns: Vec<usize>,
+    pub primary: bool,
+    /// Whether a row with a null in any of the columns is exempt.
+    pub nulls_distinct: bool,
+    /// False for `CREATE UNIQUE INDEX`.
+    pub is_constraint: bool,
+}
+
+impl UniqueKey {
+    pub fn primary(name: impl Into<String>, columns: Vec<usize>) -> Self {
+        Self { primary: true, ..Self::unique(name, columns) }
+    }
+
+    pub fn unique(name: impl Into<String>, columns: Vec<usize>) -> Self {
+        Self { name: name.into(), columns, primary: false, nulls_distinct: true, is_constraint: true }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub expr: StoredExpr,
+    /// False if rows that were there before it may fail it.
+    pub validated: bool,
+}
+
+/// Recorded for the tools that read it, and not enforced. Columns are named by id.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForeignKey {
+    pub name: String,
+    pub columns: Vec<u32>,
+    pub references: TableId,
+    pub referenced: Vec<u32>,
+    /// What followed the referenced columns, as SQL text.
+    pub options: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,18 +144,48 @@ impl PartitionBy {
             Self::Column(column) | Self::Time(_, column) | Self::Bucket(_, column) => column,
         }
     }
+
+    /// The same term of another column.
+    pub fn of(self, column: usize) -> Self {
+        match self {
+            Self::Column(_) => Self::Column(column),
+            Self::Time(unit, _) => Self::Time(unit, column),
+            Self::Bucket(buckets, _) => Self::Bucket(buckets, column),
+        }
+    }
 }
 
-/// What CREATE TABLE asks for.
+/// What CREATE TABLE asks for. Its columns will have the ids 1, 2, 3 and so on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TableDefinition {
     pub schema: String,
     pub name: String,
     pub columns: Vec<Column>,
-    pub primary_key: Option<PrimaryKey>,
+    pub keys: Vec<UniqueKey>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
     /// Empty for the default: the key, or with no key the order of arrival.
     pub sort_by: Vec<usize>,
     pub partition_by: Vec<PartitionBy>,
+    pub history: Duration,
+    pub parameters: Vec<(String, String)>,
+}
+
+impl Default for TableDefinition {
+    fn default() -> Self {
+        Self {
+            schema: crate::DEFAULT_SCHEMA.into(),
+            name: String::new(),
+            columns: Vec::new(),
+            keys: Vec::new(),
+            checks: Vec::new(),
+            foreign_keys: Vec::new(),
+            sort_by: Vec::new(),
+            partition_by: Vec::new(),
+            history: DEFAULT_HISTORY,
+            parameters: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,42 +193,105 @@ pub struct Table {
     pub id: TableId,
     pub schema: SchemaId,
     pub name: String,
+    /// Without those that were dropped.
     pub columns: Vec<Column>,
-    pub primary_key: Option<PrimaryKey>,
-    /// The order of rows within a tablet. Empty only if the table has no key.
+    /// None on an aggregate table.
+    pub keys: Vec<UniqueKey>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+    /// The order of rows within a tablet. On an aggregate table it is the key: every column that is not a measure.
     pub sort_by: Vec<usize>,
     pub partition_by: Vec<PartitionBy>,
+    /// How long a version stays readable once a later one has changed the table.
+    pub history: Duration,
+    /// The storage parameters as they were given.
+    pub parameters: Vec<(String, String)>,
+    pub next_column_id: u32,
     /// Counts changes to this definition. A write names the epoch that its rows were shaped for.
     pub epoch: u64,
 }
 
 impl Table {
-    /// Numbers the columns, makes the key's columns NOT NULL and settles the default sort order.
+    /// Numbers the columns and settles the rest.
     pub fn new(id: TableId, schema: SchemaId, definition: TableDefinition) -> Self {
-        let TableDefinition { name, mut columns, primary_key, mut sort_by, partition_by, .. } = definition;
-        let key = primary_key.as_ref().map_or(&[][..], |key| &key.columns);
-        for (position, column) in columns.iter_mut().enumerate() {
-            column.id = position as u32 + 1;
-            column.not_null |= key.contains(&position);
+        let TableDefinition {
+            name,
+            mut columns,
+            keys,
+            checks,
+            foreign_keys,
+            sort_by,
+            partition_by,
+            history,
+            parameters,
+            ..
+        } = definition;
+        columns.iter_mut().zip(1..).for_each(|(column, id)| column.id = id);
+        let next_column_id = columns.len() as u32 + 1;
+        let mut table = Self {
+            id,
+            schema,
+            name,
+            columns,
+            keys,
+            checks,
+            foreign_keys,
+            sort_by,
+            partition_by,
+            history,
+            parameters,
+            next_column_id,
+            epoch: 0,
+        };
+        table.settle();
+        table
+    }
+
+    /// Makes the primary key's columns NOT NULL, and completes the sort order: with an aggregate table's key columns,
+    /// or if it is empty with the primary key or else the first unique one.
+    pub fn settle(&mut self) {
+        for position in self.primary_key().map(|key| key.columns.clone()).unwrap_or_default() {
+            self.columns[position].not_null = true;
         }
-        if sort_by.is_empty() {
-            sort_by = key.to_vec();
+        if self.is_aggregate() {
+            for (position, column) in self.columns.iter().enumerate() {
+                if column.measure.is_none() && !self.sort_by.contains(&position) {
+                    self.sort_by.push(position);
+                }
+            }
+        } else if let (true, Some(key)) = (self.sort_by.is_empty(), self.primary_key().or(self.keys.first())) {
+            self.sort_by = key.columns.clone();
         }
-        Self { id, schema, name, columns, primary_key, sort_by, partition_by, epoch: 0 }
     }
 
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|candidate| candidate.name == column)
     }
 
-    /// The primary key's columns; none if the table has no key.
-    pub fn key_columns(&self) -> &[usize] {
-        self.primary_key.as_ref().map_or(&[], |key| &key.columns)
+    pub fn position_of_id(&self, id: u32) -> Option<usize> {
+        self.columns.iter().position(|candidate| candidate.id == id)
     }
 
-    /// Whether the sort order is the primary key, so that one index serves both.
-    pub fn is_sorted_by_key(&self) -> bool {
-        self.primary_key.as_ref().is_some_and(|key| key.columns == self.sort_by)
+    /// Where a scan finds each row's id, as if it were a last column.
+    pub fn row_id_position(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn type_at(&self, position: usize) -> Type {
+        self.columns.get(position).map_or(Type::Int8, |column| column.ty)
+    }
+
+    pub fn primary_key(&self) -> Option<&UniqueKey> {
+        self.keys.iter().find(|key| key.primary)
+    }
+
+    pub fn is_aggregate(&self) -> bool {
+        self.columns.iter().any(|column| column.measure.is_some())
+    }
+
+    /// Whether the sort order is this one of `keys`, so that one index serves both.
+    pub fn is_sorted_by(&self, key: usize) -> bool {
+        self.keys[key].columns == self.sort_by
     }
 
     /// Appends the key encoding of some columns of a whole row.
@@ -113,5 +299,31 @@ impl Table {
         for &position in columns {
             key::encode(&row[position], self.columns[position].ty, out);
         }
+    }
+
+    /// The same for one of `keys`. False, having appended nothing, if a null exempts the row from it.
+    pub fn encode_key(&self, key: usize, row: &[Value], out: &mut Vec<u8>) -> bool {
+        let key = &self.keys[key];
+        let is_exempt = key.nulls_distinct && key.columns.iter().any(|&position| row[position].is_null());
+        if !is_exempt {
+            self.encode(&key.columns, row, out);
+        }
+        !is_exempt
+    }
+
+    /// Also without the constraints and the terms of `sort_by` and `partition_by` that name the column.
+    pub fn without_column(&self, position: usize) -> Self {
+        let mut table = self.clone();
+        let id = table.columns.remove(position).id;
+        let moved = |other: usize| other - usize::from(other > position);
+        table.keys.retain(|key| !key.columns.contains(&position));
+        table.checks.retain(|check| check.expr.columns.iter().all(|(_, read)| *read != id));
+        table.foreign_keys.retain(|key| !key.columns.contains(&id));
+        table.sort_by.retain(|&other| other != position);
+        table.partition_by.retain(|term| term.column() != position);
+        let positions = table.keys.iter_mut().flat_map(|key| &mut key.columns).chain(&mut table.sort_by);
+        positions.for_each(|other| *other = moved(*other));
+        table.partition_by.iter_mut().for_each(|term| *term = term.of(moved(term.column())));
+        table
     }
 }
