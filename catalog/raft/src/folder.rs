@@ -31,11 +31,6 @@ pub fn require_space(disk: &dyn Disk, dir: &Path, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// Runs work that would stall the tasks that share a thread with its caller.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
-}
-
 pub fn damaged(path: &Path, how: impl Display) -> Error {
     Error::new(SqlState::DataCorrupted, format!("file \"{}\" is damaged: {how}", path.display()))
 }
@@ -61,6 +56,10 @@ impl Folder {
 
     pub fn create_and_lock(&self) -> Result<FolderLock> {
         self.disk.create_dir(&self.dir).map_err(|e| file_error("create directory", &self.dir, &e))?;
+        self.lock()
+    }
+
+    pub fn lock(&self) -> Result<FolderLock> {
         self.disk.lock(&self.dir).map_err(|e| match e.kind() {
             io::ErrorKind::WouldBlock => Error::new(
                 SqlState::ObjectInUse,

@@ -17,11 +17,12 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinHandle;
 
 use crate::envelope;
-use crate::folder::{Folder, blocking};
+use crate::folder::Folder;
 use crate::log::Log;
 use crate::network::NoPeers;
 use crate::seam::disk::Disk;
-use crate::state_machine::StateMachine;
+use crate::seam::host::blocking;
+use crate::state_machine::{LogSize, StateMachine};
 use crate::type_config::{Proposal, TypeConfig};
 
 const FOUNDER: u64 = 1;
@@ -116,6 +117,10 @@ impl Node {
     /// proposal that returned an error is not in the log.
     pub fn failure(&self) -> Option<Error> {
         self.group.failure()
+    }
+
+    pub fn log_size(&self) -> LogSize {
+        self.group.machine.log_size()
     }
 
     /// Stores a snapshot and deletes the log that it covers.

@@ -8,8 +8,9 @@ use openraft::LogIdOptionExt;
 use parking_lot::Mutex;
 
 use crate::envelope::{self, Magic};
-use crate::folder::{Folder, blocking};
+use crate::folder::Folder;
 use crate::log::Log;
+use crate::seam::host::blocking;
 use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
 
 const MAGIC: &Magic = b"FULMRSNP";

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
-use fulmar_state::{Catalog, Entry};
+use fulmar_state::Catalog;
 use fulmar_types::Result;
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -16,14 +16,23 @@ use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::folder::{Folder, blocking};
+use crate::folder::Folder;
 use crate::log::{Log, VerifiedLog};
 use crate::node::Tuning;
+use crate::seam::host::blocking;
 use crate::snapshot::{Image, Snapshot, SnapshotFile, Snapshots};
 use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
 
 /// What an entry costs in memory and at replay beyond its own bytes, so that many small ones also cause a snapshot.
 const ENTRY_WEIGHT_BYTES: u64 = 256;
+
+/// What a start would read.
+#[derive(Clone, Copy, Debug)]
+pub struct LogSize {
+    /// The entries since the last attempt at a snapshot, each with an allowance for the work of applying it.
+    pub backlog_bytes: u64,
+    pub snapshot_bytes: u64,
+}
 
 /// Clones share one machine.
 #[derive(Clone)]
@@ -77,6 +86,11 @@ impl StateMachine {
         self.0.backlog_bytes.load(Ordering::Relaxed) >= threshold
     }
 
+    pub fn log_size(&self) -> LogSize {
+        let backlog_bytes = self.0.backlog_bytes.load(Ordering::Relaxed);
+        LogSize { backlog_bytes, snapshot_bytes: self.0.snapshots.current_bytes() }
+    }
+
     pub fn clear_backlog(&self) {
         self.0.backlog_bytes.store(0, Ordering::Relaxed);
     }
@@ -124,9 +138,7 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
                 }
                 EntryPayload::Normal(proposal) => {
                     weight_bytes += proposal.0.len() as u64;
-                    let change: Entry = postcard::from_bytes(&proposal.0).map_err(|cause| {
-                        io::Error::other(format!("could not decode entry {}: {cause}", entry.log_id.index))
-                    })?;
+                    let change = proposal.decode(entry.log_id.index).map_err(io::Error::other)?;
                     Some(Arc::make_mut(&mut image.catalog).apply(&change))
                 }
             };

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{Commit, Entry, Outcome, TableId, Write};
+use fulmar_state::{Commit, Entry, Outcome, SchemaId, Table, TableDefinition, TableId, Write};
 use fulmar_types::{Result, SqlState};
 use futures::future::join_all;
 
-use crate::{Disk, Fault, Node, RealDisk, SimulatedDisk, Tuning};
+use crate::{Disk, Fault, Node, RealDisk, SimulatedDisk, StoppedLog, Tuning, simulate};
 
 const DIR: &str = "/log";
 const TUNING: Tuning = Tuning {
@@ -185,7 +185,8 @@ async fn a_full_disk_refuses_commits_until_there_is_room() {
     let disk = SimulatedDisk::default();
     let node = open(&disk).await.unwrap();
     let commit = |rows| {
-        let write = Write { table: TableId(1), epoch: 0, truncate: true, checked_at: 0, files: Vec::new(), rows };
+        let table = Table::new(TableId(1), SchemaId(1), TableDefinition::default());
+        let write = Write { truncate: true, rows, ..Write::to(&table) };
         Entry::Commit(Commit { writes: vec![write], ..Commit::default() })
     };
     disk.set_free_bytes(TUNING.headroom_bytes - 1);
@@ -202,4 +203,48 @@ async fn a_full_disk_refuses_commits_until_there_is_room() {
     assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
     assert!(node.failure().is_some());
     assert_eq!(applied(&open(&disk.after_kill()).await.unwrap()), 1);
+}
+
+#[test]
+fn a_simulation_makes_the_same_changes_each_time_and_still_shares_syncs() {
+    let run = || {
+        let disk = SimulatedDisk::default();
+        let body = |scheduler: crate::Scheduler| async move {
+            let node = open(&disk).await.unwrap();
+            let before = disk.file_syncs();
+            join_all((0..20).map(|_| node.propose(Entry::BeginLease))).await;
+            assert!(disk.file_syncs() - before < 20);
+            assert!(scheduler.unless_stuck(node.snapshot()).await.unwrap().is_ok());
+            assert!(scheduler.unless_stuck(std::future::pending::<()>()).await.is_none());
+            node.shutdown().await.unwrap();
+            disk.fingerprint()
+        };
+        simulate(body).unwrap()
+    };
+    assert_eq!(run(), run());
+}
+
+#[tokio::test]
+async fn a_stopped_log_is_read_without_a_change_and_each_damaged_file_is_named() {
+    let disk = SimulatedDisk::default();
+    let read = |disk: &SimulatedDisk| StoppedLog::read(Path::new(DIR), Arc::new(disk.clone()));
+    assert!(read(&disk).unwrap().is_none());
+    let node = open(&disk).await.unwrap();
+    propose(&node, 3).await;
+    node.snapshot().await.unwrap();
+    propose(&node, 20).await;
+    assert_eq!(read(&disk).err().unwrap().state(), SqlState::ObjectInUse);
+
+    let disk = disk.after_kill();
+    let before = disk.fingerprint();
+    assert_eq!(read(&disk).unwrap().unwrap().catalog.unwrap().leases().count(), 23);
+    assert_eq!(disk.fingerprint(), before);
+
+    let victims = [&files(&disk, ".log")[..2], &files(&disk, ".snapshot")[..]].concat();
+    for name in &victims {
+        disk.open(&Path::new(DIR).join(name)).unwrap().write_at(20, b"damage").unwrap();
+    }
+    let faults = read(&disk).unwrap().unwrap().catalog.unwrap_err();
+    assert_eq!(faults.len(), victims.len());
+    assert!(faults.iter().zip(&victims).all(|(fault, name)| fault.message().contains(name)), "{faults:?}");
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
-use fulmar_state::Outcome;
+use fulmar_state::{Entry, Outcome};
 use openraft::type_config::alias;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,12 @@ pub type SnapshotMeta = alias::SnapshotMetaOf<TypeConfig>;
 /// first time.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal(pub Bytes);
+
+impl Proposal {
+    pub fn decode(&self, index: u64) -> Result<Entry, String> {
+        postcard::from_bytes(&self.0).map_err(|cause| format!("could not decode entry {index}: {cause}"))
+    }
+}
 
 /// Never shows the bytes: they are users' rows.
 impl fmt::Display for Proposal {

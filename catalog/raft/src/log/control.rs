@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, Magic};
 use crate::folder::Folder;
+use crate::seam::host;
 use crate::type_config::{LogId, Vote};
 
 pub const NAME: &str = "control";
@@ -35,7 +36,7 @@ pub struct Segment {
 
 impl Control {
     pub fn empty() -> Self {
-        Self { salt: rand::random(), vote: None, snapshot: None, purged: None, segments: Vec::new(), sealed: true }
+        Self { salt: host::salt(), vote: None, snapshot: None, purged: None, segments: Vec::new(), sealed: true }
     }
 
     pub fn load(folder: &Folder) -> Result<Self> {

@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 
 use self::group_commit::Writer;
 use self::recovery::Recovered;
+pub use self::recovery::{holds_log, read_locked};
 use self::segment::Record;
 use crate::folder::Folder;
 use crate::node::Tuning;

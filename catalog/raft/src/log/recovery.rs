@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use fulmar_types::Result;
+use fulmar_types::{Error, Result};
 
 use super::control::{self, Control, Segment};
 use super::segment::{self, Identity, Record};
@@ -28,10 +28,15 @@ pub struct Recovered {
 
 pub fn read(folder: Folder) -> Result<Recovered> {
     let lock = folder.create_and_lock()?;
+    read_locked(folder, lock, &mut Err)
+}
+
+/// `damage` is given each segment's error, and decides whether to go on to the next.
+pub fn read_locked(folder: Folder, lock: FolderLock, damage: &mut dyn FnMut(Error) -> Result<()>) -> Result<Recovered> {
     let names = folder.list()?;
     let mut control = if names.iter().any(|name| name == control::NAME) {
         Control::load(&folder)?
-    } else if names.iter().any(|name| segment::number(name).or(snapshot::number(name)).is_some()) {
+    } else if holds_log(&names) {
         return Err(missing(&folder.path(control::NAME)));
     } else {
         Control::empty()
@@ -43,12 +48,20 @@ pub fn read(folder: Folder) -> Result<Recovered> {
     let count = control.segments.len();
     for (position, segment) in control.segments.iter_mut().enumerate() {
         let may_have_grown = position + 1 == count && !control.sealed;
-        unproven_frame = replay(&folder, control.salt, segment, may_have_grown, &mut entries)?;
+        match replay(&folder, control.salt, segment, may_have_grown, &mut entries) {
+            Ok(frame) => unproven_frame = frame,
+            Err(error) => damage(error)?,
+        }
     }
     if let Some(purged) = control.purged {
         entries = entries.split_off(&(purged.index + 1));
     }
     Ok(Recovered { folder, lock, control, entries, unproven_frame, leftovers })
+}
+
+/// Whether a folder with these files has ever held a log.
+pub fn holds_log(names: &[String]) -> bool {
+    names.iter().any(|name| name == control::NAME || segment::number(name).or(snapshot::number(name)).is_some())
 }
 
 fn leftovers(folder: &Folder, control: &Control, names: Vec<String>) -> Result<Vec<String>> {

@@ -2,4 +2,5 @@
 
 pub mod clock;
 pub mod disk;
+pub mod host;
 pub mod simulated_disk;

@@ -5,14 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::disk::{Disk, DiskFile, FolderLock};
+use super::disk::{Disk, DiskFile, FolderLock, ScratchFile};
 
 const SECTOR_BYTES: usize = 512;
 
@@ -40,6 +42,8 @@ struct State {
     fault: Option<(u64, Fault)>,
     free_bytes: Option<u64>,
     file_syncs: u64,
+    failed_changes: u64,
+    fingerprint: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +54,13 @@ struct Inode {
 }
 
 impl Inode {
+    fn write(&mut self, offset: u64, bytes: &[u8]) {
+        let (start, end) = (offset as usize, offset as usize + bytes.len());
+        self.cached.resize(self.cached.len().max(end), 0);
+        self.cached[start..end].copy_from_slice(bytes);
+        self.dirty_sectors.extend(start / SECTOR_BYTES..end.div_ceil(SECTOR_BYTES));
+    }
+
     fn store(&mut self, sector: usize) {
         let end = ((sector + 1) * SECTOR_BYTES).min(self.cached.len()).min(self.durable.len());
         let range = (sector * SECTOR_BYTES).min(end)..end;
@@ -69,6 +80,16 @@ impl SimulatedDisk {
 
     pub fn file_syncs(&self) -> u64 {
         self.0.lock().file_syncs
+    }
+
+    /// How many changes have met a fault.
+    pub fn failed_changes(&self) -> u64 {
+        self.0.lock().failed_changes
+    }
+
+    /// A hash of every change that was asked for, in order, with its file's name or bytes.
+    pub fn fingerprint(&self) -> u64 {
+        self.0.lock().fingerprint
     }
 
     /// What a new process would find if this one were killed now.
@@ -105,11 +126,17 @@ impl SimulatedDisk {
         survivor
     }
 
-    fn change(&self) -> io::Result<MutexGuard<'_, State>> {
+    fn change_name(&self, path: &Path) -> io::Result<MutexGuard<'_, State>> {
+        self.change(path.as_os_str().as_encoded_bytes())
+    }
+
+    fn change(&self, subject: &[u8]) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.0.lock();
+        state.fingerprint = xxh3_64_with_seed(subject, state.fingerprint);
         match state.fault {
             None => Ok(state),
             Some((0, fault)) => {
+                state.failed_changes += 1;
                 state.fault.take_if(|_| fault != Fault::Halt);
                 Err(io::Error::from_raw_os_error(if fault == Fault::Full { libc::ENOSPC } else { libc::EIO }))
             }
@@ -155,7 +182,7 @@ impl Disk for SimulatedDisk {
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        let state = &mut *self.change()?;
+        let state = &mut *self.change_name(dir)?;
         state.durable_names.retain(|path, _| path.parent() != Some(dir));
         let inside = state.names.iter().filter(|(path, _)| path.parent() == Some(dir));
         state.durable_names.extend(inside.map(|(path, &inode)| (path.clone(), inode)));
@@ -171,8 +198,20 @@ impl Disk for SimulatedDisk {
         Ok(state.inodes[state.inode(path)?].cached.clone())
     }
 
+    fn read_range(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let state = self.0.lock();
+        let bytes = &state.inodes[state.inode(path)?].cached;
+        let end = bytes.len().min(range.end as usize);
+        Ok(bytes[end.min(range.start as usize)..end].to_vec())
+    }
+
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        let state = self.0.lock();
+        Ok(state.inodes[state.inode(path)?].cached.len() as u64)
+    }
+
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
-        let mut state = self.change()?;
+        let mut state = self.change_name(path)?;
         let inode = state.inodes.len();
         state.inodes.push(Inode::default());
         state.names.insert(path.to_owned(), inode);
@@ -184,14 +223,39 @@ impl Disk for SimulatedDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let mut state = self.change()?;
+        let mut state = self.change_name(from)?;
         let inode = state.names.remove(from).ok_or(io::ErrorKind::NotFound)?;
         state.names.insert(to.to_owned(), inode);
         Ok(())
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        self.change()?.names.remove(path).ok_or(io::ErrorKind::NotFound)?;
+        self.change_name(path)?.names.remove(path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(())
+    }
+
+    fn scratch(&self, dir: &Path) -> io::Result<Box<dyn ScratchFile>> {
+        drop(self.change_name(dir)?);
+        Ok(Box::new(SimulatedScratch { disk: self.clone(), contents: Mutex::default() }))
+    }
+}
+
+struct SimulatedScratch {
+    disk: SimulatedDisk,
+    contents: Mutex<Inode>,
+}
+
+impl ScratchFile for SimulatedScratch {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        drop(self.disk.change(&offset.to_le_bytes())?);
+        self.contents.lock().write(offset, bytes);
+        Ok(())
+    }
+
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let contents = self.contents.lock();
+        let stored = contents.cached.get(offset as usize..offset as usize + bytes.len());
+        bytes.copy_from_slice(stored.ok_or(io::ErrorKind::UnexpectedEof)?);
         Ok(())
     }
 }
@@ -203,21 +267,17 @@ struct SimulatedFile {
 
 impl DiskFile for SimulatedFile {
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let inode = &mut self.disk.change()?.inodes[self.inode];
-        let (start, end) = (offset as usize, offset as usize + bytes.len());
-        inode.cached.resize(inode.cached.len().max(end), 0);
-        inode.cached[start..end].copy_from_slice(bytes);
-        inode.dirty_sectors.extend(start / SECTOR_BYTES..end.div_ceil(SECTOR_BYTES));
+        self.disk.change(bytes)?.inodes[self.inode].write(offset, bytes);
         Ok(())
     }
 
     fn set_len(&mut self, len: u64) -> io::Result<()> {
-        self.disk.change()?.inodes[self.inode].cached.resize(len as usize, 0);
+        self.disk.change(&len.to_le_bytes())?.inodes[self.inode].cached.resize(len as usize, 0);
         Ok(())
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        let mut state = self.disk.change().inspect_err(|_| {
+        let mut state = self.disk.change(b"sync").inspect_err(|_| {
             let mut state = self.disk.0.lock();
             if state.fault.is_none() {
                 state.inodes[self.inode].dirty_sectors.clear();
