@@ -1,8 +1,9 @@
 //! The binary form of every type, as the protocol and binary COPY carry it.
 
+use crate::array::write_array_binary;
 use crate::datetime::{MICROS_PER_DAY, check_date, check_timestamp, date_is_finite, timestamp_is_finite};
 use crate::text_io::write_string;
-use crate::{Error, Interval, Numeric, Result, SqlState, Type, Value, apply_modifier, check_text};
+use crate::{Error, Interval, Numeric, Result, SqlState, Type, Value, apply_modifier, check_text, clip_name, sketch};
 
 /// Reads `bytes` as a value of `ty`, and fits it to the type's modifier as an assignment does.
 pub fn parse_binary(bytes: &[u8], ty: Type) -> Result<Value> {
@@ -42,6 +43,17 @@ pub fn parse_binary(bytes: &[u8], ty: Type) -> Result<Value> {
             months: i32::from_be_bytes(take(&mut rest)?),
         }),
         Type::Uuid => Value::Uuid(take(&mut rest)?),
+        Type::Hll | Type::DdSketch => {
+            sketch::check(bytes, ty, SqlState::InvalidBinaryRepresentation)?;
+            Value::Bytes(std::mem::take(&mut rest).into())
+        }
+        Type::Oid | Type::RegClass => Value::Int(u32::from_be_bytes(take(&mut rest)?).into()),
+        Type::Name => match check_text(std::mem::take(&mut rest))? {
+            name if clip_name(name) == name => Value::Text(name.into()),
+            _ => return Err(Error::new(SqlState::NameTooLong, "identifier too long")),
+        },
+        Type::InternalChar => Value::Int(u8::from_be_bytes(take(&mut rest)?).into()),
+        Type::Array(_) => return Err(Error::unsupported("input of an array")),
     };
     if !rest.is_empty() {
         return Err(Error::new(SqlState::InvalidBinaryRepresentation, "incorrect binary data format"));
@@ -65,13 +77,15 @@ pub fn write_binary(value: &Value, ty: Type, out: &mut Vec<u8>) {
         (Value::Null, _) => {}
         (Value::Bool(value), _) => out.push((*value).into()),
         (Value::Int(n), Type::Int2) => out.extend_from_slice(&(*n as i16).to_be_bytes()),
-        (Value::Int(n), Type::Int4) => out.extend_from_slice(&(*n as i32).to_be_bytes()),
+        (Value::Int(n), Type::Int4 | Type::Oid | Type::RegClass) => out.extend_from_slice(&(*n as i32).to_be_bytes()),
+        (Value::Int(n), Type::InternalChar) => out.push(*n as u8),
         (Value::Int(n), Type::Numeric(_)) => Numeric::from(*n).write_wire(out),
         (Value::Int(n) | Value::Time(n) | Value::Timestamp(n), _) => out.extend_from_slice(&n.to_be_bytes()),
         (Value::Float(value), Type::Float4) => out.extend_from_slice(&(*value as f32).to_be_bytes()),
         (Value::Float(value), _) => out.extend_from_slice(&value.to_be_bytes()),
         (Value::Numeric(number), _) => number.write_wire(out),
         (Value::Text(text), _) => write_string(text, ty, out),
+        (Value::Bytes(array), Type::Array(element)) => write_array_binary(array, element, out),
         (Value::Bytes(bytes), _) => out.extend_from_slice(bytes),
         (Value::Date(days), _) => out.extend_from_slice(&days.to_be_bytes()),
         (Value::Interval(interval), _) => {

@@ -78,6 +78,7 @@ impl Error {
             Type::Date | Type::Time(_) | Type::Interval => {
                 (SqlState::DatetimeFieldOverflow, format!("{} out of range", ty.name()))
             }
+            Type::Oid | Type::RegClass => (SqlState::NumericValueOutOfRange, "OID out of range".into()),
             _ => (SqlState::NumericValueOutOfRange, format!("{ty} out of range")),
         };
         Self::new(state, message)

@@ -7,11 +7,14 @@
 //! | `numeric` | exact decimals with PostgreSQL's result scales |
 //! | [`datetime`] | the calendar, intervals, time zones, and their spellings |
 //! | `text_io`, `binary_io`, `style` | the two wire forms, and the settings that they depend on |
+//! | [`sketch`] | `hll` and `ddsketch`: their bytes, unions and estimates |
+//! | `array` | arrays of one dimension, and their wire forms |
 //! | `identifier` | quoting a name |
 //! | `column` | the Arrow array that holds each type; building and printing one |
 //! | [`key`] | bytes whose order is SQL's, and their hash |
 //! | `predicate`, `int_set` | tests on one column, and the zone maps that rule them out |
 
+mod array;
 mod binary_io;
 mod column;
 pub mod datetime;
@@ -23,6 +26,7 @@ mod modifier;
 mod numeric;
 mod pg_type;
 mod predicate;
+pub mod sketch;
 mod sqlstate;
 mod style;
 #[cfg(test)]
@@ -30,17 +34,18 @@ mod testing;
 mod text_io;
 mod value;
 
+pub use array::Element;
 pub use binary_io::{parse_binary, write_binary};
 pub use column::{ColumnBuilder, ColumnWriter, array_of, canonical, fixed_decimals, value_at};
 pub use datetime::{Interval, TimeZone};
 pub use error::{Error, ErrorFields, Result};
-pub use identifier::quote_identifier;
+pub use identifier::{clip_name, quote_identifier};
 pub use int_set::{IntSet, bounds};
 pub use modifier::apply_modifier;
 pub use numeric::Numeric;
 pub use pg_type::Type;
 pub use predicate::{CompareOp, Test, TextTest, Zone};
 pub use sqlstate::SqlState;
-pub use style::{ByteaOutput, DateFormat, DateOrder, IntervalStyle, Style};
-pub use text_io::{check_text, parse_bool, parse_text, to_text, write_text};
+pub use style::{ByteaOutput, DateFormat, DateOrder, IntervalStyle, Relations, Style};
+pub use text_io::{check_text, is_regclass_number, parse_bool, parse_text, to_text, write_text};
 pub use value::{Value, compare_floats};

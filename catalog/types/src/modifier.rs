@@ -1,7 +1,7 @@
 //! Fits a value to the length or precision that its type declares.
 
 use crate::datetime::timestamp_is_finite;
-use crate::{Error, Numeric, Result, SqlState, Type, Value};
+use crate::{Error, Numeric, Result, SqlState, Type, Value, clip_name};
 
 /// Rounds, cuts or refuses `value` as a cast to `ty` does. Only an `explicit` cast cuts more than spaces from a string.
 pub fn apply_modifier(value: Value, ty: Type, explicit: bool) -> Result<Value> {
@@ -42,6 +42,7 @@ pub(crate) fn fit_string(text: &str, ty: Type, explicit: bool) -> Result<&str> {
     let (text, length) = match ty {
         Type::Char(Some(length)) => (trim_padding(text), length as usize),
         Type::Varchar(Some(length)) => (text, length as usize),
+        Type::Name => return Ok(clip_name(text)),
         _ => return Ok(text),
     };
     if text.len() <= length { Ok(text) } else { cut_string(text, length, ty, explicit) }

@@ -5,6 +5,8 @@ use std::fmt;
 use arrow_schema::{DataType, IntervalUnit};
 use serde::{Deserialize, Serialize};
 
+use crate::Element;
+
 /// PostgreSQL counts a length word into the modifiers of strings and numerics.
 const MODIFIER_HEADER: i32 = 4;
 
@@ -33,11 +35,23 @@ pub enum Type {
     Uuid,
     /// A string literal or a null whose context has not given it a type.
     Unknown,
+    /// The sketches are held as bytes, in the forms of [`sketch`](crate::sketch).
+    Hll,
+    DdSketch,
+    /// Held as an integer from 0 to `u32::MAX`.
+    Oid,
+    /// An oid whose text form is its relation's name.
+    RegClass,
+    /// A string of up to 63 bytes.
+    Name,
+    /// `"char"`: one byte, held as an integer from 0 to 255.
+    InternalChar,
+    Array(Element),
 }
 
 impl Type {
-    /// Every type, without modifiers.
-    pub const ALL: [Self; 18] = [
+    /// Every type but the arrays, without modifiers.
+    pub const ALL: [Self; 24] = [
         Self::Bool,
         Self::Int2,
         Self::Int4,
@@ -56,6 +70,12 @@ impl Type {
         Self::Interval,
         Self::Uuid,
         Self::Unknown,
+        Self::Hll,
+        Self::DdSketch,
+        Self::Oid,
+        Self::RegClass,
+        Self::Name,
+        Self::InternalChar,
     ];
 
     /// `pg_type`'s oid, typname and typlen, and the name in SQL.
@@ -79,6 +99,15 @@ impl Type {
             Self::Interval => (1186, "interval", 16, "interval"),
             Self::Uuid => (2950, "uuid", 16, "uuid"),
             Self::Unknown => (705, "unknown", -2, "unknown"),
+            // PostgreSQL's releases give no object an oid from 8000 to 9999.
+            Self::Hll => (9001, "hll", -1, "hll"),
+            Self::DdSketch => (9002, "ddsketch", -1, "ddsketch"),
+            Self::Oid => (26, "oid", 4, "oid"),
+            Self::RegClass => (2205, "regclass", 4, "regclass"),
+            Self::Name => (19, "name", 64, "name"),
+            Self::InternalChar => (18, "char", 1, "\"char\""),
+            Self::Array(Element::Text) => (1009, "_text", -1, "text[]"),
+            Self::Array(Element::Name) => (1003, "_name", -1, "name[]"),
         }
     }
 
@@ -132,9 +161,10 @@ impl Type {
     pub fn arrow(self) -> DataType {
         match self {
             Self::Bool => DataType::Boolean,
-            Self::Int2 => DataType::Int16,
+            Self::Int2 | Self::InternalChar => DataType::Int16,
             Self::Int4 | Self::Date => DataType::Int32,
             Self::Int8 | Self::Time(_) | Self::Timestamp(_) | Self::Timestamptz(_) => DataType::Int64,
+            Self::Oid | Self::RegClass => DataType::Int64,
             Self::Float4 => DataType::Float32,
             Self::Float8 => DataType::Float64,
             Self::Numeric(_) => match self.fixed_decimal() {
@@ -142,8 +172,8 @@ impl Type {
                 Some((precision, scale)) => DataType::Decimal128(precision, scale as i8),
                 None => DataType::BinaryView,
             },
-            Self::Text | Self::Varchar(_) | Self::Char(_) | Self::Unknown => DataType::Utf8View,
-            Self::Bytea | Self::Uuid => DataType::BinaryView,
+            Self::Text | Self::Varchar(_) | Self::Char(_) | Self::Name | Self::Unknown => DataType::Utf8View,
+            Self::Bytea | Self::Uuid | Self::Hll | Self::DdSketch | Self::Array(_) => DataType::BinaryView,
             Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
         }
     }
@@ -166,9 +196,28 @@ impl Type {
         matches!(self, Self::Float4 | Self::Float8)
     }
 
-    /// Text, varchar or char.
+    /// Text, varchar, char or name.
     pub fn is_string(self) -> bool {
-        matches!(self, Self::Text | Self::Varchar(_) | Self::Char(_))
+        matches!(self, Self::Text | Self::Varchar(_) | Self::Char(_) | Self::Name)
+    }
+
+    pub fn is_sketch(self) -> bool {
+        matches!(self, Self::Hll | Self::DdSketch)
+    }
+
+    /// Oid or regclass.
+    pub fn is_oid(self) -> bool {
+        matches!(self, Self::Oid | Self::RegClass)
+    }
+
+    /// Whether its values are [`Value::Bytes`](crate::Value::Bytes).
+    pub fn holds_bytes(self) -> bool {
+        matches!(self, Self::Bytea | Self::Hll | Self::DdSketch | Self::Array(_))
+    }
+
+    /// Whether SQL can compare, sort and group its values, and so have them in a key.
+    pub fn is_comparable(self) -> bool {
+        !matches!(self, Self::Hll | Self::DdSketch | Self::Array(_))
     }
 }
 

@@ -1,6 +1,9 @@
 //! The session settings that text forms depend on.
 
-use crate::TimeZone;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use crate::{Result, TimeZone};
 
 #[derive(Clone, Debug)]
 pub struct Style {
@@ -13,6 +16,17 @@ pub struct Style {
     pub extra_float_digits: i32,
     /// The instant that `now`, `today` and their like refer to, as a timestamp.
     pub now: i64,
+    /// Set only for a statement that may read or print a `regclass`. Without it those are numbers.
+    pub relations: Option<Arc<dyn Relations>>,
+}
+
+/// The names of the tables, keys and sequences that a statement can see.
+pub trait Relations: Debug + Send + Sync {
+    /// `name` is spelt as in SQL: perhaps qualified, perhaps quoted.
+    fn oid_of(&self, name: &str) -> Result<u32>;
+
+    /// Quoted and qualified where it must be.
+    fn name_of(&self, oid: u32) -> Option<String>;
 }
 
 impl Default for Style {
@@ -25,6 +39,7 @@ impl Default for Style {
             bytea_output: ByteaOutput::default(),
             extra_float_digits: 1,
             now: 0,
+            relations: None,
         }
     }
 }

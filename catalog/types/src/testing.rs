@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use crate::datetime::MICROS_PER_DAY;
 use crate::{
     ByteaOutput, DateFormat, DateOrder, Interval, IntervalStyle, Numeric, Result, Style, TimeZone, Type, Value,
-    apply_modifier,
+    apply_modifier, sketch,
 };
 
 /// Every type, with a modifier for each kind of array and each kind of fitting.
@@ -45,7 +45,7 @@ pub fn value(rng: &mut StdRng, ty: Type) -> Value {
         Type::Float8 => Value::Float(f64::from_bits(rng.random())),
         Type::Numeric(_) if special => Value::Numeric(Numeric::from_f64(float)),
         Type::Numeric(_) => Value::Numeric(finite_numeric(rng)),
-        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Unknown => {
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name | Type::Unknown => {
             Value::Text((0..length).map(|_| ['\u{1}', ' ', 'a', 'é', '\u{10ffff}'].choose(rng).unwrap()).collect())
         }
         Type::Bytea => Value::Bytes((0..length).map(|_| *[0, 1, 2, b'\\', 0xfe, 0xff].choose(rng).unwrap()).collect()),
@@ -64,6 +64,19 @@ pub fn value(rng: &mut StdRng, ty: Type) -> Value {
             Value::Interval(Interval::new(integer(rng, 31) as i32, integer(rng, 31) as i32, integer(rng, 63) as i64))
         }
         Type::Uuid => Value::Uuid(integer(rng, 128).to_be_bytes()),
+        Type::Hll | Type::DdSketch => {
+            let mut union = sketch::Union::new(ty);
+            for n in (0..length).map(|_| integer(rng, 16) as i64) {
+                union.add(&match ty {
+                    Type::Hll => sketch::hll_of(&Value::Int(n), Type::Int8, &mut Vec::new()),
+                    _ => sketch::ddsketch_of(n as f64).unwrap(),
+                });
+            }
+            Value::Bytes(union.to_bytes())
+        }
+        Type::Oid | Type::RegClass => Value::Int((integer(rng, 32) as u32).into()),
+        Type::InternalChar => Value::Int(rng.random::<u8>().into()),
+        Type::Array(element) => element.array((0..length).map(|_| value(rng, element.ty()))),
     };
     apply_modifier(value, ty, true).unwrap_or(Value::Null)
 }

@@ -151,7 +151,7 @@ impl ColumnBuilder {
                 return Ok(());
             }
             (_, Value::Numeric(number)) => return self.push_numeric(number),
-            (_, Value::Int(n)) if !ty.is_integer() => return self.push_numeric(&(*n).into()),
+            (_, Value::Int(n)) if matches!(ty, Type::Numeric(_)) => return self.push_numeric(&(*n).into()),
             (Values::Bool(values), Value::Bool(value)) => values.append(*value),
             (Values::Int16(values), Value::Int(n)) => values.push((*n).try_into().map_err(too_wide)?),
             (Values::Int32(values), Value::Int(n)) => values.push((*n).try_into().map_err(too_wide)?),
@@ -163,7 +163,7 @@ impl ColumnBuilder {
             (Values::Float64(values), Value::Float(value)) => values.push(*value),
             (Values::Interval(values), Value::Interval(interval)) => values.push((*interval).into()),
             (Values::Strings(views), Value::Text(text)) => views.push(fit_string(text, ty, false)?.as_bytes())?,
-            (Values::Bytes(views), Value::Bytes(bytes)) if ty == Type::Bytea => views.push(bytes)?,
+            (Values::Bytes(views), Value::Bytes(bytes)) if ty.holds_bytes() => views.push(bytes)?,
             (Values::Bytes(views), Value::Uuid(bytes)) if ty == Type::Uuid => views.push(bytes)?,
             _ => return Err(Error::internal(format!("a column of type {ty} cannot hold {value:?}"))),
         }
@@ -195,12 +195,14 @@ impl ColumnBuilder {
         let plain = || integer::parse_plain_decimal(text.as_bytes());
         let widened = |digits: Digits| plain().and_then(|(mantissa, scale)| digits.widen(mantissa, scale));
         match (&mut self.values, ty) {
-            (Values::Int16(values), _) => values.push(integer::parse(text, Type::Int2)? as i16),
+            (Values::Int16(values), Type::Int2) => values.push(integer::parse(text, Type::Int2)? as i16),
             (Values::Int32(values), Type::Int4) => values.push(integer::parse(text, Type::Int4)? as i32),
             (Values::Int32(values), _) => values.push(parse::date(text, style)?),
             (Values::Int64(values), Type::Int8) => values.push(integer::parse(text, Type::Int8)?),
             (Values::Int64(values), Type::Time(_)) => values.push(fit_micros(parse::time(text, style)?, ty)),
-            (Values::Int64(values), _) => values.push(fit_micros(parse::timestamp(text, ty, style)?, ty)),
+            (Values::Int64(values), Type::Timestamp(_) | Type::Timestamptz(_)) => {
+                values.push(fit_micros(parse::timestamp(text, ty, style)?, ty))
+            }
             (Values::Float32(values), _) => values.push(float::parse(text, Type::Float4)? as f32),
             (Values::Float64(values), _) => values.push(float::parse(text, Type::Float8)?),
             (Values::Strings(views), _) => views.push(fit_string(refuse_nul(text)?, ty, false)?.as_bytes())?,
@@ -220,7 +222,9 @@ impl ColumnBuilder {
     /// Adds what [`parse_binary`] would make of `bytes`.
     pub fn push_binary(&mut self, bytes: &[u8]) -> Result<()> {
         match (&mut self.values, self.ty) {
-            (Values::Strings(views), ty) => views.push(fit_string(check_text(bytes)?, ty, false)?.as_bytes())?,
+            (Values::Strings(views), ty) if ty != Type::Name => {
+                views.push(fit_string(check_text(bytes)?, ty, false)?.as_bytes())?
+            }
             (Values::Bytes(views), Type::Bytea) => views.push(bytes)?,
             (_, ty) => return self.push(&parse_binary(bytes, ty)?),
         }

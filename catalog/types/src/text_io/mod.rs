@@ -1,16 +1,19 @@
 //! The text form of every type, as PostgreSQL reads and writes it.
 
 pub(crate) mod bytea;
+mod catalog;
 pub(crate) mod float;
 pub(crate) mod integer;
 #[cfg(test)]
 mod tests;
 pub(crate) mod uuid;
 
+pub use catalog::is_regclass_number;
 pub(crate) use integer::{split_radix, split_sign, take_digits};
 
+use crate::array::write_array_text;
 use crate::datetime::{format, interval_format, interval_parse, parse};
-use crate::{Error, Result, SqlState, Style, Type, Value, apply_modifier};
+use crate::{ByteaOutput, Error, Result, SqlState, Style, Type, Value, apply_modifier, sketch};
 
 /// Reads `text` as a value of `ty`, and fits it to the type's modifier as an assignment does.
 pub fn parse_text(text: &str, ty: Type, style: &Style) -> Result<Value> {
@@ -19,13 +22,25 @@ pub fn parse_text(text: &str, ty: Type, style: &Style) -> Result<Value> {
         Type::Int2 | Type::Int4 | Type::Int8 => Value::Int(integer::parse(text, ty)?),
         Type::Float4 | Type::Float8 => Value::Float(float::parse(text, ty)?),
         Type::Numeric(_) => Value::Numeric(text.parse()?),
-        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Unknown => Value::Text(refuse_nul(text)?.into()),
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name | Type::Unknown => {
+            Value::Text(refuse_nul(text)?.into())
+        }
         Type::Bytea => Value::Bytes(bytea::parse(text)?),
         Type::Date => Value::Date(parse::date(text, style)?),
         Type::Time(_) => Value::Time(parse::time(text, style)?),
         Type::Timestamp(_) | Type::Timestamptz(_) => Value::Timestamp(parse::timestamp(text, ty, style)?),
         Type::Interval => Value::Interval(interval_parse::parse(text, style.interval_style)?),
         Type::Uuid => Value::Uuid(uuid::parse(text)?),
+        Type::Hll | Type::DdSketch => {
+            let bytes = text.strip_prefix("\\x").and_then(|digits| hex::decode(digits).ok());
+            let bytes = bytes.ok_or_else(|| invalid_syntax(ty, text))?;
+            sketch::check(&bytes, ty, SqlState::InvalidTextRepresentation)?;
+            Value::Bytes(bytes)
+        }
+        Type::Oid => Value::Int(catalog::parse_oid(text)?),
+        Type::RegClass => Value::Int(catalog::parse_regclass(text, style)?),
+        Type::InternalChar => Value::Int(catalog::parse_internal_char(refuse_nul(text)?).into()),
+        Type::Array(_) => return Err(Error::unsupported("input of an array")),
     };
     apply_modifier(value, ty, false)
 }
@@ -35,11 +50,19 @@ pub fn write_text(value: &Value, ty: Type, style: &Style, out: &mut Vec<u8>) {
     match value {
         Value::Null => {}
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
-        Value::Int(n) => integer::write(*n, out),
+        Value::Int(n) => match ty {
+            Type::RegClass => catalog::write_regclass(*n, style, out),
+            Type::InternalChar => catalog::write_internal_char(*n as u8, out),
+            _ => integer::write(*n, out),
+        },
         Value::Float(value) => float::write(*value, ty, style.extra_float_digits, out),
         Value::Numeric(number) => number.write_text(out),
         Value::Text(text) => write_string(text, ty, out),
-        Value::Bytes(bytes) => bytea::write(bytes, style.bytea_output, out),
+        Value::Bytes(bytes) => match ty {
+            Type::Array(element) => write_array_text(bytes, element, style, out),
+            Type::Hll | Type::DdSketch => bytea::write(bytes, ByteaOutput::Hex, out),
+            _ => bytea::write(bytes, style.bytea_output, out),
+        },
         Value::Date(days) => format::date(*days, style, out),
         Value::Time(micros) => format::time(*micros, out),
         Value::Timestamp(micros) => format::timestamp(*micros, ty, style, out),

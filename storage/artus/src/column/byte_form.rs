@@ -32,7 +32,7 @@ pub enum ByteForm {
 impl ByteForm {
     pub fn of(ty: Type) -> Option<Self> {
         Some(match (ty, ty.arrow()) {
-            (Type::Bytea, _) => Self::Bytea,
+            _ if ty.holds_bytes() => Self::Bytea,
             (Type::Uuid, _) => Self::Uuid,
             (Type::Interval, _) => Self::Interval,
             (Type::Numeric(_), DataType::BinaryView) => Self::Numeric,

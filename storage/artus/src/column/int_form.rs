@@ -43,9 +43,9 @@ impl IntForm {
     pub fn of(ty: Type, scale: u8) -> Option<Self> {
         Some(match ty {
             Type::Bool => Self::Bool,
-            Type::Int2 => Self::Int2,
+            Type::Int2 | Type::InternalChar => Self::Int2,
             Type::Int4 => Self::Int4,
-            Type::Int8 => Self::Int8,
+            Type::Int8 | Type::Oid | Type::RegClass => Self::Int8,
             Type::Date => Self::Date,
             Type::Time(_) => Self::Time,
             Type::Timestamp(_) | Type::Timestamptz(_) => Self::Timestamp,
