@@ -85,8 +85,8 @@ pub struct Rewritten {
     pub files: Vec<Arc<DataFile>>,
     /// The table's `changed_at` when the rewrite caught up. It must not have moved.
     pub read_at: u64,
-    /// The rows left out because they are dead, or because this commit deletes them.
-    pub purged: RowSet,
+    /// The rows of `files` that are deleted, by earlier commits or by this one.
+    pub dead: RowSet,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -109,6 +109,19 @@ impl TableState {
         if id < self.ids.tracked { self.ids.live.contains(id) } else { id < self.ids.next }
     }
 
+    /// Every id that is not live, whether or not its row is still stored.
+    pub fn deleted_ids(&self) -> RowSet {
+        let mut ids = RowSet::new();
+        ids.insert_range(0..self.ids.tracked);
+        ids.difference(&self.ids.live)
+    }
+
+    pub fn live_ids(&self) -> RowSet {
+        let mut live = self.ids.live.clone();
+        live.insert_range(self.ids.tracked..self.ids.next);
+        live
+    }
+
     pub fn are_live(&self, ids: &RowSet) -> bool {
         ids.iter().all(|id| self.is_live(id))
     }
@@ -118,6 +131,11 @@ impl TableState {
         rows_in(&self.files) + self.fresh.len() as u64
     }
 
+    /// Without those kept only for old versions.
+    pub fn file_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+
     /// No earlier version is read from this state.
     pub fn oldest_version(&self) -> u64 {
         self.trail.since
@@ -125,7 +143,7 @@ impl TableState {
 
     /// Its own, and those that it keeps for old versions. A file may come twice.
     pub fn named_files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
-        self.files.iter().chain(self.trail.files())
+        self.files.iter().chain(self.retired_files()).chain(self.archives())
     }
 
     pub(crate) fn set_files(&mut self, files: Vec<Arc<DataFile>>) {

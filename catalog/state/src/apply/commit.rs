@@ -22,9 +22,11 @@ impl Catalog {
         next.truncate(commit)?;
         next.define(&commit.definitions)?;
         next.write(commit)?;
-        for alteration in &commit.definitions.altered {
-            if let Some(rewritten) = &alteration.rewritten {
-                next.state_mut(alteration.table.id)?.dead.remove(&rewritten.purged);
+        for write in &commit.writes {
+            // The rewrite left most of these rows out, so no merge would ever find and purge them.
+            let alteration = commit.definitions.altered.iter().find(|altered| altered.table.id == write.table);
+            if let Some(rewritten) = alteration.and_then(|alteration| alteration.rewritten.as_ref()) {
+                next.state_mut(write.table)?.dead.remove(&write.deletes.difference(&rewritten.dead));
             }
         }
         commit.definitions.snapshots.iter().try_for_each(|change| next.change_snapshot(change, commit.time))?;

@@ -108,7 +108,7 @@ fn alter(state: &mut TableState, alteration: &Alteration, version: u64) {
             files.iter_mut().for_each(|file| file.versions = versions.clone());
         }
         state.set_files(files.into_iter().map(Arc::new).collect());
-        state.dead.remove(&rewritten.purged);
+        state.dead = rewritten.dead.clone();
         (state.table, state.fresh) = (table, Fresh::default());
     } else {
         state.reshape(table);

@@ -85,6 +85,8 @@ impl Catalog {
     }
 
     pub(crate) fn change_snapshot(&mut self, change: &SnapshotChange, time: i64) -> Result<(), Refusal> {
+        // A plan may have been bound to the definitions that the name stood for.
+        self.schema_epoch += 1;
         let (history, version) = (&mut self.history, self.version);
         match change {
             SnapshotChange::Create(name) => {

@@ -38,10 +38,6 @@ impl Trail {
         Self { since, listed_deletes: Vector::new(), bulk_deletes: Vector::new(), retired: Arc::new([]) }
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
-        self.retired.iter().flat_map(|retired| retired.files.iter().chain(&retired.archive))
-    }
-
     pub fn record_deletes(&mut self, version: u64, rows: &RowSet) {
         if rows.len() > MAX_LISTED_DELETES {
             self.bulk_deletes.push_back((version, rows.clone()));
@@ -104,6 +100,16 @@ impl Trail {
 }
 
 impl TableState {
+    /// The inputs of merges, which old versions still read.
+    pub fn retired_files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
+        self.trail.retired.iter().flat_map(|retired| &retired.files)
+    }
+
+    /// The files that hold rows which were fresh at some old version.
+    pub fn archives(&self) -> impl Iterator<Item = &Arc<DataFile>> {
+        self.trail.retired.iter().flat_map(|retired| &retired.archive)
+    }
+
     /// This state at a version that its trail leads back to, and the archives that hold fresh rows which it lacks.
     pub(super) fn rewound(&self, version: u64) -> (Self, Vec<Arc<DataFile>>) {
         let trail = &self.trail;

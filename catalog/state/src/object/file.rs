@@ -1,5 +1,6 @@
 //! What the catalog knows of an Artus file: enough to prune, seek and plan merges without reading it.
 
+use std::fmt;
 use std::ops::{Range, RangeInclusive};
 
 use bytes::Bytes;
@@ -14,6 +15,13 @@ pub struct LeaseId(pub u64);
 pub struct FileId {
     pub lease: LeaseId,
     pub number: u64,
+}
+
+/// As in the file's name.
+impl fmt::Display for FileId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:06}-{:08}", self.lease.0, self.number)
+    }
 }
 
 /// The least and the greatest of some encoded keys.

@@ -98,6 +98,21 @@ impl RowSet {
         rest
     }
 
+    /// Those of `ids` that are in one of the two sets alone, in no order. It skips shared chunks too.
+    pub fn differences<'a>(&'a self, other: &'a Self, ids: Range<u64>) -> impl Iterator<Item = u64> {
+        [(self, other), (other, self)].into_iter().flat_map(move |(one, other)| {
+            let ids = ids.clone();
+            one.chunks.range(chunks_of(&ids)).flat_map(move |(&chunk, bits)| {
+                let only = match other.chunks.get(&chunk) {
+                    Some(others) if Arc::ptr_eq(bits, others) => RoaringBitmap::new(),
+                    Some(others) => &**bits - &**others,
+                    None => RoaringBitmap::clone(bits),
+                };
+                only.into_range(within(&ids, chunk)).map(move |low| chunk << CHUNK_BITS | u64::from(low))
+            })
+        })
+    }
+
     fn edit(&mut self, chunk: u64, change: impl FnOnce(&mut RoaringBitmap)) {
         let bits = Arc::make_mut(self.chunks.entry(chunk).or_default());
         self.len -= bits.len();

@@ -1,5 +1,8 @@
 //! Scripts of entries, with what each must answer.
 
+mod history;
+mod row_set;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,12 +18,10 @@ const LEASE: LeaseId = LeaseId(1);
 
 fn table(id: TableId, name: &str, keyed: bool) -> Arc<Table> {
     let definition = TableDefinition {
-        schema: DEFAULT_SCHEMA.into(),
         name: name.into(),
-        columns: vec![Column { id: 0, name: "k".into(), ty: Type::Int8, not_null: false, default: None }],
-        primary_key: keyed.then(|| PrimaryKey { name: format!("{name}_pkey"), columns: vec![0] }),
-        sort_by: Vec::new(),
-        partition_by: Vec::new(),
+        columns: vec![Column::new("k", Type::Int8)],
+        keys: Vec::from_iter(keyed.then(|| UniqueKey::primary(format!("{name}_pkey"), vec![0]))),
+        ..TableDefinition::default()
     };
     Arc::new(Table::new(id, Catalog::new().schema_named(DEFAULT_SCHEMA).unwrap().id, definition))
 }
@@ -51,7 +52,11 @@ fn file(number: u64, first: i64, last: i64) -> DataFile {
         decoded_bytes: 16,
         row_ids: RowIds::Stored,
         versions: 0..=0,
-        keys: Some(span),
+        id_span: 0..2,
+        since: 0,
+        delta: Delta::default(),
+        partial: false,
+        keys: vec![Some(span)],
         zones: vec![Zone { min: Value::Int(first), max: Value::Int(last), nulls: 0, rows: 2, distinct: 2 }],
         tablets: vec![tablet],
     }
@@ -59,7 +64,7 @@ fn file(number: u64, first: i64, last: i64) -> DataFile {
 
 fn rows(table: TableId, checked_at: u64, keys: &[i64]) -> Write {
     let rows = keys.iter().map(|&key| Row::from([Value::Int(key)])).collect();
-    Write { table, epoch: 0, truncate: false, checked_at, files: Vec::new(), rows }
+    Write { checked_at, rows, ..Write::to(&self::table(table, "", false)) }
 }
 
 fn commit(writes: impl Into<Vec<Write>>) -> Entry {
@@ -75,7 +80,33 @@ fn load(checked_at: u64, file: DataFile) -> Entry {
 }
 
 fn ddl(dropped: &[TableId], created: &[Arc<Table>]) -> Entry {
-    Entry::Commit(Commit { dropped: dropped.into(), created: created.into(), writes: Vec::new() })
+    define(Definitions { dropped: dropped.into(), created: created.into(), ..Definitions::default() })
+}
+
+fn define(definitions: Definitions) -> Entry {
+    Entry::Commit(Commit { definitions, ..Commit::default() })
+}
+
+fn alter(table: Table) -> Entry {
+    let (from_epoch, table) = (table.epoch, Arc::new(Table { epoch: table.epoch + 1, ..table }));
+    define(Definitions { altered: vec![Alteration { table, from_epoch, rewritten: None }], ..Definitions::default() })
+}
+
+fn deleting(ids: &[u64], write: Write) -> Write {
+    Write { deletes: ids.iter().copied().collect(), ..write }
+}
+
+fn replace(read_at: u64, inputs: Inputs, file: DataFile) -> Replace {
+    let files = vec![Arc::new(file)];
+    Replace { table: T, epoch: 0, read_at, inputs, files, purged: RowSet::new(), archive: Vec::new() }
+}
+
+fn flush(read_at: u64, first_row: u64, file: DataFile) -> Entry {
+    Entry::Replace(replace(read_at, Inputs::Fresh { first_row, rows: 2 }, file))
+}
+
+fn merge(read_at: u64, numbers: &[u64], file: DataFile) -> Replace {
+    replace(read_at, Inputs::Files(numbers.iter().map(|&number| FileId { lease: LEASE, number }).collect()), file)
 }
 
 /// Also checks that a refusal changes nothing, and that a restored snapshot goes on as the original does.
@@ -123,12 +154,12 @@ fn a_file_conflicts_by_its_span_until_the_writer_has_checked_it() {
 
 #[test]
 fn a_key_still_conflicts_after_a_flush_and_a_merge() {
-    let rewritten = |number| vec![Arc::new(DataFile { versions: 2..=2, ..file(number, 7, 9) })];
-    let merge = Entry::Merge { table: T, replaced: vec![file(1, 7, 9).id], files: rewritten(2) };
+    let rewritten = |number| DataFile { versions: 2..=2, ..file(number, 7, 9) };
+    let merge = Entry::Replace(merge(3, &[1], rewritten(2)));
     let catalog = run([
         (insert(1, &[7, 9]), Applied(2)),
         (insert(2, &[11]), Applied(3)),
-        (Entry::Flush { table: T, first_row: 0, files: rewritten(1) }, Applied(3)),
+        (flush(3, 0, rewritten(1)), Applied(3)),
         (insert(1, &[7]), Refused(KeysUnchecked(T))),
         (merge.clone(), Applied(3)),
         (merge, Refused(Superseded)),
@@ -136,8 +167,8 @@ fn a_key_still_conflicts_after_a_flush_and_a_merge() {
     ]);
     let state = catalog.state(T).unwrap();
     assert_eq!((state.files.len(), state.fresh.len()), (1, 1));
-    assert!(state.fresh.get(&state.table, &encoded(11)).is_some());
-    assert!(state.fresh.get(&state.table, &encoded(7)).is_none());
+    assert!(state.fresh.get(&state.table, 0, &encoded(11)).is_some());
+    assert!(state.fresh.get(&state.table, 0, &encoded(7)).is_none());
 }
 
 #[test]
@@ -145,11 +176,89 @@ fn truncation_frees_keys_and_overtakes_a_flush_but_reuses_no_row_id() {
     let catalog = run([
         (insert(1, &[7, 9]), Applied(2)),
         (commit([Write { truncate: true, ..rows(T, 0, &[7, 8]) }]), Applied(3)),
-        (Entry::Flush { table: T, first_row: 0, files: vec![Arc::new(file(1, 7, 9))] }, Refused(Superseded)),
+        (flush(2, 0, file(1, 7, 9)), Refused(Superseded)),
         (load(3, file(2, 9, 10)), Applied(4)),
     ]);
     let file = &catalog.state(T).unwrap().files[0];
     assert_eq!((file.row_ids, file.versions.clone()), (RowIds::From(4), 4..=4));
+}
+
+#[test]
+fn a_row_is_deleted_once_even_after_a_merge_has_dropped_it() {
+    let purging = |ids: &[u64]| {
+        Entry::Replace(Replace { purged: ids.iter().copied().collect(), ..merge(4, &[1, 2], file(3, 2, 4)) })
+    };
+    let catalog = run([
+        (load(1, file(1, 1, 2)), Applied(2)),
+        (load(2, file(2, 3, 4)), Applied(3)),
+        (commit([deleting(&[0, 2], rows(T, 3, &[1]))]), Applied(4)),
+        (commit([deleting(&[1, 2], rows(T, 4, &[]))]), Refused(RowsChanged(T))),
+        (purging(&[0]), Refused(Miscounted)),
+        (purging(&[0, 1]), Refused(Superseded)),
+        (purging(&[0, 2]), Applied(4)),
+        (commit([deleting(&[2], rows(T, 4, &[]))]), Refused(RowsChanged(T))),
+        (commit([deleting(&[5], rows(T, 4, &[]))]), Refused(RowsChanged(T))),
+        (commit([deleting(&[1], rows(T, 4, &[1]))]), Refused(KeysUnchecked(T))),
+        (commit([deleting(&[1, 4], rows(T, 4, &[1]))]), Applied(5)),
+    ]);
+    let state = catalog.state(T).unwrap();
+    assert_eq!(Vec::from_iter(state.dead.iter()), [1, 4]);
+    assert_eq!(Vec::from_iter(state.deleted_ids().iter()), [0, 1, 2, 4]);
+    assert_eq!(state.fresh.get(&state.table, 0, &encoded(1)).unwrap().id, 5);
+}
+
+#[test]
+fn deleted_facts_are_never_merged_with_later_ones() {
+    let mut counters = Table::clone(&table(T, "t", false));
+    counters.columns[0].measure = Some(Measure::Sum);
+    let shaped = |write| commit([Write { epoch: 1, ..write }]);
+    let erase = |read, ids| shaped(Write { erased_at: vec![read], ..deleting(ids, rows(T, 0, &[])) });
+    let flush = |first_row, number| {
+        let entry = replace(6, Inputs::Fresh { first_row, rows: 2 }, file(number, 1, 1));
+        Entry::Replace(Replace { epoch: 1, ..entry })
+    };
+    run([(alter(counters), Applied(2))]
+        .into_iter()
+        .chain((3..=6).map(|version| (shaped(rows(T, 0, &[1])), Applied(version))))
+        .chain([
+            (flush(0, 1), Applied(6)),
+            (erase(3, &[0]), Refused(RowsChanged(T))),
+            (erase(5, &[1, 2]), Applied(7)),
+            (flush(2, 2), Refused(Superseded)),
+        ]));
+}
+
+#[test]
+fn only_a_change_that_files_can_serve_goes_without_a_rewrite() {
+    let mut wider = Table::clone(&table(U, "u", false));
+    wider.columns[0].ty = Type::Numeric(Some((22, 2)));
+    wider.columns.push(Column { id: 2, missing: Value::Int(9), ..Column::new("added", Type::Int4) });
+    let catalog = run([
+        (commit([rows(U, 1, &[7])]), Applied(2)),
+        (alter(Table::clone(&table(U, "u", true))), Refused(TableChanged(U))),
+        (alter(Table { name: "t".into(), ..wider.clone() }), Refused(TableExists(U))),
+        (alter(wider.clone()), Applied(3)),
+        (alter(wider), Refused(TableChanged(U))),
+    ]);
+    let row = &catalog.state(U).unwrap().fresh.rows()[0].values;
+    assert!(matches!(&row[..], [Value::Numeric(seven), Value::Int(9)] if seven.to_string() == "7.00"));
+}
+
+#[test]
+fn a_batch_id_is_taken_once_by_each_role_until_it_expires() {
+    let batch = |role: &str| {
+        let batch = Some(BatchId { role: role.into(), id: "b".into() });
+        Entry::Commit(Commit { writes: vec![rows(U, 0, &[1])], batch, ..Commit::default() })
+    };
+    let retention = BATCH_RETENTION.as_micros() as i64;
+    run([
+        (batch("ann"), Applied(2)),
+        (batch("bob"), Applied(3)),
+        (Entry::Expire { now: retention }, Applied(3)),
+        (batch("ann"), Refused(BatchRepeated)),
+        (Entry::Expire { now: retention + 1 }, Applied(3)),
+        (batch("ann"), Applied(4)),
+    ]);
 }
 
 #[test]
@@ -160,11 +269,8 @@ fn an_ended_lease_names_no_more_files() {
         (Entry::EndLease(LEASE), Applied(3)),
         (Entry::BeginLease, Outcome::Lease(LeaseId(2))),
         (load(3, file(2, 5, 6)), Refused(LeaseEnded(LEASE))),
-        (Entry::Flush { table: T, first_row: 2, files: vec![Arc::new(file(2, 3, 4))] }, Refused(LeaseEnded(LEASE))),
-        (
-            Entry::Merge { table: T, replaced: vec![file(1, 1, 2).id], files: vec![Arc::new(file(2, 1, 2))] },
-            Refused(LeaseEnded(LEASE)),
-        ),
+        (flush(3, 2, file(2, 3, 4)), Refused(LeaseEnded(LEASE))),
+        (Entry::Replace(merge(3, &[1], file(2, 1, 2))), Refused(LeaseEnded(LEASE))),
     ]);
 }
 
@@ -185,7 +291,8 @@ fn writes_and_creations_race_with_ddl() {
 #[test]
 fn staged_definitions_have_epochs_of_their_own() {
     let catalog = start();
-    let (one, other) = (catalog.staged(&[T], &[], 0), catalog.staged(&[U], &[], 1));
+    let dropping = |id, stamp| catalog.staged(&Definitions { dropped: vec![id], ..Definitions::default() }, stamp);
+    let (one, other) = (dropping(T, 0), dropping(U, 1));
     assert!(one.table_named(DEFAULT_SCHEMA, "t").is_none() && catalog.table_named(DEFAULT_SCHEMA, "t").is_some());
     assert_ne!(one.schema_epoch(), other.schema_epoch());
     assert_ne!(one.schema_epoch(), catalog.schema_epoch());
