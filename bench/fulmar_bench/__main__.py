@@ -9,9 +9,16 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import copy, lookup, size, tpch
+from .workloads import commits, copy, ingest, lookup, size, tpch
 
-WORKLOADS = {"tpch": tpch.run, "size": size.run, "lookup": lookup.run, "copy": copy.run}
+WORKLOADS = {
+    "tpch": tpch.run,
+    "size": size.run,
+    "lookup": lookup.run,
+    "copy": copy.run,
+    "ingest": ingest.run,
+    "commits": commits.run,
+}
 
 
 def main() -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .errors import BenchError
 
-WORKLOADS = ("tpch", "size", "lookup", "copy")
+WORKLOADS = ("tpch", "size", "lookup", "copy", "ingest", "commits")
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
 QUERIES = range(1, 23)
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -32,6 +32,8 @@ class Options:
     seconds: int
     clients: int
     copy_scale: float
+    batches: int
+    commits: int
 
     @property
     def cache(self) -> Path:
@@ -94,9 +96,11 @@ def parse() -> Options:
     add("--scale", type=float, default=1.0, help="tpch, size: the scale factor (default: %(default)s)")
     add("--queries", type=numbers, default=list(QUERIES), help="tpch: such as 1,6,9 (default: all)")
     add("--lookup-rows", type=positive, default=10_000_000, help="lookup: rows in the table (default: %(default)s)")
-    add("--seconds", type=positive, default=8, help="lookup: how long each measurement lasts (default: %(default)s)")
+    add("--seconds", type=positive, default=8, help="lookup, ingest: the length of a timed run (default: %(default)s)")
     add("--clients", type=positive, default=8, help="lookup: connections (default: %(default)s)")
     add("--copy-scale", type=float, default=0.25, help="copy: the scale factor of lineitem (default: %(default)s)")
+    add("--batches", type=positive, default=500, help="ingest: batches of facts (default: %(default)s)")
+    add("--commits", type=positive, default=100_000, help="commits: how many (default: %(default)s)")
     options = Options(**vars(parser.parse_args()))
     choices: list[tuple[Sequence[object], Sequence[object]]]
     choices = [(options.workloads, WORKLOADS), (options.engines, ENGINES), (options.queries, QUERIES)]

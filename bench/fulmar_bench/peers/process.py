@@ -70,7 +70,7 @@ def serve(command: Sequence[str | Path], port: int, is_ready: Callable[[Server],
             while process.poll() is None and not is_ready(server):
                 if time.monotonic() > deadline:
                     raise failure("did not start")
-                time.sleep(0.05)
+                time.sleep(0.002)
             if process.poll() is None:
                 yield server
         finally:

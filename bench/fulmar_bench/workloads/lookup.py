@@ -11,7 +11,7 @@ from pathlib import Path
 from ..cache import cached
 from ..errors import BenchError
 from ..options import Options
-from ..peers import fulmar, postgres, redis, wire
+from ..peers import fulmar, pgbench, postgres, redis, wire
 from ..peers.process import Server
 from ..report import Report, progress
 
@@ -125,14 +125,8 @@ class Lookups:
 
     def _pgbench(self, server: Server, sql: str) -> Callable[[int], int]:
         script = f"\\set video random(0, {self.videos - 1})\n\\set day random(0, {DAYS - 1})\n{sql};\n"
-        command = [str(self.options.programs / "pgbench"), "--no-vacuum", "--protocol=prepared", "--file=-"]
-
-        def drive(seconds: int) -> int:
-            load = [f"--client={self.options.clients}", f"--time={seconds}", wire.address(server)]
-            output = subprocess.check_output([*command, *load], input=script, text=True)
-            return int(re.findall(r"transactions actually processed: (\d+)", output)[0])
-
-        return drive
+        clients = f"--client={self.options.clients}"
+        return lambda seconds: pgbench.run(self.options, server, script, clients, f"--time={seconds}")
 
     def _measure(self, server: Server, drive: Callable[[int], int]) -> Result:
         """`drive` sends queries for some seconds and says how many."""
