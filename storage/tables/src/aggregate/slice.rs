@@ -1,0 +1,228 @@
+//! Merges one range of keys.
+//!
+//! Where small deltas lie over a large base, only the base rows that share their keys are decoded. The rest go to
+//! the plain scan, with those rows hidden like deleted ones. Which rows share a key depends on no query, so it is kept
+//! for the next: a repeated scan pays only for folding the columns that it reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray, NullArray, RecordBatch};
+use arrow_schema::{Field, Schema};
+use arrow_select::filter::filter_record_batch;
+use foldhash::HashMap;
+use fulmar_state::Table;
+use fulmar_types::{Error, Result, Value, key, value_at};
+use parking_lot::Mutex;
+
+use super::collapse::overflow;
+use super::facts::Facts;
+use super::groups::Groups;
+use super::source::{Piece, Source, SourceId};
+use super::stored::join;
+use crate::files::DeadPositions;
+use crate::read::ScanParts;
+
+/// A table keeps alignments of at most this many rows, at about ten bytes each.
+const KEPT_ROWS: usize = 1 << 21;
+
+/// The merged rows of a range of keys.
+#[derive(Debug, Default)]
+pub struct Merged {
+    /// Its batches hold only nulls in the columns that were not asked for.
+    pub parts: ScanParts,
+    /// The rows that `parts` leaves out.
+    pub overflows: Vec<Overflow>,
+    /// How many stored rows were decoded and folded.
+    pub folded: usize,
+}
+
+/// A row with a sum that its column cannot hold. It is an error only for a query that needs that row.
+#[derive(Debug)]
+pub struct Overflow {
+    /// By position.
+    pub values: Vec<Value>,
+    /// The positions of the sums that do not fit.
+    pub columns: Vec<usize>,
+    pub error: Error,
+}
+
+pub(super) struct Slice<'a> {
+    pub table: &'a Table,
+    pub wanted: &'a [usize],
+    pub inputs: &'a [usize],
+    pub base: Option<Piece>,
+    pub others: Vec<Piece>,
+}
+
+/// Which rows of a slice share keys, dead or live.
+struct Alignment {
+    /// The offsets in the base of the rows whose keys the other pieces have.
+    shared: Vec<u32>,
+    /// Over the rows of the other pieces, end to end, and then those in `shared`.
+    groups: Groups,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Alignments(Arc<Mutex<Kept>>);
+
+#[derive(Default)]
+struct Kept {
+    /// By the first row of the slice's largest piece, so that a slice replaces what it was before the last commit.
+    slices: HashMap<(SourceId, usize), (Signature, Arc<Alignment>)>,
+    rows: usize,
+}
+
+/// The pieces of a slice, and whether the last is its base.
+type Signature = (Vec<(SourceId, Range<usize>)>, bool);
+
+impl Kept {
+    fn insert(&mut self, start: (SourceId, usize), signature: Signature, alignment: Arc<Alignment>) {
+        let rows = alignment.groups.row_count();
+        if self.rows + rows > KEPT_ROWS {
+            *self = Self::default();
+        }
+        let replaced = self.slices.insert(start, (signature, alignment));
+        self.rows = self.rows + rows - replaced.map_or(0, |(_, old)| old.groups.row_count());
+    }
+}
+
+impl Slice<'_> {
+    pub async fn merge(&self, kept: &Alignments) -> Result<Merged> {
+        let alignment = self.alignment(kept).await?;
+        let mut merged = Merged { folded: alignment.groups.row_count(), ..Merged::default() };
+        let mut is_dead = Vec::new();
+        let mut first = 0;
+        for (piece, selection) in self.pieces(&alignment.shared) {
+            let count = selection.map_or(piece.rows.len(), <[u32]>::len);
+            if let Source::Tablet(tablet) = &piece.source {
+                let dead = tablet.dead_positions().await?;
+                let row = |at: usize| piece.rows.start + selection.map_or(at, |offsets| offsets[at] as usize);
+                if let Some(dead) = &dead {
+                    is_dead.resize(merged.folded, false);
+                    (0..count).for_each(|at| is_dead[first + at] = dead.contains(row(at)));
+                }
+                if selection.is_some() {
+                    let hidden = DeadPositions::with(dead, tablet.file.meta.rows as usize, (0..count).map(row));
+                    merged.parts.tablets.push(tablet.narrowed(piece.rows.clone(), hidden));
+                }
+            }
+            first += count;
+        }
+        let live = is_dead.contains(&true).then(|| alignment.groups.without(|row| is_dead[row as usize]));
+        let groups = live.as_ref().unwrap_or(&alignment.groups);
+        if groups.len() > 0 {
+            self.fold(&alignment.shared, groups, &mut merged).await?;
+        }
+        Ok(merged)
+    }
+
+    /// The pieces in the order of an alignment's rows, the base with the offsets to take from it.
+    fn pieces<'s>(&'s self, shared: &'s [u32]) -> Vec<(&'s Piece, Option<&'s [u32]>)> {
+        let others = self.others.iter().map(|piece| (piece, None));
+        others.chain(self.base.iter().map(|base| (base, Some(shared)))).collect()
+    }
+
+    /// By position, with the rows of `pieces` end to end.
+    async fn read(&self, pieces: &[(&Piece, Option<&[u32]>)], positions: &[usize]) -> Result<Vec<Option<ArrayRef>>> {
+        let mut columns = vec![None; self.table.row_id_position() + 1];
+        for &position in positions {
+            let mut arrays = Vec::with_capacity(pieces.len());
+            for (piece, selection) in pieces {
+                arrays.push(piece.read(position, *selection).await?);
+            }
+            columns[position] = Some(join(self.table.columns.get(position), arrays)?);
+        }
+        Ok(columns)
+    }
+
+    async fn alignment(&self, kept: &Alignments) -> Result<Arc<Alignment>> {
+        let pieces = || self.others.iter().chain(&self.base);
+        let largest = pieces().max_by_key(|piece| piece.rows.len());
+        let start = largest.map(|piece| (piece.source.id(), piece.rows.start));
+        let Some(start) = start.filter(|_| pieces().count() > 1) else {
+            let groups = Groups::singletons(self.others.first().map_or(0, |piece| piece.rows.len()));
+            return Ok(Arc::new(Alignment { shared: Vec::new(), groups }));
+        };
+        let signature = (pieces().map(|piece| (piece.source.id(), piece.rows.clone())).collect(), self.base.is_some());
+        if let Some((_, alignment)) = kept.0.lock().slices.get(&start).filter(|(known, _)| *known == signature) {
+            return Ok(alignment.clone());
+        }
+
+        let shared = self.search_base().await?;
+        let (key, pieces) = (&self.table.sort_by, self.pieces(&shared));
+        let columns = self.read(&pieces, key).await?;
+        let typed: Vec<_> =
+            key.iter().filter_map(|&at| Some((columns[at].as_ref()?, self.table.type_at(at)))).collect();
+        let rows = self.others.iter().map(|piece| piece.rows.len()).sum::<usize>() + shared.len();
+        let groups = Groups::of((!key.is_empty()).then(|| key::encode_rows(&typed)).as_ref(), rows);
+        let alignment = Arc::new(Alignment { shared, groups });
+        kept.0.lock().insert(start, signature, alignment.clone());
+        Ok(alignment)
+    }
+
+    /// The ascending offsets of the base's rows whose keys are in other pieces.
+    async fn search_base(&self) -> Result<Vec<u32>> {
+        let Some(base) = &self.base else { return Ok(Vec::new()) };
+        let placed = base.source.placed().await?;
+        let mut shared = Vec::new();
+        for piece in &self.others {
+            let mut keys = Vec::with_capacity(placed.keys.len());
+            for &position in &self.table.sort_by {
+                keys.push(piece.read(position, None).await?);
+            }
+            for row in 0..piece.rows.len() {
+                let mut found = base.rows.clone();
+                for (column, keys) in placed.keys.iter().zip(&keys) {
+                    if !found.is_empty() {
+                        found = column.equal_range(found, &value_at(keys, column.ty(), row));
+                    }
+                }
+                shared.extend(found.map(|row| (row - base.rows.start) as u32));
+            }
+        }
+        shared.sort_unstable();
+        shared.dedup();
+        Ok(shared)
+    }
+
+    async fn fold(&self, shared: &[u32], groups: &Groups, merged: &mut Merged) -> Result<()> {
+        let (table, pieces) = (self.table, self.pieces(shared));
+        let columns = self.read(&pieces, self.inputs).await?;
+        let facts = Facts::new(table, &columns);
+        let newest = facts.newest(groups);
+        let mut arrays = vec![Arc::new(NullArray::new(groups.len())) as ArrayRef; columns.len()];
+        let mut overflowed = Vec::new();
+        for &position in self.wanted {
+            let unfit;
+            (arrays[position], unfit) = facts.fold(position, groups, &newest)?.narrow()?;
+            overflowed.extend(unfit.into_iter().map(|group| (group, position)));
+        }
+        let fields: Vec<_> = arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect();
+        let mut batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
+
+        if !overflowed.is_empty() {
+            let keys = self.read(&pieces, &table.sort_by).await?;
+            let mut fits = vec![true; groups.len()];
+            overflowed.sort_unstable();
+            for sums in overflowed.chunk_by(|a, b| a.0 == b.0) {
+                let (group, position) = sums[0];
+                let fact = newest.value(group) as usize;
+                let key =
+                    |at: usize| keys[at].as_ref().map_or(Value::Null, |keys| value_at(keys, table.type_at(at), fact));
+                let values =
+                    batch.columns().iter().enumerate().map(|(at, array)| value_at(array, table.type_at(at), group));
+                let columns = sums.iter().map(|&(_, position)| position).collect();
+                merged.overflows.push(Overflow {
+                    values: values.collect(),
+                    columns,
+                    error: overflow(table, position, key),
+                });
+                fits[group] = false;
+            }
+            batch = filter_record_batch(&batch, &BooleanArray::from(fits))?;
+        }
+        merged.parts.fresh.push(batch);
+        Ok(())
+    }
+}
