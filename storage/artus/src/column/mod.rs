@@ -25,7 +25,7 @@ use crate::ints::Ints;
 use crate::kernel::mask;
 use crate::layout::{Reader, damaged, ensure};
 use crate::strings::{Scratch, Strings, Views};
-use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS};
+use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece};
 
 // Files store these tags: never renumber or reuse one.
 const NULLS: u8 = 1;
@@ -147,6 +147,12 @@ impl Column {
         };
         input.finish()?;
         Ok(Self { ty: entry.ty, rows, zone: entry.zone.clone(), nulls, zone_map: zone_map.into(), data, stored_bytes })
+    }
+
+    /// Encodes a canonical array as a column that is in no file.
+    pub fn of(values: &ArrayRef, ty: Type) -> Result<Self> {
+        let (bytes, zone) = encode(values, ty)?;
+        Self::parse(&ColumnEntry { id: 0, ty, zone, piece: Piece::of(&bytes) }, bytes.into())
     }
 
     pub fn rows(&self) -> usize {

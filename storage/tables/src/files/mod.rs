@@ -1,11 +1,14 @@
 //! Keeps one handle for each file, and deletes the files that nobody holds.
 //!
-//! The latest layouts hold every file that the catalog names, a view holds the layouts of its version, and a writer
-//! holds its files until they are named. So a handle that only the registry holds is of a file that no reader can
-//! reach. Layouts are built from the latest catalog, and files condemned, under one lock: a view either shares layouts
-//! that already hold its files, or builds them from a catalog no older than the collector's.
+//! A view holds the layouts of its version, and a writer holds its files until they are named and it has pinned the
+//! catalog that names them. So a file that only the registry holds, and that the catalog names neither for now nor for
+//! an old version, is one that no reader can reach. Layouts are built from the latest catalog, and files condemned,
+//! under one lock: a view either shares layouts that already hold its files, or builds them from a catalog no older
+//! than the collector's.
 
+mod adapt;
 mod cache;
+mod dead;
 mod open_file;
 mod store;
 
@@ -20,10 +23,14 @@ use fulmar_state::{Catalog, DataFile, FileId, LeaseId, Table, TableId};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 
+pub(crate) use self::adapt::consecutive_ids;
 use self::cache::Cache;
-pub(crate) use self::open_file::{Hidden, OpenFile};
+pub use self::dead::DeadPositions;
+pub(crate) use self::dead::id_at;
+use self::open_file::Handle;
+pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
 pub(crate) use self::store::{Scratch, Store};
-use crate::read::Layout;
+use crate::read::{Layout, PastViews, named_ids};
 
 /// A file's description with its handle.
 #[derive(Clone)]
@@ -49,17 +56,23 @@ pub(crate) struct Layouts {
 }
 
 type FileList = Arc<[Arc<DataFile>]>;
-type Registry = HashMap<FileId, Arc<OpenFile>>;
+type Registry = HashMap<FileId, Arc<Handle>>;
 
 impl Layouts {
-    pub fn get(&self, table: TableId) -> Option<&Layout> {
-        self.tables.get(&table).map(|(_, layout)| &**layout)
+    pub fn get(&self, table: TableId) -> Option<&Arc<Layout>> {
+        self.tables.get(&table).map(|(_, layout)| layout)
+    }
+
+    /// In no order.
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.tables.values().flat_map(|(_, layout)| &layout.files)
     }
 }
 
 pub(crate) struct Files {
     pub store: Arc<Store>,
     pub cache: Arc<Cache>,
+    pub past: PastViews,
     lease: LeaseId,
     next_number: AtomicU64,
     latest: ArcSwap<Layouts>,
@@ -73,10 +86,12 @@ impl Files {
         let files = Self {
             store: Arc::new(store),
             cache: Arc::new(Cache::new(cache_bytes)),
+            past: PastViews::default(),
             lease,
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
-            registry: Mutex::default(),
+            // With history's files, which must be deleted once it has passed even if nobody has read them.
+            registry: Mutex::new(catalog.named_files().map(|file| (file.id, Arc::default())).collect()),
             condemned: tokio::sync::Mutex::default(),
         };
         files.refresh(&mut files.registry.lock(), catalog);
@@ -100,9 +115,23 @@ impl Files {
         if old.epoch == catalog.files_epoch() {
             return old;
         }
+        let new = self.lay_out(registry, catalog, &old);
+        self.latest.store(new.clone());
+        new
+    }
+
+    /// Layouts for a staged or a past catalog, sharing those of `similar` that still fit. The caller sees to it that
+    /// the files are still there.
+    pub fn layouts_of(&self, catalog: &Catalog, similar: &Layouts) -> Arc<Layouts> {
+        self.lay_out(&mut self.registry.lock(), catalog, similar)
+    }
+
+    fn lay_out(&self, registry: &mut Registry, catalog: &Catalog, similar: &Layouts) -> Arc<Layouts> {
         let tables = catalog.states().map(|state| {
-            let layout = match old.tables.get(&state.table.id) {
-                Some((files, layout)) if Arc::ptr_eq(files, &state.files) => layout.clone(),
+            let layout = match similar.tables.get(&state.table.id) {
+                Some((files, layout)) if Arc::ptr_eq(files, &state.files) && layout.table == state.table => {
+                    layout.clone()
+                }
                 _ => {
                     let files = state.files.iter().map(|file| self.open(registry, &state.table, file.clone()));
                     Arc::new(Layout::new(state.table.clone(), files.collect()))
@@ -110,14 +139,17 @@ impl Files {
             };
             (state.table.id, (state.files.clone(), layout))
         });
-        let new = Arc::new(Layouts { epoch: catalog.files_epoch(), tables: tables.collect() });
-        self.latest.store(new.clone());
-        new
+        Arc::new(Layouts { epoch: catalog.files_epoch(), tables: tables.collect() })
+    }
+
+    /// A file that the caller holds or the catalog names, under this definition and description.
+    pub fn reopen(&self, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
+        self.open(&mut self.registry.lock(), table, meta)
     }
 
     fn open(&self, registry: &mut Registry, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
-        let new = || Arc::new(OpenFile::new(table.clone(), &meta, self.store.clone(), self.cache.clone()));
-        StoredFile { open: registry.entry(meta.id).or_insert_with(new).clone(), meta }
+        let handle = registry.entry(meta.id).or_default();
+        StoredFile { open: OpenFile::new(handle, table, &meta, &self.store, &self.cache), meta }
     }
 
     pub fn new_id(&self) -> FileId {
@@ -126,7 +158,7 @@ impl Files {
 
     /// Stores a file durably. It lasts for as long as it is held, or named by the catalog.
     pub async fn create(&self, table: &Arc<Table>, meta: DataFile, bytes: Bytes) -> Result<StoredFile> {
-        let file = self.open(&mut self.registry.lock(), table, Arc::new(meta));
+        let file = self.reopen(table, Arc::new(meta));
         self.store.put(file.meta.id, bytes).await?;
         Ok(file)
     }
@@ -136,11 +168,15 @@ impl Files {
         let mut condemned = self.condemned.lock().await;
         {
             let mut registry = self.registry.lock();
-            self.refresh(&mut registry, &latest_catalog());
+            let catalog = latest_catalog();
+            self.refresh(&mut registry, &catalog);
+            let named = named_ids(&catalog);
+            self.past.release_all_but(&named);
             // `get_mut` succeeds for the only holder, and sees all that the earlier holders did.
-            let unreachable =
-                |file: &mut Arc<OpenFile>| Arc::get_mut(file).is_some_and(|file| !*file.in_doubt.get_mut());
-            condemned.extend(registry.extract_if(|_, file| unreachable(file)).map(|(id, _)| id));
+            let is_free = |file: &mut Arc<Handle>| Arc::get_mut(file).is_some_and(|file| !*file.in_doubt.get_mut());
+            condemned.extend(registry.extract_if(|id, file| !named.contains(id) && is_free(file)).map(|(id, _)| id));
+            // A simulated run must replay, whatever the registry's order.
+            condemned.sort_unstable();
         }
         if !condemned.is_empty() {
             self.cache.sweep();

@@ -2,19 +2,31 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use fulmar_state::{Fresh, KeySpan, Table};
+use fulmar_state::{Fresh, KeySpan, RowSet, Table};
 
 use super::fresh::FreshBatches;
 use super::{TableStatistics, TabletScan};
+use crate::aggregate::MergeCaches;
 use crate::files::StoredFile;
+
+pub(crate) static NO_ROWS: LazyLock<RowSet> = LazyLock::new(RowSet::default);
 
 /// Some rows of a table: the committed ones, or those of a transaction.
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a> {
     pub fresh: &'a Fresh,
     pub layout: &'a Layout,
+    /// The ids of the rows to hide: those that commits have deleted, and those that the transaction has.
+    pub dead: [&'a RowSet; 2],
+}
+
+impl Part<'_> {
+    #[inline]
+    pub fn is_dead(&self, id: u64) -> bool {
+        self.dead.iter().any(|ids| !ids.is_empty() && ids.contains(id))
+    }
 }
 
 /// Built once for each list of files, and shared by the views of every version that has that list.
@@ -22,15 +34,16 @@ pub(crate) struct Layout {
     pub table: Arc<Table>,
     pub files: Vec<StoredFile>,
     /// Tablets by sort key.
-    pub(super) by_order: Vec<Run>,
-    /// Files, each by its first tablet, by primary key. Empty where `by_order` serves that key as well.
-    pub(super) by_key: Vec<Run>,
+    pub by_order: Vec<Run>,
+    /// For each unique key: files, each by its first tablet. None where `by_order` serves that key as well.
+    pub(super) by_key: Vec<Option<Vec<Run>>>,
     pub(super) statistics: OnceLock<TableStatistics>,
     pub(super) fresh_batches: FreshBatches,
+    pub merged: MergeCaches,
 }
 
 /// In order, and overlapping at most in the key where one ends and the next begins.
-pub(super) type Run = Vec<(KeySpan, TabletScan)>;
+pub(crate) type Run = Vec<(KeySpan, TabletScan)>;
 
 impl Layout {
     pub fn new(table: Arc<Table>, files: Vec<StoredFile>) -> Self {
@@ -40,21 +53,30 @@ impl Layout {
             let tablets = files.iter().flat_map(TabletScan::all_of);
             by_order = arrange(tablets.map(|scan| (scan.tablet().sort_keys.clone(), scan)).collect());
         }
-        let mut by_key = Vec::new();
-        if !table.is_sorted_by_key() || !table.partition_by.is_empty() {
-            let keyed = files.iter().filter_map(|file| file.meta.keys.clone().zip(TabletScan::all_of(file).next()));
-            by_key = arrange(keyed.collect());
+        let files_by = |key: usize| {
+            if table.is_sorted_by(key) && table.partition_by.is_empty() {
+                return None;
+            }
+            let spanned = |file: &StoredFile| file.meta.keys.get(key)?.clone().zip(TabletScan::all_of(file).next());
+            let runs = arrange(files.iter().filter_map(spanned).collect());
+            // Partitions that share a range of keys make many runs of tablets, which one filter a file can rule out.
+            (!table.is_sorted_by(key) || runs.len() < by_order.len()).then_some(runs)
+        };
+        let by_key = (0..table.keys.len()).map(files_by).collect();
+        Self {
+            table,
+            files,
+            by_order,
+            by_key,
+            statistics: OnceLock::new(),
+            fresh_batches: FreshBatches::default(),
+            merged: MergeCaches::default(),
         }
-        // Partitions that share a range of keys make many runs of tablets, which one filter for each file can rule out.
-        if table.is_sorted_by_key() && by_order.len() <= by_key.len() {
-            by_key.clear();
-        }
-        Self { table, files, by_order, by_key, statistics: OnceLock::new(), fresh_batches: FreshBatches::default() }
     }
 
-    /// How many files a search for one primary key may have to ask.
-    pub fn key_depth(&self) -> usize {
-        if self.by_key.is_empty() { self.by_order.len() } else { self.by_key.len() }
+    /// How many files a search for one value of a unique key may have to ask.
+    pub fn key_depth(&self, key: usize) -> usize {
+        self.by_key[key].as_ref().unwrap_or(&self.by_order).len()
     }
 }
 

@@ -1,15 +1,25 @@
 //! Reading a table at one version.
 
+mod attached;
+mod file_rows;
+mod find;
 mod fresh;
+mod hit;
 mod layout;
+mod past;
 mod scan;
 mod seek;
 mod statistics;
 mod view;
 
-pub(crate) use layout::{Layout, Part, runs_of};
+pub use attached::Attached;
+pub(crate) use file_rows::{FileRows, RowBatch};
+pub use hit::{Hit, LiveRows};
+pub(crate) use layout::{Layout, NO_ROWS, Part, runs_of};
+pub(crate) use past::{PastViews, named_ids};
 pub use scan::{ScanParts, TabletScan};
-pub use seek::{Hit, Seek, SeekKey};
+pub(crate) use seek::{Search, Visit};
+pub use seek::{Seek, SeekKey};
 pub use statistics::TableStatistics;
 pub use view::View;
 pub(crate) use view::table_gone;

@@ -6,58 +6,101 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use fulmar_artus::Column;
-use fulmar_state::{TableId, Tablet};
-use fulmar_types::{Result, Test};
+use fulmar_state::{RowSet, TableId, Tablet};
+use fulmar_types::{Error, Result, Test, Zone};
 
-use super::View;
-use crate::files::StoredFile;
+use super::{Part, View};
+use crate::files::{DeadPositions, StoredFile};
 
 #[derive(Clone, Debug, Default)]
 pub struct ScanParts {
     pub tablets: Vec<TabletScan>,
     /// How many tablets the tests ruled out.
     pub pruned: usize,
-    /// Every column, canonical and unfiltered.
+    /// Live rows with every column and then the row id, canonical and unfiltered.
     pub fresh: Vec<RecordBatch>,
 }
 
 /// One tablet. Keeps its file from being deleted.
 #[derive(Clone)]
 pub struct TabletScan {
-    pub(super) file: StoredFile,
+    pub(crate) file: StoredFile,
     index: usize,
+    /// Its part's dead rows, if any may be in its file.
+    dead: Option<Arc<[RowSet; 2]>>,
+    /// Set if it stands for only some of the tablet's rows: their range, and the places to leave out.
+    narrowed: Option<Arc<(Range<usize>, Option<DeadPositions>)>>,
 }
 
 impl View {
     /// Tests name columns by position. Only tablets are pruned by them: the caller filters rows.
     pub fn scan(&self, table: TableId, tests: &[(usize, Test)]) -> Result<ScanParts> {
+        if self.parts(table)?.iter().flatten().any(|part| part.layout.table.is_aggregate()) {
+            return Err(Error::internal("an aggregate table was scanned without being merged"));
+        }
+        self.scan_stored(table, tests)
+    }
+
+    /// The rows as they are stored, which on an aggregate table are facts.
+    pub(crate) fn scan_stored(&self, table: TableId, tests: &[(usize, Test)]) -> Result<ScanParts> {
         let mut parts = ScanParts::default();
         for part in self.parts(table)?.into_iter().flatten() {
-            for tablet in part.layout.files.iter().flat_map(TabletScan::all_of) {
+            for tablet in part.tablets() {
                 if tablet.may_match_all(tests) {
                     parts.tablets.push(tablet);
                 } else {
                     parts.pruned += 1;
                 }
             }
-            parts.fresh.extend(part.fresh_batches()?.into_iter().map(|batch| batch.rows));
+            parts.fresh.extend(part.live_fresh_batches()?);
         }
         Ok(parts)
     }
 }
 
+impl Part<'_> {
+    /// Each knows its dead rows, which those of a layout's runs do not.
+    pub(crate) fn tablets(&self) -> impl Iterator<Item = TabletScan> {
+        let shared = Arc::new(self.dead.map(RowSet::clone));
+        self.layout.files.iter().flat_map(move |file| {
+            let dead = file.may_hold_any(self.dead).then(|| shared.clone());
+            TabletScan::all_of(file).map(move |tablet| TabletScan { dead: dead.clone(), ..tablet })
+        })
+    }
+}
+
 impl TabletScan {
     pub(super) fn all_of(file: &StoredFile) -> impl Iterator<Item = Self> {
-        (0..file.meta.tablets.len()).map(|index| Self { file: file.clone(), index })
+        (0..file.meta.tablets.len()).map(|index| Self { file: file.clone(), index, dead: None, narrowed: None })
     }
 
-    pub(super) fn tablet(&self) -> &Tablet {
+    pub(crate) fn tablet(&self) -> &Tablet {
         &self.file.meta.tablets[self.index]
     }
 
-    /// Its rows within the columns of its file.
+    /// Its rows within the columns of its file, dead ones included.
     pub fn rows(&self) -> Range<usize> {
-        self.tablet().row_range()
+        self.narrowed.as_ref().map_or_else(|| self.tablet().row_range(), |narrowed| narrowed.0.clone())
+    }
+
+    /// Some of its rows, without the `hidden` ones, which must include the dead.
+    pub(crate) fn narrowed(&self, rows: Range<usize>, hidden: Option<DeadPositions>) -> Self {
+        Self { narrowed: Some(Arc::new((rows, hidden))), ..self.clone() }
+    }
+
+    /// Which rows of its file the reader must leave out.
+    pub async fn dead_positions(&self) -> Result<Option<DeadPositions>> {
+        match (&self.narrowed, &self.dead) {
+            (Some(narrowed), _) => Ok(narrowed.1.clone()),
+            (None, Some(dead)) => self.file.dead_positions(dead.each_ref()).await,
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// The tightest that the catalog has: the tablet's own, or its file's.
+    pub fn zone(&self, position: usize) -> Option<&Zone> {
+        let own = self.tablet().zones.iter().find(|(column, _)| *column == position);
+        own.map(|(_, zone)| zone).or(self.file.meta.zones.get(position))
     }
 
     /// False only if no row can pass. Reads nothing.
@@ -65,11 +108,11 @@ impl TabletScan {
         self.file.meta.may_match(&self.file.open.table, self.tablet(), position, test)
     }
 
-    pub(super) fn may_match_all(&self, tests: &[(usize, Test)]) -> bool {
+    pub(crate) fn may_match_all(&self, tests: &[(usize, Test)]) -> bool {
         tests.iter().all(|(position, test)| self.may_match(*position, test))
     }
 
-    /// The whole file's column, from the cache if it is there.
+    /// The whole file's column, or its row ids, from the cache if it is there.
     pub async fn column(&self, position: usize) -> Result<Arc<Column>> {
         self.file.open.column(position).await
     }

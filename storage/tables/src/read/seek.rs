@@ -1,18 +1,21 @@
 //! Finds rows by key: a search of the fresh rows' index, then a binary search of each run of tablets, and one
 //! within each tablet found.
 //!
-//! With its columns cached, a seek takes no lock, never suspends, and allocates only its encoded key.
+//! With its columns cached, a seek takes no lock, never suspends, and allocates only its encoded key. It tests the id
+//! of each row that it finds against the dead ones, so it needs nothing that a delete would make stale.
 
 use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 use std::sync::Arc;
 
 use fulmar_artus::Column;
-use fulmar_state::{Table, TableId};
+use fulmar_state::{RowIds, Table, TableId};
 use fulmar_types::{Error, Result, Test, Type, Value, key};
 use smallvec::SmallVec;
 
-use super::{Part, TabletScan, View};
-use crate::files::Hidden;
+use super::hit::Ids;
+use super::{Hit, LiveRows, Part, TabletScan, View};
+use crate::aggregate::{needs_merging, seek_merged};
+use crate::files::{Hidden, key_order_position};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seek<'a> {
@@ -20,31 +23,23 @@ pub struct Seek<'a> {
     pub key: SeekKey<'a>,
     /// Further conditions, by position. They only prune tablets: the caller filters rows.
     pub tests: &'a [(usize, Test)],
-    /// The positions of the columns that [`Hit::Stored`] is to bring.
+    /// The positions of the columns that [`Hit::Stored`] is to bring, which may include that of the row id.
     pub columns: &'a [usize],
 }
 
-/// Values are of their column's family, as in a [`Test`]. A null matches nothing.
+/// Values are of their column's family, as in a [`Test`].
 #[derive(Clone, Copy, Debug)]
 pub enum SeekKey<'a> {
-    /// The first columns of `sort_by` equal `prefix`, and the next lies in `range`. A range with no bounds is no
-    /// condition, and passes nulls.
+    /// The first columns of `sort_by` equal `prefix`, where a null finds nulls, and the next lies in `range`. A range
+    /// with no bounds is no condition, and passes nulls.
     Sorted { prefix: &'a [Value], range: Bounds<'a> },
-    /// The whole primary key, whatever the sort order.
-    Primary(&'a [Value]),
-}
-
-/// Rows that match a seek's key.
-#[derive(Clone, Debug)]
-pub enum Hit<'a> {
-    /// One row, with all its columns.
-    Fresh(&'a [Value]),
-    /// At least one row, in sort order, with the columns that the seek asked for.
-    Stored { columns: &'a [&'a Column], rows: Range<usize> },
+    /// All the columns of the unique key with this index, whatever the sort order. A null finds nothing unless the
+    /// key's nulls are not distinct.
+    Unique(usize, &'a [Value]),
 }
 
 type Bounds<'a> = (Bound<&'a Value>, Bound<&'a Value>);
-type Visit<'a> = dyn FnMut(Hit<'_>) -> Result<ControlFlow<()>> + Send + 'a;
+pub(crate) type Visit<'a> = dyn FnMut(Hit<'_>) -> Result<ControlFlow<()>> + Send + 'a;
 /// As many as a thread can borrow from the cache without touching a shared count.
 type Few<T> = SmallVec<[T; 8]>;
 
@@ -54,10 +49,13 @@ impl View {
         let parts = self.parts(seek.table)?;
         let Some(table) = parts.iter().flatten().map(|part| &*part.layout.table).next() else { return Ok(()) };
         let Some(search) = Search::new(table, seek)? else { return Ok(()) };
+        if table.is_aggregate() && needs_merging(&parts) {
+            return Box::pin(seek_merged(&parts, table, &search, seek, visit)).await;
+        }
         for part in parts.iter().flatten() {
             // With one run there is one tablet to ask, and a lookup usually finds its key there.
-            let runs = if search.is_indirect() { &part.layout.by_key } else { &part.layout.by_order };
-            if search.run(part, runs.len() > 1, visit).await?.is_break() {
+            let ask_filters = search.unique.is_some_and(|key| part.layout.key_depth(key) > 1);
+            if search.run(part, ask_filters, visit).await?.is_break() {
                 break;
             }
         }
@@ -66,48 +64,78 @@ impl View {
 }
 
 impl Part<'_> {
-    /// Whether a row has this primary key.
-    pub(crate) async fn has_key(&self, key: &[Value]) -> Result<bool> {
-        let table = &self.layout.table;
-        let seek = Seek { table: table.id, key: SeekKey::Primary(key), tests: &[], columns: &[] };
-        let Some(search) = Search::new(table, &seek)? else { return Ok(false) };
-        Ok(search.run(self, true, &mut |_| Ok(ControlFlow::Break(()))).await?.is_break())
+    /// Seeks in this part alone, for a key that it may well lack: each file's filter is asked before its columns.
+    pub(crate) async fn probe(&self, seek: &Seek<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+        match Search::new(&self.layout.table, seek)? {
+            Some(search) => search.run(self, true, visit).await,
+            None => Ok(ControlFlow::Continue(())),
+        }
     }
 }
 
-struct Search<'a> {
+pub(crate) struct Search<'a> {
     table: &'a Table,
     seek: &'a Seek<'a>,
     /// The positions of the columns that `equal` and then `range` constrain.
-    searched: &'a [usize],
-    equal: &'a [Value],
+    pub searched: &'a [usize],
+    pub equal: &'a [Value],
     range: Option<Bounds<'a>>,
-    /// Whether `equal` is the primary key, so that at most one row matches.
-    unique: bool,
+    /// The unique key that `equal` is a value of, so that at most one live row matches.
+    unique: Option<usize>,
+    /// That key again, if the rows are not sorted by it.
+    indirect: Option<usize>,
     /// The encoded lower bound, and after it the upper bound if that differs. They may admit rows that `range` does not.
     encoded: Vec<u8>,
     low_bytes: usize,
 }
 
+/// Where a search is to look.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    part: &'a Part<'a>,
+    tablet: &'a TabletScan,
+    /// Whether the tablet stands for all those of its file.
+    whole_file: bool,
+    may_hold_dead: bool,
+}
+
+impl Place<'_> {
+    fn needs_stored_ids(&self) -> bool {
+        self.may_hold_dead && self.tablet.file.meta.row_ids == RowIds::Stored
+    }
+}
+
 impl<'a> Search<'a> {
     /// None if no row can match.
-    fn new(table: &'a Table, seek: &'a Seek<'a>) -> Result<Option<Self>> {
-        let (order, equal, range) = match seek.key {
-            SeekKey::Primary(key) => (table.key_columns(), key, None),
-            SeekKey::Sorted { prefix, range: (Bound::Unbounded, Bound::Unbounded) } => (&*table.sort_by, prefix, None),
-            SeekKey::Sorted { prefix, range } => (&*table.sort_by, prefix, Some(range)),
+    pub fn new(table: &'a Table, seek: &'a Seek<'a>) -> Result<Option<Self>> {
+        let misfit = || Error::internal(format!("a seek does not fit table \"{}\"", table.name));
+        let binds =
+            |key: usize, values: &[Value]| !table.keys[key].nulls_distinct || !values.iter().any(Value::is_null);
+        let (order, equal, range, unique) = match seek.key {
+            SeekKey::Unique(key, values) => {
+                let unique = table.keys.get(key).filter(|key| key.columns.len() == values.len()).ok_or_else(misfit)?;
+                if !binds(key, values) {
+                    return Ok(None);
+                }
+                (&*unique.columns, values, None, Some(key))
+            }
+            SeekKey::Sorted { prefix, range } => {
+                let whole = prefix.len() == table.sort_by.len();
+                let unique = (0..table.keys.len()).find(|&key| whole && table.is_sorted_by(key) && binds(key, prefix));
+                let bounded = !matches!(range, (Bound::Unbounded, Bound::Unbounded));
+                (&*table.sort_by, prefix, bounded.then_some(range), unique)
+            }
         };
-        let unique = equal.len() == order.len() && order == table.key_columns();
-        let searched = order.get(..equal.len() + usize::from(range.is_some()));
-        let searched = searched.filter(|_| !order.is_empty() && (unique || matches!(seek.key, SeekKey::Sorted { .. })));
-        let (Some(searched), true) = (searched, seek.columns.iter().all(|&position| position < table.columns.len()))
-        else {
-            return Err(Error::internal(format!("a seek does not fit table \"{}\"", table.name)));
-        };
+        let searched = order.get(..equal.len() + usize::from(range.is_some())).ok_or_else(misfit)?;
+        if (order.is_empty() && !table.is_aggregate())
+            || seek.columns.iter().any(|&position| position > Hidden::Version.position(table))
+        {
+            return Err(misfit());
+        }
 
         let mut encoded = Vec::with_capacity(64);
         for (value, &position) in equal.iter().zip(searched) {
-            if value.is_null() || !encode_floor(value, table.columns[position].ty, &mut encoded) {
+            if !encode_floor(value, table.columns[position].ty, &mut encoded) {
                 return Ok(None);
             }
         }
@@ -123,52 +151,58 @@ impl<'a> Search<'a> {
             encoded.extend_from_within(..prefix_bytes);
             high.map(|high| encode_floor(high, ty, &mut encoded));
         }
-        Ok(Some(Self { table, seek, searched, equal, range, unique, encoded, low_bytes }))
+        let indirect = unique.filter(|&key| !table.is_sorted_by(key));
+        Ok(Some(Self { table, seek, searched, equal, range, unique, indirect, encoded, low_bytes }))
     }
 
-    fn low(&self) -> &[u8] {
+    pub fn low(&self) -> &[u8] {
         &self.encoded[..self.low_bytes]
     }
 
     /// Whether `key` sorts after the upper bound and after every key that starts with it.
-    fn is_past(&self, key: &[u8]) -> bool {
+    pub fn is_past(&self, key: &[u8]) -> bool {
         let high = if self.range.is_some() { &self.encoded[self.low_bytes..] } else { self.low() };
         key[..key.len().min(high.len())] > *high
     }
 
-    /// Whether this is a search by a primary key that the rows are not sorted by.
-    fn is_indirect(&self) -> bool {
-        self.unique && !self.table.is_sorted_by_key()
+    /// Whether a whole row, whose key lies between the encoded bounds, matches.
+    pub fn is_in_range(&self, row: &[Value]) -> bool {
+        self.range.is_none_or(|range| {
+            let position = self.searched[self.equal.len()];
+            lies_in(range, &row[position], self.table.columns[position].ty)
+        })
     }
 
     async fn run(&self, part: &Part<'_>, ask_filters: bool, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         if !part.fresh.is_empty() && self.in_fresh(part, visit)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        let whole_files = self.unique && !part.layout.by_key.is_empty();
-        for run in if whole_files { &part.layout.by_key } else { &part.layout.by_order } {
+        let files = self.unique.and_then(|key| part.layout.by_key[key].as_ref());
+        for run in files.unwrap_or(&part.layout.by_order) {
             let start = run.partition_point(|(span, _)| *span.last < *self.low());
             for (span, tablet) in &run[start..] {
                 if self.is_past(&span.first) {
                     break;
                 }
-                if !whole_files && !tablet.may_match_all(self.seek.tests) {
+                if files.is_none() && !tablet.may_match_all(self.seek.tests) {
                     continue;
                 }
-                if self.unique && ask_filters {
+                if let Some(key) = self.unique.filter(|_| ask_filters) {
                     let file = &tablet.file.open;
-                    let cached = file.key_filter.peek().as_ref().map(|filter| filter.may_contain(self.low()));
+                    let cached = file.key_filters[key].peek().as_ref().map(|filter| filter.may_contain(self.low()));
                     let may_contain = match cached {
                         Some(answer) => answer,
-                        None => Box::pin(file.load_key_filter()).await?.may_contain(self.low()),
+                        None => Box::pin(file.load_key_filter(key)).await?.may_contain(self.low()),
                     };
                     if !may_contain {
                         continue;
                     }
                 }
-                let flow = match self.in_cached(tablet, whole_files, visit) {
+                let may_hold_dead = tablet.file.may_hold_any(part.dead);
+                let place = Place { part, tablet, whole_file: files.is_some(), may_hold_dead };
+                let flow = match self.in_cached(place, visit) {
                     Some(flow) => flow?,
-                    None => Box::pin(self.in_uncached(tablet, whole_files, visit)).await?,
+                    None => Box::pin(self.in_uncached(place, visit)).await?,
                 };
                 if flow.is_break() {
                     return Ok(flow);
@@ -178,85 +212,77 @@ impl<'a> Search<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
+    /// The indexes have dropped the rows that commits deleted, but not those that the transaction hides.
     fn in_fresh(&self, part: &Part<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
-        if self.unique {
-            let row = part.fresh.get(self.table, self.low());
+        if let Some(key) = self.unique {
+            let row = part.fresh.get(self.table, key, self.low()).filter(|row| !part.is_dead(row.id));
             return row.map_or(Ok(ControlFlow::Continue(())), |row| self.found(Hit::Fresh(row), visit));
         }
         for (_, row) in part.fresh.starting_at(self.low()).take_while(|(key, _)| !self.is_past(key)) {
-            let in_range = self.range.is_none_or(|range| {
-                let position = self.searched[self.equal.len()];
-                lies_in(range, &row[position], self.table.columns[position].ty)
-            });
-            if in_range && visit(Hit::Fresh(row))?.is_break() {
+            if self.is_in_range(&row.values) && !part.is_dead(row.id) && visit(Hit::Fresh(row))?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
         Ok(ControlFlow::Continue(()))
     }
 
-    /// The positions of the columns to search, and then of those to hand over.
-    fn needed(&self) -> impl Iterator<Item = usize> + Send + use<'a> {
-        let key_order = self.is_indirect().then(|| Hidden::KeyOrder.position(self.table));
-        self.searched.iter().copied().chain(key_order).chain(self.seek.columns.iter().copied())
+    /// The positions of the columns to search, of the row ids if they are needed, and of the columns to hand over.
+    fn needed(&self, place: Place<'_>) -> impl Iterator<Item = usize> + Send + use<'a> {
+        let key_order = self.indirect.map(|key| key_order_position(self.table, key));
+        let ids = place.needs_stored_ids().then(|| Hidden::RowId.position(self.table));
+        self.searched.iter().copied().chain(key_order).chain(ids).chain(self.seek.columns.iter().copied())
     }
 
     /// None, having visited nothing, if a column is not cached.
-    fn in_cached(
-        &self,
-        tablet: &TabletScan,
-        whole_file: bool,
-        visit: &mut Visit<'_>,
-    ) -> Option<Result<ControlFlow<()>>> {
-        let borrowed: Few<_> = self.needed().map(|position| tablet.file.open.columns[position].peek()).collect();
+    fn in_cached(&self, place: Place<'_>, visit: &mut Visit<'_>) -> Option<Result<ControlFlow<()>>> {
+        let slots = &place.tablet.file.open.columns;
+        let borrowed: Few<_> = self.needed(place).map(|position| slots[position].peek()).collect();
         let columns: Few<&Column> = borrowed.iter().map(|column| column.as_deref()).collect::<Option<_>>()?;
-        Some(self.in_tablet(tablet, whole_file, &columns, visit))
+        Some(self.in_tablet(place, &columns, visit))
     }
 
     /// Holds the columns itself, so it succeeds however small the cache.
-    async fn in_uncached(
-        &self,
-        tablet: &TabletScan,
-        whole_file: bool,
-        visit: &mut Visit<'_>,
-    ) -> Result<ControlFlow<()>> {
+    async fn in_uncached(&self, place: Place<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         let mut loaded = Vec::new();
-        for position in self.needed() {
-            loaded.push(tablet.column(position).await?);
+        for position in self.needed(place) {
+            loaded.push(place.tablet.file.open.stored_column(position).await?);
         }
-        self.in_tablet(tablet, whole_file, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
+        self.in_tablet(place, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
     }
 
-    fn in_tablet(
-        &self,
-        tablet: &TabletScan,
-        whole_file: bool,
-        columns: &[&Column],
-        visit: &mut Visit<'_>,
-    ) -> Result<ControlFlow<()>> {
-        let (searched, columns) = columns.split_at(columns.len() - self.seek.columns.len());
-        let rows = if self.is_indirect() {
-            self.through_key_order(searched).ok_or_else(|| tablet.file.open.damaged("its key index is malformed"))?
-        } else if whole_file {
-            let candidates = tablet.file.meta.tablets.iter().filter(|tablet| tablet.sort_keys.contains(self.low()));
+    fn in_tablet(&self, place: Place<'_>, columns: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+        let file = &place.tablet.file;
+        let (own, columns) = columns.split_at(columns.len() - self.seek.columns.len());
+        let (searched, stored_ids) = own.split_at(own.len() - usize::from(place.needs_stored_ids()));
+        let rows = if self.indirect.is_some() {
+            self.through_key_order(searched).ok_or_else(|| file.open.damaged("its key index is malformed"))?
+        } else if place.whole_file {
+            let candidates = file.meta.tablets.iter().filter(|tablet| tablet.sort_keys.contains(self.low()));
             let mut found = candidates.map(|tablet| self.narrow(searched, tablet.row_range()));
             found.find(|rows| !rows.is_empty()).unwrap_or_default()
         } else {
-            self.narrow(searched, tablet.rows())
+            self.narrow(searched, place.tablet.rows())
         };
-        if rows.is_empty() { Ok(ControlFlow::Continue(())) } else { self.found(Hit::Stored { columns, rows }, visit) }
+        let ids = place.may_hold_dead.then(|| match file.meta.row_ids {
+            RowIds::From(first) => Ids::From(first),
+            RowIds::Stored => Ids::Stored(stored_ids[0]),
+        });
+        match LiveRows::new(rows, ids.map(|ids| (ids, place.part.dead))) {
+            Some(rows) => self.found(Hit::Stored { columns, rows }, visit),
+            None => Ok(ControlFlow::Continue(())),
+        }
     }
 
     /// Those of one tablet's rows that match.
     #[inline]
-    fn narrow(&self, searched: &[&Column], mut rows: Range<usize>) -> Range<usize> {
+    pub fn narrow(&self, searched: &[&Column], mut rows: Range<usize>) -> Range<usize> {
         for (column, value) in searched.iter().zip(self.equal) {
             rows = column.equal_range(rows, value);
         }
         self.range.map_or(rows.clone(), |(low, high)| searched[self.equal.len()].range(rows, low, high))
     }
 
-    /// A binary search of a file's rows in the order of their primary keys, which the last column gives.
+    /// A binary search of a file's rows in the order of a unique key, which the last column gives.
     fn through_key_order(&self, columns: &[&Column]) -> Option<Range<usize>> {
         let (order, key_columns) = columns.split_last()?;
         let (mut low, mut high) = (0, order.rows());
@@ -277,7 +303,7 @@ impl<'a> Search<'a> {
 
     fn found(&self, hit: Hit<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         let flow = visit(hit)?;
-        Ok(if self.unique { ControlFlow::Break(()) } else { flow })
+        Ok(if self.unique.is_some() { ControlFlow::Break(()) } else { flow })
     }
 }
 

@@ -1,10 +1,11 @@
 //! Estimates for the planner, from zone maps alone.
 
 use fulmar_artus::zone_of;
-use fulmar_state::TableId;
+use fulmar_state::{OWN_ROWS, TableId};
 use fulmar_types::{Value, Zone};
 
 use super::{Part, View};
+use crate::transaction::OwnWrite;
 
 /// Distinct counts are estimates, so a column this close to unique is taken to be.
 const UNIQUE_RATIO: f64 = 0.95;
@@ -19,10 +20,28 @@ pub struct TableStatistics {
 impl View {
     /// Empty for a table that does not exist.
     pub fn statistics(&self, table: TableId) -> TableStatistics {
-        let width = self.catalog().table(table).map_or(0, |table| table.columns.len());
         let parts = self.parts(table).unwrap_or_default();
+        let Some(first) = parts.iter().flatten().next() else { return TableStatistics::default() };
         let pieces: Vec<_> = parts.iter().flatten().flat_map(Part::statistics).collect();
-        combine(width, &pieces.iter().map(|piece| (piece.rows, &piece.columns[..])).collect::<Vec<_>>())
+        let pieces: Vec<_> = pieces.iter().map(|piece| (piece.rows, &piece.columns[..])).collect();
+        let committed = parts[0].map_or(0, |part| part.dead.iter().map(|dead| dead.count_in(0..OWN_ROWS)).sum());
+        let own = parts[1].and(self.own_write(table)).map_or(0, OwnWrite::dead_rows);
+        combine(first.layout.table.columns.len(), &pieces).without(committed + own)
+    }
+}
+
+impl TableStatistics {
+    /// Takes the dead rows to have been like the rest.
+    fn without(mut self, dead: u64) -> Self {
+        if dead > 0 {
+            self.rows = self.rows.saturating_sub(dead);
+            for zone in &mut self.columns {
+                zone.nulls = (zone.nulls as f64 / zone.rows.max(1) as f64 * self.rows as f64) as u64;
+                zone.rows = self.rows;
+                zone.distinct = zone.distinct.min(zone.rows.saturating_sub(zone.nulls));
+            }
+        }
+        self
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use fulmar_state::{RowIds, TimeUnit};
+use fulmar_state::TimeUnit;
 use fulmar_types::{CompareOp, SqlState};
 use futures::FutureExt;
 
@@ -20,12 +20,8 @@ async fn identities(view: &View, table: &Table) -> Rows {
         let keys = file.open.column(ID).await.unwrap();
         for row in 0..keys.rows() {
             let mut identity = vec![keys.get(row)];
-            if let RowIds::From(base) = file.meta.row_ids {
-                identity.extend([base + row as u64, *file.meta.versions.end()].map(|n| Value::Int(n as i64)));
-            } else {
-                for hidden in [Hidden::RowId, Hidden::Version] {
-                    identity.push(file.open.column(hidden.position(table)).await.unwrap().get(row));
-                }
+            for hidden in [Hidden::RowId, Hidden::Version] {
+                identity.push(file.open.column(hidden.position(table)).await.unwrap().get(row));
             }
             found.push(identity);
         }
@@ -159,7 +155,7 @@ async fn a_start_removes_orphans_but_refuses_a_second_server_and_a_lost_log() {
     let refusal = Database::open(dir.path()).await.err().unwrap();
     assert_eq!(refusal.state(), SqlState::ObjectInUse);
     database.shutdown().await.unwrap();
-    fs::write(dir.path().join("files/000001-00000099.artus#1"), "half").unwrap();
+    fs::write(dir.path().join("files/000001-00000099.artus"), "half").unwrap();
     assert!(unfinished.commit().await.is_err());
 
     Database::open(dir.path()).await.unwrap().shutdown().await.unwrap();
@@ -202,7 +198,7 @@ async fn the_background_keeps_overlap_logarithmic_and_rewrites_rows_seldom() {
     let dir = tempfile::tempdir().unwrap();
     let database = Database::open_with(dir.path(), Options { merge_files: 32, ..small_options() }).await.unwrap();
     let table = create_keyed(&database).await;
-    let depth = || database.view().committed(table.id).unwrap().layout.key_depth();
+    let depth = || database.view().committed(table.id).unwrap().layout.key_depth(0);
     for load in 0..LOADS {
         insert(&database, &table, (0..128).map(|n| n * LOADS + load)).await.unwrap();
         eventually("few files overlap", || depth() <= 8).await;

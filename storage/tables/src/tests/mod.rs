@@ -1,8 +1,16 @@
 //! Tests through the public interface, with sizes small enough that a few hundred rows take every path.
 
+mod aggregate;
 mod files;
+mod keys;
+mod locks;
 mod model;
+mod reads;
+mod savepoints;
+mod rewrite;
+pub(crate) mod simulation;
 mod transactions;
+mod upkeep;
 
 use std::ops::{Bound, ControlFlow};
 use std::path::{Path, PathBuf};
@@ -10,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use fulmar_state::{Column, DEFAULT_SCHEMA, PartitionBy, PrimaryKey, Table, TableDefinition, TableId};
+use fulmar_state::{Column, PartitionBy, RowSet, Table, TableDefinition, TableId, UniqueKey};
 use fulmar_types::{Result, Style, Test, Type, Value, array_of, value_at};
 use tempfile::TempDir;
 
@@ -32,6 +40,8 @@ fn small_options() -> Options {
         flush_age: Duration::from_secs(3600),
         file_rows: 128,
         merge_files: 3,
+        merge_threads: 3,
+        idle_after: Duration::from_secs(3600),
         sieve_keys: 100,
         tick: Duration::from_millis(5),
         ..Options::default()
@@ -44,16 +54,17 @@ async fn open() -> (TempDir, Database) {
     (dir, database)
 }
 
+/// It keeps no history, so a file that is replaced goes at once.
 fn definition(name: &str, key: &[usize], sort_by: &[usize], partition_by: &[PartitionBy]) -> TableDefinition {
     let columns = [("id", Type::Int8), ("grp", Type::Text), ("ts", Type::Timestamp(None)), ("amount", Type::Int4)];
-    let columns = columns.map(|(name, ty)| Column { id: 0, name: name.into(), ty, not_null: false, default: None });
     TableDefinition {
-        schema: DEFAULT_SCHEMA.into(),
         name: name.into(),
-        columns: columns.into(),
-        primary_key: (!key.is_empty()).then(|| PrimaryKey { name: format!("{name}_pkey"), columns: key.into() }),
+        columns: columns.map(|(name, ty)| Column::new(name, ty)).into(),
+        keys: Vec::from_iter((!key.is_empty()).then(|| UniqueKey::primary(format!("{name}_pkey"), key.into()))),
         sort_by: sort_by.into(),
         partition_by: partition_by.into(),
+        history: Duration::ZERO,
+        ..TableDefinition::default()
     }
 }
 
@@ -85,7 +96,8 @@ fn sorted(mut rows: Rows) -> Rows {
 
 fn batch(table: &Table, rows: &[Vec<Value>]) -> RecordBatch {
     let array = |position: usize| array_of(table.columns[position].ty, rows.iter().map(|row| &row[position])).unwrap();
-    RecordBatch::try_from_iter(ALL.map(|position| (&table.columns[position].name, array(position)))).unwrap()
+    let columns = table.columns.iter().enumerate().map(|(position, column)| (&column.name, array(position)));
+    RecordBatch::try_from_iter(columns).unwrap()
 }
 
 async fn write(transaction: &mut Transaction, table: &Table, rows: &Rows) -> Result<u64> {
@@ -108,17 +120,26 @@ async fn insert(database: &Database, table: &Table, ids: impl IntoIterator<Item 
 
 /// The rows that pass the tests, in the order of the scan.
 async fn scan(view: &View, table: &Table, tests: &[(usize, Test)]) -> Result<Rows> {
-    let parts = view.scan(table.id, tests)?;
+    let mut rows = scan_with_ids(view, table, tests).await?;
+    rows.iter_mut().for_each(|row| row.truncate(table.columns.len()));
+    Ok(rows)
+}
+
+/// The same, each followed by its id.
+async fn scan_with_ids(view: &View, table: &Table, tests: &[(usize, Test)]) -> Result<Rows> {
+    let (parts, positions) = (view.scan(table.id, tests)?, 0..=table.row_id_position());
     let mut rows = Rows::new();
     for tablet in &parts.tablets {
         let mut columns = Vec::new();
-        for position in ALL {
+        for position in positions.clone() {
             columns.push(tablet.column(position).await?);
         }
-        rows.extend(tablet.rows().map(|row| columns.iter().map(|column| column.get(row)).collect()));
+        let dead = tablet.dead_positions().await?;
+        let live = tablet.rows().filter(|&row| !dead.as_ref().is_some_and(|dead| dead.contains(row)));
+        rows.extend(live.map(|row| columns.iter().map(|column| column.get(row)).collect()));
     }
     for batch in &parts.fresh {
-        let row = |row| ALL.map(|position| value_at(batch.column(position), table.columns[position].ty, row)).into();
+        let row = |row| positions.clone().map(|at| value_at(batch.column(at), table.type_at(at), row)).collect();
         rows.extend((0..batch.num_rows()).map(row));
     }
     rows.retain(|row| tests.iter().all(|(position, test)| test.matches(&row[*position])));
@@ -129,16 +150,28 @@ async fn all(view: &View, table: &Table) -> Rows {
     sorted(scan(view, table, &[]).await.unwrap())
 }
 
+/// The ids of the rows that `is_chosen` picks.
+async fn ids_where(view: &View, table: &Table, is_chosen: impl Fn(&[Value]) -> bool) -> RowSet {
+    let rows = scan_with_ids(view, table, &[]).await.unwrap().into_iter().filter(|row| is_chosen(row));
+    rows.map(|row| row[table.row_id_position()].physical_int().unwrap() as u64).collect()
+}
+
+async fn delete_where(transaction: &mut Transaction, table: &Table, is_chosen: impl Fn(&[Value]) -> bool) {
+    let ids = ids_where(&transaction.view(), table, is_chosen).await;
+    transaction.delete_rows(table, ids).await.unwrap();
+}
+
 async fn seek(view: &View, table: TableId, key: SeekKey<'_>) -> Rows {
     let mut found = Rows::new();
     let mut visit = |hit: Hit<'_>| {
         match hit {
-            Hit::Fresh(row) => found.push(row.into()),
+            Hit::Fresh(row) => found.push(row.values.to_vec()),
             Hit::Stored { columns, rows } => found.extend(rows.map(|row| columns.iter().map(|c| c.get(row)).collect())),
         }
         Ok(ControlFlow::Continue(()))
     };
-    view.seek(&Seek { table, key, tests: &[], columns: &ALL }, &mut visit).await.unwrap();
+    let width = view.catalog().table(table).map_or(ALL.len(), |table| table.columns.len());
+    view.seek(&Seek { table, key, tests: &[], columns: &Vec::from_iter(0..width) }, &mut visit).await.unwrap();
     sorted(found)
 }
 

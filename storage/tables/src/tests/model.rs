@@ -45,6 +45,13 @@ async fn keyed_apart_from_its_order_and_bucketed() {
     run(5, definition("t", &[ID], &[TIME, AMOUNT], &[PartitionBy::Column(GROUP), PartitionBy::Bucket(3, ID)])).await;
 }
 
+#[tokio::test]
+async fn with_a_second_key_that_has_nulls() {
+    let mut definition = definition("t", &[ID], &[], &[]);
+    definition.keys.push(UniqueKey::unique("t_second", vec![AMOUNT, ID]));
+    run(7, definition).await;
+}
+
 async fn run(seed: u64, definition: TableDefinition) {
     let seed = seed + std::env::var("FULMAR_SEED").map_or(0, |offset| offset.parse().unwrap());
     let random = &mut StdRng::seed_from_u64(seed);
@@ -89,6 +96,12 @@ async fn transact(database: &Database, table: &Table, committed: &mut Rows, rand
             transaction.truncate(table.id).unwrap();
             expected.clear();
         }
+        if random.random() {
+            let (every, remainder) = ([2, 9, 150][random.random_range(0..3)], random.random_range(0..2));
+            let is_chosen = |row: &[Value]| row[ID].physical_int().is_some_and(|id| id % every == remainder);
+            delete_where(&mut transaction, table, is_chosen).await;
+            expected.retain(|row| !is_chosen(row));
+        }
         let mut taken: BTreeSet<i64> = expected.iter().filter_map(|row| row[ID].physical_int()).collect();
         let count = [1, 3, 19, 19, 30, 270][random.random_range(0..6)];
         let start = random.random_range(0..IDS);
@@ -103,7 +116,7 @@ async fn transact(database: &Database, table: &Table, committed: &mut Rows, rand
         }
         let added = rows(ids);
         let written = write(&mut transaction, table, &added).await.map_err(|error| error.state());
-        if repeats && table.primary_key.is_some() {
+        if repeats && !table.keys.is_empty() {
             assert_eq!(written, Err(SqlState::UniqueViolation));
         } else {
             assert_eq!(written, Ok(added.len() as u64));
@@ -138,10 +151,16 @@ async fn check(view: &View, table: &Table, expected: &Rows, random: &mut StdRng)
     for _ in 0..4 {
         let (target, other) = (some_row(random), some_row(random));
         let values = |positions: &[usize]| positions.iter().map(|&at| target[at].clone()).collect::<Vec<_>>();
-        let agrees = |row: &[Value], at: &[usize]| at.iter().all(|&at| !row[at].is_null() && row[at] == target[at]);
-        if table.primary_key.is_some() {
-            let found = seek(view, table.id, SeekKey::Primary(&values(table.key_columns()))).await;
-            assert_eq!(found, matching(&|row| agrees(row, table.key_columns())));
+        let agrees = |row: &[Value], at: &[usize]| at.iter().all(|&at| row[at] == target[at]);
+        for (key, UniqueKey { columns, .. }) in table.keys.iter().enumerate() {
+            let values = values(columns);
+            let found = seek(view, table.id, SeekKey::Unique(key, &values)).await;
+            assert_eq!(found, matching(&|row| agrees(row, columns) && !values.iter().any(Value::is_null)));
+            let with_id = view.find(table.id, key, &values).await.unwrap();
+            assert_eq!(Vec::from_iter(with_id.iter().map(|(_, row)| row.to_vec())), found);
+            if let Some((id, _)) = with_id {
+                assert!(ids_where(view, table, |row| agrees(row, columns)).await.iter().eq([id]));
+            }
         }
         if table.sort_by.is_empty() {
             continue;
