@@ -17,6 +17,13 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const ROW_ID_COLUMN: u32 = u32::MAX;
 /// The hidden `bigint` column of the version that wrote each row.
 pub const VERSION_COLUMN: u32 = u32::MAX - 1;
+/// The most keys that one file may index.
+pub(crate) const MAX_KEYS: usize = 1 << 16;
+
+/// The id of the hidden `integer` column that lists a file's rows in the order of its `n`th key.
+pub(crate) const fn key_order_column(n: usize) -> u32 {
+    VERSION_COLUMN - 1 - n as u32
+}
 
 const MAGIC: [u8; 4] = *b"ARTS";
 const CHECKSUM_AT: usize = 4;
@@ -30,7 +37,8 @@ pub struct Header {
     /// Ids of the columns that order each tablet's rows: ascending, nulls last.
     pub sort_by: Vec<u32>,
     pub columns: Vec<ColumnEntry>,
-    pub key_filter: Option<KeyFilterEntry>,
+    /// One for each key. A key is known by its columns, since its place among its table's keys may change.
+    pub key_filters: Vec<KeyFilterEntry>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +121,7 @@ impl Header {
             return Err(damaged("the header is malformed"));
         };
         ensure(header.rows <= MAX_ROWS, "too many rows")?;
+        ensure(header.key_filters.len() <= MAX_KEYS, "too many keys")?;
         ensure(header.columns.iter().all(|column| column.zone.rows == header.rows as u64), "row counts disagree")?;
         header.place_pieces(bytes.len())?;
         Ok(header)
@@ -120,6 +129,16 @@ impl Header {
 
     pub fn column(&self, id: u32) -> Option<&ColumnEntry> {
         self.columns.iter().find(|column| column.id == id)
+    }
+
+    /// The filter of the key with these column ids.
+    pub fn key_filter(&self, columns: &[u32]) -> Option<&KeyFilterEntry> {
+        self.key_filters.iter().find(|filter| filter.columns == columns)
+    }
+
+    /// The column that lists every row, those with nulls too, in the order of the key with these column ids.
+    pub fn key_order(&self, columns: &[u32]) -> Option<&ColumnEntry> {
+        self.column(key_order_column(self.key_filters.iter().position(|filter| filter.columns == columns)?))
     }
 
     /// The stored form. Also gives the pieces their places after it.
@@ -136,7 +155,7 @@ impl Header {
     fn place_pieces(&mut self, header_bytes: usize) -> Result<()> {
         let mut offset = header_bytes as u64;
         let columns = self.columns.iter_mut().map(|column| &mut column.piece);
-        for piece in columns.chain(self.key_filter.as_mut().map(|filter| &mut filter.piece)) {
+        for piece in columns.chain(self.key_filters.iter_mut().map(|filter| &mut filter.piece)) {
             piece.offset = offset;
             offset = offset.checked_add(piece.length).ok_or_else(|| damaged("a piece is too long"))?;
         }

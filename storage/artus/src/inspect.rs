@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 use fulmar_types::{Result, Style, Type, Value, write_text};
 
+use crate::header::key_order_column;
 use crate::layout::{damaged, ensure};
 use crate::{
     BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, KeyFilter, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN,
@@ -30,7 +31,7 @@ pub fn inspect(file: Bytes) -> Result<Report> {
     };
     let encoding = |entry: &ColumnEntry| Ok(Column::parse(entry, bytes_of(&entry.piece)?)?.encoding());
     let encodings = header.columns.iter().map(encoding).collect::<Result<_>>()?;
-    if let Some(entry) = &header.key_filter {
+    for entry in &header.key_filters {
         KeyFilter::parse(entry, &bytes_of(&entry.piece)?)?;
     }
     ensure(end == file.len(), "bytes follow the last piece")?;
@@ -39,7 +40,7 @@ pub fn inspect(file: Bytes) -> Result<Report> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Header { rows, row_ids, sort_by, columns, key_filter } = &self.header;
+        let Header { rows, row_ids, sort_by, columns, key_filters } = &self.header;
         writeln!(f, "Artus version {FORMAT_VERSION}: {rows} rows, {} bytes, all checksums match", self.bytes)?;
         match row_ids {
             RowIds::Assigned => writeln!(f, "row ids:    consecutive, from a base in the catalog")?,
@@ -48,13 +49,17 @@ impl fmt::Display for Report {
         }
         writeln!(f, "sorted by:  {}", names(sort_by))?;
         writeln!(f, "zone maps:  each column, and each of its {} blocks", rows.div_ceil(BLOCK_ROWS))?;
-        match key_filter {
-            Some(entry) => writeln!(f, "key filter: {} ({} bytes)", names(&entry.columns), length(&entry.piece))?,
-            None => writeln!(f, "key filter: none")?,
+        for entry in key_filters {
+            writeln!(f, "key filter: {} ({} bytes)", names(&entry.columns), length(&entry.piece))?;
+        }
+        if key_filters.is_empty() {
+            writeln!(f, "key filter: none")?;
         }
         for (ColumnEntry { id, ty, zone, piece }, encoding) in columns.iter().zip(&self.encodings) {
             let bits = 8.0 * length(piece) as f64 / (*rows).max(1) as f64;
-            writeln!(f, "\n{}: {ty}, {} bytes, {bits:.2} bits a row", names(&[*id]), length(piece))?;
+            let ordered = key_filters.iter().enumerate().find(|&(n, _)| key_order_column(n) == *id);
+            let name = ordered.map_or_else(|| names(&[*id]), |(_, key)| format!("order by {}", names(&key.columns)));
+            writeln!(f, "\n{name}: {ty}, {} bytes, {bits:.2} bits a row", length(piece))?;
             writeln!(f, "  {encoding}")?;
             let (min, max) = (bound(&zone.min, *ty), bound(&zone.max, *ty));
             writeln!(f, "  {} nulls, about {} distinct, from {min} to {max}", zone.nulls, zone.distinct)?;

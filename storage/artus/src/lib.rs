@@ -1,8 +1,8 @@
 //! Artus, Fulmar's columnar file format: the same bytes on disk, in cache and under the evaluator.
 //!
 //! A file is a [`Header`] and then pieces that are read independently, each with its own checksum: one for each
-//! [`Column`], and perhaps a [`KeyFilter`]. This crate does no I/O, so its errors (XX001 for damage) do not know the
-//! file's name; the caller adds it. `docs/artus.md` describes the bytes.
+//! [`Column`], and a [`KeyFilter`] for each key. This crate does no I/O, so its errors (XX001 for damage) do not know
+//! the file's name; the caller adds it. `docs/artus.md` describes the bytes.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -28,7 +28,7 @@ pub use column::{Column, Filter, zone_of};
 pub use header::{ColumnEntry, FORMAT_VERSION, Header, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN};
 pub use index::{KeyFilter, Verdict};
 pub use inspect::{Report, inspect};
-pub use writer::{ColumnData, Contents, Written, write};
+pub use writer::{ColumnData, Contents, KeyData, Written, write};
 
 /// Rows that share a zone map, a frame of reference and a bit width.
 pub const BLOCK_ROWS: usize = 1024;

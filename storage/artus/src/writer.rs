@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use bytes::Bytes;
 use fulmar_types::{Error, Result, SqlState, Type, Zone, key};
 
-use crate::header::{ColumnEntry, Header, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds};
+use crate::header::{ColumnEntry, Header, KeyFilterEntry, MAX_KEYS, Piece, ROW_ID_COLUMN, RowIds, key_order_column};
 use crate::{KeyFilter, MAX_ROWS, column};
 
 #[derive(Clone, Debug)]
@@ -15,23 +15,31 @@ pub struct ColumnData {
     pub values: ArrayRef,
 }
 
+/// A key to build a [`KeyFilter`] for.
+#[derive(Clone, Debug)]
+pub struct KeyData {
+    /// Column ids.
+    pub columns: Vec<u32>,
+    /// Every row's number, as an `integer`, in the order of the key. None if the key is the sort order.
+    pub order: Option<ArrayRef>,
+}
+
 /// What a file is to hold. The caller has sorted each tablet's rows.
 #[derive(Clone, Debug)]
 pub struct Contents {
     pub rows: usize,
-    /// Hidden columns too, under their reserved ids.
+    /// Row ids and versions too, under their reserved ids.
     pub columns: Vec<ColumnData>,
     /// Column ids.
     pub sort_by: Vec<u32>,
-    /// Ids of the columns to build a [`KeyFilter`] over, or none for no filter.
-    pub filter_key: Vec<u32>,
+    pub keys: Vec<KeyData>,
     pub row_ids: RowIds,
 }
 
 #[derive(Clone, Debug)]
 pub struct Written {
     pub bytes: Bytes,
-    /// What [`Header::parse`] gives for `bytes`. Its columns are in the order of [`Contents::columns`].
+    /// What [`Header::parse`] gives for `bytes`. Its columns are [`Contents::columns`] and then the key orders.
     pub header: Header,
 }
 
@@ -47,14 +55,20 @@ impl Contents {
         column.ok_or_else(|| Error::internal(format!("an Artus file is to have no column {id}, yet refers to it")))
     }
 
+    fn stored_columns(&self) -> impl Iterator<Item = (u32, Type, &ArrayRef)> {
+        let orders = self.keys.iter().enumerate();
+        let orders = orders.filter_map(|(n, key)| Some((key_order_column(n), Type::Int4, key.order.as_ref()?)));
+        self.columns.iter().map(|column| (column.id, column.ty, &column.values)).chain(orders)
+    }
+
     fn check(&self) -> Result<()> {
-        if self.rows > MAX_ROWS {
-            let message = format!("an Artus file cannot hold more than {MAX_ROWS} rows");
+        if self.rows > MAX_ROWS || self.keys.len() > MAX_KEYS {
+            let message = format!("an Artus file cannot hold more than {MAX_ROWS} rows or {MAX_KEYS} keys");
             return Err(Error::new(SqlState::ProgramLimitExceeded, message));
         }
         let row_ids = (self.row_ids == RowIds::Column).then_some(&ROW_ID_COLUMN);
         self.sort_by.iter().chain(row_ids).try_for_each(|&id| self.column(id).map(drop))?;
-        for ColumnData { id, ty, values } in &self.columns {
+        for (id, ty, values) in self.stored_columns() {
             if values.len() != self.rows || *values.data_type() != ty.arrow() {
                 return Err(Error::internal(format!("column {id} is not {} canonical values of {ty}", self.rows)));
             }
@@ -71,18 +85,18 @@ pub fn write(contents: &Contents) -> Result<Written> {
         row_ids: contents.row_ids,
         sort_by: contents.sort_by.clone(),
         columns: Vec::new(),
-        key_filter: None,
+        key_filters: Vec::new(),
     };
     let mut pieces = Vec::new();
-    for ColumnData { id, ty, values } in &contents.columns {
-        let (bytes, zone) = column::encode(values, *ty)?;
-        header.columns.push(ColumnEntry { id: *id, ty: *ty, zone, piece: Piece::of(&bytes) });
+    for (id, ty, values) in contents.stored_columns() {
+        let (bytes, zone) = column::encode(values, ty)?;
+        header.columns.push(ColumnEntry { id, ty, zone, piece: Piece::of(&bytes) });
         pieces.push(bytes);
     }
-    if !contents.filter_key.is_empty() {
-        let columns = contents.filter_key.iter().map(|&id| contents.column(id).map(|data| (&data.values, data.ty)));
+    for KeyData { columns: ids, .. } in &contents.keys {
+        let columns = ids.iter().map(|&id| contents.column(id).map(|data| (&data.values, data.ty)));
         let bytes = KeyFilter::encode(&key::encode_rows(&columns.collect::<Result<Vec<_>>>()?))?;
-        header.key_filter = Some(KeyFilterEntry { columns: contents.filter_key.clone(), piece: Piece::of(&bytes) });
+        header.key_filters.push(KeyFilterEntry { columns: ids.clone(), piece: Piece::of(&bytes) });
         pieces.push(bytes);
     }
     pieces.insert(0, header.seal()?);

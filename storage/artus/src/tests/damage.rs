@@ -18,7 +18,7 @@ fn any_flipped_byte_fails_the_read_that_takes_it() {
         file[at] ^= 1 << (at % 8);
         let file = Bytes::from(file);
         let column = header.columns.iter().find(|entry| holds(&entry.piece, at));
-        let error = match (column, header.key_filter.as_ref().filter(|entry| holds(&entry.piece, at))) {
+        let error = match (column, header.key_filters.iter().find(|entry| holds(&entry.piece, at))) {
             (Some(entry), _) => Column::parse(entry, bytes_of(&file, &entry.piece)).err(),
             (_, Some(entry)) => KeyFilter::parse(entry, &bytes_of(&file, &entry.piece)).err(),
             _ => Header::parse(&file).err(),

@@ -1,10 +1,10 @@
 //! The stored bytes stay what they were.
 
 use bytes::Bytes;
-use fulmar_types::{Interval, Numeric, SqlState, Type, Value, key};
+use fulmar_types::{Interval, Numeric, SqlState, Type, Value, array_of, key};
 
 use super::{ValueAt, bytes_of, contents};
-use crate::{Column, Contents, Header, KeyFilter, RowIds, inspect, write};
+use crate::{Column, Contents, Header, KeyData, KeyFilter, RowIds, inspect, write};
 
 /// Never regenerate this file: it stands for those that users have. A new version gets a file of its own.
 pub const VERSION_1: &[u8] = include_bytes!("version_1.artus");
@@ -51,7 +51,7 @@ fn version_1_reads_back() {
         assert_eq!(column.ty(), ty);
         assert!(values.iter().enumerate().all(|(row, value)| column.get(row).identical(value)), "{ty}");
     }
-    let entry = header.key_filter.unwrap();
+    let entry = header.key_filters[0].clone();
     let filter = KeyFilter::parse(&entry, &bytes_of(&file, &entry.piece)).unwrap();
     assert!((0..ROWS / 8).all(|key| filter.may_contain(&key_of(key))));
     assert!((ROWS..ROWS + 5000).filter(|&key| filter.may_contain(&key_of(key))).count() < 100);
@@ -60,9 +60,32 @@ fn version_1_reads_back() {
 
 #[test]
 fn the_writer_gives_the_same_bytes() {
-    let contents =
-        Contents { sort_by: vec![1, 2], filter_key: vec![1], row_ids: RowIds::Base(77), ..contents(&sample()) };
+    let contents = Contents {
+        sort_by: vec![1, 2],
+        keys: vec![KeyData { columns: vec![1], order: None }],
+        row_ids: RowIds::Base(77),
+        ..contents(&sample())
+    };
     assert!(write(&contents).unwrap().bytes == VERSION_1);
+}
+
+#[test]
+fn each_key_is_found_by_its_columns() {
+    let ints = |ty, value: ValueAt<'_>| (ty, (0..50).map(value).collect::<Vec<_>>());
+    let columns = [ints(Type::Int8, &Value::Int), ints(Type::Int8, &|row| Value::Int(1000 - row))];
+    let order = array_of(Type::Int4, &ints(Type::Int4, &|rank| Value::Int(49 - rank)).1).unwrap();
+    let keys = vec![KeyData { columns: vec![1], order: None }, KeyData { columns: vec![2], order: Some(order) }];
+    let file = write(&Contents { keys, ..contents(&columns) }).unwrap().bytes;
+    let header = Header::parse(&file).unwrap();
+    for (id, held, absent) in [(1, 7, 993), (2, 993, 7)] {
+        let entry = header.key_filter(&[id]).unwrap();
+        let filter = KeyFilter::parse(entry, &bytes_of(&file, &entry.piece)).unwrap();
+        assert!(filter.may_contain(&key_of(held)) && !filter.may_contain(&key_of(absent)));
+    }
+    let entry = header.key_order(&[2]).unwrap();
+    assert_eq!(Column::parse(entry, bytes_of(&file, &entry.piece)).unwrap().get(0), Value::Int(49));
+    assert!(header.key_order(&[1]).is_none() && header.key_filter(&[1, 2]).is_none());
+    assert!(inspect(file).unwrap().to_string().contains("order by column 2: integer"));
 }
 
 #[test]

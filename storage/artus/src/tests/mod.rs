@@ -23,7 +23,7 @@ fn contents(columns: &[(Type, Vec<Value>)]) -> Contents {
         rows: columns[0].1.len(),
         columns: (1..).zip(columns).map(data).collect(),
         sort_by: Vec::new(),
-        filter_key: Vec::new(),
+        keys: Vec::new(),
         row_ids: RowIds::Assigned,
     }
 }
