@@ -1,5 +1,6 @@
 //! Constraints, isolation, and transactions that race.
 
+use fulmar_state::{BatchId, DEFAULT_SCHEMA};
 use fulmar_types::{Error, SqlState};
 
 use super::*;
@@ -10,6 +11,35 @@ fn assert_repeats<T: std::fmt::Debug>(result: Result<T>, id: i64) {
     assert_eq!(error.state(), SqlState::UniqueViolation);
     assert_eq!(error.message(), "duplicate key value violates unique constraint \"t_pkey\"");
     assert_eq!(error.fields().detail, Some(format!("Key (id)=({id}) already exists.")));
+}
+
+/// A transaction whose locks hold up no other, so that only the checks at commit stand between them.
+fn begin_unguarded(database: &Database) -> Transaction {
+    Transaction::new(database.shared.clone(), Arc::default())
+}
+
+#[tokio::test]
+async fn without_locks_the_second_to_change_a_row_or_claim_a_batch_fails() {
+    for count in [1, 30] {
+        let (_dir, database) = open().await;
+        let table = create_keyed(&database).await;
+        insert(&database, &table, 0..count).await.unwrap();
+        let batch = BatchId { role: "r".into(), id: "b".into() };
+        let mut racers = [(); 4].map(|()| begin_unguarded(&database));
+        for racer in &mut racers[..2] {
+            delete_where(racer, &table, |_| true).await;
+            write(racer, &table, &rows(0..count)).await.unwrap();
+        }
+        for (racer, id) in racers[2..].iter_mut().zip([100, 101]) {
+            assert!(racer.claim_batch(batch.clone()).await.unwrap());
+            write(racer, &table, &rows([id])).await.unwrap();
+        }
+        for (racer, loses) in racers.into_iter().zip([false, true, false, true]) {
+            let refusal = racer.commit().await.err().map(|error| error.state());
+            assert_eq!(refusal, loses.then_some(SqlState::SerializationFailure));
+        }
+        assert_eq!(all(&database.view(), &table).await, rows((0..count).chain([100])));
+    }
 }
 
 #[tokio::test]
@@ -52,14 +82,14 @@ async fn a_repeated_key_is_found_wherever_the_first_is() {
 }
 
 #[tokio::test]
-async fn of_two_writers_of_a_key_the_second_to_commit_fails() {
+async fn without_locks_the_second_to_commit_a_key_fails() {
     for (first_count, second_count) in [(2, 2), (2, 200), (200, 2), (200, 200)] {
         for (shared_key, vacuum) in [(false, false), (true, false), (true, true)] {
             let (_dir, database) = open().await;
             let table = create_keyed(&database).await;
             let evens = rows((0..first_count).map(|n| n * 2));
             let odds = rows((0..second_count).map(|n| n * 2 + 1).chain(shared_key.then_some(2)));
-            let (mut first, mut second) = (database.begin(), database.begin());
+            let (mut first, mut second) = (begin_unguarded(&database), begin_unguarded(&database));
             write(&mut first, &table, &evens).await.unwrap();
             write(&mut second, &table, &odds).await.unwrap();
             first.commit().await.unwrap();
@@ -189,9 +219,9 @@ async fn a_key_is_found_among_partitions_that_share_its_range() {
     let (_dir, database) = open().await;
     let table = create(&database, definition("t", &[ID], &[], &[PartitionBy::Bucket(50, ID)])).await;
     insert(&database, &table, (0..250).map(|n| n * 2)).await.unwrap();
-    assert_eq!(database.view().committed(table.id).unwrap().layout.key_depth(), 1);
+    assert_eq!(database.view().committed(table.id).unwrap().layout.key_depth(0), 1);
     for id in 0..500 {
-        let found = seek(&database.view(), table.id, SeekKey::Primary(&[Value::Int(id)])).await;
+        let found = seek(&database.view(), table.id, SeekKey::Unique(0, &[Value::Int(id)])).await;
         assert_eq!(found, rows((id % 2 == 0).then_some(id)));
     }
     assert_repeats(insert(&database, &table, [301, 302]).await, 302);

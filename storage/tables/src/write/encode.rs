@@ -7,28 +7,41 @@ use arrow_array::{ArrayRef, Int32Array, UInt32Array};
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use bytes::Bytes;
-use fulmar_artus::{ColumnData, Contents, zone_of};
-use fulmar_state::{DataFile, FileId, KeySpan, PartitionBy, RowIds, Table, Tablet};
-use fulmar_types::{Error, Result, Type, key, value_at};
+use fulmar_artus::{ColumnData, Contents, Header, KeyData, zone_of};
+use fulmar_state::{DataFile, Delta, FileId, KeySpan, PartitionBy, RowIds, Table, Tablet};
+use fulmar_types::{Error, Result, Type, Zone, key, value_at};
 
 use super::Reporter;
+use super::key_source::exemption;
 use super::order::{Order, keys_after, partition_terms};
 use super::sink::{Chunk, Origin};
-use crate::batch::typed;
+use crate::aggregate::{collapse, is_partial, partial_zone, stored_type};
+use crate::batch::{typed, value_bytes};
 use crate::files::Hidden;
 
 pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -> Result<(DataFile, Bytes)> {
-    let (first_row, rows, decoded_bytes) = (chunk.first_row, chunk.rows, chunk.bytes as u64);
-    let mut columns = concatenate(chunk)?;
-    let on_repeat = |row: usize| {
-        let key = typed(table, &columns, table.key_columns()).into_iter();
-        let key: Vec<_> = key.map(|(array, ty)| value_at(array, ty, row)).collect();
+    let (first_row, is_archive) = (chunk.first_row, matches!(origin, Origin::Archive));
+    let (mut rows, mut decoded_bytes) = (chunk.rows, chunk.bytes);
+    let mut columns;
+    if table.is_aggregate() && !is_archive {
+        (columns, rows) = collapse(table, chunk.batches.into_iter().map(|(columns, _)| columns))?;
+        decoded_bytes = columns.iter().map(|array| value_bytes(array)).sum();
+    } else {
+        columns = concatenate(chunk)?;
+    }
+    let on_repeat = |key: usize, row: usize| {
+        let values = typed(table, &columns, &table.keys[key].columns).into_iter();
+        let values: Vec<_> = values.map(|(array, ty)| value_at(array, ty, row)).collect();
         match origin {
-            Origin::Statement(reporter) => reporter.duplicate_key(table, &key, Some(first_row + row as u64)),
-            Origin::Rewrite => Error::internal(format!("committed rows of table \"{}\" share a key", table.name)),
+            Origin::Statement(reporter) | Origin::Redefinition(reporter) => {
+                reporter.duplicate_key(table, key, &values, Some(first_row + row as u64))
+            }
+            _ => Error::internal(format!("committed rows of table \"{}\" share a key", table.name)),
         }
     };
-    let Arrangement { order, mut tablets, keys, key_order } = arrange(table, &columns, rows, &on_repeat)?;
+    let arrangement =
+        if is_archive { Arrangement::none(table, rows) } else { arrange(table, &columns, rows, &on_repeat)? };
+    let Arrangement { order, mut tablets, spans, indexes } = arrangement;
     let order = order.into_rows();
     if let Origin::Statement(Reporter { arrivals: Some(arrivals), .. }) = origin {
         arrivals.record(id, first_row, order.as_deref())?;
@@ -43,35 +56,56 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         add_zones(table, &columns, &mut tablets)?;
     }
 
-    let rewrite = matches!(origin, Origin::Rewrite);
-    let mut labels: Vec<_> = table.columns.iter().map(|column| (column.id, column.ty)).collect();
-    if rewrite {
+    let has_ids = !matches!(origin, Origin::Statement(_));
+    let declared = || table.columns.iter().zip(&columns);
+    let partial: Vec<_> = declared().map(|(column, array)| is_partial(column, array)).collect();
+    let mut labels: Vec<_> = declared().map(|(column, array)| (column.id, stored_type(column, array))).collect();
+    if has_ids {
         labels.extend([Hidden::RowId, Hidden::Version].map(Hidden::id_and_type));
     }
-    if let Some(key_order) = key_order {
-        labels.push(Hidden::KeyOrder.id_and_type());
-        columns.push(key_order);
-    }
-    let ids = |positions: &[usize]| positions.iter().map(|&position| table.columns[position].id).collect();
     let written = fulmar_artus::write(&Contents {
         rows,
         columns: labels.into_iter().zip(columns).map(|((id, ty), values)| ColumnData { id, ty, values }).collect(),
-        sort_by: ids(&table.sort_by),
-        filter_key: ids(table.key_columns()),
-        row_ids: if rewrite { fulmar_artus::RowIds::Column } else { fulmar_artus::RowIds::Assigned },
+        sort_by: if is_archive { Vec::new() } else { column_ids(table, &table.sort_by) },
+        keys: indexes,
+        row_ids: if has_ids { fulmar_artus::RowIds::Column } else { fulmar_artus::RowIds::Assigned },
     })?;
 
     // Apply gives a statement's files their row ids and their version.
-    let (mut row_ids, mut versions) = (RowIds::From(0), 0..=0);
-    if let Some(column) = written.header.column(Hidden::Version.id_and_type().0) {
-        let bounds = column.zone.min.physical_int().zip(column.zone.max.physical_int());
-        let (first, last) = bounds.ok_or_else(|| Error::internal("rows were rewritten without their versions"))?;
-        (row_ids, versions) = (RowIds::Stored, first as u64..=last as u64);
+    let (mut row_ids, mut id_span, mut versions) = (RowIds::From(0), 0..rows as u64, 0..=0);
+    if has_ids {
+        let (ids, times) = (bounds(&written.header, Hidden::RowId)?, bounds(&written.header, Hidden::Version)?);
+        (row_ids, id_span, versions) = (RowIds::Stored, ids.0..ids.1 + 1, times.0..=times.1);
     }
-    let zones = written.zones().take(table.columns.len()).cloned().collect();
-    let bytes = written.bytes.len() as u64;
-    let file = DataFile { id, bytes, rows: rows as u32, decoded_bytes, row_ids, versions, keys, zones, tablets };
+    let zone = |(zone, &is_partial): (&Zone, &bool)| if is_partial { partial_zone(zone) } else { zone.clone() };
+    let file = DataFile {
+        id,
+        bytes: written.bytes.len() as u64,
+        rows: rows as u32,
+        decoded_bytes: decoded_bytes as u64,
+        row_ids,
+        id_span,
+        versions,
+        since: 0,
+        delta: Delta::default(),
+        partial: partial.contains(&true),
+        keys: spans,
+        zones: written.zones().zip(&partial).map(zone).collect(),
+        tablets,
+    };
     Ok((file, written.bytes))
+}
+
+fn column_ids(table: &Table, positions: &[usize]) -> Vec<u32> {
+    positions.iter().map(|&position| table.columns[position].id).collect()
+}
+
+/// The least and the greatest value.
+fn bounds(header: &Header, hidden: Hidden) -> Result<(u64, u64)> {
+    let zone = header.column(hidden.id_and_type().0).map(|column| &column.zone);
+    let bounds = zone.and_then(|zone| zone.min.physical_int().zip(zone.max.physical_int()));
+    let (first, last) = bounds.ok_or_else(|| Error::internal("rows were rewritten without their ids and versions"))?;
+    Ok((first as u64, last as u64))
 }
 
 /// Frees each column's pieces as soon as it is whole.
@@ -86,37 +120,63 @@ fn concatenate(chunk: Chunk) -> Result<Vec<ArrayRef>> {
 struct Arrangement {
     order: Order,
     tablets: Vec<Tablet>,
-    keys: Option<KeySpan>,
-    key_order: Option<ArrayRef>,
+    /// One for each of the table's keys.
+    spans: Vec<Option<KeySpan>>,
+    /// One for each list of columns that is a key.
+    indexes: Vec<KeyData>,
 }
 
-/// Decides the order of the rows, and checks that their primary keys differ.
+impl Arrangement {
+    fn none(table: &Table, rows: usize) -> Self {
+        let tablets = cut_tablets(table, &[], None, &Order::UNCHANGED, rows);
+        Self { order: Order::UNCHANGED, tablets, spans: vec![None; table.keys.len()], indexes: Vec::new() }
+    }
+}
+
+/// Decides the order of the rows, and checks that they differ in each key. `on_repeat` takes a key and a row.
 fn arrange(
     table: &Table,
     columns: &[ArrayRef],
     rows: usize,
-    on_repeat: &dyn Fn(usize) -> Error,
+    on_repeat: &dyn Fn(usize, usize) -> Error,
 ) -> Result<Arrangement> {
     let terms = partition_terms(table, columns)?;
     let placement = keys_after(&terms, typed(table, columns, &table.sort_by));
     let order = placement.as_ref().map_or(Order::UNCHANGED, Order::of);
     let tablets = cut_tablets(table, &terms, placement.as_ref(), &order, rows);
 
-    let (mut keys, mut key_order) = (None, None);
-    if let Some(placement) = placement.filter(|_| table.is_sorted_by_key() && terms.is_empty()) {
-        keys = Some(span_of_unique(&placement, &order).map_err(on_repeat)?);
-    } else if table.primary_key.is_some() {
-        let primary = key::encode_rows(&typed(table, columns, table.key_columns()));
-        let by_key = Order::of(&primary);
-        keys = Some(span_of_unique(&primary, &by_key).map_err(on_repeat)?);
-        if !table.is_sorted_by_key() {
-            let mut places = vec![0; rows];
-            (0..rows).for_each(|place| places[order.row(place)] = place as i32);
-            let places = Int32Array::from_iter_values((0..rows).map(|rank| places[by_key.row(rank)]));
-            key_order = Some(Arc::new(places) as ArrayRef);
+    let (mut spans, mut repeats, mut indexes) = (Vec::new(), Vec::new(), Vec::<KeyData>::new());
+    for (number, key) in table.keys.iter().enumerate() {
+        let values = typed(table, columns, &key.columns);
+        let is_exempt = exemption(&values, key.nulls_distinct);
+        let mut index = KeyData { columns: column_ids(table, &key.columns), order: None };
+        let span = match placement.as_ref().filter(|_| table.is_sorted_by(number) && terms.is_empty()) {
+            Some(placement) => span_of_unique(placement, &order, is_exempt),
+            None => {
+                let encoded = key::encode_rows(&values);
+                let by_key = Order::of(&encoded);
+                index.order = (!table.is_sorted_by(number)).then(|| places_in_key_order(&order, &by_key, rows));
+                span_of_unique(&encoded, &by_key, is_exempt)
+            }
+        };
+        match span {
+            Ok(span) => spans.push(span),
+            Err(row) => repeats.push((row, number)),
+        }
+        if indexes.iter().all(|other| other.columns != index.columns) {
+            indexes.push(index);
         }
     }
-    Ok(Arrangement { order, tablets, keys, key_order })
+    match repeats.into_iter().min() {
+        Some((row, key)) => Err(on_repeat(key, row)),
+        None => Ok(Arrangement { order, tablets, spans, indexes }),
+    }
+}
+
+fn places_in_key_order(in_file: &Order, by_key: &Order, rows: usize) -> ArrayRef {
+    let mut places = vec![0; rows];
+    (0..rows).for_each(|place| places[in_file.row(place)] = place as i32);
+    Arc::new(Int32Array::from_iter_values((0..rows).map(|rank| places[by_key.row(rank)])))
 }
 
 fn cut_tablets(
@@ -157,20 +217,28 @@ pub(crate) fn partition_end(mut places: Range<usize>, inside: impl Fn(usize) -> 
     places.start
 }
 
-/// The error is the first row that repeats an earlier one's key.
-fn span_of_unique(keys: &key::Rows, order: &Order) -> Result<KeySpan, usize> {
+/// None if every row is exempt. The error is the first row that repeats an earlier one's key.
+fn span_of_unique(
+    keys: &key::Rows,
+    order: &Order,
+    is_exempt: impl Fn(usize) -> bool,
+) -> Result<Option<KeySpan>, usize> {
     let key_at = |place| keys.row(order.row(place));
     let repeats = (1..keys.len()).filter(|&place| key_at(place - 1) == key_at(place));
-    if let Some(earliest) = repeats.map(|place| order.row(place)).min() {
+    if let Some(earliest) = repeats.map(|place| order.row(place)).filter(|&row| !is_exempt(row)).min() {
         return Err(earliest);
     }
-    Ok(KeySpan { first: Bytes::copy_from_slice(key_at(0)), last: Bytes::copy_from_slice(key_at(keys.len() - 1)) })
+    let counts = |place: &usize| !is_exempt(order.row(*place));
+    let ends = (0..keys.len()).find(counts).zip((0..keys.len()).rfind(counts));
+    let bytes_at = |place| Bytes::copy_from_slice(key_at(place));
+    Ok(ends.map(|(first, last)| KeySpan { first: bytes_at(first), last: bytes_at(last) }))
 }
 
 /// Zones of the columns that tell a file's tablets apart. The file's own zones serve for the rest.
 fn add_zones(table: &Table, columns: &[ArrayRef], tablets: &mut [Tablet]) -> Result<()> {
     let partitioned = table.partition_by.iter().map(|term| term.column());
-    let mut positions: Vec<_> = partitioned.chain(table.sort_by.iter().chain(table.key_columns()).copied()).collect();
+    let keyed = table.keys.iter().flat_map(|key| &key.columns);
+    let mut positions: Vec<_> = partitioned.chain(table.sort_by.iter().chain(keyed).copied()).collect();
     positions.sort_unstable();
     positions.dedup();
     for tablet in tablets {

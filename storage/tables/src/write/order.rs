@@ -60,7 +60,7 @@ pub(super) fn keys_after(terms: &[(ArrayRef, Type)], rest: Vec<(&ArrayRef, Type)
 }
 
 /// The rows in a stable order of their keys.
-pub(super) struct Order(Option<Vec<u32>>);
+pub(crate) struct Order(Option<Vec<u32>>);
 
 impl Order {
     pub const UNCHANGED: Self = Self(None);

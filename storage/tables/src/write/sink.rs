@@ -3,25 +3,24 @@
 //! Memory is bounded however long the stream: one chunk is filling, and a few are being encoded.
 
 use std::collections::VecDeque;
-use std::num::NonZero;
-use std::sync::{Arc, LazyLock};
-use std::{mem, thread};
+use std::mem;
+use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array};
-use fulmar_raft::blocking;
+use arrow_array::ArrayRef;
+use fulmar_raft::{blocking, cores};
 use fulmar_state::{FreshRow, Table};
 use fulmar_types::{Error, Result, SqlState};
 use tokio::task::JoinHandle;
 
 use super::Reporter;
 use super::encode::encode;
-use crate::batch::{columns_of, value_bytes, without_slack};
+use crate::batch::{value_bytes, without_slack};
 use crate::database::Shared;
 use crate::files::StoredFile;
+use crate::read::RowBatch;
 
-/// Chunks that one sink encodes at once. One core is left for whoever feeds it.
-static ENCODERS: LazyLock<usize> =
-    LazyLock::new(|| (thread::available_parallelism().map_or(1, NonZero::get) - 1).clamp(1, 4));
+/// The most chunks that one sink encodes at once.
+const MAX_ENCODERS: usize = 4;
 
 #[derive(Clone)]
 pub(crate) enum Origin {
@@ -29,6 +28,10 @@ pub(crate) enum Origin {
     Statement(Reporter),
     /// Committed rows. Their ids and versions follow the table's columns.
     Rewrite,
+    /// The same for a new definition, whose keys they may repeat.
+    Redefinition(Reporter),
+    /// Committed rows with their ids and versions, to be stored as they come: unsorted, unmerged and without keys.
+    Archive,
 }
 
 /// The rows of one file to be.
@@ -82,16 +85,11 @@ impl FileSink {
         Ok(())
     }
 
-    /// Adds committed rows to a sink of [`Origin::Rewrite`].
+    /// Adds committed rows to a sink of any origin but [`Origin::Statement`].
     pub async fn write_fresh(&mut self, rows: Vec<FreshRow>) -> Result<()> {
-        let (table, count) = (self.table.clone(), rows.len());
-        let columns = blocking(move || {
-            let mut columns = columns_of(&table, &rows.iter().map(|row| &row.values).collect::<Vec<_>>())?;
-            columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.id as i64))));
-            columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.version as i64))));
-            Ok(columns)
-        });
-        self.write(columns.await?, count).await
+        let table = self.table.clone();
+        let RowBatch { columns, rows } = blocking(move || RowBatch::of_fresh(&table, &rows)).await?;
+        self.write(columns, rows).await
     }
 
     /// Adds canonical columns to the current file, however full it is.
@@ -124,7 +122,8 @@ impl FileSink {
     }
 
     async fn cut(&mut self) -> Result<()> {
-        self.wait_until_in_flight(*ENCODERS - 1).await?;
+        // One core is left for whoever feeds the sink.
+        self.wait_until_in_flight(cores().saturating_sub(1).clamp(1, MAX_ENCODERS) - 1).await?;
         let (shared, table, origin) = (self.shared.clone(), self.table.clone(), self.origin.clone());
         let next = Chunk { first_row: self.chunk.first_row + self.chunk.rows as u64, ..Chunk::default() };
         let (id, chunk) = (shared.files.new_id(), mem::replace(&mut self.chunk, next));
@@ -145,7 +144,7 @@ impl FileSink {
             self.files.push(file);
         }
         let limit = self.shared.options.statement_tablets;
-        if self.tablets > limit && matches!(self.origin, Origin::Statement(_)) {
+        if self.tablets > limit && matches!(self.origin, Origin::Statement(_) | Origin::Redefinition(_)) {
             let message = format!("too many partitions in one write to table \"{}\"", self.table.name);
             return Err(Error::new(SqlState::ProgramLimitExceeded, message)
                 .detail(format!("The limit is {limit}, and a partition counts once for each file that it is in."))

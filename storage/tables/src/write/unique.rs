@@ -1,148 +1,121 @@
-//! Checks that new primary keys are free.
+//! Checks that the unique keys in new files are free.
 //!
-//! A few rows are looked up one by one. A file's keys already differ from each other, and only files whose key spans
-//! overlap can share one, so ascending keys cost nothing. Files that do overlap have their key hashes put through a
-//! [`Sieve`], in linear time and bounded memory, and only keys with equal hashes are compared.
+//! A file's keys already differ from each other, and only files whose key spans overlap can share one, so ascending
+//! keys cost nothing. Files that do overlap have their key hashes put through a [`Sieve`], in linear time and bounded
+//! memory, and only keys with equal hashes are compared.
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use foldhash::HashSet;
-use fulmar_artus::Column;
 use fulmar_raft::blocking;
-use fulmar_state::{KeySpan, Row, Table};
-use fulmar_types::{Error, Result, Value, key, value_at};
+use fulmar_state::{Fresh, KeySpan, RowSet, Table};
+use fulmar_types::{Error, Result, Value, key};
 
 use super::Reporter;
+use super::claim::key_of;
+use super::key_source::{Keys, Source};
 use super::sieve::Sieve;
-use crate::batch::{columns_of, typed};
+use super::spans::Spans;
 use crate::database::Shared;
 use crate::files::{Scratch, StoredFile, rows_in};
-use crate::read::{Layout, Part};
+use crate::read::{Layout, NO_ROWS, Part};
 
-const BATCH_ROWS: usize = 8192;
 /// What it costs to look for a key in one run of files, as a number of keys put through the sieve.
 const SEEK_COST: usize = 4;
 
+#[derive(Clone, Copy)]
 pub(crate) struct KeyCheck<'a> {
     pub shared: &'a Shared,
     pub table: &'a Arc<Table>,
     pub reporter: &'a Reporter,
 }
 
-/// Keys that differ from each other, and can be read more than once.
-enum Source<'a> {
-    File(&'a StoredFile),
-    Rows(Vec<&'a Row>),
+/// The check of some files for one of the table's keys.
+struct OneKey<'a> {
+    check: KeyCheck<'a>,
+    key: usize,
+    new: &'a [StoredFile],
+    /// Those of the new rows that do not count.
+    dead: [&'a RowSet; 2],
 }
 
-/// The columns of a [`Source`]'s keys.
-enum Keys {
-    Encoded(Vec<Column>),
-    Decoded(Vec<ArrayRef>),
-}
-
-impl KeyCheck<'_> {
-    /// Checks a statement's rows against each other and against earlier rows.
-    pub async fn rows(&self, rows: &[Row], earlier: &[Option<Part<'_>>]) -> Result<()> {
-        let mut seen = HashSet::default();
-        for (row, number) in rows.iter().zip(0..) {
-            let key = self.key_of(row);
-            let mut is_taken = rows.len() > 1 && !seen.insert(self.encoded_key_of(row));
+impl<'a> KeyCheck<'a> {
+    /// Checks a statement's files against each other and against earlier rows.
+    pub async fn files(self, files: &'a [StoredFile], earlier: &[Option<Part<'a>>]) -> Result<()> {
+        for check in self.each_key(files, [&NO_ROWS; 2]) {
+            let mut others = Vec::new();
             for part in earlier.iter().flatten() {
-                is_taken = is_taken || part.has_key(&key).await?;
+                others.extend(check.candidates(*part, None).await?);
             }
-            if is_taken {
-                return Err(self.reporter.duplicate_key(self.table, &key, Some(number)));
+            check.compare(true, others).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks a transaction's rows, whose keys were free at `version`, against what has been committed since.
+    pub async fn since(self, version: u64, own: Part<'a>, committed: Part<'a>) -> Result<()> {
+        for check in self.each_key(&own.layout.files, own.dead) {
+            for row in own.fresh.rows().iter().filter(|row| !own.is_dead(row.id)) {
+                let values = key_of(self.table, check.key, &row.values);
+                let is_exempt = self.table.keys[check.key].nulls_distinct && values.iter().any(Value::is_null);
+                if !is_exempt && committed.find(check.key, &values).await?.is_some() {
+                    return Err(self.reporter.duplicate_key(self.table, check.key, &values, None));
+                }
+            }
+            if !own.layout.files.is_empty() {
+                check.compare(false, check.candidates(committed, Some(version)).await?).await?;
             }
         }
         Ok(())
     }
 
-    /// Checks a statement's files against each other and against earlier rows.
-    pub async fn files(&self, files: &[StoredFile], earlier: &[Option<Part<'_>>]) -> Result<()> {
-        let spans = Spans::of(files);
-        let mut others = Vec::new();
-        for part in earlier.iter().flatten() {
-            others.extend(self.within(&spans, part, None));
-        }
-        self.compare(files, true, others).await
+    fn each_key(self, new: &'a [StoredFile], dead: [&'a RowSet; 2]) -> Vec<OneKey<'a>> {
+        (0..self.table.keys.len()).map(|key| OneKey { check: self, key, new, dead }).collect()
+    }
+}
+
+impl<'a> OneKey<'a> {
+    fn span(&self, file: &'a StoredFile) -> Option<&'a KeySpan> {
+        file.meta.keys.get(self.key)?.as_ref()
     }
 
-    /// Checks a transaction's rows, whose keys were free at `version`, against what has been committed since.
-    pub async fn since(&self, version: u64, own: Part<'_>, committed: Part<'_>) -> Result<()> {
-        for row in own.fresh.rows() {
-            let key = self.key_of(&row.values);
-            if committed.has_key(&key).await? {
-                return Err(self.reporter.duplicate_key(self.table, &key, None));
+    fn encoded(&self, row: &[Value]) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.check.table.encode_key(self.key, row, &mut bytes).then_some(bytes)
+    }
+
+    fn new_spans(&self) -> Spans<'a> {
+        Spans::of(self.new.iter().filter_map(|file| self.span(file)))
+    }
+
+    /// What `part` has within the new files' spans, leaving out what is no newer than `after`. Where its files are
+    /// much the larger, the new keys are sought in them here and now.
+    async fn candidates(&self, part: Part<'a>, after: Option<u64>) -> Result<Vec<Source<'a>>> {
+        let (spans, is_new) = (self.new_spans(), |version| after.is_none_or(|after| version > after));
+        let meets = |file: &'a StoredFile| self.span(file).is_some_and(|span| spans.meet(span));
+        let mut files: Vec<_> = part.layout.files.iter().filter(|file| is_new(*file.meta.versions.end())).collect();
+        files.retain(|file| meets(file));
+        let old = Layout::new(self.check.table.clone(), files.iter().copied().cloned().collect());
+        if rows_in(self.new) * SEEK_COST * (1 + old.key_depth(self.key)) < rows_in(&old.files) {
+            files.clear();
+            for file in self.new {
+                self.seek_each(file, Part { fresh: &Fresh::default(), layout: &old, dead: part.dead }).await?;
             }
         }
-        let others = self.within(&Spans::of(&own.layout.files), &committed, Some(version));
-        self.compare(&own.layout.files, false, others).await
+        let rows = part.fresh.rows().iter().filter(|row| is_new(row.version) && !part.is_dead(row.id));
+        let rows = rows.map(|row| &row.values).filter(|row| self.encoded(row).is_some_and(|key| spans.contain(&key)));
+        let rows = Some(Source::Rows(rows.collect())).filter(|rows| rows.len() > 0);
+        Ok(files.into_iter().map(|file| Source::File(file, part.dead)).chain(rows).collect())
     }
 
-    fn key_of(&self, row: &[Value]) -> Vec<Value> {
-        self.table.key_columns().iter().map(|&position| row[position].clone()).collect()
-    }
-
-    fn encoded_key_of(&self, row: &[Value]) -> Vec<u8> {
-        let mut key = Vec::new();
-        self.table.encode(self.table.key_columns(), row, &mut key);
-        key
-    }
-
-    /// The error for whichever came first of the source's rows at `places`, of which there is at least one.
-    fn duplicate_among(&self, source: &Source<'_>, keys: &Keys, places: &[usize]) -> Error {
-        let known = self.reporter.arrivals.as_ref().zip(source.file());
-        let earliest = known.and_then(|(arrivals, file)| arrivals.earliest(file.meta.id, places));
-        let (place, row) = earliest.map_or((places[0], None), |(place, row)| (place, Some(row)));
-        self.reporter.duplicate_key(self.table, &keys.get(self.table, place), row)
-    }
-
-    /// What `part` has within `spans`, leaving out what is no newer than `after`.
-    fn within<'p>(&self, spans: &Spans<'_>, part: &Part<'p>, after: Option<u64>) -> Vec<Source<'p>> {
-        let is_new = |version| after.is_none_or(|after| version > after);
-        let files = part.layout.files.iter().filter(|file| is_new(*file.meta.versions.end()) && spans.meet(file));
-        let rows = part.fresh.rows().iter().filter(|row| is_new(row.version)).map(|row| &row.values);
-        let rows: Vec<_> = rows.filter(|row| spans.contain(&self.encoded_key_of(row))).collect();
-        files.map(Source::File).chain((!rows.is_empty()).then_some(Source::Rows(rows))).collect()
-    }
-
-    /// Looks for a key that a file of `new` shares with one of `others`, or if asked with another file of `new`.
-    async fn compare(&self, new: &[StoredFile], with_each_other: bool, mut others: Vec<Source<'_>>) -> Result<()> {
-        let old_files: Vec<_> = others.iter().filter_map(Source::file).cloned().collect();
-        let old = Layout::new(self.table.clone(), old_files);
-        if rows_in(new) * SEEK_COST * (1 + old.key_depth()) < rows_in(&old.files) {
-            others.retain(|source| source.file().is_none());
-            for file in new {
-                self.seek_each(file, &old).await?;
-            }
-        }
-
-        let old_files: Vec<_> = others.iter().filter_map(Source::file).cloned().collect();
-        let (old_spans, new_spans) = (Spans::of(&old_files), Spans::of(new));
-        let mut old_keys: Vec<_> = others.iter().flat_map(Source::rows).map(|row| self.encoded_key_of(row)).collect();
-        old_keys.sort_unstable();
-        let suspect = |file: &&StoredFile| {
-            let Some(span) = &file.meta.keys else { return false };
-            let next_old_key = old_keys.get(old_keys.partition_point(|key| key[..] < *span.first));
-            (with_each_other && new_spans.shared_by_several(span))
-                || old_spans.meet(file)
-                || next_old_key.is_some_and(|key| span.contains(key))
-        };
-        let suspects: Vec<_> = new.iter().filter(suspect).map(Source::File).collect();
-        if suspects.is_empty() {
-            return Ok(());
-        }
-        self.sift(&others.into_iter().chain(suspects).collect::<Vec<_>>()).await
-    }
-
-    async fn seek_each(&self, file: &StoredFile, old: &Layout) -> Result<()> {
-        let (source, old) = (Source::File(file), Part { fresh: &Default::default(), layout: old });
-        let keys = self.read(&source).await?;
+    async fn seek_each(&self, file: &StoredFile, old: Part<'_>) -> Result<()> {
+        let source = Source::File(file, self.dead);
+        let keys = source.read(self.check.table, self.key).await?;
         let mut taken = Vec::new();
         for place in 0..source.len() {
-            if old.has_key(&keys.get(self.table, place)).await? {
+            if let Some(values) = keys.get_counted(place)
+                && old.find(self.key, &values).await?.is_some()
+            {
                 taken.push(place);
             }
             tokio::task::consume_budget().await;
@@ -150,16 +123,33 @@ impl KeyCheck<'_> {
         if taken.is_empty() { Ok(()) } else { Err(self.duplicate_among(&source, &keys, &taken)) }
     }
 
+    /// Looks for a key that a new file shares with one of `others`, or if asked with another new file.
+    async fn compare(&self, with_each_other: bool, mut others: Vec<Source<'a>>) -> Result<()> {
+        let old_spans = Spans::of(others.iter().filter_map(|source| self.span(source.file()?)));
+        let new_spans = self.new_spans();
+        let mut old_keys: Vec<_> = others.iter().flat_map(Source::rows).filter_map(|row| self.encoded(row)).collect();
+        old_keys.sort_unstable();
+        let is_suspect = |span: &KeySpan| {
+            let next_old_key = old_keys.get(old_keys.partition_point(|key| key[..] < *span.first));
+            (with_each_other && new_spans.shared_by_several(span))
+                || old_spans.meet(span)
+                || next_old_key.is_some_and(|key| span.contains(key))
+        };
+        let earlier = others.len();
+        let suspects = self.new.iter().filter(|file| self.span(file).is_some_and(is_suspect));
+        others.extend(suspects.map(|file| Source::File(file, self.dead)));
+        if others.len() == earlier { Ok(()) } else { self.sift(&others).await }
+    }
+
     /// Earlier rows come first in `sources`, so that the error is of a key's second row.
     async fn sift(&self, sources: &[Source<'_>]) -> Result<()> {
+        let KeyCheck { shared, table, .. } = self.check;
         let total = sources.iter().map(Source::len).sum();
-        let mut sieve = Sieve::new(total, self.shared.options.sieve_keys, Scratch::new(&self.shared.files.store));
+        let mut sieve = Sieve::new(total, shared.options.sieve_keys, Scratch::new(&shared.files.store));
         for source in sources {
-            let (keys, table) = (self.read(source).await?, self.table.clone());
+            let keys = source.read(table, self.key).await?;
             let work = blocking(move || {
-                for (_, keys) in keys.batches(&table) {
-                    sieve.add((0..keys.len()).map(|row| key::hash(keys.row(row))))?;
-                }
+                keys.for_each_batch(|batch| sieve.add(batch.map(|(_, key)| key::hash(key))))?;
                 Ok(sieve)
             });
             sieve = work.await?;
@@ -178,14 +168,14 @@ impl KeyCheck<'_> {
     async fn confirm(&self, sources: &[Source<'_>], hashes: Arc<[u64]>) -> Result<()> {
         let mut seen = HashSet::default();
         for source in sources {
-            let (keys, table, hashes) = (self.read(source).await?, self.table.clone(), hashes.clone());
+            let (keys, hashes) = (source.read(self.check.table, self.key).await?, hashes.clone());
             let work = blocking(move || {
                 let mut taken = Vec::new();
-                for (start, batch) in keys.batches(&table) {
-                    let is_suspect = |key| hashes.binary_search(&key::hash(key)).is_ok();
-                    let suspects = (0..batch.len()).filter(|&row| is_suspect(batch.row(row)));
-                    taken.extend(suspects.filter(|&row| !seen.insert(batch.row(row).to_vec())).map(|row| start + row));
-                }
+                keys.for_each_batch(|batch| {
+                    let suspects = batch.filter(|(_, key)| hashes.binary_search(&key::hash(key)).is_ok());
+                    taken.extend(suspects.filter(|(_, key)| !seen.insert(key.to_vec())).map(|(place, _)| place));
+                    Ok(())
+                })?;
                 Ok((seen, keys, taken))
             });
             let (keys, taken);
@@ -197,103 +187,12 @@ impl KeyCheck<'_> {
         Ok(())
     }
 
-    async fn read(&self, source: &Source<'_>) -> Result<Keys> {
-        let positions = self.table.key_columns();
-        Ok(match source {
-            Source::File(file) => Keys::Encoded(file.open.read_columns(positions).await?),
-            Source::Rows(rows) => {
-                let columns = columns_of(self.table, rows)?;
-                Keys::Decoded(
-                    typed(self.table, &columns, positions).into_iter().map(|(array, _)| array.clone()).collect(),
-                )
-            }
-        })
-    }
-}
-
-impl<'a> Source<'a> {
-    fn file(&self) -> Option<&'a StoredFile> {
-        match self {
-            Self::File(file) => Some(file),
-            Self::Rows(_) => None,
-        }
-    }
-
-    fn rows(&self) -> &[&'a Row] {
-        match self {
-            Self::File(_) => &[],
-            Self::Rows(rows) => rows,
-        }
-    }
-
-    fn len(&self) -> usize {
-        self.file().map_or(self.rows().len(), |file| file.meta.rows as usize)
-    }
-}
-
-impl Keys {
-    fn get(&self, table: &Table, place: usize) -> Vec<Value> {
-        match self {
-            Self::Encoded(columns) => columns.iter().map(|column| column.get(place)).collect(),
-            Self::Decoded(columns) => {
-                let columns = columns.iter().zip(table.key_columns());
-                columns.map(|(array, &position)| value_at(array, table.columns[position].ty, place)).collect()
-            }
-        }
-    }
-
-    /// The encoded keys, a batch at a time, each with the place of its first.
-    fn batches(&self, table: &Table) -> impl Iterator<Item = (usize, key::Rows)> {
-        let rows = match self {
-            Self::Encoded(columns) => columns[0].rows(),
-            Self::Decoded(columns) => columns[0].len(),
-        };
-        (0..rows).step_by(BATCH_ROWS).map(move |start| {
-            let end = rows.min(start + BATCH_ROWS);
-            let columns: Vec<_> = match self {
-                Self::Encoded(columns) => columns.iter().map(|column| column.read(start..end, None)).collect(),
-                Self::Decoded(columns) => columns.iter().map(|array| array.slice(start, end - start)).collect(),
-            };
-            let types = table.key_columns().iter().map(|&position| table.columns[position].ty);
-            (start, key::encode_rows(&columns.iter().zip(types).collect::<Vec<_>>()))
-        })
-    }
-}
-
-/// The union of some files' key spans: disjoint intervals in order, each with the number of spans in it.
-struct Spans<'a>(Vec<(&'a [u8], &'a [u8], usize)>);
-
-impl<'a> Spans<'a> {
-    fn of(files: &'a [StoredFile]) -> Self {
-        let spans = files.iter().filter_map(|file| file.meta.keys.as_ref());
-        let mut intervals: Vec<_> = spans.map(|span| (&*span.first, &*span.last, 1)).collect();
-        intervals.sort_unstable();
-        intervals.dedup_by(|(first, last, _), (_, end, count)| {
-            let joins = first <= end;
-            if joins {
-                (*end, *count) = (*last.max(end), *count + 1);
-            }
-            joins
-        });
-        Self(intervals)
-    }
-
-    /// The number of spans in the first interval that meets this one.
-    fn count_at(&self, first: &[u8], last: &[u8]) -> usize {
-        let next = self.0.get(self.0.partition_point(|&(_, end, _)| end < first));
-        next.filter(|&&(start, ..)| start <= last).map_or(0, |&(.., count)| count)
-    }
-
-    fn contain(&self, key: &[u8]) -> bool {
-        self.count_at(key, key) > 0
-    }
-
-    fn meet(&self, file: &StoredFile) -> bool {
-        file.meta.keys.as_ref().is_some_and(|span| self.count_at(&span.first, &span.last) > 0)
-    }
-
-    /// Whether one of the spans that this was made of overlaps another.
-    fn shared_by_several(&self, span: &KeySpan) -> bool {
-        self.count_at(&span.first, &span.last) > 1
+    /// The error for whichever came first of the source's rows at `places`, of which there is at least one.
+    fn duplicate_among(&self, source: &Source<'_>, keys: &Keys, places: &[usize]) -> Error {
+        let KeyCheck { table, reporter, .. } = self.check;
+        let known = reporter.arrivals.as_ref().zip(source.file());
+        let earliest = known.and_then(|(arrivals, file)| arrivals.earliest(file.meta.id, places));
+        let (place, row) = earliest.map_or((places[0], None), |(place, row)| (place, Some(row)));
+        reporter.duplicate_key(table, self.key, &keys.get(place), row)
     }
 }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use fulmar_state::{Fresh, FreshRow, Row, Table, row_bytes};
+use fulmar_state::{Measure, Row, Table, row_bytes};
 use fulmar_types::{Error, Result, Style, Value, canonical};
 
 use super::arrivals::Arrivals;
+use super::claim::claim_keys;
+use super::spill::spill;
 use super::violation::{check_not_null, check_row};
 use super::{FileSink, KeyCheck, Origin, Reporter};
 use crate::Transaction;
 use crate::batch::{columns_of, row_of};
 use crate::database::Shared;
 use crate::files::{Scratch, StoredFile};
-use crate::read::Layout;
-use crate::transaction::{OwnWrite, dropped_meanwhile};
+use crate::transaction::{OwnWrite, same_table};
 
 /// A shorter batch is taken apart, since its arrays would cost more than its values.
 const MIN_BATCH_ROWS: usize = 64;
@@ -36,11 +37,15 @@ impl TableWriter {
         Self { shared, table, reporter: Reporter::new(style), rows: Vec::new(), row_bytes: 0, sink: None, written: 0 }
     }
 
+    pub(crate) fn reporting(self, reporter: Reporter) -> Self {
+        Self { reporter, ..self }
+    }
+
     /// Has `locate` add to the error for a duplicate key where its row, counted from 0, came from. Call it before
     /// the first write.
     pub fn locate_duplicates(&mut self, locate: impl Fn(u64, Error) -> Error + Send + Sync + 'static) {
         let arrivals = || Arc::new(Arrivals::new(Box::new(locate), Scratch::new(&self.shared.files.store)));
-        self.reporter.arrivals = self.table.primary_key.is_some().then(arrivals);
+        self.reporter.arrivals = (!self.table.keys.is_empty()).then(arrivals);
     }
 
     /// Takes every column of the table, in order. Waits only while encoding is behind.
@@ -52,7 +57,7 @@ impl TableWriter {
             }
             return Ok(());
         }
-        check_not_null(&self.table, &batch, &self.reporter.style).map_err(|(_, error)| error)?;
+        check_not_null(&self.table, &batch, &self.reporter.style)?;
         let columns = batch.columns().iter().zip(&self.table.columns);
         let columns = columns.map(|(array, column)| canonical(array, column.ty)).collect::<Result<_>>()?;
         self.written += batch.num_rows();
@@ -66,6 +71,8 @@ impl TableWriter {
     }
 
     /// Checks the keys and adds the rows to the transaction. Returns how many there were.
+    ///
+    /// A few rows lock their keys, and so may wait for a transaction that is inserting or deleting one of them.
     pub async fn finish(mut self, transaction: &mut Transaction) -> Result<u64> {
         if self.written == 0 {
             return Ok(0);
@@ -73,30 +80,34 @@ impl TableWriter {
         let files = if self.sink.is_some() { Box::pin(self.settle()).await? } else { Vec::new() };
         let Self { shared, table, reporter, rows, written, .. } = self;
 
-        // Keys must be free in the latest version, even where reads are of an older one.
-        let latest = shared.view();
-        let own = transaction.own_write(table.id);
-        let committed = match own {
-            Some(own) if own.truncate => None,
-            _ => Some(latest.committed(table.id).ok_or_else(|| dropped_meanwhile(&table))?),
+        let checked_at = if table.keys.is_empty() {
+            transaction.check_definition(&table).map(|()| 0)?
+        } else if files.is_empty() {
+            claim_keys(transaction, &table, &rows, &reporter).await?
+        } else {
+            // Keys must be free in the latest version, even where reads are of an older one.
+            let latest = transaction.latest();
+            let check = KeyCheck { shared: &shared, table: same_table(&latest, &table)?, reporter: &reporter };
+            let [committed, own] = latest.parts(table.id)?;
+            Box::pin(check.files(&files, &[own, committed])).await?;
+            latest.catalog().version()
         };
-        if table.primary_key.is_some() {
-            let check = KeyCheck { shared: &shared, table: &table, reporter: &reporter };
-            let earlier = [own.map(OwnWrite::part), committed];
-            check.rows(&rows, &earlier).await?;
-            if !files.is_empty() {
-                Box::pin(check.files(&files, &earlier)).await?;
-            }
-        }
 
-        let new = || OwnWrite::new(&table, false, latest.catalog().version(), reporter.style);
-        let own = transaction.writes_mut().entry(table.id).or_insert_with(new);
-        let numbered = rows.into_iter().zip(own.fresh.len() as u64..);
-        own.fresh.extend(&table, numbered.map(|(values, id)| FreshRow { id, version: 0, values }));
-        add_files(own, files);
-        if own.fresh.len() > shared.options.flush_rows || own.fresh.bytes() > shared.options.flush_bytes {
-            Box::pin(spill(shared, own)).await?;
+        let own = transaction.own_write(table.id);
+        if files.is_empty() && own.is_none_or(|own| own.has_room_for(&rows, &shared.options)) {
+            let own = transaction.own_write_mut(&table);
+            own.note_checked(checked_at, reporter.style);
+            own.add_rows(rows);
+            return Ok(written as u64);
         }
+        let mut own = own.cloned().unwrap_or_else(|| OwnWrite::new(&table, false));
+        own.note_checked(checked_at, reporter.style);
+        own.add_rows(rows);
+        // Apply numbers files before rows, and `last` goes by those numbers.
+        let keeps_order = table.columns.iter().any(|column| matches!(column.measure, Some(Measure::Last { .. })));
+        let moved = if files.is_empty() || keeps_order { Box::pin(spill(&shared, &mut own)).await? } else { None };
+        own.add_files(&files, &shared.files);
+        transaction.replace_own_write(own, moved);
         Ok(written as u64)
     }
 
@@ -147,21 +158,4 @@ impl TableWriter {
             _ => sink.finish().await,
         }
     }
-}
-
-fn add_files(own: &mut OwnWrite, files: Vec<StoredFile>) {
-    if !files.is_empty() {
-        own.layout = Arc::new(Layout::new(own.layout.table.clone(), [&own.layout.files[..], &files].concat()));
-    }
-}
-
-/// Moves the rows of many small statements into files, which bounds the transaction's memory and its entry.
-async fn spill(shared: Arc<Shared>, own: &mut OwnWrite) -> Result<()> {
-    let table = &own.layout.table;
-    let mut sink = FileSink::new(&shared, table, Origin::Statement(Reporter::new(own.style.clone())));
-    let columns = columns_of(table, &own.fresh.rows().iter().map(|row| &row.values).collect::<Vec<_>>())?;
-    sink.write(columns, own.fresh.len()).await?;
-    add_files(own, sink.finish().await?);
-    own.fresh = Fresh::default();
-    Ok(())
 }
