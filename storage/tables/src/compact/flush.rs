@@ -1,75 +1,110 @@
-//! Moves fresh rows into files, and holds writers back when that falls behind.
+//! Moves fresh rows into files.
+//!
+//! A flush leaves out dead rows and merges facts. The versions that still see those read its *archive*, which has every
+//! row as it was written.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use fulmar_state::{Entry, Fresh, TableId};
+use fulmar_raft::blocking;
+use fulmar_state::{Entry, FreshRow, Inputs, Replace, RowSet, Table, TableId, TableState};
 use fulmar_types::Result;
-use tokio::time::{Instant, timeout};
 
-use super::{Backoff, swap};
-use crate::Options;
+use super::Planned;
+use super::merge::Tally;
 use crate::database::Shared;
-use crate::files::descriptions;
+use crate::files::{StoredFile, descriptions, rows_in};
+use crate::read::RowBatch;
 use crate::write::{FileSink, Origin};
 
-/// A table may have this many times the fresh rows that start a flush before its writers wait.
-const BACKLOG: usize = 3;
-/// All tables together may have this many times as much before all are flushed.
-const TOTAL_BACKLOG: usize = 8;
-
-fn exceeds(fresh: &Fresh, options: &Options, times: usize) -> bool {
-    fresh.len() >= options.flush_rows * times || fresh.bytes() >= options.flush_bytes * times
-}
-
-/// Called before a commit adds fresh rows. If flushing is far behind, the caller does it, and learns if it fails.
-pub(crate) async fn make_room(shared: &Arc<Shared>, table: TableId) -> Result<()> {
-    let over = |times| shared.node.catalog().state(table).is_some_and(|s| exceeds(&s.fresh, &shared.options, times));
-    if over(1) {
-        shared.upkeep.flush_wanted.notify_one();
-        if over(BACKLOG) {
-            Box::pin(flush(shared, table, |fresh| exceeds(fresh, &shared.options, BACKLOG))).await?;
-        }
+/// Flushes for as long as the table is `due`, once it is this caller's turn. A barrier makes it take two steps.
+pub(super) async fn flush(shared: &Arc<Shared>, table: TableId, due: impl Fn(&TableState) -> bool) -> Result<()> {
+    let ledger = shared.upkeep.ledger(table);
+    let _turn = ledger.flushing.lock().await;
+    // Later rows are another flush's, or a steady writer would keep this one going for ever.
+    let version = shared.node.catalog().version();
+    let is_due =
+        |state: &TableState| state.fresh.rows().front().is_some_and(|row| row.version <= version) && due(state);
+    while let Some(planned) = plan(shared, table, is_due).await? {
+        planned.commit().await?;
+        shared.upkeep.weigh_fresh_rows(&shared.node.catalog());
     }
     Ok(())
 }
 
-/// Flushes the table's fresh rows if they are still `due` when its turn comes.
-pub(super) async fn flush(shared: &Arc<Shared>, id: TableId, due: impl Fn(&Fresh) -> bool) -> Result<()> {
-    let _flushing = shared.upkeep.flushing.lock().await;
-    let (table, rows) = match shared.node.catalog().state(id) {
-        Some(state) if due(&state.fresh) => (state.table.clone(), Vec::from_iter(state.fresh.rows().iter().cloned())),
-        _ => return Ok(()),
+/// Writes the table's fresh rows up to the first barrier among them.
+pub(super) async fn plan(
+    shared: &Arc<Shared>,
+    id: TableId,
+    due: impl Fn(&TableState) -> bool,
+) -> Result<Option<Planned>> {
+    let Some((state, count)) = choose(shared, id, due) else { return Ok(None) };
+    let TableState { table, fresh, dead, changed_at, .. } = state;
+    let (first, last) = (&fresh.rows()[0], &fresh.rows()[count - 1]);
+    // The ids of bulk files lie between those of fresh rows.
+    let purged: RowSet = dead.range(first.id..last.id + 1).filter(|&id| fresh.index_of(id).is_some()).collect();
+
+    let live = fresh.rows().iter().take(count).filter(|row| !purged.contains(row.id)).cloned().collect();
+    let (batch, tally) = to_batch(&table, live).await?;
+    let files = write(shared, &table, &batch, Origin::Rewrite).await?;
+    tally.verify(count as u64 - purged.len(), &files).await?;
+
+    let is_as_written = rows_in(&files) == count && !files.iter().any(|file| file.meta.partial);
+    let archive = if table.history.is_zero() || first.version >= changed_at {
+        Vec::new()
+    } else if is_as_written {
+        files.clone()
+    } else if purged.is_empty() {
+        write(shared, &table, &batch, Origin::Archive).await?
+    } else {
+        write_archive(shared, &table, fresh.rows().iter().take(count).cloned().collect()).await?
     };
-    let Some(first_row) = rows.first().map(|row| row.id) else { return Ok(()) };
-    let mut sink = FileSink::new(shared, &table, Origin::Rewrite);
-    sink.write_fresh(rows).await?;
-    let files = sink.finish().await?;
-    swap(shared, Entry::Flush { table: id, first_row, files: descriptions(&files) }, &files).await
+    let entry = Entry::Replace(Replace {
+        table: id,
+        epoch: table.epoch,
+        read_at: changed_at,
+        inputs: Inputs::Fresh { first_row: first.id, rows: count },
+        files: descriptions(&files),
+        purged,
+        archive: descriptions(&archive),
+    });
+    Ok(Some(Planned { shared: shared.clone(), entry, files: [files, archive].concat(), claim: None }))
 }
 
-/// Flushes by size and by age, for as long as the database is open.
-pub(super) async fn keep_flushing(shared: Arc<Shared>) {
-    let options = &shared.options;
-    let mut backoff = Backoff::new("flush rows to a file", options.tick);
-    // When each table's oldest fresh row, known by its id, was first seen.
-    let mut first_seen: HashMap<(TableId, u64), Instant> = HashMap::default();
-    loop {
-        timeout(options.tick, shared.upkeep.flush_wanted.notified()).await.ok();
-        let (catalog, now) = (shared.node.catalog(), Instant::now());
-        let oldest = catalog.states().filter_map(|state| Some((state.table.id, state.fresh.rows().front()?.id)));
-        first_seen = oldest.map(|row| (row, first_seen.get(&row).copied().unwrap_or(now))).collect();
-        let total_bytes: usize = catalog.states().map(|state| state.fresh.bytes()).sum();
-        let crowded = total_bytes >= options.flush_bytes * TOTAL_BACKLOG;
-        drop(catalog);
+pub(super) async fn write_archive(
+    shared: &Arc<Shared>,
+    table: &Arc<Table>,
+    rows: Vec<FreshRow>,
+) -> Result<Vec<StoredFile>> {
+    let mut sink = FileSink::new(shared, table, Origin::Archive);
+    sink.write_fresh(rows).await?;
+    sink.finish().await
+}
 
-        for (&(table, row), &seen) in &first_seen {
-            let is_old = crowded || now - seen >= options.flush_age;
-            let still_there = |fresh: &Fresh| fresh.rows().front().is_some_and(|first| first.id == row);
-            let due = |fresh: &Fresh| exceeds(fresh, options, 1) || (is_old && still_there(fresh));
-            if backoff.allows(table) {
-                backoff.record(table, flush(&shared, table, due).await);
-            }
-        }
+/// The state, and how many of its fresh rows to flush: at least one.
+fn choose(shared: &Shared, id: TableId, due: impl Fn(&TableState) -> bool) -> Option<(TableState, usize)> {
+    let ledger = shared.upkeep.ledger(id);
+    let barriers = &mut ledger.plans.lock().barriers;
+    let state = shared.node.catalog().state(id).filter(|state| due(state))?.clone();
+    let first = state.fresh.rows().front()?.version;
+    let count = state.fresh.len() - state.fresh.since(barriers.side_of(first)).count();
+    if state.table.is_aggregate() {
+        barriers.note_combined(first..=state.fresh.rows()[count - 1].version);
     }
+    Some((state, count))
+}
+
+async fn to_batch(table: &Arc<Table>, rows: Vec<FreshRow>) -> Result<(RowBatch, Tally)> {
+    let table = table.clone();
+    blocking(move || {
+        let (batch, mut tally) = (RowBatch::of_fresh(&table, &rows)?, Tally::new(&table));
+        tally.add(&batch)?;
+        Ok((batch, tally))
+    })
+    .await
+}
+
+async fn write(shared: &Arc<Shared>, table: &Arc<Table>, batch: &RowBatch, origin: Origin) -> Result<Vec<StoredFile>> {
+    let mut sink = FileSink::new(shared, table, origin);
+    sink.write(batch.columns.clone(), batch.rows).await?;
+    sink.finish().await
 }

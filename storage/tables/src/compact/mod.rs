@@ -1,141 +1,85 @@
-//! Upkeep that changes no answer: flushing fresh rows, and merging files.
+//! Upkeep that changes no answer. `docs/compaction.md` describes it.
 //!
-//! Each writes new files first and then proposes the swap. Apply refuses a swap whose inputs a TRUNCATE or DROP has
-//! removed meanwhile, and the collector takes the unused files.
+//! Each chore writes new files first and then proposes the swap. Apply refuses a swap whose inputs have changed
+//! meanwhile, and the collector takes the unused files.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `policy` | what to merge, as a pure function |
+//! | `flush`, `merge`, `history` | the work: writing and checking files |
+//! | `job`, `chore` | from a choice to an entry, and its proposal |
+//! | `background`, `pressure`, `vacuum` | who does the work and when: tasks, writers, or a VACUUM |
+//! | `ledger`, `barrier` | what is under way on a table, and what must be kept apart |
 
-mod backoff;
+mod background;
+mod barrier;
+mod chore;
 mod flush;
+mod history;
+mod job;
+mod ledger;
 mod merge;
 mod policy;
+mod pressure;
+mod vacuum;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use fulmar_state::{Entry, Outcome, Refusal, TableId};
-use fulmar_types::{Error, Result};
-use tokio::sync::{Mutex, Notify};
-use tokio::task::JoinSet;
-use tokio::time::sleep;
+use fulmar_state::{Catalog, TableId};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 
-use self::backoff::Backoff;
-pub(crate) use self::flush::make_room;
-use self::policy::Runs;
-use crate::Options;
-use crate::database::Shared;
-use crate::files::{StoredFile, descriptions, rows_in};
+pub(crate) use self::background::start;
+pub(crate) use self::barrier::Barrier;
+pub use self::chore::{Chore, Planned};
+use self::ledger::Ledger;
+pub(crate) use self::merge::Merger;
+pub(crate) use self::pressure::make_room;
+use crate::View;
 
-/// Keeps upkeep from doing the same work twice at once. Safety does not rest on it.
 #[derive(Default)]
 pub(crate) struct Upkeep {
-    flushing: Mutex<()>,
+    ledgers: Mutex<BTreeMap<TableId, Arc<Ledger>>>,
     flush_wanted: Notify,
+    /// Of all tables, as of the last tick or flush.
+    fresh_bytes: AtomicUsize,
     /// One VACUUM at a time, which bounds their memory.
-    vacuuming: Mutex<()>,
-    /// Its table, whose merges the background leaves to it.
-    vacuumed: parking_lot::Mutex<Option<TableId>>,
+    vacuuming: tokio::sync::Mutex<()>,
 }
 
-struct Vacuuming<'a>(&'a Upkeep);
-
-impl Drop for Vacuuming<'_> {
-    fn drop(&mut self) {
-        self.0.vacuumed.lock().take();
+impl Upkeep {
+    /// None if a flush or merge has combined facts of `version` or before with later ones, or is doing so.
+    pub fn barrier(&self, table: TableId, version: u64) -> Option<Barrier> {
+        let ledger = self.ledger(table);
+        let barriers = &mut ledger.plans.lock().barriers;
+        barriers.can_stand_at(version).then(|| Barrier::raise(&ledger, barriers, version))
     }
-}
 
-/// Starts the background work. Small files have a task of their own, so they do not pile up behind a long merge.
-pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
-    let mut tasks = JoinSet::new();
-    tasks.spawn(flush::keep_flushing(shared.clone()));
-    tasks.spawn(keep_merging(shared.clone(), policy::small_files));
-    tasks.spawn(keep_merging(shared.clone(), policy::overlapping_files));
-    tasks.spawn(keep_collecting(shared.clone()));
-    tasks
-}
-
-/// Leaves the rows that the table has now in files that are verified, sorted, disjoint and, but for a few, full.
-pub(crate) async fn vacuum(shared: &Arc<Shared>, table: TableId) -> Result<()> {
-    let _turn = shared.upkeep.vacuuming.lock().await;
-    *shared.upkeep.vacuumed.lock() = Some(table);
-    let _vacuuming = Vacuuming(&shared.upkeep);
-
-    // Files of later rows alone are left out, or a steady writer would keep this going for ever.
-    let version = shared.node.catalog().version();
-    flush::flush(shared, table, |_| true).await?;
-    for file in choose(shared, table, |files| Some(files.to_vec())).unwrap_or_default() {
-        file.open.verify().await?;
+    /// A view of the latest version with a barrier at it, which no flush or merge can have passed.
+    pub fn barrier_at_latest(&self, table: TableId, latest: impl FnOnce() -> View) -> (View, Barrier) {
+        let ledger = self.ledger(table);
+        let barriers = &mut ledger.plans.lock().barriers;
+        let view = latest();
+        let barrier = Barrier::raise(&ledger, barriers, view.catalog().version());
+        (view, barrier)
     }
-    let plan = |files: &[StoredFile]| {
-        policy::for_vacuum(files.iter().filter(|file| *file.meta.versions.start() <= version), &shared.options)
-    };
-    while let Some(runs) = choose(shared, table, plan) {
-        replace(shared, table, runs, &|| true).await?;
-        shared.collect().await?;
+
+    fn ledger(&self, table: TableId) -> Arc<Ledger> {
+        self.ledgers.lock().entry(table).or_default().clone()
     }
-    Ok(())
-}
 
-async fn keep_merging(shared: Arc<Shared>, plan: fn(&[StoredFile], &Options) -> Option<Runs>) {
-    let mut backoff = Backoff::new("merge files", shared.options.tick);
-    let mut settled_at = None;
-    loop {
-        sleep(shared.options.tick).await;
-        let epoch = shared.node.catalog().files_epoch();
-        if settled_at.replace(epoch) == Some(epoch) {
-            continue;
-        }
-        let tables: Vec<_> = shared.node.catalog().tables().map(|table| table.id).collect();
-        for table in tables {
-            let Some(runs) = choose(&shared, table, |files| plan(files, &shared.options)) else { continue };
-            settled_at = None;
-            let is_wanted = || *shared.upkeep.vacuumed.lock() != Some(table);
-            if backoff.allows(table) && is_wanted() {
-                backoff.record(table, replace(&shared, table, runs, &is_wanted).await);
-            }
-        }
+    fn forget_dropped(&self, catalog: &Catalog) {
+        self.ledgers.lock().retain(|&table, ledger| catalog.state(table).is_some() || Arc::strong_count(ledger) > 1);
     }
-}
 
-async fn keep_collecting(shared: Arc<Shared>) {
-    let mut backoff = Backoff::new("delete unused files", shared.options.tick);
-    loop {
-        sleep(shared.options.tick).await;
-        if backoff.allows(()) {
-            backoff.record((), shared.collect().await);
-        }
+    fn fresh_bytes(&self) -> usize {
+        self.fresh_bytes.load(Relaxed)
     }
-}
 
-/// What `plan` picks among the table's latest files. No others stay pinned.
-fn choose<T>(shared: &Shared, table: TableId, plan: impl FnOnce(&[StoredFile]) -> Option<T>) -> Option<T> {
-    plan(&shared.view().committed(table)?.layout.files)
-}
-
-/// Replaces the runs by their merge. Gives up once that is no longer wanted, or the table no longer has them.
-async fn replace(
-    shared: &Arc<Shared>,
-    table: TableId,
-    runs: Runs,
-    is_wanted: &(dyn Fn() -> bool + Sync),
-) -> Result<()> {
-    shared.files.store.require_space(runs.iter().flatten().map(|file| file.meta.bytes).sum())?;
-    let input_rows = rows_in(runs.iter().flatten());
-    let replaced: Vec<_> = runs.iter().flatten().map(|file| file.meta.id).collect();
-    let has_input = || {
-        let catalog = shared.node.catalog();
-        catalog.state(table).is_some_and(|state| state.files.iter().any(|file| Some(&file.id) == replaced.first()))
-    };
-    let Some(files) = merge::merge(shared, runs, &|| is_wanted() && has_input()).await? else { return Ok(()) };
-    // Apply would refuse this as superseded, and the same merge would be chosen for ever.
-    if rows_in(&files) != input_rows {
-        return Err(Error::internal(format!("a merge of {input_rows} rows gave {}", rows_in(&files))));
-    }
-    swap(shared, Entry::Merge { table, replaced, files: descriptions(&files) }, &files).await
-}
-
-/// Does nothing if what the entry replaces is no longer there.
-async fn swap(shared: &Arc<Shared>, entry: Entry, files: &[StoredFile]) -> Result<()> {
-    match shared.propose(entry, files).await? {
-        Outcome::Applied(_) | Outcome::Refused(Refusal::Superseded | Refusal::TableGone(_)) => Ok(()),
-        other => Err(Error::internal(format!("a flush or merge was answered with {other:?}"))),
+    fn weigh_fresh_rows(&self, catalog: &Catalog) {
+        self.fresh_bytes.store(catalog.states().map(|state| state.fresh.bytes()).sum(), Relaxed);
     }
 }

@@ -1,0 +1,55 @@
+//! The tasks that decide when upkeep is due. Each kind of work has its own, so that none waits behind a longer one.
+
+mod backoff;
+mod flusher;
+mod log;
+mod mergers;
+mod threads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use self::backoff::Backoff;
+use crate::database::Shared;
+
+pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    if shared.options.background {
+        tasks.spawn(flusher::keep_flushing(shared.clone()));
+        tasks.spawn(flusher::keep_archiving(shared.clone()));
+        tasks.spawn(mergers::keep_small_files_few(shared.clone()));
+        tasks.spawn(mergers::keep_runs_few(shared.clone()));
+        tasks.spawn(log::keep_short(shared.clone()));
+        tasks.spawn(keep_collecting(shared.clone()));
+    }
+    tasks
+}
+
+async fn keep_collecting(shared: Arc<Shared>) {
+    let mut backoff = Backoff::new("delete unused files", shared.options.tick);
+    loop {
+        sleep(shared.options.tick).await;
+        if backoff.allows(()) {
+            backoff.record((), shared.collect().await);
+        }
+    }
+}
+
+/// How long something that is looked at now and then has been the same.
+#[derive(Clone, Copy, Default)]
+struct Steady<T> {
+    /// With the time at which it was first seen.
+    last: Option<(T, i64)>,
+}
+
+impl<T: PartialEq> Steady<T> {
+    fn observe(&mut self, value: T, now: i64) -> Duration {
+        // The clock may step backwards.
+        let same = self.last.take().filter(|(last, since)| *last == value && *since <= now);
+        let (_, since) = self.last.insert(same.unwrap_or((value, now)));
+        Duration::from_micros(now.abs_diff(*since))
+    }
+}

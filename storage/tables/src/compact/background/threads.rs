@@ -1,0 +1,66 @@
+//! Threads that get the cores when nothing else wants them.
+//!
+//! They have a runtime of their own, so whatever a merge spawns or blocks on runs at their priority too.
+
+use fulmar_types::{Error, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
+
+/// Connections run at 0 and scans at 10. This leaves a merge a quarter of a core that it shares with a scan.
+const NICENESS: i32 = 15;
+
+/// Starts with its first work.
+#[derive(Default)]
+pub(super) struct SpareThreads(Option<Runtime>);
+
+impl SpareThreads {
+    /// If this is dropped, the work stops.
+    pub async fn run<T: Send + 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let runtime = match &mut self.0 {
+            Some(runtime) => runtime,
+            none => {
+                let mut builder = Builder::new_multi_thread();
+                builder.worker_threads(1).thread_name("merge").on_thread_start(lower_priority).enable_time();
+                none.insert(builder.build().map_err(Error::internal)?)
+            }
+        };
+        let mut task = JoinSet::new();
+        task.spawn_on(work, runtime.handle());
+        task.join_next().await.ok_or_else(|| Error::internal("a merge was lost"))?.map_err(Error::internal)?
+    }
+}
+
+impl Drop for SpareThreads {
+    fn drop(&mut self) {
+        // Waiting for the threads would panic inside another runtime.
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Only Linux has a priority for each thread. It is set and not added to, since a thread inherits its starter's.
+fn lower_priority() {
+    if cfg!(target_os = "linux") {
+        // SAFETY: `setpriority` takes no pointer, and failing leaves the priority as it was.
+        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, NICENESS) };
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn blocking_work_runs_at_low_priority_and_its_caller_does_not() {
+        // SAFETY: `getpriority` takes no pointer and only reads.
+        let niceness = || unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };
+        let before = niceness();
+        let theirs = SpareThreads::default().run(fulmar_raft::blocking(move || Ok(niceness()))).await.unwrap();
+        assert!(theirs >= NICENESS, "{theirs}");
+        assert_eq!(niceness(), before);
+    }
+}

@@ -1,0 +1,83 @@
+//! Slows writers down when upkeep falls behind, by having them do its work.
+//!
+//! A writer that flushes or merges waits exactly as long as is needed, and does so at its own priority however busy
+//! the machine is.
+
+use std::sync::Arc;
+
+use fulmar_state::{Fresh, TableId, TableState};
+use fulmar_types::Result;
+
+use super::flush::flush;
+use super::job::{Goal, MergeJob};
+use super::policy::{Extent, Policy};
+use crate::Options;
+use crate::database::Shared;
+
+/// A table may have this many times the fresh rows that start a flush before its writers wait.
+const BACKLOG: usize = 3;
+/// When all tables together have this many times as much, all are flushed.
+pub(super) const TOTAL_FLUSH: usize = 8;
+/// At this many, the writers of every table wait.
+const TOTAL_BACKLOG: usize = 16;
+
+pub(super) fn exceeds(fresh: &Fresh, options: &Options, times: usize) -> bool {
+    fresh.len() >= options.flush_rows * times || fresh.bytes() >= options.flush_bytes * times
+}
+
+/// Called before a commit adds rows. It fails only if memory is short and the flush that would free it fails.
+pub(crate) async fn make_room(shared: &Arc<Shared>, table: TableId, brings_files: bool) -> Result<()> {
+    let options = &shared.options;
+    let is_short = |state: &TableState| {
+        exceeds(&state.fresh, options, BACKLOG)
+            || (shared.upkeep.fresh_bytes() >= options.flush_bytes * TOTAL_BACKLOG && !state.fresh.is_empty())
+    };
+    let (adds_delta, must_flush) = {
+        let catalog = shared.node.catalog();
+        let Some(state) = catalog.state(table) else { return Ok(()) };
+        let is_full = exceeds(&state.fresh, options, 1);
+        if is_full {
+            shared.upkeep.flush_wanted.notify_one();
+        }
+        ((is_full || brings_files) && state.files.len() > options.max_deltas, is_short(state))
+    };
+    if adds_delta {
+        Box::pin(help_merge(shared, table)).await;
+    }
+    if must_flush {
+        Box::pin(flush(shared, table, is_short)).await?;
+    }
+    Ok(())
+}
+
+/// Merges while the table has too many deltas and the policy finds some that are free.
+async fn help_merge(shared: &Arc<Shared>, table: TableId) {
+    let ledger = shared.upkeep.ledger(table);
+    let _turn = ledger.helping.lock().await;
+    loop {
+        let Some((definition, files)) = shared.node.catalog().state(table).map(|s| (s.table.clone(), s.files.clone()))
+        else {
+            return;
+        };
+        let list = Arc::downgrade(&files);
+        if ledger.plans.lock().excused.as_ref().is_some_and(|excused| excused.ptr_eq(&list)) {
+            return;
+        }
+        let extents: Vec<_> = files.iter().map(|file| Extent::of(&definition, file, 0)).collect();
+        let is_behind = Policy { files: &extents, options: &shared.options }.deltas() > shared.options.max_deltas;
+        if is_behind && let Err(error) = merge_once(shared, table).await {
+            tracing::error!("could not merge files of table \"{}\": {error}", definition.name);
+        }
+        // If that changed nothing, it is not tried again until something else has.
+        ledger.plans.lock().excused = Some(list);
+    }
+}
+
+async fn merge_once(shared: &Arc<Shared>, table: TableId) -> Result<()> {
+    for goal in [Goal::Small, Goal::Overlapping] {
+        if let Some(job) = MergeJob::choose(shared, table, goal).await? {
+            return job.run().await;
+        }
+    }
+    Ok(())
+}
