@@ -1,4 +1,7 @@
-"""pgbench scripts in each protocol mode. A script divides by zero when it is given a wrong answer."""
+"""pgbench, with its own tables and script and with ours, in each protocol mode.
+
+One of our scripts divides by zero when it is given a wrong answer.
+"""
 
 import unittest
 
@@ -69,3 +72,30 @@ class Pgbench(unittest.TestCase):
 
     def test_pipelines(self) -> None:
         self.check(PIPELINE, ["extended", "prepared"], rows_each=2)
+
+
+class BuiltIn(unittest.TestCase):
+    """At scale 1 every transaction updates the one branch, so the clients wait for each other throughout."""
+
+    CLIENTS = 8
+    TOTALS = """
+        SELECT (SELECT count(*) FROM pgbench_accounts) AS accounts, count(*) AS transactions,
+               sum(delta) = ALL (SELECT sum(abalance) FROM pgbench_accounts
+                                 UNION ALL SELECT sum(tbalance) FROM pgbench_tellers
+                                 UNION ALL SELECT sum(bbalance) FROM pgbench_branches) AS balanced,
+               (SELECT count(*)
+                FROM pgbench_accounts LEFT JOIN (SELECT aid, sum(delta) FROM pgbench_history GROUP BY 1) h USING (aid)
+                WHERE abalance <> coalesce(sum, 0)) AS wrong_accounts
+        FROM pgbench_history"""
+
+    def test_each_protocol(self) -> None:
+        total = self.CLIENTS * TRANSACTIONS
+        # The rows come by COPY, and then by INSERT … SELECT. Each load but the first drops the tables of the last.
+        for mode, steps in [("simple", "dtgvp"), ("extended", "dtGvp"), ("prepared", "dtgvp")]:
+            with self.subTest(mode):
+                run(program("pgbench"), "--initialize", f"--init-steps={steps}", fulmar().url)
+                load = [f"--protocol={mode}", f"--client={self.CLIENTS}", f"--transactions={TRANSACTIONS}"]
+                report = run(program("pgbench"), "--random-seed=1", "--jobs=2", *load, fulmar().url)
+                self.assertIn(f"actually processed: {total}/{total}", report)
+                self.assertIn("failed transactions: 0 ", report)
+                self.assertEqual(fulmar().psql(self.TOTALS).splitlines()[1], f"100000,{total},t,0")

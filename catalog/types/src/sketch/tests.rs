@@ -102,6 +102,17 @@ fn quantiles_have_the_stated_error() {
 }
 
 #[test]
+fn stored_bytes_do_not_change() {
+    assert_eq!(hex::encode(single(Type::Hll, 1)), "11ed55c5c989641e4f");
+    assert_eq!(hex::encode(sketch_of(Type::DdSketch, [14, -7])), "13bff00000000000004000000000000000");
+    let buckets = sketch_of(Type::DdSketch, [7; 129].into_iter().chain([14]));
+    assert_eq!(hex::encode(buckets), "143ff000000000000040000000000000000081014001");
+    // The top 14 bits of that first hash choose the register, and one zero follows them.
+    let registers = union(Type::Hll, &single(Type::Hll, 1), &[&[0x12], &[0; 16384][..]].concat());
+    assert_eq!((registers.len(), registers[0], registers[1 + (0xed55 >> 2)]), (16385, 0x12, 2));
+}
+
+#[test]
 fn counts_saturate() {
     let mut sketch = sketch_of(Type::DdSketch, 0..200);
     for _ in 0..80 {
