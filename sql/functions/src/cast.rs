@@ -34,6 +34,13 @@ pub fn cast_context(from: Type, to: Type) -> Option<CastContext> {
     match (from, to) {
         _ if from == to || from == Type::Unknown || widens == Some(true) => Some(CastContext::Implicit),
         _ if from.is_string() && to.is_string() => Some(CastContext::Implicit),
+        _ if to.is_oid() && (from.is_integer() || from.is_oid()) => Some(CastContext::Implicit),
+        (Type::Text | Type::Varchar(_), Type::RegClass) | (Type::InternalChar, Type::Text) => {
+            Some(CastContext::Implicit)
+        }
+        (Type::Oid | Type::RegClass, Type::Int4 | Type::Int8) => Some(CastContext::Assignment),
+        (Type::Text | Type::Varchar(_) | Type::Char(_), Type::InternalChar) => Some(CastContext::Assignment),
+        (Type::InternalChar, Type::Int4) | (Type::Int4, Type::InternalChar) => Some(CastContext::Explicit),
         _ if widens == Some(false) || to.is_string() => Some(CastContext::Assignment),
         (Type::Timestamp(_) | Type::Timestamptz(_), Type::Time(_)) => Some(CastContext::Assignment),
         (Type::Bool, Type::Int4) | (Type::Int4, Type::Bool) => Some(CastContext::Explicit),
@@ -46,7 +53,8 @@ pub fn cast_context(from: Type, to: Type) -> Option<CastContext> {
 pub(crate) fn keeps_values(from: Type, to: Type) -> bool {
     match (from, to) {
         _ if from == to => true,
-        (Type::Char(None), _) | (Type::Char(_), Type::Char(_)) => false,
+        (Type::Char(None), _) | (Type::Char(_), Type::Char(_)) | (_, Type::Name) => false,
+        _ if from.is_oid() => to.is_oid(),
         (Type::Varchar(Some(short)), Type::Varchar(Some(long))) => short <= long,
         _ if from.is_string() || from == Type::Unknown => to.is_string() && to == to.base(),
         _ => from.base() == to,
@@ -59,7 +67,7 @@ pub fn cast_value(value: Value, from: Type, to: Type, explicit: bool, style: &St
     let converted = match (value, to) {
         (Value::Null, _) => return Ok(Value::Null),
         (text @ Value::Text(_), Type::Char(None)) => Value::Text(to_text(&text, from, style)),
-        (Value::Text(mut text), Type::Text | Type::Varchar(_)) if from == Type::Char(None) => {
+        (Value::Text(mut text), Type::Text | Type::Varchar(_) | Type::Name) if from == Type::Char(None) => {
             text.truncate(text.trim_end_matches(' ').len());
             Value::Text(text)
         }
@@ -71,6 +79,16 @@ pub fn cast_value(value: Value, from: Type, to: Type, explicit: bool, style: &St
         (value, _) if from.base() == to.base() => value,
 
         (Value::Bool(truth), Type::Int4) => Value::Int(truth.into()),
+        (Value::Int(n), Type::Oid | Type::RegClass) if from == Type::Int8 => {
+            Value::Int(u32::try_from(n).map_err(|_| Error::out_of_range(to))?.into())
+        }
+        // The narrower integers, and "char", are reinterpreted.
+        (Value::Int(n), Type::Oid | Type::RegClass) => Value::Int((n as u32).into()),
+        (Value::Int(n), Type::Int4) if from.is_oid() => Value::Int((n as i32).into()),
+        (Value::Int(n), Type::Int4) if from == Type::InternalChar => Value::Int((n as i8).into()),
+        (Value::Int(n), Type::InternalChar) => {
+            Value::Int((i8::try_from(n).map_err(|_| Error::out_of_range(to))? as u8).into())
+        }
         (Value::Int(n), Type::Bool) => Value::Bool(n != 0),
         (Value::Int(n), Type::Numeric(_)) => Value::Numeric(n.into()),
         (Value::Int(n), Type::Float4) => Value::Float((n as f32).into()),

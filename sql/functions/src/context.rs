@@ -4,10 +4,22 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use fulmar_state::{Catalog, Sequence, TableId};
 use fulmar_types::{Error, Result, SqlState, Style};
 
 /// Gives a setting's text as `SHOW` would, or `None` if there is no such setting. The name is in lower case.
 pub type SettingLookup = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+/// A session's access to the counters of sequences. No call waits.
+pub trait Sequences: Send + Sync {
+    fn next(&self, sequence: &Sequence) -> Result<i64>;
+
+    /// Unless `called`, the next value is `value` itself.
+    fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()>;
+
+    /// The session's latest value of one sequence, or of the one that it last drew from.
+    fn current(&self, sequence: Option<TableId>) -> Option<i64>;
+}
 
 #[derive(Clone, Default)]
 pub struct Context {
@@ -18,12 +30,19 @@ pub struct Context {
     pub cancelled: Arc<AtomicBool>,
     /// The catalog version that the statement reads.
     pub version: u64,
+    /// The version of the connection's last commit.
+    pub last_commit: Option<u64>,
+    /// As the statement sees it. Like `style.relations`, it is set only for a statement that needs it.
+    pub catalog: Option<Arc<Catalog>>,
+    pub sequences: Option<Arc<dyn Sequences>>,
     pub user: Arc<str>,
     pub database: Arc<str>,
     /// The first schema of the search path.
     pub schema: Arc<str>,
     pub backend_pid: i32,
     pub settings: Option<SettingLookup>,
+    /// `fulmar.fast_path`: whether the query may take shortcuts.
+    pub fast_path: bool,
 }
 
 impl Context {

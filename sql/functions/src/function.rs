@@ -41,6 +41,10 @@ pub struct Function {
     pub volatility: Volatility,
     /// Whether any null argument makes the result null.
     pub strict: bool,
+    /// Whether the types of its arguments must have equality and order.
+    pub compares: bool,
+    /// Whether it needs [`Context::catalog`](crate::Context::catalog), as all do that take or give a `regclass`.
+    pub reads_catalog: bool,
     /// Whether some arguments make it raise an error.
     pub(crate) fallible: bool,
     pub(crate) body: fn(&Call<'_>) -> Result<Value>,

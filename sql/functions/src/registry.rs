@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fulmar_types::{Result, Type, Value};
+use fulmar_types::{Element, Result, Type, Value};
 use hashbrown::HashMap;
 
 use crate::scalar::{self, Call};
@@ -72,6 +72,8 @@ impl Registry {
                     result: resolve(result),
                     volatility: Volatility::Immutable,
                     strict: true,
+                    compares: false,
+                    reads_catalog: signature.contains("regclass"),
                     fallible: true,
                     body,
                     specialize: None,
@@ -106,6 +108,14 @@ impl Declared<'_> {
         self.each(|function| function.fallible = false)
     }
 
+    pub fn compares(self) -> Self {
+        self.each(|function| function.compares = true)
+    }
+
+    pub fn reads_catalog(self) -> Self {
+        self.each(|function| function.reads_catalog = true)
+    }
+
     pub fn kernel(self, specialize: Specialize) -> Self {
         self.each(|function| function.specialize = Some(specialize))
     }
@@ -130,6 +140,13 @@ fn type_named(name: &str) -> Type {
         "timestamptz" => Type::Timestamptz(None),
         "interval" => Type::Interval,
         "uuid" => Type::Uuid,
+        "hll" => Type::Hll,
+        "ddsketch" => Type::DdSketch,
+        "oid" => Type::Oid,
+        "regclass" => Type::RegClass,
+        "name" => Type::Name,
+        "name[]" => Type::Array(Element::Name),
+        "text[]" => Type::Array(Element::Text),
         _ => panic!("no type is named {name:?}"),
     }
 }

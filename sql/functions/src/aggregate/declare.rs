@@ -8,6 +8,7 @@ use super::distinct::Distinct;
 use super::exact_sum::ExactSum;
 use super::float_sum::FloatSum;
 use super::row_wise::RowWise;
+use super::sketch_union::SketchUnion;
 use super::{Accumulator, RowAccumulator, extreme};
 
 macro_rules! aggregates {
@@ -63,6 +64,7 @@ aggregates! {
     PercentileCont = "percentile_cont",
     PercentileDisc = "percentile_disc",
     Mode = "mode",
+    SketchUnion = "sketch_union",
 }
 
 /// One overload. `Type::Unknown` stands for any type: as the result, it is the last argument's.
@@ -100,7 +102,7 @@ impl Aggregate {
 
     pub fn signatures(self) -> &'static [Signature] {
         use Type::{Bool, Bytea, Char, Date, Float4, Float8, Int2, Int4, Int8, Interval, Text, Time};
-        use Type::{Timestamp, Timestamptz, Uuid};
+        use Type::{DdSketch, Hll, Oid, Timestamp, Timestamptz, Uuid};
         match self {
             Self::CountRows => signatures![() -> Int8],
             Self::Count => signatures![(ANY) -> Int8],
@@ -115,7 +117,7 @@ impl Aggregate {
             Self::Min | Self::Max => signatures![
                 (Int2) -> Int2, (Int4) -> Int4, (Int8) -> Int8, (NUMERIC) -> NUMERIC,
                 (Float4) -> Float4, (Float8) -> Float8,
-                (Text) -> Text, (Char(None)) -> Char(None), (Bytea) -> Bytea, (Uuid) -> Uuid,
+                (Text) -> Text, (Char(None)) -> Char(None), (Bytea) -> Bytea, (Uuid) -> Uuid, (Oid) -> Oid,
                 (Date) -> Date, (Time(None)) -> Time(None), (Interval) -> Interval,
                 (Timestamp(None)) -> Timestamp(None), (Timestamptz(None)) -> Timestamptz(None),
             ],
@@ -141,6 +143,7 @@ impl Aggregate {
             | Self::RegrSyy => signatures![(Float8, Float8) -> Float8],
             Self::PercentileCont => signatures![(Float8, Float8) -> Float8, (Float8, Interval) -> Interval],
             Self::PercentileDisc => signatures![(Float8, ANY) -> ANY],
+            Self::SketchUnion => signatures![(Hll) -> Hll, (DdSketch) -> DdSketch],
         }
     }
 
@@ -186,6 +189,7 @@ impl Aggregate {
             }
             (Self::Sum | Self::Avg, [Type::Float4 | Type::Float8]) => Box::new(FloatSum::new(average, result)),
             (Self::AnyValue, _) => extreme::accumulator(self, result),
+            (Self::SketchUnion, _) => Box::new(SketchUnion::new(result)),
             _ => Box::new(RowWise::new(self, args)?),
         };
         Ok(match args {

@@ -15,6 +15,7 @@ mod moments;
 mod row;
 mod row_wise;
 mod selection;
+mod sketch_union;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,6 @@
 //! One aggregate over one group, a row at a time. This form defines what each aggregate means.
 
+use fulmar_types::sketch::Union;
 use fulmar_types::{Error, Interval, Numeric, Result, SqlState, Type, Value};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,7 @@ use super::moments::{ExactMoments, FloatMoments};
 /// PostgreSQL's limit on one value.
 const MAX_STRING_BYTES: usize = (1 << 30) - 1;
 
-/// Small, and free of allocations unless it holds strings or numerics beyond 128 bits: a window's segment tree
+/// Small, and free of allocations unless it holds strings, sketches or numerics beyond 128 bits: a window's segment tree
 /// clones and merges many of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowAccumulator {
@@ -36,6 +37,9 @@ enum State {
     Joined(Vec<u8>, usize),
     ExactMoments(ExactMoments),
     FloatMoments(FloatMoments),
+    /// Never serialized: `sketch_union` has an accumulator of its own.
+    #[serde(skip)]
+    Sketch(Union),
 }
 
 impl RowAccumulator {
@@ -60,6 +64,7 @@ impl RowAccumulator {
             (A::BitAnd, _) => State::Bits(-1),
             (A::BitOr | A::BitXor, _) => State::Bits(0),
             (A::StringAgg, _) => State::Joined(Vec::new(), 0),
+            (A::SketchUnion, _) => State::Sketch(Union::new(result)),
             _ if matches!(result, Type::Numeric(_)) => State::ExactMoments(ExactMoments::default()),
             _ => State::FloatMoments(FloatMoments::default()),
         };
@@ -88,6 +93,7 @@ impl RowAccumulator {
             (State::ExactMoments(moments), [Value::Numeric(term)]) => moments.push(term.clone())?,
             (State::FloatMoments(moments), [Value::Float(x)]) => moments.push(*x, 0.0, false)?,
             (State::FloatMoments(moments), [Value::Float(y), Value::Float(x)]) => moments.push(*x, *y, true)?,
+            (State::Sketch(union), [Value::Bytes(sketch)]) => union.add(sketch),
             _ => return Err(Error::internal(format!("aggregate {} cannot take {args:?}", self.aggregate.name()))),
         }
         self.count += 1;
@@ -109,6 +115,7 @@ impl RowAccumulator {
             (State::Joined(joined, _), State::Joined(more, _)) => append(joined, more)?,
             (State::ExactMoments(moments), State::ExactMoments(more)) => moments.merge(more)?,
             (State::FloatMoments(moments), State::FloatMoments(more)) => moments.merge(more)?,
+            (State::Sketch(union), State::Sketch(more)) => union.add(&more.to_bytes()),
             _ => return Err(Error::internal("cannot merge the states of different aggregates")),
         }
         self.count += later.count;
@@ -135,6 +142,7 @@ impl RowAccumulator {
             State::Joined(joined, lead) if self.result == Type::Bytea => Value::Bytes(joined[*lead..].to_vec()),
             State::Joined(joined, lead) => Value::Text(String::from_utf8_lossy(&joined[*lead..]).into_owned()),
             State::ExactMoments(moments) => moments.value(self.aggregate)?,
+            State::Sketch(union) => Value::Bytes(union.to_bytes()),
         })
     }
 

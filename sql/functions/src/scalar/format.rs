@@ -38,7 +38,6 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "quote_ident(text) -> text", |name: &str| quote_ident(name)).total();
     r.add("quote_literal(any) -> text", quote_cast).stable();
     r.add("quote_nullable(any) -> text", quote_cast).lax().stable();
-    scalar!(r, "pg_size_pretty(int8) -> text", |bytes: i64| size_pretty(bytes)).total();
 }
 
 fn joined(call: &Call<'_>, first: usize, separator: &str) -> Result<String> {
@@ -50,7 +49,7 @@ fn joined(call: &Call<'_>, first: usize, separator: &str) -> Result<String> {
     Ok(result)
 }
 
-fn quote_ident(name: &str) -> String {
+pub fn quote_ident(name: &str) -> String {
     if KEYWORDS.split(' ').any(|keyword| keyword == name) { format!("\"{name}\"") } else { quote_identifier(name) }
 }
 
@@ -63,20 +62,6 @@ fn quote_cast(call: &Call<'_>) -> Result<Value> {
     let text = crate::cast_value(call.args[0].clone(), call.types[0], Type::Text, true, &call.context.style)?;
     let quoted = quote_nullable(if let Value::Text(text) = &text { Some(text) } else { None });
     check_length(quoted.len()).map(|_| Value::Text(quoted))
-}
-
-fn size_pretty(bytes: i64) -> String {
-    if bytes.unsigned_abs() < 10 * 1024 {
-        return format!("{bytes} bytes");
-    }
-    let mut halves = bytes / 512;
-    let mut unit = "kB";
-    for larger in ["MB", "GB", "TB", "PB"] {
-        if halves.abs() >= 20 * 1024 - 1 {
-            (halves, unit) = (halves / 1024, larger);
-        }
-    }
-    format!("{} {unit}", (halves + halves.signum()) / 2)
 }
 
 /// Expands each `%[position$][-][width | *[position$]]type`.

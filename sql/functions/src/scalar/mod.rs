@@ -15,8 +15,10 @@ macro_rules! scalar {
     };
 }
 
+mod array;
 mod bytes;
 mod call;
+mod catalog;
 pub(crate) mod datetime;
 pub(crate) mod float;
 mod format;
@@ -24,13 +26,16 @@ mod integer;
 mod matching;
 mod numeric;
 mod picture;
+mod sequence;
 mod session;
+mod sketch;
 pub(crate) mod string;
 #[cfg(test)]
 mod tests;
 mod transcendental;
 
 pub(crate) use call::Call;
+pub use format::quote_ident;
 pub(crate) use integer::fit;
 pub(crate) use matching::text_test;
 
@@ -46,5 +51,9 @@ pub(crate) fn declare(registry: &mut Registry) {
     bytes::declare(registry);
     datetime::declare(registry);
     picture::declare(registry);
+    sequence::declare(registry);
     session::declare(registry);
+    sketch::declare(registry);
+    array::declare(registry);
+    catalog::declare(registry);
 }

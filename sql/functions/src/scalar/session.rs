@@ -11,8 +11,8 @@ use crate::registry::Registry;
 const SLEEP_STEP: Duration = Duration::from_millis(10);
 
 pub(super) fn declare(r: &mut Registry) {
-    r.add("greatest(any...) -> any", |c| Ok(extreme(c, Ord::max))).lax().total();
-    r.add("least(any...) -> any", |c| Ok(extreme(c, Ord::min))).lax().total();
+    r.add("greatest(any...) -> any", |c| Ok(extreme(c, Ord::max))).lax().total().compares();
+    r.add("least(any...) -> any", |c| Ok(extreme(c, Ord::min))).lax().total().compares();
     r.add("num_nulls(any...) -> int4", |c| Ok(Value::Int(nulls(c)))).lax().total();
     r.add("num_nonnulls(any...) -> int4", |c| Ok(Value::Int(c.args.len() as i64 - nulls(c)))).lax().total();
 
@@ -22,12 +22,14 @@ pub(super) fn declare(r: &mut Registry) {
     })
     .total();
     r.add("fulmar_version() -> int8", |c| Ok(Value::Int(c.context.version as i64))).stable().total();
+    let last_commit = |c: &Call<'_>| Ok(c.context.last_commit.map_or(Value::Null, |version| Value::Int(version as i64)));
+    r.add("fulmar_last_commit() -> int8", last_commit).stable().total();
     r.add("pg_backend_pid() -> int4", |c| Ok(Value::Int(c.context.backend_pid.into()))).stable().total();
-    let user = "current_user current_role session_user user() -> text";
+    let user = "current_user current_role session_user user() -> name";
     r.add(user, |c| Ok(Value::Text(c.context.user.to_string()))).stable().total();
-    let database = "current_database current_catalog() -> text";
+    let database = "current_database current_catalog() -> name";
     r.add(database, |c| Ok(Value::Text(c.context.database.to_string()))).stable().total();
-    r.add("current_schema() -> text", |c| Ok(Value::Text(c.context.schema.to_string()))).stable().total();
+    r.add("current_schema() -> name", |c| Ok(Value::Text(c.context.schema.to_string()))).stable().total();
     let setting = "current_setting(text) -> text; current_setting(text, bool) -> text";
     scalar!(r, setting, c, |name: &str, may_be_missing: Option<bool>| {
         let value = c.context.settings.as_ref().and_then(|lookup| lookup(&name.to_ascii_lowercase()));

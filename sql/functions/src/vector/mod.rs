@@ -15,6 +15,7 @@ pub(crate) mod datetime;
 pub(crate) mod decimal;
 mod in_list;
 mod lanes;
+pub(crate) mod sketch;
 pub(crate) mod string;
 #[cfg(test)]
 mod tests;

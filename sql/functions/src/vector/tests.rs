@@ -46,6 +46,9 @@ fn samples(ty: Type) -> [&'static str; 2] {
         Type::Interval => ["1 day|24 hours|-90 min|15 sec", "0|1 mon|infinity|200000 years"],
         Type::Bytea => ["a|ab|a run of many bytes", "|\\x00ff"],
         Type::Uuid => ["c0ffee0012344abc8def00000000002a|00000000000000000000000000000000"; 2],
+        Type::Hll => ["\\x110000000000000001|\\x1100000000000000010000000000000002", "\\x11"],
+        Type::DdSketch => ["\\x133ff0000000000000|\\x13bff00000000000004000000000000000", "\\x13"],
+        Type::Oid | Type::RegClass => ["1|2|16384", "0|4294967295"],
         _ => ["year|month|hour|second|week|epoch|a long string of ö|a long string of o|%o%|_o%", "|7|ö |%|(|\\"],
     }
 }
@@ -70,12 +73,15 @@ impl Generator {
     }
 
     fn any_type(&mut self) -> Type {
-        self.pick(&[&Type::ALL[..17], &MODIFIED].concat())
+        self.pick(&[&Type::ALL[..17], &MODIFIED, &[Type::Oid, Type::Name, Type::InternalChar]].concat())
     }
 
     fn value(&mut self, ty: Type, nulls: f64) -> Value {
         let choices: Vec<_> = samples(ty)[usize::from(self.rng.random_bool(self.awkwardness))].split('|').collect();
-        let value = parse_text(self.pick(&choices), ty, &Style::default()).unwrap();
+        let value = match ty {
+            Type::Array(element) => element.array([self.value(element.ty(), 0.2), self.value(element.ty(), 0.2)]),
+            _ => parse_text(self.pick(&choices), ty, &Style::default()).unwrap(),
+        };
         if self.rng.random_bool(nulls) { Value::Null } else { value }
     }
 
