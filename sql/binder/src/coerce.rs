@@ -4,10 +4,11 @@
 //! a literal is parsed there and then, and a parameter keeps that type for the rest of the statement.
 
 use fulmar_functions::{CastContext, Expr, ExprKind, Literal, cast_context};
-use fulmar_types::{Error, Result, SqlState, Type, Value, apply_modifier, parse_text};
+use fulmar_types::{Error, Result, SqlState, Type, Value, apply_modifier, is_regclass_number, parse_text};
 
 use crate::binder::Binder;
 use crate::expr::Operand;
+use crate::relation_names::relation_oid;
 
 /// Implicit casts stay within a category, but for time to interval.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub(crate) enum Category {
     String,
     DateTime,
     Timespan,
+    Array,
+    Internal,
     Other,
     Unknown,
 }
@@ -25,17 +28,20 @@ pub(crate) fn category(ty: Type) -> Category {
     match ty {
         Type::Bool => Category::Boolean,
         Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric(_) => Category::Number,
-        Type::Text | Type::Varchar(_) | Type::Char(_) => Category::String,
+        Type::Oid | Type::RegClass => Category::Number,
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name => Category::String,
         Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Timestamptz(_) => Category::DateTime,
         Type::Interval => Category::Timespan,
-        Type::Bytea | Type::Uuid => Category::Other,
+        Type::Bytea | Type::Uuid | Type::Hll | Type::DdSketch => Category::Other,
+        Type::InternalChar => Category::Internal,
+        Type::Array(_) => Category::Array,
         Type::Unknown => Category::Unknown,
     }
 }
 
 /// Whether the type wins ties within its category.
 pub(crate) fn is_preferred(ty: Type) -> bool {
-    matches!(ty, Type::Bool | Type::Float8 | Type::Text | Type::Timestamptz(_) | Type::Interval)
+    matches!(ty, Type::Bool | Type::Float8 | Type::Oid | Type::Text | Type::Timestamptz(_) | Type::Interval)
 }
 
 pub(crate) fn can_cast(from: Type, to: Type, context: CastContext) -> bool {
@@ -78,6 +84,18 @@ fn wider_type(chosen: Type, next: Type, construct: &str) -> Result<Type> {
         return Err(Error::new(SqlState::CannotCoerce, message));
     }
     Ok(wider)
+}
+
+/// For a value that is sorted or grouped. `operator` is the one that this takes: "equality" or "ordering".
+pub(crate) fn check_comparable(ty: Type, operator: &str) -> Result<()> {
+    match ty {
+        Type::Array(_) => Err(Error::unsupported("comparing arrays")),
+        _ if ty.is_comparable() => Ok(()),
+        _ => {
+            let message = format!("could not identify an {operator} operator for type {ty}");
+            Err(Error::new(SqlState::UndefinedFunction, message))
+        }
+    }
 }
 
 pub(crate) fn or_text(ty: Type) -> Type {
@@ -136,9 +154,16 @@ impl Binder<'_> {
     }
 
     fn convert(&mut self, Operand { expr, at }: Operand, ty: Type, explicit: bool) -> Result<Expr> {
+        self.reads_catalog |= ty == Type::RegClass;
         match (&expr.kind, expr.ty) {
             (ExprKind::Literal(Literal(Value::Text(text))), Type::Unknown) => {
-                let value = self.read_literal(text, ty.base()).map_err(|error| error.at(at))?;
+                let value = match self.meanings.as_ref().and_then(|meanings| meanings.recall(text, ty)) {
+                    Some(value) => value,
+                    None => self.read_literal(text, ty.base()).map_err(|error| error.at(at))?,
+                };
+                if let Some(meanings) = &mut self.meanings {
+                    meanings.note(text, at, &value, ty.base());
+                }
                 Ok(Expr::literal(apply_modifier(value, ty, explicit)?, ty))
             }
             (ExprKind::Literal(_), Type::Unknown) => Ok(Expr { ty, ..expr }),
@@ -162,6 +187,9 @@ impl Binder<'_> {
             };
             self.reads_style = true;
             self.reads_clock |= text.split(|character: char| !character.is_ascii_alphabetic()).any(is_relative);
+        }
+        if ty == Type::RegClass && !is_regclass_number(text) {
+            return relation_oid(self.catalog, text).map(|oid| Value::Int(oid.into()));
         }
         parse_text(text, ty, self.settings.style)
     }

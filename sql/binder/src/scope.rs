@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fulmar_functions::{Expr, Slot};
 use fulmar_state::{DEFAULT_SCHEMA, Table};
+use fulmar_system::{FULMAR, PG_CATALOG, SystemTable};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
@@ -76,6 +77,9 @@ impl Binder<'_> {
         }
         let Column { slot, ty, .. } = *match parts {
             [name] => self.bare_column(&name.value)?,
+            [.., name] if self.meanings.as_ref().is_some_and(|meanings| meanings.is_from_catalog) => {
+                self.bare_column(&name.value)?
+            }
             [table @ .., name] => only_column(self.item(table)?.columns.iter(), &name.value)?.ok_or_else(|| {
                 Error::new(SqlState::UndefinedColumn, format!("column {} does not exist", dotted(parts)))
             })?,
@@ -116,7 +120,8 @@ impl Binder<'_> {
         let is_table = |item: &Item| item.table.as_ref().is_some_and(|table| table.name == name);
         let in_schema = |item: &Item| {
             let Some(schema) = schema else { return true };
-            let named = self.catalog.table_named(schema, name);
+            let system = SystemTable::named(schema, name).map(|system| &system.table);
+            let named = system.or_else(|| self.catalog.table_named(schema, name));
             item.table.as_ref().zip(named).is_some_and(|(table, named)| table.id == named.id)
         };
         let answers = |item: &&Item| item.name.as_deref() == Some(name) && in_schema(item);
@@ -161,15 +166,30 @@ impl Binder<'_> {
     pub fn check_schema(&self, schema: &str) -> Result<()> {
         if self.catalog.schema_named(schema).is_some() {
             Ok(())
-        } else if is_system_schema(schema) {
+        } else if is_system_schema(schema) || schema == FULMAR {
             Err(Error::unsupported(format!("schema \"{schema}\"")))
         } else {
             Err(Error::new(SqlState::InvalidSchemaName, format!("schema \"{schema}\" does not exist")))
         }
     }
 
+    /// A table to read, which may be a system table.
+    pub fn readable_table(&mut self, parts: &[Ident]) -> Result<Arc<Table>> {
+        let (schema, name) = self.split_name(parts)?;
+        let Some(system) = SystemTable::named(schema.unwrap_or(PG_CATALOG), name) else { return self.table(parts) };
+        if !self.system_tables.iter().any(|known| known.table.id == system.table.id) {
+            self.system_tables.push(system);
+        }
+        Ok(system.table.clone())
+    }
+
+    /// A table to change, so a system table is an error.
     pub fn find_table(&self, parts: &[Ident]) -> Result<Option<Arc<Table>>> {
         let (schema, name) = self.split_name(parts)?;
+        if SystemTable::named(schema.unwrap_or(PG_CATALOG), name).is_some() {
+            let message = format!("permission denied: \"{name}\" is a system catalog");
+            return Err(Error::new(SqlState::InsufficientPrivilege, message));
+        }
         Ok(self.catalog.table_named(schema.unwrap_or(DEFAULT_SCHEMA), name).cloned())
     }
 
@@ -178,12 +198,20 @@ impl Binder<'_> {
             return Ok(table);
         }
         let (schema, name) = self.split_name(parts)?;
-        Err(if schema.map_or(name.starts_with("pg_"), is_system_schema) {
-            Error::unsupported(format!("system catalog \"{}\"", dotted(parts)))
-        } else {
-            Error::new(SqlState::UndefinedTable, format!("relation \"{}\" does not exist", dotted(parts)))
-        }
-        .at(parts.position()))
+        let error = match self.catalog.sequence_named(schema.unwrap_or(DEFAULT_SCHEMA), name) {
+            Some(_) => Error::unsupported(format!("using sequence \"{name}\" as a table")),
+            None => missing_relation(schema, name),
+        };
+        Err(error.at(parts.position()))
+    }
+}
+
+pub(crate) fn missing_relation(schema: Option<&str>, name: &str) -> Error {
+    let spelt = schema.map_or_else(|| name.into(), |schema| format!("{schema}.{name}"));
+    if schema.map_or(name.starts_with("pg_"), is_system_schema) {
+        Error::unsupported(format!("system catalog \"{spelt}\""))
+    } else {
+        Error::new(SqlState::UndefinedTable, format!("relation \"{spelt}\" does not exist"))
     }
 }
 

@@ -13,9 +13,9 @@ pub(crate) const MAX_TIME_PRECISION: u8 = 6;
 /// PostgreSQL's types that Fulmar lacks.
 #[rustfmt::skip]
 const OTHER_TYPES: &[&str] = &[
-    "aclitem", "bigserial", "bit", "box", "char", "cid", "cidr", "circle", "daterange", "inet", "int2vector",
-    "int4range", "int8range", "json", "jsonb", "jsonpath", "line", "lseg", "macaddr", "macaddr8", "money", "name",
-    "numrange", "oid", "oidvector", "path", "pg_lsn", "point", "polygon", "record", "regclass", "regconfig",
+    "aclitem", "bigserial", "bit", "box", "cid", "cidr", "circle", "daterange", "inet", "int2vector",
+    "int4range", "int8range", "json", "jsonb", "jsonpath", "line", "lseg", "macaddr", "macaddr8", "money",
+    "numrange", "oidvector", "path", "pg_lsn", "point", "polygon", "record", "regconfig",
     "regnamespace", "regoper", "regoperator", "regproc", "regprocedure", "regrole", "regtype", "serial", "serial2",
     "serial4", "serial8", "smallserial", "tid", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "unknown",
     "varbit", "void", "xid", "xid8", "xml",

@@ -9,6 +9,7 @@ use sqlparser::ast;
 use super::call::{Call, wrong_kind};
 use super::{Clause, Operand, ranking, types_of};
 use crate::binder::{Binder, Calls};
+use crate::coerce::check_comparable;
 use crate::overload::{Mismatch, choose};
 use crate::parse::syntax::{Positioned, unnested};
 use crate::{AggregateCall, Plan, SortKey};
@@ -106,6 +107,9 @@ impl<'a> Binder<'a> {
         });
         let args = args.collect::<Result<_>>()?;
         let args = self.aggregate_arguments(function, syntax, args)?;
+        if syntax.distinct {
+            args.iter().try_for_each(|arg| check_comparable(arg.ty, "equality"))?;
+        }
         let order = match (function.is_ordered_set(), syntax.within_group, args.last()) {
             (true, [key], Some(ordered)) => vec![SortKey::new(self.copy(ordered)?, key)?],
             (true, [], _) => {
@@ -139,6 +143,7 @@ impl<'a> Binder<'a> {
     /// For `count(DISTINCT (a, b))`: a number that equal rows share, and that is never null, as a row is not.
     fn row_identity(&mut self, fields: &'a [ast::Expr]) -> Result<Operand> {
         let keys = fields.iter().map(|field| self.value(field).map(SortKey::ascending)).collect::<Result<Vec<_>>>()?;
+        keys.iter().try_for_each(|key| check_comparable(key.expr.ty, "equality"))?;
         if !keys.iter().flat_map(|key| key.expr.slots()).any(|slot| self.depth_of(slot) == self.depth()) {
             return Err(Error::unsupported("a row as a value"));
         }

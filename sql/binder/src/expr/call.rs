@@ -8,7 +8,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause}
 
 use super::{Clause, Operand, not_if, types_of};
 use crate::binder::Binder;
-use crate::coerce::{Category, category};
+use crate::coerce::{Category, category, check_comparable};
 use crate::overload::{Mismatch, choose};
 use crate::parse::is_reserved;
 use crate::parse::syntax::{
@@ -71,6 +71,7 @@ impl<'a> Binder<'a> {
             match (name, &args[..]) {
                 ("coalesce", [_, ..]) => return self.coalesce(args),
                 ("nullif", &[value, other]) => return self.nullif(value, other),
+                ("merge_action", []) => return self.merge_action(),
                 ("grouping", [_, ..]) => return self.grouping(args),
                 (BETWEEN_SYMMETRIC, &[value, low, high]) => return self.between_symmetric([value, low, high]),
                 ("coalesce" | "nullif" | "grouping" | "greatest" | "least", []) | ("nullif" | GROUPING_SETS, _) => {
@@ -182,6 +183,9 @@ impl<'a> Binder<'a> {
         let expr = match choose(candidates, &given, false) {
             Ok(((function, places), wanted)) => self.apply(function, args, &wanted, &places),
             Err(Mismatch::None) if call.arg_names.is_empty() => self.unlisted_call(name, args),
+            Err(Mismatch::Several) if is_short_of_an_array(name, &given) => {
+                Err(Error::unsupported("input of an array"))
+            }
             Err(mismatch) => Err(mismatch.for_function(name, &given)),
         }?;
         call.check_plain().map(|()| expr)
@@ -229,6 +233,10 @@ impl<'a> Binder<'a> {
         wanted: &[Type],
         places: &[usize],
     ) -> Result<Expr> {
+        self.reads_catalog |= function.reads_catalog;
+        if function.compares {
+            args.iter().try_for_each(|arg| check_comparable(arg.expr.ty, "equality"))?;
+        }
         if function.result == Type::Unknown {
             return Ok(Expr::call(function, self.unify(args, &function.name.to_uppercase())?));
         }
@@ -251,6 +259,9 @@ impl<'a> Binder<'a> {
     pub(super) fn apply_operator(&mut self, symbol: &str, args: Vec<Operand>) -> Result<Expr> {
         let positive = symbol.strip_prefix('!').filter(|rest| matches!(*rest, "~" | "~*" | "~~" | "~~*"));
         let given = types_of(&args);
+        if given.iter().any(|ty| matches!(ty, Type::Array(_))) {
+            return Err(Error::unsupported(format!("operator {symbol} on an array")));
+        }
         let sought = match given[..] {
             // PostgreSQL has operators between real and double precision, so other numbers go to the latter.
             [Type::Float4, other] | [other, Type::Float4]
@@ -309,6 +320,12 @@ impl<'a> Binder<'a> {
         self.level.steps.push(Plan::Expand { input: Box::new(Plan::unit()), function, args, output });
         Ok(Expr::slot(slot, function.result))
     }
+}
+
+/// Whether a literal or a parameter stands where the function takes an array.
+fn is_short_of_an_array(name: &str, given: &[Type]) -> bool {
+    let mut places = functions_named(name).iter().flat_map(|function| function.args.iter().zip(given));
+    places.any(|place| matches!(place, (Type::Array(_), Type::Unknown)))
 }
 
 /// Where each of `count` arguments goes in the signature, if they fit it. The last of them have `names`.

@@ -29,6 +29,10 @@ fn symbol_of(op: &BinaryOperator) -> Result<&str> {
 /// The type in which PostgreSQL's operators would compare two values.
 pub(super) fn comparison_type(left: Type, right: Type) -> Option<Type> {
     Some(match (left.base(), right.base()) {
+        _ if !left.is_comparable() || !right.is_comparable() => return None,
+        _ if left.is_oid() || right.is_oid() => {
+            return (is_implicit(left, Type::Oid) && is_implicit(right, Type::Oid)).then_some(Type::Oid);
+        }
         (Type::Char(_), Type::Char(_) | Type::Varchar(_) | Type::Unknown)
         | (Type::Varchar(_) | Type::Unknown, Type::Char(_)) => Type::Char(None),
         (Type::Text | Type::Varchar(_) | Type::Unknown, Type::Unknown) | (Type::Unknown, Type::Varchar(_)) => {
@@ -42,6 +46,15 @@ pub(super) fn comparison_type(left: Type, right: Type) -> Option<Type> {
         (left, right) if is_implicit(right, left) => left,
         _ => return None,
     })
+}
+
+fn incomparable(symbol: &str, given: [Type; 2]) -> Error {
+    match given {
+        [Type::Array(_), Type::Array(_) | Type::Unknown] | [Type::Unknown, Type::Array(_)] => {
+            Error::unsupported("comparing arrays")
+        }
+        _ => Mismatch::None.for_operator(symbol, &given),
+    }
 }
 
 impl<'a> Binder<'a> {
@@ -129,7 +142,7 @@ impl<'a> Binder<'a> {
     pub fn comparable(&mut self, left: Operand, symbol: &str, right: Operand) -> Result<(Expr, Expr)> {
         let given = [left.expr.ty, right.expr.ty];
         let ty = comparison_type(given[0], given[1])
-            .ok_or_else(|| Mismatch::None.for_operator(symbol, &given).at(self.source.find_before(symbol, right.at)))?;
+            .ok_or_else(|| incomparable(symbol, given).at(self.source.find_before(symbol, right.at)))?;
         Ok((self.compared_as(left, ty)?, self.compared_as(right, ty)?))
     }
 
@@ -185,7 +198,7 @@ impl<'a> Binder<'a> {
 
     fn member_of(&mut self, value: Operand, items: Vec<Operand>, item_type: Type) -> Result<Expr> {
         let given = [value.expr.ty, item_type];
-        let ty = comparison_type(given[0], given[1]).ok_or_else(|| Mismatch::None.for_operator("=", &given))?;
+        let ty = comparison_type(given[0], given[1]).ok_or_else(|| incomparable("=", given))?;
         let value = self.compared_as(value, ty)?;
         let items = items.into_iter().map(|item| {
             let at = item.at;

@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::call::{Call, wrong_kind};
 use super::{Clause, types_of};
 use crate::binder::Binder;
-use crate::coerce::{common_type, is_implicit, or_text};
+use crate::coerce::{check_comparable, common_type, is_implicit, or_text};
 use crate::overload::Mismatch;
 use crate::parse::syntax::{Positioned, checked_name, foreign_syntax};
 use crate::{Frame, FrameBound, FrameUnits, Plan, SortKey, WindowCall};
@@ -78,7 +78,9 @@ impl<'a> Binder<'a> {
         }
         self.in_clause(Clause::WindowDefinition, |binder| {
             for key in partition_by {
-                window.partition.push(binder.value(key)?);
+                let value = binder.value(key)?;
+                check_comparable(value.ty, "equality").map_err(|error| error.at(key.position()))?;
+                window.partition.push(value);
             }
             for key in order_by {
                 window.order.push(binder.sort_key(key)?);

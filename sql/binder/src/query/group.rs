@@ -9,6 +9,7 @@ use sqlparser::ast;
 use super::order::{ambiguous, ordinal};
 use super::select::{Target, TargetSource};
 use crate::binder::Binder;
+use crate::coerce::check_comparable;
 use crate::expr::{Clause, Operand};
 use crate::parse::syntax::{GROUPING_SETS, as_bare_name, as_plain_call, foreign_syntax, unnested};
 use crate::{Plan, limits, walk};
@@ -113,6 +114,7 @@ impl<'a> Binder<'a> {
         let source = target.map_or(TargetSource::Syntax(syntax), |target| target.source.clone());
         let steps_before = self.level.steps.len();
         let key = self.target_value(&source)?;
+        check_comparable(key.expr.ty, "equality").map_err(|error| error.at(key.at))?;
         let key = self.resolve(key)?;
         if let (TargetSource::Syntax(syntax), true) = (source, self.level.steps.len() > steps_before) {
             self.level.keys_with_steps.push((unnested(syntax), key.clone()));
@@ -202,7 +204,7 @@ impl<'a> Binder<'a> {
                 .try_for_each(|part| self.regroup(part, grouping, inputs, in_subquery));
         };
         let item = &self.level.scope.items[item];
-        let primary_key = item.table.as_ref().map_or(&[][..], |table| table.key_columns());
+        let primary_key = item.table.as_ref().and_then(|table| table.primary_key()).map_or(&[][..], |key| &key.columns);
         if !primary_key.is_empty() && primary_key.iter().all(|&part| grouping.always_has(item.columns[part].slot)) {
             // Its table's key decides the column, so grouping by it too splits no group.
             let (key, index) = (self.slot_like(slot, expr.ty), grouping.keys.len());

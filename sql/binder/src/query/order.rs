@@ -9,6 +9,7 @@ use sqlparser::ast;
 use super::select::{Target, TargetSource};
 use super::{Relation, Tail};
 use crate::binder::Binder;
+use crate::coerce::check_comparable;
 use crate::expr::{Operand, ranking};
 use crate::parse::syntax::{Positioned, as_bare_name, unnested};
 use crate::{Plan, SortKey, limits};
@@ -91,6 +92,10 @@ impl<'a> Binder<'a> {
                 (0..outputs.names.len()).try_for_each(|index| self.give_type(&mut outputs.values[index]))?
             }
             Distinct::On(keys) => self.distinct_on(keys, &mut outputs)?,
+        }
+        let whole_row = 0..if outputs.distinct_rows { outputs.names.len() } else { 0 };
+        for Operand { expr, at } in whole_row.chain(outputs.distinct_on.clone()).map(|index| &outputs.values[index]) {
+            check_comparable(expr.ty, "equality").map_err(|error| error.at(*at))?;
         }
         Ok(outputs)
     }

@@ -6,7 +6,7 @@ use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
 use super::{Relation, Tail};
 use crate::binder::Binder;
-use crate::coerce::common_type;
+use crate::coerce::{check_comparable, common_type};
 use crate::expr::Operand;
 use crate::parse::syntax::{Positioned, foreign_syntax};
 use crate::{Plan, SetOp, walk};
@@ -60,6 +60,9 @@ impl<'a> Binder<'a> {
             let text = Operand { expr: Expr::literal(Value::Null, Type::Text), at: 0 };
             let start = column().take(2).all(|value| value.expr.ty == Type::Unknown).then_some(&text);
             let ty = common_type(start.into_iter().chain(column()), construct)?;
+            if !(all && op == SetOp::Union) {
+                check_comparable(ty, "equality").map_err(|error| error.at(arms[0].0.values[index].at))?;
+            }
             let slot = self.new_slot(name);
             if column().all(|value| value.expr.ty == ty) {
                 self.info(slot).modifier = self.common_modifier(column().map(|value| &value.expr));
