@@ -219,6 +219,12 @@ impl Definer<'_, '_> {
                 return Err(measures::refusal(what, "It is in the key, which all the facts of a row must share."));
             }
         }
+        // A key with a value may still have facts that are null, until they are merged.
+        for column in draft.new.columns.iter().filter(|column| column.measure.is_some() && column.not_null) {
+            if draft.original(column).is_some_and(|(_, old)| !old.not_null) && !draft.is_computed(column.id) {
+                draft.values.push((column.id, draft.value_of(column)));
+            }
+        }
         // Were such a default left in `missing`, each fact that has yet to be merged would count it again.
         let accumulates = |id| {
             let measure = draft.new.position_of_id(id).and_then(|position| draft.new.columns[position].measure);

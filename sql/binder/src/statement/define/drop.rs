@@ -207,21 +207,11 @@ impl<'a> Definer<'a, '_> {
         }
         let mut next = 0;
         while let Some(table) = tables.get(next).cloned() {
-            for other in self.catalog.tables() {
-                if !other.foreign_keys.iter().any(|key| key.references == table.id) || has(&tables, other.id) {
-                    continue;
+            for other in self.catalog.tables().filter(|_| cascade) {
+                if other.foreign_keys.iter().any(|key| key.references == table.id) && !has(&tables, other.id) {
+                    self.notice(format!("truncate cascades to table \"{}\"", other.name));
+                    tables.push(other.clone());
                 }
-                if !cascade {
-                    let message = "cannot truncate a table referenced in a foreign key constraint";
-                    return Err(Error::new(SqlState::FeatureNotSupported, message)
-                        .detail(format!("Table \"{}\" references \"{}\".", other.name, table.name))
-                        .hint(format!(
-                            "Truncate table \"{}\" at the same time, or use TRUNCATE ... CASCADE.",
-                            other.name
-                        )));
-                }
-                self.notice(format!("truncate cascades to table \"{}\"", other.name));
-                tables.push(other.clone());
             }
             for sequence in self.sequences_of(table.id).filter(|_| restart) {
                 let mut sequence = Sequence::clone(sequence);

@@ -53,6 +53,10 @@ impl Session {
             for (table, lock) in locks_of(&changes) {
                 self.interrupts.guard(pin!(storage.lock_table(table, lock, Wait::Wait))).await?;
             }
+            let sequences = changes.sequences.iter().map(|new| new.id).chain(changes.dropped_sequences.iter().copied());
+            for old in sequences.filter_map(|id| catalog.sequence(id)).collect::<Vec<_>>() {
+                self.interrupts.guard(pin!(storage.lock_sequence(old))).await?;
+            }
             if storage.view().catalog().schema_epoch() == catalog.schema_epoch() {
                 return Ok(changes);
             }
