@@ -9,14 +9,27 @@
 //! | `tpch` | the 22 TPC-H queries, recorded from PostgreSQL |
 //! | `lookup` | key lookups against the general path |
 //! | `scan` | what scans skip, and how joins are planned |
+//! | `isolation` | two connections at the same rows |
+//! | `writes` | the errors, order and paths of writes, and many writers at once |
+//! | `versions` | old versions, snapshots and batch ids |
+//! | `system` | sketches, and the system tables |
+//! | `aggregate` | aggregate tables against a plain table of their facts |
+//! | `schema` | what ALTER TABLE rewrites, beside writers and across restarts; sequences across crashes |
 //! | `faults` | kills, damaged files and bad input |
 //! | `wire` | the raw protocol, the command line and HTTP |
 
+mod aggregate;
 mod answer;
 mod faults;
+mod isolation;
 mod lookup;
 mod scan;
+mod scan_to_seek;
+mod schema;
 mod server;
 mod sql;
+mod system;
 mod tpch;
+mod versions;
 mod wire;
+mod writes;

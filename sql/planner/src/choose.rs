@@ -109,7 +109,7 @@ impl<'a> Chooser<'a> {
             }
         }
         let (filters, tests, residual, join_filters) = Default::default();
-        let op = Op::Scan(Scan { table, columns, filters, tests, residual, join_filters });
+        let op = Op::Scan(Scan { table, columns, filters, tests, residual, join_filters, absorbed: false });
         Node { op, rows: statistics.rows.max(1) as f64 }
     }
 

@@ -4,6 +4,7 @@
 //! low as it can go. [`choose`] then orders the joins from the catalog's statistics and yields the [`Node`]
 //! tree that `fulmar-exec` runs. Statistics steer choices and never decide an answer.
 
+mod absorb;
 mod choose;
 mod estimate;
 mod join;
@@ -34,5 +35,8 @@ pub fn plan(
     let plan = rewrite::rewrite(query.plan.clone(), &output, params, context, &mut slots)?;
     let mut node = choose::Chooser::new(statistics).node(plan)?;
     join::attach_filters(&mut node);
+    if context.fast_path {
+        absorb::mark_absorbed(&mut node);
+    }
     Ok((node, slots))
 }

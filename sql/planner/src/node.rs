@@ -77,7 +77,7 @@ pub enum Op {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scan {
     pub table: Arc<Table>,
     pub columns: Vec<(Slot, usize)>,
@@ -88,6 +88,8 @@ pub struct Scan {
     pub residual: Vec<Expr>,
     /// Keys of joins above, which the scan may use to drop rows early, and the positions they apply to.
     pub join_filters: Vec<(JoinFilterId, usize)>,
+    /// Whether an aggregate above gives the same answer from an aggregate table's unmerged facts.
+    pub absorbed: bool,
 }
 
 /// A mark here is never null: it says whether the left row has a match.

@@ -18,6 +18,7 @@ use fulmar_functions::{Context, Expr, fold};
 use fulmar_types::{Result, Value};
 
 pub use build::row_count;
+pub use facts::equal_means_identical;
 pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, only_where};
 
 use crate::{SlotSet, Slots};
