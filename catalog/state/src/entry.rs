@@ -65,7 +65,7 @@ impl Definitions {
         !self.changes_relations() && self.snapshots.is_empty()
     }
 
-    pub(crate) fn changes_relations(&self) -> bool {
+    pub fn changes_relations(&self) -> bool {
         self.dropped.len() + self.created.len() + self.altered.len() + self.sequences.len() > 0
     }
 }

@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
-use fulmar_types::{Type, Value, Zone, apply_modifier, key};
+use fulmar_types::{Type, Value, Zone, key};
 
 use crate::{Column, DataFile, Fresh, FreshRow, KeySpan, Measure, Row, Table, TableState, UniqueKey};
 
-/// Whether every value of `from` is one of `to`, in the same order.
+/// Whether every value of `from` is one of `to`, in the same order. A number must keep its scale too, since a reader
+/// widens what a file stores in one step, however many the column has taken.
 pub fn is_widening(from: Type, to: Type) -> bool {
     fn at_least<T: Ord>(to: Option<T>, from: Option<T>) -> bool {
         to.is_none_or(|to| from.is_some_and(|from| to >= from))
@@ -22,12 +23,10 @@ pub fn is_widening(from: Type, to: Type) -> bool {
         _ if from == to => true,
         _ if from.is_integer() && to.is_integer() => digits(to) >= digits(from),
         (_, Type::Numeric(to)) if from.is_integer() => {
-            to.is_none_or(|(precision, scale)| scale >= 0 && i32::from(precision) - i32::from(scale) >= digits(from))
+            to.is_none_or(|(precision, scale)| scale == 0 && precision >= digits(from))
         }
         (Type::Numeric(_), Type::Numeric(None)) | (Type::Float4, Type::Float8) => true,
-        (Type::Numeric(Some(from)), Type::Numeric(Some(to))) => {
-            to.1 >= from.1 && i32::from(to.0) - i32::from(to.1) >= i32::from(from.0) - i32::from(from.1)
-        }
+        (Type::Numeric(Some(from)), Type::Numeric(Some(to))) => to.1 == from.1 && to.0 >= from.0,
         (Type::Varchar(_), Type::Text) | (Type::Text, Type::Varchar(None)) => true,
         (Type::Varchar(from), Type::Varchar(to)) | (Type::Char(from @ Some(_)), Type::Char(to @ Some(_))) => {
             at_least(to, from)
@@ -41,13 +40,10 @@ pub fn is_widening(from: Type, to: Type) -> bool {
 
 /// A value as one of `to`, which is a widening of its type.
 pub fn widen(value: &Value, to: Type) -> Value {
-    let number = match (value, to) {
+    match (value, to) {
         (Value::Int(number), Type::Numeric(_)) => Value::Numeric((*number).into()),
-        (Value::Numeric(_), Type::Numeric(_)) => value.clone(),
-        _ => return value.clone(),
-    };
-    // Only a loose bound of a zone can fail to fit, and that may stay as it is.
-    apply_modifier(number.clone(), to, false).unwrap_or(number)
+        _ => value.clone(),
+    }
 }
 
 /// A row of `old` as one of `new`.

@@ -231,7 +231,7 @@ fn deleted_facts_are_never_merged_with_later_ones() {
 #[test]
 fn only_a_change_that_files_can_serve_goes_without_a_rewrite() {
     let mut wider = Table::clone(&table(U, "u", false));
-    wider.columns[0].ty = Type::Numeric(Some((22, 2)));
+    wider.columns[0].ty = Type::Numeric(Some((22, 0)));
     wider.columns.push(Column { id: 2, missing: Value::Int(9), ..Column::new("added", Type::Int4) });
     let catalog = run([
         (commit([rows(U, 1, &[7])]), Applied(2)),
@@ -241,7 +241,7 @@ fn only_a_change_that_files_can_serve_goes_without_a_rewrite() {
         (alter(wider), Refused(TableChanged(U))),
     ]);
     let row = &catalog.state(U).unwrap().fresh.rows()[0].values;
-    assert!(matches!(&row[..], [Value::Numeric(seven), Value::Int(9)] if seven.to_string() == "7.00"));
+    assert!(matches!(&row[..], [Value::Numeric(seven), Value::Int(9)] if seven.to_string() == "7"));
 }
 
 #[test]

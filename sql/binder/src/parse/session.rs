@@ -1,15 +1,26 @@
-//! Statements about the connection: transactions, settings and prepared statements.
+//! Statements about the connection: transactions, their locks and snapshots, settings and prepared statements.
 
 use fulmar_types::Result;
 
 use super::cursor::Cursor;
-use crate::{Discard, Isolation, SessionCommand, TransactionModes};
+use crate::{Discard, Isolation, LockMode, LockTables, SessionCommand, TransactionModes};
 
 /// Settings that SQL has a phrase for.
 const PHRASES: [(&str, &str); 3] = [
     ("time zone", "timezone"),
     ("transaction isolation level", "transaction_isolation"),
     ("session authorization", "session_authorization"),
+];
+
+const LOCK_MODES: [(&str, LockMode); 8] = [
+    ("access share mode", LockMode::AccessShare),
+    ("row share mode", LockMode::RowShare),
+    ("row exclusive mode", LockMode::RowExclusive),
+    ("share update exclusive mode", LockMode::ShareUpdateExclusive),
+    ("share mode", LockMode::Share),
+    ("share row exclusive mode", LockMode::ShareRowExclusive),
+    ("exclusive mode", LockMode::Exclusive),
+    ("access exclusive mode", LockMode::AccessExclusive),
 ];
 
 impl Cursor<'_, '_> {
@@ -22,12 +33,24 @@ impl Cursor<'_, '_> {
             Ok(SessionCommand::Begin { modes: self.transaction_modes()?, start: false })
         } else if let Some(word) = self.eat_any(&["commit", "end", "rollback", "abort"]) {
             self.eat_any(&["work", "transaction"]);
-            if word == "rollback" && self.at("to") {
-                return Err(self.unsupported("ROLLBACK TO SAVEPOINT"));
+            if word == "rollback" && self.eat("to") {
+                return self.savepoint_name().map(SessionCommand::RollbackTo);
             }
             let chain = self.eat_any(&["and chain", "and no chain"]) == Some("and chain");
             let commits = matches!(word, "commit" | "end");
             Ok(if commits { SessionCommand::Commit { chain } } else { SessionCommand::Rollback { chain } })
+        } else if self.eat("savepoint") {
+            Ok(SessionCommand::Savepoint(self.name()?.value))
+        } else if self.eat("release") {
+            self.savepoint_name().map(SessionCommand::Release)
+        } else if self.eat("lock") {
+            self.lock_tables().map(SessionCommand::Lock)
+        } else if self.eat("create snapshot") {
+            let if_not_exists = self.eat("if not exists");
+            Ok(SessionCommand::CreateSnapshot { name: self.name()?.value, if_not_exists })
+        } else if self.eat("drop snapshot") {
+            let if_exists = self.eat("if exists");
+            Ok(SessionCommand::DropSnapshot { name: self.name()?.value, if_exists })
         } else if self.eat("set") {
             self.set()
         } else if self.eat("reset") {
@@ -53,6 +76,28 @@ impl Cursor<'_, '_> {
                 None => return Err(self.unexpected()),
             }))
         }
+    }
+
+    fn savepoint_name(&mut self) -> Result<String> {
+        if self.spelling(1) != ";" {
+            self.eat("savepoint");
+        }
+        Ok(self.name()?.value)
+    }
+
+    fn lock_tables(&mut self) -> Result<LockTables> {
+        self.eat("table");
+        let tables = self.list(|cursor| {
+            cursor.eat("only");
+            let first = cursor.name()?.value;
+            Ok(if cursor.eat(".") { (Some(first), cursor.label()?.value) } else { (None, first) })
+        })?;
+        let mut mode = LockMode::AccessExclusive;
+        if self.eat("in") {
+            let named = LOCK_MODES.into_iter().find(|(phrase, _)| self.eat(phrase));
+            mode = named.ok_or_else(|| self.unexpected())?.1;
+        }
+        Ok(LockTables { tables, mode, nowait: self.eat("nowait") })
     }
 
     fn transaction_modes(&mut self) -> Result<TransactionModes> {

@@ -1,11 +1,11 @@
 //! Statements about the session itself: transaction control, settings and prepared statements.
 
 use fulmar_binder::{Discard, SessionCommand, TransactionModes};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::{Error, Result, SqlState, Value};
 
 use super::prepare::no_such_statement;
 use super::{Session, Severity, Status};
-use crate::settings::{isolation_name, unrecognized};
+use crate::settings::{Values, isolation_name, unrecognized};
 use crate::statement::Outcome;
 use crate::{Rows, Tag};
 
@@ -24,6 +24,16 @@ impl Session {
             }
             SessionCommand::Commit { chain } => self.end_block("COMMIT", *chain).await?,
             SessionCommand::Rollback { chain } => self.end_block("ROLLBACK", *chain).await?,
+            SessionCommand::Savepoint(name) => self.savepoint(name).map(|()| "SAVEPOINT")?,
+            SessionCommand::Release(name) => self.release(name).map(|()| "RELEASE")?,
+            SessionCommand::RollbackTo(name) => self.rollback_to(name).map(|()| "ROLLBACK")?,
+            SessionCommand::Lock(tables) => Box::pin(self.lock_tables(tables)).await.map(|()| "LOCK TABLE")?,
+            SessionCommand::CreateSnapshot { name, if_not_exists } => {
+                Box::pin(self.change_snapshot(name, true, *if_not_exists)).await?
+            }
+            SessionCommand::DropSnapshot { name, if_exists } => {
+                Box::pin(self.change_snapshot(name, false, *if_exists)).await?
+            }
             SessionCommand::Set { name, values, local } => {
                 if *local {
                     self.warn_outside_block("SET LOCAL");
@@ -59,20 +69,24 @@ impl Session {
             }
             SessionCommand::Discard(Discard::All) => {
                 self.check_alone("DISCARD ALL")?;
+                self.sequences.discard();
                 self.deallocate_all();
                 self.reset_all()?;
                 // An error later in the pipeline must not bring the old settings back.
                 self.end_transaction(true);
                 "DISCARD ALL"
             }
+            SessionCommand::Discard(Discard::Sequences) => {
+                self.sequences.discard();
+                "DISCARD SEQUENCES"
+            }
             SessionCommand::CloseAll => {
                 self.close_portals();
                 "CLOSE CURSOR ALL"
             }
-            // A stale plan is never used, and a session has no channels, sequences or temporary tables.
+            // A stale plan is never used, and a session has no channels or temporary tables.
             SessionCommand::UnlistenAll => "UNLISTEN",
             SessionCommand::Discard(Discard::Plans) => "DISCARD PLANS",
-            SessionCommand::Discard(Discard::Sequences) => "DISCARD SEQUENCES",
             SessionCommand::Discard(Discard::Temp) => "DISCARD TEMP",
         };
         Ok(Tag::plain(tag).into())
@@ -126,21 +140,35 @@ impl Session {
     fn set(&mut self, name: &str, items: &[String], local: bool) -> Result<()> {
         let before = self.settings.values().clone();
         self.settings.set(name, items, local)?;
-        self.adopt_settings();
-        // An error ends the transaction, and takes the new value with it.
-        let after = self.settings.values();
-        let too_late = match self.has_queried() {
-            true if after.isolation != before.isolation => "SET TRANSACTION ISOLATION LEVEL must be called",
-            true if before.read_only && !after.read_only => "transaction read-write mode must be set",
-            _ => return Ok(()),
-        };
-        Err(Error::new(SqlState::ActiveSqlTransaction, format!("{too_late} before any query")))
+        self.accept_settings(&before)
     }
 
     fn reset_all(&mut self) -> Result<()> {
+        let before = self.settings.values().clone();
         self.settings.reset_all()?;
+        self.accept_settings(&before)
+    }
+
+    /// An error undoes the transaction's latest work, and takes the new values with it.
+    fn accept_settings(&mut self, before: &Values) -> Result<()> {
         self.adopt_settings();
-        Ok(())
+        let after = self.settings.values();
+        if let Some(as_of) = after.as_of.as_ref().filter(|_| after.as_of != before.as_of) {
+            self.resolve_version(&Value::Text(as_of.to_string()))?;
+        }
+        let is_under_way = self.has_queried() || !self.transaction.savepoints.is_empty();
+        // Once claimed, an id holds until the transaction ends, so resetting the setting is harmless.
+        let names_another_batch = after.batch_id.is_some() && after.batch_id != before.batch_id;
+        let too_late = if is_under_way && after.isolation != before.isolation {
+            "SET TRANSACTION ISOLATION LEVEL must be called before any query"
+        } else if is_under_way && before.read_only && !after.read_only {
+            "transaction read-write mode must be set before any query"
+        } else if names_another_batch && self.has_begun_writing() {
+            "fulmar.batch_id must be set before any write of its transaction"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(SqlState::ActiveSqlTransaction, too_late))
     }
 
     fn show(&self, name: Option<&str>) -> Result<Rows> {
@@ -163,6 +191,6 @@ impl Session {
     }
 }
 
-fn only_in_blocks(command: &str) -> Error {
+pub(super) fn only_in_blocks(command: &str) -> Error {
     Error::new(SqlState::NoActiveSqlTransaction, format!("{command} can only be used in transaction blocks"))
 }

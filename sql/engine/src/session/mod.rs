@@ -1,8 +1,12 @@
 //! One client's state.
 
+mod catalog;
 mod commands;
+mod lock_table;
 mod prepare;
+mod savepoints;
 mod transaction;
+mod versions;
 
 use std::mem;
 use std::pin::pin;
@@ -15,6 +19,7 @@ use fulmar_types::{Error, Result, SqlState, Style, datetime};
 
 use crate::engine::Backend;
 use crate::interrupt::Interrupts;
+use crate::sequences::Drawer;
 use crate::settings::Settings;
 use crate::{Chunk, Engine, Login, Portal, Prepared, Rows};
 pub use prepare::Script;
@@ -41,6 +46,7 @@ pub struct Session {
     /// Kept current in place, so that a statement that stays on this thread builds none.
     pub(crate) context: Context,
     transaction: Transaction,
+    sequences: Arc<Drawer>,
     statements: HashMap<String, Arc<Prepared>>,
     /// Apart from the others because nearly every statement uses it.
     unnamed_portal: Option<Box<Portal>>,
@@ -50,7 +56,9 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, login: &Login, settings: Settings) -> Self {
+        let sequences = Arc::new(Drawer::new(engine.counters.clone()));
         let context = Context {
+            sequences: Some(sequences.clone()),
             user: login.user.as_str().into(),
             database: login.database.as_str().into(),
             schema: fulmar_state::DEFAULT_SCHEMA.into(),
@@ -64,6 +72,7 @@ impl Session {
             settings,
             context,
             transaction: Transaction::default(),
+            sequences,
             statements: HashMap::default(),
             unnamed_portal: None,
             portals: HashMap::default(),
@@ -166,7 +175,12 @@ impl Session {
     /// Brings the context up to date after a change of settings.
     fn adopt_settings(&mut self) {
         let values = self.settings.values().clone();
-        self.context.style = Style { now: self.context.transaction_time, ..values.style.clone() };
+        if let Some(storage) = &mut self.transaction.storage {
+            storage.set_lock_timeout(values.lock_timeout);
+        }
+        self.sequences.set_read_only(values.read_only || values.as_of.is_some());
+        let relations = self.context.style.relations.take();
+        self.context.style = Style { now: self.context.transaction_time, relations, ..values.style.clone() };
         self.context.settings = Some(Arc::new(move |name| values.get(name).map(str::to_owned)));
     }
 }

@@ -102,6 +102,9 @@ impl Session {
         if !portal.is_empty() && self.portals.len() >= MAX_PORTALS {
             return Err(too_many("open portals", MAX_PORTALS));
         }
+        if let Some(view) = view.as_ref().filter(|_| statement.parameters().contains(&Type::RegClass)) {
+            self.lend_catalog(view);
+        }
         Ok(Box::new(Portal::new(portal, statement, view)))
     }
 
@@ -162,7 +165,7 @@ impl Session {
         declared: Option<&[Option<Type>]>,
     ) -> Result<(Arc<Plan>, View)> {
         let source = &script.sources[index];
-        let view = self.view_for(source)?;
+        let view = self.view_for(source).await?;
         if let Some(plan) = script.cached.as_ref().filter(|plan| plan.schema_epoch == view.catalog().schema_epoch()) {
             return Ok((plan.clone(), view));
         }
@@ -188,7 +191,7 @@ impl Session {
     async fn current_statement(&mut self, name: &str) -> Result<(Arc<Prepared>, Option<View>)> {
         let statement = self.statements.get(name).ok_or_else(|| no_such_statement(name))?.clone();
         let Some(plan) = &statement.plan else { return Ok((statement, None)) };
-        let view = self.view_for(&plan.source)?;
+        let view = self.view_for(&plan.source).await?;
         if plan.schema_epoch == view.catalog().schema_epoch() {
             return Ok((statement, Some(view)));
         }
@@ -210,13 +213,14 @@ impl Session {
     }
 
     /// Admits a statement to the transaction, and gives what it sees.
-    pub(crate) fn view_for(&mut self, source: &Source) -> Result<View> {
+    pub(crate) async fn view_for(&mut self, source: &Source) -> Result<View> {
         let command = source.session_command();
-        if !matches!(command, Some(SessionCommand::Commit { .. } | SessionCommand::Rollback { .. })) {
+        use SessionCommand::{Commit, Rollback, RollbackTo};
+        if !matches!(command, Some(Commit { .. } | Rollback { .. } | RollbackTo(_))) {
             self.check_not_failed()?;
         }
         // BEGIN and SET come before the transaction's snapshot, and may still change its isolation.
-        Ok(if command.is_some() { self.engine.database.view() } else { self.statement_view() })
+        if command.is_some() { Ok(self.engine.database.view()) } else { self.statement_view().await }
     }
 }
 

@@ -1,10 +1,15 @@
 //! A session's transaction, from its first statement to its commit.
 
 use fulmar_binder::Isolation;
+use fulmar_functions::Context;
 use fulmar_tables::{Transaction as Storage, View};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::Session;
+use super::savepoints::Savepoint;
+use crate::Engine;
+use crate::interrupt::Interrupts;
+use crate::settings::Settings;
 
 /// The commit of more small writes than this may take real work.
 const MAX_INLINE_WRITES: usize = 64;
@@ -27,21 +32,29 @@ enum Block {
     Script,
     /// Opened by BEGIN.
     Explicit,
-    /// Refuses all but COMMIT and ROLLBACK.
+    /// Refuses all but COMMIT, ROLLBACK and ROLLBACK TO.
     Failed,
 }
 
 #[derive(Default)]
 pub struct Transaction {
     block: Block,
-    /// Absent until there is a write or a snapshot to hold, and while a load has it. A load that fails never gives it
-    /// back, which is the rollback that its error calls for.
-    storage: Option<Storage>,
+    /// Absent until there is a write, a lock or a snapshot to hold.
+    pub(super) storage: Option<Storage>,
+    pub(super) savepoints: Vec<Savepoint>,
+    /// Known from the first write under a batch id.
+    pub(super) batch_is_new: Option<bool>,
     has_queried: bool,
     has_run_statement: bool,
     /// Whether it wrote so much that its commit may take real work.
     is_bulk: bool,
     small_writes: usize,
+}
+
+fn begin(engine: &Engine, settings: &Settings) -> Storage {
+    let mut storage = engine.database.begin();
+    storage.set_lock_timeout(settings.values().lock_timeout);
+    storage
 }
 
 impl Session {
@@ -58,10 +71,13 @@ impl Session {
         if self.status() == Status::Idle { self.commit().await } else { Ok(()) }
     }
 
-    /// Must follow any error: undoes the transaction's work, and after BEGIN leaves it failed.
+    /// Must follow any error: undoes the work since the last savepoint, or all of it, and after BEGIN leaves the
+    /// transaction failed.
     pub fn fail(&mut self) {
         if self.status() == Status::Idle {
             self.end_transaction(false);
+        } else if self.return_to_last_savepoint() {
+            self.transaction.block = Block::Failed;
         } else {
             self.close_portals();
             self.transaction = Transaction { block: Block::Failed, ..Transaction::default() };
@@ -88,6 +104,11 @@ impl Session {
 
     /// Cannot be cancelled: the client must learn the true outcome.
     pub(super) async fn commit(&mut self) -> Result<()> {
+        if self.sequences.has_drawn() {
+            let own = self.storage().view();
+            let marks = self.sequences.marks(own.catalog(), self.engine.database.view().catalog());
+            self.storage().add_marks(marks);
+        }
         let outcome = match self.transaction.storage.take().filter(Storage::has_writes) {
             Some(storage) => Box::pin(self.commit_writes(storage)).await,
             None => Ok(()),
@@ -96,7 +117,7 @@ impl Session {
         outcome
     }
 
-    async fn commit_writes(&self, storage: Storage) -> Result<()> {
+    async fn commit_writes(&mut self, storage: Storage) -> Result<()> {
         if let Some(failure) = self.engine.database.failure() {
             return Err(failure.detail("The transaction was rolled back. None can commit until a restart."));
         }
@@ -108,12 +129,14 @@ impl Session {
                 let message = "terminating connection because the outcome of its commit is unknown";
                 Err(Error::new(SqlState::TransactionResolutionUnknown, message).detail(format!("Cause: {error}.")))
             }
-            outcome => outcome.map(drop),
+            outcome => outcome.map(|version| self.context.last_commit = version.or(self.context.last_commit)),
         }
     }
 
     pub(super) fn end_transaction(&mut self, committed: bool) {
         self.close_portals();
+        self.return_catalog();
+        self.sequences.end_transaction();
         self.transaction = Transaction::default();
         if self.settings.end_transaction(committed) {
             self.adopt_settings();
@@ -121,22 +144,31 @@ impl Session {
     }
 
     /// What a statement that starts now reads.
-    pub(super) fn statement_view(&mut self) -> View {
+    pub(super) async fn statement_view(&mut self) -> Result<View> {
         self.transaction.has_queried = true;
+        if let Some(as_of) = &self.settings.values().as_of {
+            return Box::pin(self.past_view(as_of)).await;
+        }
         if self.settings.values().isolation == Isolation::RepeatableRead {
             self.storage().hold_snapshot();
         }
-        self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view)
+        Ok(self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view))
     }
 
     pub(crate) fn storage(&mut self) -> &mut Storage {
-        self.transaction.storage.get_or_insert_with(|| self.engine.database.begin())
+        self.storage_and_rest().0
     }
 
-    /// Lends the storage to a load on another thread.
+    /// For a write on this thread, which needs more of the session while it has the storage.
+    pub(crate) fn storage_and_rest(&mut self) -> (&mut Storage, &Interrupts, &Context, &Engine) {
+        let storage = self.transaction.storage.get_or_insert_with(|| begin(&self.engine, &self.settings));
+        (storage, &self.interrupts, &self.context, &self.engine)
+    }
+
+    /// A copy for a load on another thread, which takes the session's place only if the load succeeds.
     pub(crate) fn take_storage(&mut self) -> Storage {
         self.transaction.is_bulk = true;
-        self.transaction.storage.take().unwrap_or_else(|| self.engine.database.begin())
+        self.storage().clone()
     }
 
     pub(crate) fn count_small_write(&mut self) {
@@ -160,11 +192,15 @@ impl Session {
         self.transaction.has_queried
     }
 
+    pub(super) fn has_begun_writing(&self) -> bool {
+        self.transaction.batch_is_new.is_some() || self.transaction.storage.as_ref().is_some_and(Storage::has_writes)
+    }
+
     pub(super) fn is_in_block(&self) -> bool {
         !matches!(self.transaction.block, Block::None | Block::Implicit)
     }
 
-    pub(super) fn check_not_failed(&self) -> Result<()> {
+    pub(crate) fn check_not_failed(&self) -> Result<()> {
         if self.transaction.block == Block::Failed {
             let message = "current transaction is aborted, commands ignored until end of transaction block";
             return Err(Error::new(SqlState::InFailedSqlTransaction, message));
@@ -182,6 +218,10 @@ impl Session {
     }
 
     pub(crate) fn check_writable(&self, command: &str) -> Result<()> {
+        if self.settings.values().as_of.is_some() {
+            let message = format!("cannot execute {command} while fulmar.as_of is set");
+            return Err(Error::new(SqlState::ReadOnlySqlTransaction, message).hint("RESET fulmar.as_of first."));
+        }
         if self.settings.values().read_only {
             let message = format!("cannot execute {command} in a read-only transaction");
             return Err(Error::new(SqlState::ReadOnlySqlTransaction, message));

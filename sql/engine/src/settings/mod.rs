@@ -35,6 +35,9 @@ pub struct Values {
     pub isolation: Isolation,
     pub read_only: bool,
     pub fast_path: bool,
+    pub as_of: Option<Arc<str>>,
+    pub batch_id: Option<Arc<str>>,
+    pub lock_timeout: Option<Duration>,
     /// The least severe notice to send, if any is.
     pub min_severity: Option<Severity>,
     pub statement_timeout: Option<Duration>,
@@ -51,6 +54,9 @@ impl Default for Values {
             isolation: Isolation::ReadCommitted,
             read_only: false,
             fast_path: true,
+            as_of: None,
+            batch_id: None,
+            lock_timeout: None,
             min_severity: Some(Severity::Notice),
             statement_timeout: None,
             idle_timeout: None,
@@ -122,9 +128,16 @@ pub struct Settings {
     reported: Option<Arc<Values>>,
 }
 
+#[derive(Clone)]
 struct Pending {
     on_commit: Arc<Values>,
     on_rollback: Arc<Values>,
+}
+
+/// The settings at a savepoint.
+pub struct Saved {
+    current: Arc<Values>,
+    pending: Option<Pending>,
 }
 
 impl Settings {
@@ -180,6 +193,14 @@ impl Settings {
         }
         self.current = Arc::new(after);
         Ok(())
+    }
+
+    pub fn save(&self) -> Saved {
+        Saved { current: self.current.clone(), pending: self.pending.clone() }
+    }
+
+    pub fn restore(&mut self, saved: &Saved) {
+        (self.current, self.pending) = (saved.current.clone(), saved.pending.clone());
     }
 
     /// Returns whether the values may have changed.

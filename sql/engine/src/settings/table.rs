@@ -1,5 +1,6 @@
 //! Every built-in setting, and the values that it takes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fulmar_types::{ByteaOutput, Error, IntervalStyle, Result, SqlState};
@@ -8,9 +9,11 @@ use super::parse::{MEMORY_UNITS, TIME_UNITS};
 use super::{Values, parse};
 use crate::Severity;
 use Rule::{
-    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Memory, Only, OnlyFlag,
+    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Label, Memory, Only, OnlyFlag,
     SearchPath, TimeZone, Timeout, Workers,
 };
+
+const MAX_LABEL_BYTES: usize = 256;
 
 pub struct Setting {
     pub name: &'static str,
@@ -31,6 +34,8 @@ pub enum Rule {
     Flag(fn(&mut Values, bool)),
     Timeout(fn(&mut Values, Option<Duration>)),
     Isolation(fn(&mut Values, fulmar_binder::Isolation)),
+    /// Any short text. The empty one means none.
+    Label(fn(&mut Values, Option<Arc<str>>)),
     /// The function gets the word's index.
     Choice(&'static [&'static str], fn(&mut Values, usize)),
     /// The values that we honour, of the many that PostgreSQL has.
@@ -87,6 +92,10 @@ pub const SETTINGS: &[Setting] = &[
     setting("default_with_oids", "off", OnlyFlag, "Rows have no OIDs."),
     setting("escape_string_warning", "on", Flag(moot), "Moot: a backslash in a plain string is no escape."),
     setting("extra_float_digits", "1", FloatDigits, "Above zero, floats print in their shortest exact form."),
+    setting("fulmar.as_of", "", Label(|values, label| values.as_of = label),
+        "The version, timestamp or snapshot that queries read. Writes are refused while it is set."),
+    setting("fulmar.batch_id", "", Label(|values, label| values.batch_id = label),
+        "If the role has committed this id, the transaction's writes do nothing."),
     setting("fulmar.fast_path", "on", Flag(|values, on| values.fast_path = on),
         "Whether lookups and constants may bypass the general executor."),
     setting("idle_in_transaction_session_timeout", "0",
@@ -105,7 +114,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("lc_monetary", "C.UTF-8", LOCALE, "The locale of amounts."),
     setting("lc_numeric", "C.UTF-8", LOCALE, "The locale of numbers."),
     setting("lc_time", "C.UTF-8", LOCALE, "The locale of month and day names."),
-    setting("lock_timeout", "0", Timeout(moot), "Moot: no statement waits for a lock."),
+    setting("lock_timeout", "0", Timeout(|values, limit| values.lock_timeout = limit),
+        "Cancels a statement that waits this long for a lock."),
     setting("maintenance_work_mem", "64MB", Memory, "Moot: loads and merges size their own buffers."),
     setting("max_connections", "10000", Fixed, "The most sessions at one time."),
     setting("max_identifier_length", "63", Fixed, "Names are cut to this many bytes."),
@@ -167,6 +177,14 @@ impl Setting {
                 let level = parse::isolation(name, text)?;
                 store(values, level);
                 parse::isolation_name(level).to_owned()
+            }
+            Label(_) if text.len() > MAX_LABEL_BYTES => {
+                let message = format!("parameter \"{name}\" is longer than {MAX_LABEL_BYTES} bytes");
+                return Err(Error::new(SqlState::InvalidParameterValue, message));
+            }
+            Label(store) => {
+                store(values, (!text.is_empty()).then(|| text.into()));
+                text.to_owned()
             }
             Choice(words, store) => {
                 let index =

@@ -1,0 +1,100 @@
+//! A table at another version. The plan scans a stand-in, to which the caller attaches that version's rows.
+
+use std::sync::Arc;
+
+use fulmar_functions::Expr;
+use fulmar_state::{AsOf, Catalog, DEFAULT_SCHEMA, Table, TableId};
+use fulmar_system::{PG_CATALOG, SystemTable};
+use fulmar_types::{Error, Result, SqlState, Style, Type, Value, parse_text};
+use sqlparser::ast::{self, TableAlias};
+
+use crate::Plan;
+use crate::binder::Binder;
+use crate::expr::Clause;
+use crate::parse::syntax::{Positioned, name_parts};
+use crate::scope::Item;
+
+const CLAUSE: &str = "FOR VERSION AS OF";
+
+#[derive(Clone, Debug)]
+pub struct PastRead {
+    /// The definition that the plan was bound to, under an id of its own.
+    pub stand_in: Arc<Table>,
+    pub table: TableId,
+    /// Reads no slots. Its value is for [`version_named`].
+    pub version: Expr,
+}
+
+/// A number is a version, and a timestamp stands for the version that was the latest then. Text is a snapshot's
+/// name, or else one of those.
+pub fn version_named(value: &Value, catalog: &Catalog, style: &Style, now: i64) -> Result<u64> {
+    let invalid = |message: String| Error::new(SqlState::InvalidParameterValue, message);
+    let as_of = match value {
+        Value::Int(number) => {
+            AsOf::Version(u64::try_from(*number).map_err(|_| invalid(format!("version {number} does not exist")))?)
+        }
+        Value::Timestamp(time) if *time > now => return Err(invalid("cannot read as of a time in the future".into())),
+        Value::Timestamp(time) => AsOf::Time(*time),
+        Value::Text(text)
+            if catalog.snapshot(text).is_none() && text.trim_start_matches('-').starts_with(char::is_numeric) =>
+        {
+            let parsed = parse_text(text, Type::Int8, style).or_else(|_| parse_text(text, Type::Timestamptz(None), style));
+            let parsed = parsed.map_err(|_| invalid(format!("\"{text}\" is not a version, a timestamp or a snapshot")))?;
+            return version_named(&parsed, catalog, style, now);
+        }
+        Value::Text(name) => AsOf::Snapshot(name.clone()),
+        _ => return Err(Error::new(SqlState::NullValueNotAllowed, "the version to read must not be null")),
+    };
+    catalog.resolve_version(&as_of)
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn past_item(
+        &mut self,
+        name: &ast::ObjectName,
+        version: &'a ast::Expr,
+        alias: Option<&TableAlias>,
+    ) -> Result<Plan> {
+        let (parts, version) = (name_parts(name)?, self.version_operand(version)?);
+        let (schema, own_name) = self.split_name(&parts)?;
+        if schema.is_none() && self.scan_cte(own_name)?.is_some() {
+            return Err(Error::new(SqlState::WrongObjectType, format!("WITH query \"{own_name}\" has no versions")));
+        }
+        if SystemTable::named(schema.unwrap_or(PG_CATALOG), own_name).is_some() {
+            return Err(Error::unsupported("FOR VERSION AS OF on a system table").hint("Set fulmar.as_of."));
+        }
+        // Only a literal is known yet. Anything else gets today's definition, and is held to it when it runs.
+        let known = version.as_literal().map(|value| version_named(value, self.catalog, self.settings.style, i64::MAX));
+        self.reads_style |= known.is_some();
+        let then = |version: &u64| self.catalog.table_as_of(schema.unwrap_or(DEFAULT_SCHEMA), own_name, *version);
+        let table = match known.iter().flatten().next().and_then(then) {
+            Some(table) => table.clone(),
+            None => self.table(&parts).map_err(|missing| known.and_then(Result::err).unwrap_or(missing))?,
+        };
+
+        // Counted from the top, as other attached rows are counted from the bottom.
+        let stand_in = Arc::new(Table { id: TableId(u32::MAX - self.past_reads.len() as u32), ..Table::clone(&table) });
+        self.past_reads.push(PastRead { stand_in: stand_in.clone(), table: table.id, version });
+        let (plan, columns) = self.scan(stand_in, alias.map(|alias| alias.name.value.as_str()));
+        columns.iter().for_each(|column| self.info(column.slot).origin = None);
+        let item = Item { name: Some(own_name.into()), columns, open: true, table: None, position: parts.position() };
+        self.add_item(item, alias).map(|()| plan)
+    }
+
+    fn version_operand(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
+        let operand = self.in_clause(Clause::Count(CLAUSE), |binder| binder.operand(syntax))?;
+        if !operand.expr.slots().is_empty() {
+            return Err(Error::unsupported(format!("a column or a subquery in {CLAUSE}")).at(operand.at));
+        }
+        let ty = match operand.expr.ty {
+            ty if ty.is_integer() => ty,
+            ty if ty.is_string() || ty == Type::Unknown => Type::Text,
+            Type::Date | Type::Timestamp(_) | Type::Timestamptz(_) => Type::Timestamptz(None),
+            ty => {
+                let message = format!("argument of {CLAUSE} must be an integer, a timestamp or text, not type {ty}");
+                return Err(Error::new(SqlState::DatatypeMismatch, message).at(operand.at));
+            }
+        };
+        self.coerce(operand, ty)
+    }
+}

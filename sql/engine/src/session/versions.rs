@@ -1,0 +1,96 @@
+//! Old versions, named snapshots and batch ids.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use fulmar_binder::{PastRead, version_named};
+use fulmar_functions::eval_row;
+use fulmar_state::{BatchId, Table};
+use fulmar_tables::View;
+use fulmar_types::{Error, Result, SqlState, Value};
+
+use super::{Session, Severity};
+
+impl Session {
+    /// Against the latest version, whatever the transaction reads: the past does not change.
+    pub(super) fn resolve_version(&self, value: &Value) -> Result<u64> {
+        let database = &self.engine.database;
+        version_named(value, database.view().catalog(), &self.context.style, database.now())
+    }
+
+    /// The database as of `fulmar.as_of`.
+    pub(super) async fn past_view(&self, as_of: &str) -> Result<View> {
+        let (version, database) = (self.resolve_version(&Value::Text(as_of.into()))?, self.engine.database.clone());
+        self.interrupts.guard(self.engine.workers.spawn(async move { database.view_at(version).await })).await
+    }
+
+    /// Gives the view the rows of each `FOR VERSION AS OF`.
+    pub(crate) async fn attach_past(&self, mut view: View, reads: &[PastRead], params: &[Value]) -> Result<View> {
+        for PastRead { stand_in, table, version } in reads {
+            let version = self.resolve_version(&eval_row(version, &|_| Value::Null, params, &self.context)?)?;
+            let (database, table) = (self.engine.database.clone(), *table);
+            if database.view().catalog().state(table).is_some_and(|state| state.created_at > version) {
+                let message = format!("relation \"{}\" did not exist at version {version}", stand_in.name);
+                return Err(Error::new(SqlState::UndefinedTable, message));
+            }
+            let load = self.engine.workers.spawn(async move { database.table_at(table, version).await });
+            let rows = self.interrupts.guard(load).await?;
+            if !reads_alike(stand_in, rows.table()) {
+                let message = format!("table \"{}\" had another definition at version {version}", stand_in.name);
+                let hint = "Write the version as a literal, or set fulmar.as_of.";
+                return Err(Error::new(SqlState::FeatureNotSupported, message).hint(hint));
+            }
+            view = view.attach(stand_in.id, rows);
+        }
+        Ok(view)
+    }
+
+    /// Admits a statement that writes. False if it must do nothing, because its batch is already committed.
+    pub(crate) async fn begin_write(&mut self, command: &str) -> Result<bool> {
+        self.check_writable(command)?;
+        match (self.transaction.batch_is_new, &self.settings.values().batch_id) {
+            (Some(is_new), _) => Ok(is_new),
+            (None, Some(id)) => Box::pin(self.claim_batch(id.clone())).await,
+            (None, None) => Ok(true),
+        }
+    }
+
+    async fn claim_batch(&mut self, id: Arc<str>) -> Result<bool> {
+        let batch = BatchId { role: self.context.user.clone(), id: id.clone() };
+        let mut storage = self.storage().clone();
+        let is_new = self.interrupts.guard(pin!(storage.claim_batch(batch))).await?;
+        self.restore_storage(storage);
+        if !is_new {
+            let message = format!("batch \"{id}\" is already committed, skipping this transaction's writes");
+            self.notify(Severity::Notice, Error::new(SqlState::SuccessfulCompletion, message));
+        }
+        self.transaction.batch_is_new = Some(is_new);
+        Ok(is_new)
+    }
+
+    pub(super) async fn change_snapshot(&mut self, name: &str, create: bool, may_skip: bool) -> Result<&'static str> {
+        let tag = if create { "CREATE SNAPSHOT" } else { "DROP SNAPSHOT" };
+        if !self.begin_write(tag).await? {
+            return Ok(tag);
+        }
+        if create && name.parse::<i64>().is_ok() {
+            let message = format!("snapshot name \"{name}\" would hide the version with that number");
+            return Err(Error::new(SqlState::InvalidName, message));
+        }
+        let storage = self.storage();
+        match if create { storage.create_snapshot(name) } else { storage.drop_snapshot(name) } {
+            Err(error) if may_skip && matches!(error.state(), SqlState::DuplicateObject | SqlState::UndefinedObject) => {
+                self.notify(Severity::Notice, Error::new(SqlState::SuccessfulCompletion, format!("{error}, skipping")));
+            }
+            changed => changed?,
+        }
+        Ok(tag)
+    }
+}
+
+/// Whether a plan for one definition gives the right answer on rows of the other.
+fn reads_alike(bound: &Table, found: &Table) -> bool {
+    let columns = |table: &Table| Vec::from_iter(table.columns.iter().map(|c| (c.id, c.ty, c.not_null, c.measure)));
+    let keys = |table: &Table| Vec::from_iter(table.keys.iter().map(|key| (key.columns.clone(), key.nulls_distinct)));
+    columns(bound) == columns(found) && keys(bound) == keys(found) && bound.sort_by == found.sort_by
+}

@@ -1,0 +1,110 @@
+//! Gives a portal's statement its view, and runs it again if what it read changes before it can write.
+
+use std::sync::Arc;
+
+use fulmar_binder::{SessionCommand, Statement};
+use fulmar_tables::View;
+use fulmar_types::{Error, Result, SqlState, Value};
+
+use super::{Outcome, Response, Run};
+use crate::plan::Plan;
+use crate::{Portal, Session, Severity};
+
+impl Session {
+    /// Starts the portal's statement, or resumes one that a row limit stopped.
+    pub async fn execute(&mut self, portal: &mut Portal) -> Result<Response> {
+        let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
+        self.ensure_transaction();
+        self.restart_timer();
+        if portal.started || portal.view.is_some() {
+            // A portal from before a savepoint outlives a failure, but must wait for the rollback.
+            self.check_not_failed()?;
+        }
+        if portal.started {
+            let finished = || format!("portal \"{}\" cannot be run", portal.name);
+            return match plan.fields {
+                Some(_) => Ok(Response::Rows),
+                None => Err(Error::new(SqlState::ObjectNotInPrerequisiteState, finished())),
+            };
+        }
+        portal.started = true;
+
+        let view = match portal.view.take() {
+            Some(view) => view,
+            None => self.view_for(&plan.source).await?,
+        };
+        let params = &portal.parameters;
+        let outcome = if matches!(plan.bound.statement, Statement::Query(_)) && needs_only(plan, &view) {
+            self.context.version = view.catalog().version();
+            Outcome::Rows(self.query(Run { plan, params, view: &view }).await?)
+        } else {
+            // Boxed, or every query would move a future as large as the largest statement's.
+            Box::pin(self.run_until_settled(plan, params, view)).await?
+        };
+        self.count_statement();
+        Ok(match outcome {
+            Outcome::Rows(rows) => {
+                portal.rows = rows;
+                Response::Rows
+            }
+            Outcome::Other(response) => response,
+        })
+    }
+
+    /// Under READ COMMITTED, 40001 means that another transaction got to a row or a definition first and has
+    /// committed. Nothing of the statement has reached the client by then.
+    async fn run_until_settled(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, mut view: View) -> Result<Outcome> {
+        let takes_locks = match &plan.bound.statement {
+            Statement::Session(command) => matches!(command, SessionCommand::Lock(_)),
+            statement => !matches!(statement, Statement::Query(_)),
+        };
+        if !takes_locks {
+            return self.run_once(plan, params, view).await;
+        }
+        let start = self.restart_point();
+        loop {
+            match (self.run_once(plan, params, view).await, &start) {
+                (Err(error), Some(start)) if error.state() == SqlState::SerializationFailure => {
+                    self.restart_from(start);
+                    self.interrupts.check()?;
+                    view = self.view_for(&plan.source).await?;
+                }
+                (outcome, _) => return outcome.inspect(|_| self.storage().end_statement()),
+            }
+        }
+    }
+
+    async fn run_once(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, mut view: View) -> Result<Outcome> {
+        let rebound;
+        let plan = if plan.schema_epoch == view.catalog().schema_epoch() {
+            plan
+        } else {
+            rebound = Box::pin(self.rebind(plan, &view)).await?;
+            &rebound
+        };
+        self.context.version = view.catalog().version();
+        for notice in &plan.bound.notices {
+            self.notify(Severity::Notice, notice.clone());
+        }
+        if plan.bound.reads_catalog {
+            self.lend_catalog(&view);
+        }
+        if !plan.bound.system_tables.is_empty() {
+            view = Box::pin(self.attach_system_tables(view, &plan.bound.system_tables)).await?;
+        }
+        if !plan.bound.past_reads.is_empty() {
+            view = Box::pin(self.attach_past(view, &plan.bound.past_reads, params)).await?;
+        }
+        self.run_statement(plan, params, view).await
+    }
+}
+
+/// Whether the plan can run on this view as it is.
+fn needs_only(plan: &Plan, view: &View) -> bool {
+    let bound = &plan.bound;
+    plan.schema_epoch == view.catalog().schema_epoch()
+        && !bound.reads_catalog
+        && bound.notices.is_empty()
+        && bound.past_reads.is_empty()
+        && bound.system_tables.is_empty()
+}
