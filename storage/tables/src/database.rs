@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
 
-use fulmar_raft::{Node, RealDisk};
-use fulmar_state::{Entry, LeaseId, Outcome, TableId};
+use fulmar_raft::{Clock, Disk, Node, RealDisk, SystemClock};
+use fulmar_state::{Entry, LeaseId, Outcome};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
@@ -14,21 +13,24 @@ use tokio::task::JoinSet;
 
 use crate::compact::{self, Upkeep};
 use crate::files::{Files, Store, StoredFile};
+use crate::lock::Locks;
 use crate::{Options, Transaction, View};
 
-const LOG_FOLDER: &str = "log";
-const FILES_FOLDER: &str = "files";
+pub(crate) const LOG_FOLDER: &str = "log";
+pub(crate) const FILES_FOLDER: &str = "files";
 
 /// Clones share one database. Background work ends with the last of them.
 #[derive(Clone)]
 pub struct Database {
     pub(crate) shared: Arc<Shared>,
-    background: Arc<Mutex<JoinSet<()>>>,
+    /// Taken by the first shutdown.
+    background: Arc<Mutex<Option<JoinSet<()>>>>,
 }
 
 /// What transactions, writers and background tasks have in common.
 pub(crate) struct Shared {
     pub options: Options,
+    pub clock: Arc<dyn Clock>,
     pub node: Node,
     pub files: Files,
     pub upkeep: Upkeep,
@@ -37,6 +39,7 @@ pub(crate) struct Shared {
     /// Commits of keyed rows share it. One that apply keeps sending back takes it alone, so that it cannot starve.
     /// Safety does not rest on it.
     pub key_gate: RwLock<()>,
+    pub locks: Arc<Locks>,
     lease: LeaseId,
 }
 
@@ -47,10 +50,16 @@ impl Database {
     }
 
     pub async fn open_with(dir: &Path, options: Options) -> Result<Self> {
+        Self::open_on(dir, Arc::new(RealDisk), Arc::new(SystemClock), options).await
+    }
+
+    /// Every file goes through `disk`, and every decision by time through `clock`.
+    pub async fn open_on(dir: &Path, disk: Arc<dyn Disk>, clock: Arc<dyn Clock>, options: Options) -> Result<Self> {
         // The log's lock stands for the whole folder, so nothing else is touched before it is taken.
-        let node = Node::open(dir.join(LOG_FOLDER), Arc::new(RealDisk)).await?;
-        let (store, lease) = match take_over(&node, &dir.join(FILES_FOLDER), &options).await {
-            Ok(taken) => taken,
+        let node = Node::open_with(&dir.join(LOG_FOLDER), disk.clone(), options.log).await?;
+        let store = Store::new(disk, &dir.join(FILES_FOLDER), options.reserved_bytes);
+        let lease = match take_over(&node, &store).await {
+            Ok(lease) => lease,
             Err(error) => return node.shutdown().await.and(Err(error)),
         };
         let shared = Arc::new(Shared {
@@ -59,16 +68,23 @@ impl Database {
             next_oid: AtomicU32::new(node.catalog().next_oid()),
             next_ddl_stamp: AtomicU32::new(0),
             key_gate: RwLock::new(()),
+            locks: Arc::default(),
             options,
+            clock,
             node,
             lease,
         });
-        Ok(Self { background: Arc::new(Mutex::new(compact::start(&shared))), shared })
+        Ok(Self { background: Arc::new(Mutex::new(Some(compact::start(&shared)))), shared })
     }
 
     /// The latest committed version.
     pub fn view(&self) -> View {
         self.shared.view()
+    }
+
+    /// The time that a commit would be given now, as a `timestamptz`.
+    pub fn now(&self) -> i64 {
+        self.shared.clock.now()
     }
 
     /// Why nothing can commit any more, once the log has failed or been shut down. Reads go on.
@@ -77,24 +93,12 @@ impl Database {
     }
 
     pub fn begin(&self) -> Transaction {
-        Transaction::new(self.shared.clone())
-    }
-
-    /// Flushes the tables, verifies their files, merges the small and overlapping ones, and shortens the log.
-    pub async fn vacuum(&self, tables: &[TableId]) -> Result<()> {
-        for &table in tables {
-            compact::vacuum(&self.shared, table).await?;
-        }
-        self.shared.node.snapshot().await?;
-        self.shared.collect().await
+        Transaction::new(self.shared.clone(), self.shared.locks.clone())
     }
 
     /// Stops background work, seals the log and frees the folder for another server. Later commits fail.
     pub async fn shutdown(&self) -> Result<()> {
-        let mut background = std::mem::take(&mut *self.background.lock());
-        if background.is_empty() {
-            return Ok(());
-        }
+        let Some(mut background) = self.background.lock().take() else { return Ok(()) };
         background.shutdown().await;
         let shared = &self.shared;
         let ended = shared.node.propose(Entry::EndLease(shared.lease)).await;
@@ -113,13 +117,15 @@ impl Shared {
     /// Proposes an entry that names `new` files. If the log fails before its outcome is known, they stay until the
     /// next start has ended their lease.
     pub async fn propose(self: &Arc<Self>, entry: Entry, new: &[StoredFile]) -> Result<Outcome> {
+        #[cfg(test)]
+        let entry = crate::tests::simulation::plant::tamper(entry, &self.node.catalog());
         if new.is_empty() {
             return self.node.propose(entry).await;
         }
         let (shared, new) = (self.clone(), new.to_vec());
         // A task of its own learns the outcome even if the caller is cancelled.
         let settle = tokio::spawn(async move {
-            let set_in_doubt = |doubt| new.iter().for_each(|file| file.open.in_doubt.store(doubt, SeqCst));
+            let set_in_doubt = |doubt| new.iter().for_each(|file| file.open.set_in_doubt(doubt));
             set_in_doubt(true);
             let outcome = shared.node.propose(entry).await;
             // Builds the new layouts now, and not in the next query.
@@ -136,25 +142,29 @@ impl Shared {
 }
 
 /// Ends the leases of earlier servers, deletes the files that they left unnamed, and begins our own lease.
-async fn take_over(node: &Node, folder: &Path, options: &Options) -> Result<(Store, LeaseId)> {
-    let (catalog, store) = (node.catalog(), Store::open(folder, options.reserved_bytes)?);
-    let mut orphans = store.list()?;
+async fn take_over(node: &Node, store: &Store) -> Result<LeaseId> {
+    store.create_folder()?;
+    let (catalog, mut orphans) = (node.catalog(), store.list()?);
     // Without this, a lost or swapped log would make every file look like an orphan.
     if let Some(&stranger) = orphans.iter().find(|id| !catalog.has_granted(id.lease)) {
-        let message = format!("file \"{}\" is newer than the log", store.path(stranger).display());
-        return Err(Error::new(SqlState::DataCorrupted, message).detail("The log is missing or is another database's."));
+        return Err(newer_than_log(&store.path(stranger)));
     }
     for lease in catalog.leases() {
         node.propose(Entry::EndLease(lease)).await?;
     }
-    for file in node.catalog().states().flat_map(|state| state.files.iter()) {
+    for file in node.catalog().named_files() {
         orphans.remove(&file.id);
     }
     for orphan in orphans {
         store.delete(orphan).await?;
     }
     match node.propose(Entry::BeginLease).await? {
-        Outcome::Lease(lease) => Ok((store, lease)),
+        Outcome::Lease(lease) => Ok(lease),
         other => Err(Error::internal(format!("a request for a lease was answered with {other:?}"))),
     }
+}
+
+pub(crate) fn newer_than_log(file: &Path) -> Error {
+    Error::new(SqlState::DataCorrupted, format!("file \"{}\" is newer than the log", file.display()))
+        .detail("The log is missing or is another database's.")
 }

@@ -74,6 +74,10 @@ impl SimulatedDisk {
         self.0.lock().fault = Some((changes, fault));
     }
 
+    pub fn clear_fault(&self) {
+        self.0.lock().fault = None;
+    }
+
     pub fn set_free_bytes(&self, bytes: u64) {
         self.0.lock().free_bytes = Some(bytes);
     }

@@ -1,0 +1,171 @@
+//! Verifies a stopped server's data folder, and changes nothing in it.
+//!
+//! | module | holds a fault against |
+//! | --- | --- |
+//! | `file` | one file's checksums, and all that the catalog says of it: size, order, tablets, keys, ids |
+//! | `zones` | the zone maps of a file, its tablets and its blocks |
+//! | `rows` | what must hold across a table's files and fresh rows: row ids and unique keys |
+
+mod file;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod zones;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fulmar_raft::{Disk, RealDisk, StoppedLog, blocking};
+use fulmar_state::{Catalog, DataFile, FileId, LeaseId, TableState};
+use fulmar_types::{Error, Result, SqlState};
+
+use self::file::Role;
+use crate::database::{FILES_FOLDER, LOG_FOLDER, newer_than_log};
+use crate::files::{Files, Store, StoredFile};
+
+/// Only headers and key filters pass through the cache.
+const CACHE_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Default)]
+pub struct CheckReport {
+    /// Each names its file. The folder is sound if there is none.
+    pub faults: Vec<Error>,
+    /// The latest version, unless the log is damaged.
+    pub version: Option<u64>,
+    pub tables: usize,
+    pub files: usize,
+    pub bytes: u64,
+    /// Files that a crash left before any entry named them, or after none did. The next start deletes them.
+    pub orphans: Vec<PathBuf>,
+}
+
+/// Fails, and does not report, if the folder is in use or is not a database.
+pub async fn check(dir: &Path) -> Result<CheckReport> {
+    check_on(dir, Arc::new(RealDisk)).await
+}
+
+pub(crate) async fn check_on(dir: &Path, disk: Arc<dyn Disk>) -> Result<CheckReport> {
+    let (log_folder, store) = (dir.join(LOG_FOLDER), Store::new(disk.clone(), &dir.join(FILES_FOLDER), 0));
+    let log = blocking({
+        let folder = log_folder.clone();
+        move || StoppedLog::read(&folder, disk)
+    });
+    let log = log.await?;
+    let stored = match store.list() {
+        Err(error) if error.state() == SqlState::UndefinedFile => BTreeSet::new(),
+        listed => listed?,
+    };
+    let faults = match log.as_ref().map(|log| &log.catalog) {
+        Some(Ok(catalog)) => return Ok(check_catalog(catalog, store, &stored, &log_folder).await),
+        Some(Err(faults)) => faults.clone(),
+        None if stored.is_empty() => {
+            let message = format!("directory \"{}\" is not a Fulmar data folder", dir.display());
+            return Err(Error::new(SqlState::UndefinedFile, message));
+        }
+        None => vec![Error::new(SqlState::DataCorrupted, format!("log \"{}\" is missing", log_folder.display()))],
+    };
+    // With no catalog to hold them against, files still have their checksums.
+    let mut report = CheckReport { faults, files: stored.len(), ..CheckReport::default() };
+    for id in stored {
+        match verify_alone(&store, id).await {
+            Ok(bytes) => report.bytes += bytes,
+            Err(fault) => report.faults.push(fault),
+        }
+    }
+    Ok(report)
+}
+
+async fn verify_alone(store: &Store, id: FileId) -> Result<u64> {
+    let report = fulmar_artus::inspect(store.get(id, 0..u64::MAX).await?);
+    let message = |error: Error| format!("file \"{}\" is damaged: {}", store.path(id).display(), error.message());
+    report.map(|report| report.bytes as u64).map_err(|error| Error::new(error.state(), message(error)))
+}
+
+async fn check_catalog(catalog: &Catalog, store: Store, stored: &BTreeSet<FileId>, log_folder: &Path) -> CheckReport {
+    let named: BTreeMap<_, _> = catalog.named_files().map(|file| (file.id, file.bytes)).collect();
+    let mut report = CheckReport {
+        version: Some(catalog.version()),
+        tables: catalog.tables().count(),
+        files: named.len(),
+        bytes: named.values().sum(),
+        ..CheckReport::default()
+    };
+    for &id in stored.iter().filter(|id| !named.contains_key(id)) {
+        match catalog.has_granted(id.lease) {
+            true => report.orphans.push(store.path(id)),
+            false => report.faults.push(newer_than_log(&store.path(id))),
+        }
+    }
+
+    let files = Files::new(store, LeaseId::default(), CACHE_BYTES, catalog);
+    let mut checker = Checker { files, log_folder, faults: report.faults, unreadable: BTreeSet::new() };
+    let latest = catalog.states().map(|state| (state, true));
+    let states: Vec<_> = latest.chain(catalog.eras().map(|(_, era)| (&*era.state, false))).collect();
+    // A file may serve several definitions, each with its own description of it. An archive may be a table's file too.
+    let mut seen = BTreeSet::new();
+    for role in [Role::Data, Role::Archive] {
+        for (state, _) in &states {
+            let archives = state.archives().map(|file| (Role::Archive, file));
+            let data = state.files.iter().chain(state.retired_files()).map(|file| (Role::Data, file));
+            for (_, meta) in data.chain(archives).filter(|(its, _)| *its == role) {
+                if !checker.unreadable.contains(&meta.id) && seen.insert((meta.id, state.table.epoch)) {
+                    checker.check_file(state, meta, role).await;
+                }
+            }
+        }
+    }
+    // A snapshot of a table that has not changed since is the same state again.
+    let mut seen = BTreeSet::new();
+    for (state, is_latest) in states {
+        let is_readable = state.files.iter().all(|file| !checker.unreadable.contains(&file.id));
+        let identity = (state.table.id, state.changed_at, state.files.iter().map(|file| file.id).collect::<Vec<_>>());
+        if is_readable
+            && seen.insert(identity)
+            && let Err(fault) = checker.check_rows(state, is_latest).await
+        {
+            checker.faults.push(fault);
+        }
+    }
+    let mut told = BTreeSet::new();
+    checker.faults.retain(|fault| told.insert(fault.message().to_owned()));
+    CheckReport { faults: checker.faults, ..report }
+}
+
+struct Checker<'a> {
+    files: Files,
+    log_folder: &'a Path,
+    faults: Vec<Error>,
+    /// Already reported. Nothing is concluded from the rows that these lack.
+    unreadable: BTreeSet<FileId>,
+}
+
+impl Checker<'_> {
+    fn open(&self, state: &TableState, meta: &Arc<DataFile>) -> StoredFile {
+        self.files.reopen(&state.table, meta.clone())
+    }
+
+    async fn check_file(&mut self, state: &TableState, meta: &Arc<DataFile>, role: Role) {
+        match file::check(&self.open(state, meta), state, role).await {
+            Ok(faults) => faults.iter().for_each(|fault| self.report(state, Some(meta.id), fault)),
+            Err(fault) => {
+                self.unreadable.insert(meta.id);
+                self.faults.push(fault);
+            }
+        }
+    }
+
+    /// Where a row is: in a file, or else in the log.
+    fn place(&self, file: Option<FileId>) -> String {
+        match file {
+            Some(id) => format!("file \"{}\"", self.files.store.path(id).display()),
+            None => format!("log \"{}\"", self.log_folder.display()),
+        }
+    }
+
+    fn report(&mut self, state: &TableState, file: Option<FileId>, fault: impl Display) {
+        let message = format!("{}, table \"{}\": {fault}", self.place(file), state.table.name);
+        self.faults.push(Error::new(SqlState::DataCorrupted, message).table(&state.table.name));
+    }
+}
