@@ -1,4 +1,4 @@
-//! What PostgreSQL cannot give the answers for: sketches and the `fulmar` schema. Also the catalog's types as parameters.
+//! What golden files cannot hold: sketches, the `fulmar` schema, and the catalogs' types as parameters and in binary.
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -203,10 +203,12 @@ async fn sketches_estimate_within_their_bounds() {
         assert!((exact - found).abs() <= exact / 128.0, "{found} for {exact}");
     }
     let widths = "SELECT hll_count(sketch_union(s)) FROM (SELECT to_hll(viewer::smallint) FROM events WHERE site = 0
-        UNION ALL SELECT to_hll(viewer::numeric(9, 2)) FROM events WHERE site = 0 UNION ALL SELECT to_hll(4::bigint)) t(s)";
+        UNION ALL SELECT to_hll(viewer::numeric(9, 2)) FROM events WHERE site = 0
+        UNION ALL SELECT to_hll(4::bigint)) t(s)";
     assert_eq!(rows(&client, widths).await, ["25"]);
     let windows = "SELECT hll_count(sketch_union(to_hll(n)) OVER w), quantile(sketch_union(to_ddsketch(n)) OVER w, 0.5)
-        FROM (VALUES (1, NULL), (2, 5), (3, 5), (4, 1), (5, 9)) t(i, n) WINDOW w AS (ORDER BY i ROWS 2 PRECEDING) ORDER BY i";
+        FROM (VALUES (1, NULL), (2, 5), (3, 5), (4, 1), (5, 9)) t(i, n)
+        WINDOW w AS (ORDER BY i ROWS 2 PRECEDING) ORDER BY i";
     assert_eq!(rows(&client, windows).await, ["NULL | NULL", "1 | 5", "1 | 5", "2 | 5", "3 | 5"]);
 }
 
