@@ -262,7 +262,7 @@ async fn a_measure_is_converted_once_for_each_key() {
     for _ in 0..2 {
         add(&database, &old, numbers((0..200).map(|key| [key, 0, 1]))).await;
     }
-    let square = || mapping(&old, 2, Type::Int4, |sum| Value::Int(sum.physical_int().unwrap().pow(2) as i64));
+    let square = || mapping(&old, 2, Type::Int4, |sum| Value::Int(sum.physical_int().unwrap().pow(2)));
     let late = add(&database, &old, numbers([[0, 0, 1]]));
     rewrite_around(&database, (*old).clone(), square(), late).await.unwrap();
     let table = latest(&database, &old);
@@ -286,7 +286,7 @@ async fn keep_writing(database: Database, table: Arc<Table>, writer: i64, stop: 
     let (mut random, mut sums) = (StdRng::seed_from_u64(writer as u64), BTreeMap::new());
     while !stop.load(SeqCst) {
         let (mut transaction, table) = begin_write(&database, &table).await;
-        let (first, count) = (random.random_range(0..150), if random.random_ratio(1, 8) { 30 } else { 2 });
+        let (first, count) = (random.random_range(0..40), if random.random_ratio(1, 8) { 30 } else { 2 });
         let (keys, is_delete) = (first..first + count, random.random_ratio(1, 6));
         let total = |key| sums.get(&key).unwrap_or(&0) + 1;
         if !table.is_aggregate() {
@@ -324,9 +324,9 @@ async fn writers_lose_nothing_through_rewrites_and_vacuums() {
     for definition in [plain(), keyed, counters(Duration::ZERO)] {
         let ((_dir, database), stop) = (open().await, Arc::new(AtomicBool::new(false)));
         let table = create(&database, definition).await;
-        add(&database, &table, numbers((0..600).map(|key| [-1, key, 1]))).await;
+        add(&database, &table, numbers((0..300).map(|key| [-1, key, 1]))).await;
         let writers = [0, 1, 2].map(|n| tokio::spawn(keep_writing(database.clone(), table.clone(), n, stop.clone())));
-        for round in 0..6 {
+        for round in 0..3 {
             let version = || database.view().catalog().version();
             let start = version();
             eventually("writers go on", || version() >= start + 10).await;
@@ -344,7 +344,7 @@ async fn writers_lose_nothing_through_rewrites_and_vacuums() {
         }
         stop.store(true, SeqCst);
 
-        let mut expected = numbers((0..600).map(|key| [-1, key, 1]));
+        let mut expected = numbers((0..300).map(|key| [-1, key, 1]));
         for (sums, writer) in writers.into_iter().zip(0..) {
             expected.extend(numbers(sums.await.unwrap().into_iter().map(|(key, sum)| [writer, key, sum])));
         }

@@ -59,7 +59,7 @@ async fn run(database: &Database, table: &Table, chore: Chore) -> bool {
 
 async fn delete(database: &Database, table: &Table, is_chosen: impl Fn(i64) -> bool) {
     let mut transaction = database.begin();
-    delete_where(&mut transaction, table, |row| is_chosen(row[ID].physical_int().unwrap() as i64)).await;
+    delete_where(&mut transaction, table, |row| is_chosen(row[ID].physical_int().unwrap())).await;
     transaction.commit().await.unwrap();
 }
 
