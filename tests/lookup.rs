@@ -9,11 +9,12 @@ use crate::answer::{ask, rows};
 use crate::server::Server;
 
 /// The same rows under each kind of key. `n` is unique.
-const TABLES: [(&str, &str); 6] = [
+const TABLES: [(&str, &str); 7] = [
     ("by_n", ", PRIMARY KEY (n))"),
     ("by_other", ", PRIMARY KEY (n)) WITH (sort_by = 'small, at')"),
     ("by_three", ", PRIMARY KEY (small, price, n))"),
     ("by_code", ", PRIMARY KEY (code, n))"),
+    ("by_second", ", PRIMARY KEY (small, n), UNIQUE (day, n))"),
     ("by_name", ") WITH (sort_by = 'name, at', partition_by = 'month(at)')"),
     ("by_ratio", ") WITH (sort_by = 'ratio, day')"),
 ];
@@ -76,17 +77,20 @@ impl Queries {
     }
 
     fn next(&mut self) -> String {
-        let keys: [(&str, &[&str]); 7] = [
+        let keys: [(&str, &[&str]); 8] = [
             ("by_n", &["n"]),
             ("by_other", &["n"]),
             ("by_other", &["small", "at"]),
             ("by_three", &["small", "price", "n"]),
             ("by_code", &["code", "n"]),
+            ("by_second", &["day", "n"]),
             ("by_name", &["name", "at"]),
             ("by_ratio", &["ratio", "day"]),
         ];
         let (table, key) = keys[self.0.random_range(0..keys.len())];
         let fixed = if self.0.random_bool(0.5) { 1 } else { self.0.random_range(1..=key.len()) };
+        // A key that is not the sort order serves only a whole value.
+        let fixed = if table == "by_second" { key.len() } else { fixed };
         let mut conditions: Vec<String> = key[..fixed].iter().map(|column| self.equality(column)).collect();
         let next = key.get(fixed).copied().unwrap_or("at");
         for _ in 0..self.0.random_range(0..3_u8).saturating_sub(u8::from(fixed == key.len())) {
@@ -160,6 +164,12 @@ async fn agrees_with_the_general_path() {
 
     for (table, _) in TABLES {
         fast.batch_execute(&fill(table, 3)).await.unwrap();
+    }
+    compare(&fast, &general, &mut queries).await;
+
+    for (table, _) in TABLES {
+        let changes = format!("DELETE FROM {table} WHERE n % 11 = 0; UPDATE {table} SET views = n WHERE n % 3 = 0");
+        fast.batch_execute(&changes).await.unwrap();
     }
     compare(&fast, &general, &mut queries).await;
 }

@@ -62,16 +62,25 @@ impl Printer<'_> {
     }
 
     fn scan(&self, scan: &Scan, counters: Option<&Counters>) -> Details {
-        let name = |position: usize| &scan.table.columns[position].name;
+        let name = |position: usize| scan.table.columns.get(position).map_or("row id", |column| &column.name);
         let mut details = vec![
             ("Columns", joined(scan.columns.iter().map(|&(_, at)| name(at)), ", ")),
             ("Filter", self.list(&scan.filters, " AND ")),
             ("Join Filters", joined(scan.join_filters.iter().map(|&(_, at)| name(at)), ", ")),
         ];
+        if scan.table.is_aggregate() {
+            let how = if scan.absorbed { "absorbed by the aggregate" } else { "by key" };
+            let merged = counters.map(|counters| format!(" (facts merged={})", counters.facts_merged.get()));
+            details.push(("Merge", format!("{how}{}", merged.unwrap_or_default())));
+        }
         if let Some(Counters { tablets, tablets_pruned, blocks, blocks_skipped, fresh_rows, .. }) = counters {
             details.push(("Tablets", format!("read={} pruned={}", tablets.get(), tablets_pruned.get())));
             details.push(("Blocks", format!("read={} skipped={}", blocks.get(), blocks_skipped.get())));
             details.push(("Fresh Rows", fresh_rows.get().to_string()));
+        }
+        if let Some(hops) = counters.map(|counters| &counters.hops).filter(|hops| hops.searches.get() > 0) {
+            let (searches, skipped, given_up) = (hops.searches.get(), hops.rows_skipped.get(), hops.given_up.get());
+            details.push(("Scan-to-Seek", format!("seeks={searches} rows skipped={skipped} gave up={given_up}")));
         }
         details
     }

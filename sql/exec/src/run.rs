@@ -29,6 +29,17 @@ pub struct Counters {
     pub blocks: Counter,
     pub blocks_skipped: Counter,
     pub fresh_rows: Counter,
+    pub facts_merged: Counter,
+    pub hops: HopCounters,
+}
+
+/// What scan-to-seek did.
+#[derive(Default)]
+pub struct HopCounters {
+    pub searches: Counter,
+    pub rows_skipped: Counter,
+    /// Morsels that it began and left to the scan.
+    pub given_up: Counter,
 }
 
 #[derive(Default)]

@@ -14,8 +14,8 @@ const MAX_KEYS: usize = 1024;
 /// Values are given as indexes of the lookup's constants.
 #[derive(Debug)]
 pub(crate) struct Key {
-    /// Whether `equal` covers the primary key, rather than the start of the sort order.
-    pub primary: bool,
+    /// The unique key that `equal` covers. Without one it covers the start of the sort order.
+    pub unique: Option<usize>,
     /// For each column, the values that it may have. Each range starts where the one before it ends.
     pub equal: Vec<Range<usize>>,
     /// On the next column of the sort order.
@@ -56,16 +56,21 @@ impl Key {
             found.take_while(within_limit).collect::<Vec<_>>()
         };
 
-        let mut equal = equalities(table.key_columns());
-        let primary = !equal.is_empty() && equal.len() == table.key_columns().len();
-        if !primary {
-            equal = equalities(&table.sort_by);
-        }
-        let next = table.sort_by.get(equal.len()).filter(|_| !primary);
+        let covered =
+            table.keys.iter().map(|key| Some(equalities(&key.columns)).filter(|all| all.len() == key.columns.len()));
+        let cost = |(key, equal): &(usize, Vec<&Condition>)| {
+            (equal.iter().map(|found| found.values.len()).product::<usize>(), !table.is_sorted_by(*key))
+        };
+        let (unique, equal) = match covered.enumerate().filter_map(|(key, all)| Some((key, all?))).min_by_key(cost) {
+            Some((key, equal)) => (Some(key), equal),
+            None => (None, equalities(&table.sort_by)),
+        };
+        let next = table.sort_by.get(equal.len()).filter(|_| unique.is_none());
         let low = next.and_then(|&next| find(next, &[CompareOp::Gt, CompareOp::GtEq]));
         let high = next.and_then(|&next| find(next, &[CompareOp::Lt, CompareOp::LtEq]));
-        // A range alone is usually an analytical scan, unless it is a closed range of the primary key.
-        if equal.is_empty() && !(table.is_sorted_by_key() && low.is_some() && high.is_some()) {
+        // A range alone is usually an analytical scan, unless it is a closed range of a unique key.
+        let is_sorted_by_key = table.is_aggregate() || (0..table.keys.len()).any(|key| table.is_sorted_by(key));
+        if equal.is_empty() && !(is_sorted_by_key && low.is_some() && high.is_some()) {
             return None;
         }
 
@@ -83,12 +88,12 @@ impl Key {
             partitions && found.values.len() == 1 && !used.contains(&found.conjunct)
         };
         let pruning = conditions.iter().filter(prunes).map(|found| (found.position, found.op, add(&found.values[0])));
-        Some((Self { primary, equal, range, pruning: pruning.collect() }, used))
+        Some((Self { unique, equal, range, pruning: pruning.collect() }, used))
     }
 
     /// The positions of the columns that `equal`, and after it `range`, speak of.
     pub fn columns<'a>(&self, table: &'a Table) -> &'a [usize] {
-        if self.primary { table.key_columns() } else { &table.sort_by }
+        self.unique.map_or(&table.sort_by, |key| &table.keys[key].columns)
     }
 }
 

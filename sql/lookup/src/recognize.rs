@@ -17,7 +17,7 @@ pub fn recognize(query: &Query) -> Option<Lookup> {
     let mut plan = &query.plan;
     let (table, scan) = loop {
         match plan {
-            Plan::Scan { table, columns } if !table.sort_by.is_empty() => break (table, columns),
+            Plan::Scan { table, columns } => break (table, columns),
             Plan::Filter { input, .. }
             | Plan::Map { input, .. }
             | Plan::Aggregate { input, .. }
@@ -176,7 +176,7 @@ impl Chain {
         let mut steps = self.finally.iter().filter(|step| self.calls.is_none() && !matches!(step, Step::Map(..)));
         let (order, limit) = match (steps.next()?, steps.next()) {
             (Step::Limit(limit), _) => return Some(Cutoff { limit: *limit, wanted: Wanted::Any }),
-            (Step::Sort(order), Some(Step::Limit(limit))) if !key.primary => (order, *limit),
+            (Step::Sort(order), Some(Step::Limit(limit))) if key.unique.is_none() => (order, *limit),
             _ => return None,
         };
         // One seek's rows agree on the columns that it fixes, and are stored in the order of the rest, nulls last.

@@ -94,9 +94,14 @@ impl<'a> Rows<'a> {
     pub fn take(&mut self, hit: Hit<'_>) -> Result<(), Stop> {
         let wanted = self.lookup.cutoff.map(|cutoff| cutoff.wanted);
         match hit {
-            Hit::Fresh(row) => self.examine(|index| row[self.lookup.columns[index]].clone()).ok_or(Stop::Decline)?,
+            Hit::Fresh(row) => {
+                let columns = &self.lookup.columns;
+                // Past the table's columns is the row id.
+                let cell = |index: usize| row.values.get(columns[index]).cloned().unwrap_or(Value::Int(row.id as i64));
+                self.examine(cell).ok_or(Stop::Decline)?;
+            }
             // Its size is known, so there is no need to find out the slow way.
-            Hit::Stored { rows, .. } if self.examined + rows.len().min(self.needed) > MAX_ROWS => {
+            Hit::Stored { rows, .. } if self.examined + rows.at_most().min(self.needed) > MAX_ROWS => {
                 return Err(Stop::Decline);
             }
             Hit::Stored { columns, mut rows } => {

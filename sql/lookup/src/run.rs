@@ -4,7 +4,7 @@ use std::ops::{Bound, ControlFlow, Range};
 
 use fulmar_functions::{Context, eval_row};
 use fulmar_tables::{Hit, Seek, SeekKey, View};
-use fulmar_types::{Result, Test, Type, Value};
+use fulmar_types::{Result, SqlState, Test, Type, Value};
 use smallvec::SmallVec;
 
 use crate::Lookup;
@@ -40,17 +40,23 @@ impl Lookup {
         while stop.is_none()
             && let Some(values) = keys.next()
         {
-            if self.has_padding(values) {
+            if values.iter().any(Value::is_null) || self.has_padding(values) {
                 continue;
             }
-            let key =
-                if self.key.primary { SeekKey::Primary(values) } else { SeekKey::Sorted { prefix: values, range } };
+            let key = match self.key.unique {
+                Some(key) => SeekKey::Unique(key, values),
+                None => SeekKey::Sorted { prefix: values, range },
+            };
             let seek = Seek { table: self.table.id, key, tests: &tests, columns: &self.columns };
             let mut visit = |hit: Hit<'_>| {
                 stop = rows.take(hit).err();
                 Ok(if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             };
-            view.seek(&seek, &mut visit).await?;
+            match view.seek(&seek, &mut visit).await {
+                // A sum has overflowed, but perhaps in a row that a filter would drop.
+                Err(error) if error.state() == SqlState::NumericValueOutOfRange => return Ok(None),
+                result => result?,
+            }
         }
         if stop == Some(Stop::Decline) {
             return Ok(None);

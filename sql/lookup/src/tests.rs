@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use fulmar_binder::{Settings, Statement, bind, parse};
 use fulmar_functions::Context;
-use fulmar_state::TableId;
+use fulmar_state::{Column, TableDefinition, TableId, UniqueKey};
 use fulmar_tables::Database;
 use fulmar_types::{Style, Type, Value};
 use rand::rngs::StdRng;
@@ -28,8 +28,9 @@ impl Fixture {
     async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let database = Database::open(folder.path()).await.unwrap();
-        let create = statement(&database, "CREATE TABLE t (a int, b int, c int, PRIMARY KEY (a, b))");
-        let Statement::CreateTable { definition, .. } = create else { unreachable!() };
+        let columns = ["a", "b", "c"].map(|name| Column::new(name, Type::Int4)).into();
+        let keys = vec![UniqueKey::primary("t_pkey", vec![0, 1])];
+        let definition = TableDefinition { name: "t".into(), columns, keys, ..TableDefinition::default() };
         let mut transaction = database.begin();
         let table = transaction.create_table(definition).unwrap().id;
         transaction.commit().await.unwrap();

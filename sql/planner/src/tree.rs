@@ -25,7 +25,7 @@ pub fn output_slots(plan: &Plan) -> SlotSet {
 
 fn collect_output(plan: &Plan, out: &mut Vec<(Slot, Type)>) {
     match plan {
-        Plan::Scan { table, columns } => out.extend(columns.iter().map(|&(slot, at)| (slot, table.columns[at].ty))),
+        Plan::Scan { table, columns } => out.extend(columns.iter().map(|&(slot, at)| (slot, table.type_at(at)))),
         Plan::Values { columns, .. } | Plan::SetOp { columns, .. } => out.extend(columns),
         Plan::CteScan { columns, .. } => out.extend(columns.iter().map(|&(slot, _, ty)| (slot, ty))),
         Plan::Filter { input, .. }

@@ -14,7 +14,7 @@ use super::flow::{Flow, gather};
 use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
 use crate::pipeline::{self, Source, partition_count};
-use crate::scan::ArtusScan;
+use crate::scan::{AggregateScan, ArtusScan};
 
 /// Fewer rows than this are not worth a second thread.
 const PARALLEL_ROWS: usize = 32_768;
@@ -33,11 +33,18 @@ impl Lowering<'_> {
     pub(super) fn scan(&mut self, node: &Node, scan: &Scan, needed: &SlotSet) -> Result<Flow> {
         let output: Vec<_> = scan.columns.iter().filter(|(slot, _)| needed.contains(slot)).copied().collect();
         let filters = scan.join_filters.iter().filter_map(|(id, at)| Some((*at, self.join_filters.get(id)?.clone())));
-        let source = ArtusScan::new(scan, &output, filters.collect(), self.view, self.run, self.run.counters(node))?;
-        let partitions = source.rows().div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
-        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.columns[at].ty)).collect();
-        let source = Arc::new(source);
-        Ok(Flow::new(Source::Leaf(Arc::new(move |_| source.clone().open())), partitions, layout, self.run))
+        let (filters, counters) = (filters.collect(), self.run.counters(node));
+        let (rows, source) = if scan.table.is_aggregate() {
+            let source = Arc::new(AggregateScan::new(scan, &output, filters, self.view, self.run, counters)?);
+            (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
+        } else {
+            let parts = self.view.scan(scan.table.id, &scan.tests)?;
+            let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?);
+            (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
+        };
+        let partitions = rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
+        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))).collect();
+        Ok(Flow::new(source, partitions, layout, self.run))
     }
 
     pub(super) fn values(&mut self, layout: &[(Slot, Type)], rows: &[Vec<Expr>]) -> Result<Flow> {

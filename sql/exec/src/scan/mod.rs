@@ -1,10 +1,12 @@
 //! `ArtusScan`: reads a table's tablets and fresh rows on all cores, decoding only the rows that pass.
 //!
-//! Rows are dropped at the first level that can: the catalog's zone maps, each block's, tests on the encodings,
-//! and last the predicates that need decoded values. A partition takes a whole tablet while any is untaken,
-//! and then helps with the others'.
+//! Rows are dropped at the first level that can: the catalog's zone maps, searches of the sort order, each block's
+//! zone map, tests on the encodings, and last the predicates that need decoded values. A partition takes a whole
+//! tablet while any is untaken, and then helps with the others'.
 
+mod hops;
 mod join_filter;
+mod merged;
 mod reader;
 mod test_order;
 
@@ -15,10 +17,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fulmar_artus::BLOCK_ROWS;
 use fulmar_functions::Slot;
 use fulmar_planner::Scan;
-use fulmar_tables::{TabletScan, View};
+use fulmar_tables::{ScanParts, TabletScan};
 use fulmar_types::{Result, Test};
 use futures::{StreamExt, stream};
+use hops::HopPlan;
 pub use join_filter::JoinFilter;
+pub use merged::AggregateScan;
 use reader::Reader;
 
 use crate::chunk::Chunk;
@@ -40,6 +44,7 @@ pub struct ArtusScan {
     columns: Vec<usize>,
     output: Vec<usize>,
     tests: Vec<(usize, Test)>,
+    hops: Option<HopPlan>,
     join_filters: Vec<(usize, Arc<JoinFilter>)>,
     residual: Option<(Vec<usize>, Conjunction)>,
     run: Arc<Run>,
@@ -72,11 +77,10 @@ impl ArtusScan {
         scan: &Scan,
         output: &[(Slot, usize)],
         join_filters: Vec<(usize, Arc<JoinFilter>)>,
-        view: &View,
+        parts: ScanParts,
         run: &Arc<Run>,
         counters: Arc<Counters>,
     ) -> Result<Self> {
-        let parts = view.scan(scan.table.id, &scan.tests)?;
         counters.tablets_pruned.add(parts.pruned);
         let tablets = parts.tablets.into_iter().map(|scan| {
             let next_row = AtomicUsize::new(scan.rows().start / BLOCK_ROWS * BLOCK_ROWS);
@@ -96,6 +100,7 @@ impl ArtusScan {
             columns,
             output: output.iter().map(|&(_, position)| position).collect(),
             tests: scan.tests.clone(),
+            hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.fast_path),
             join_filters,
             residual: (!scan.residual.is_empty()).then_some(residual),
             run: run.clone(),

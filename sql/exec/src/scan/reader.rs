@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fulmar_artus::{BLOCK_ROWS, Column, Filter, Verdict};
+use fulmar_tables::DeadPositions;
 use fulmar_types::{Result, Test};
 
+use super::ArtusScan;
+use super::hops::{Hopper, Patience};
 use super::test_order::TestOrder;
-use super::{ArtusScan, Tablet};
 use crate::chunk::{CHUNK_ROWS, Chunk};
 
 const BLOCK_WORDS: usize = BLOCK_ROWS / 64;
@@ -20,12 +22,15 @@ pub struct Reader {
     order: Option<TestOrder>,
     tablet: Option<OpenTablet>,
     morsel: Morsel,
+    patience: Patience,
 }
 
 struct OpenTablet {
     index: usize,
     /// One for each test.
     filters: Vec<(Arc<Column>, Filter)>,
+    hopper: Option<Hopper>,
+    dead: Option<DeadPositions>,
     /// The columns to decode, by position in the table. Loaded once some row has passed.
     columns: Vec<Option<Arc<Column>>>,
 }
@@ -41,7 +46,14 @@ struct Morsel {
 
 impl Reader {
     pub fn new(scan: Arc<ArtusScan>) -> Self {
-        Self { tests: scan.tests.clone(), scan, order: None, tablet: None, morsel: Morsel::default() }
+        Self {
+            tests: scan.tests.clone(),
+            scan,
+            order: None,
+            tablet: None,
+            morsel: Morsel::default(),
+            patience: Patience::default(),
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Chunk>> {
@@ -57,7 +69,7 @@ impl Reader {
             tokio::task::coop::consume_budget().await;
             let Some(open) = &mut self.tablet else {
                 let Some((index, first)) = scan.claim_tablet() else { return Ok(None) };
-                self.tablet = OpenTablet::new(&scan.tablets[index], index, &self.tests).await?;
+                self.tablet = OpenTablet::new(scan, index, &self.tests).await?;
                 let counter =
                     if self.tablet.is_some() { &scan.counters.tablets } else { &scan.counters.tablets_pruned };
                 counter.add(usize::from(first));
@@ -71,8 +83,14 @@ impl Reader {
                     return Ok(Some(chunk));
                 }
             } else if let Some(rows) = tablet.claim_morsel() {
-                self.morsel.start(rows, tablet.scan.rows().start);
-                self.morsel.test(&open.filters, order, scan);
+                let first_row = tablet.scan.rows().start.max(rows.start);
+                self.morsel.start(rows.clone(), first_row);
+                let hopped = open.hopper.as_ref().zip(scan.hops.as_ref()).and_then(|(hopper, plan)| {
+                    let hop = || hopper.hop(plan, first_row..rows.end, &mut self.morsel.keep, &scan.counters.hops);
+                    self.patience.attempt(hop).then_some(plan.answered())
+                });
+                open.dead.iter().for_each(|dead| dead.clear_in(rows.start, &mut self.morsel.keep));
+                self.morsel.test(&open.filters, hopped.unwrap_or_default(), order, scan);
             } else {
                 self.tablet = None;
             }
@@ -82,7 +100,8 @@ impl Reader {
 
 impl OpenTablet {
     /// None if the tablet's zone maps rule it out.
-    async fn new(tablet: &Tablet, index: usize, tests: &[(usize, Test)]) -> Result<Option<Self>> {
+    async fn new(scan: &ArtusScan, index: usize, tests: &[(usize, Test)]) -> Result<Option<Self>> {
+        let tablet = &scan.tablets[index];
         if !tests.iter().all(|(position, test)| tablet.scan.may_match(*position, test)) {
             tablet.give_up();
             return Ok(None);
@@ -93,7 +112,11 @@ impl OpenTablet {
             let filter = column.prepare(test);
             filters.push((column, filter));
         }
-        Ok(Some(Self { index, filters, columns: Vec::new() }))
+        let hopper = match &scan.hops {
+            Some(plan) => plan.open(&tablet.scan).await?,
+            None => None,
+        };
+        Ok(Some(Self { index, filters, hopper, dead: tablet.scan.dead_positions().await?, columns: Vec::new() }))
     }
 
     async fn load(&mut self, scan: &ArtusScan) -> Result<()> {
@@ -149,11 +172,13 @@ impl Morsel {
         (self.rows, self.next_block) = (rows, 0);
     }
 
-    fn test(&mut self, filters: &[(Arc<Column>, Filter)], order: &mut TestOrder, scan: &ArtusScan) {
+    /// The candidates are known to pass the tests whose indexes are in `passed`.
+    fn test(&mut self, filters: &[(Arc<Column>, Filter)], passed: &[usize], order: &mut TestOrder, scan: &ArtusScan) {
         let mut skipped = 0;
         for (words, start) in self.keep.chunks_mut(BLOCK_WORDS).zip(self.rows.clone().step_by(BLOCK_ROWS)) {
             let block = start..self.rows.end.min(start + BLOCK_ROWS);
-            if filters.iter().any(|(_, filter)| filter.verdict(block.clone()) == Verdict::None) {
+            let fails = |(_, filter): &(_, Filter)| filter.verdict(block.clone()) == Verdict::None;
+            if words.iter().all(|&word| word == 0) || filters.iter().any(fails) {
                 words.fill(0);
                 skipped += 1;
             }
@@ -162,7 +187,9 @@ impl Morsel {
         scan.counters.blocks.add(self.rows.len().div_ceil(BLOCK_ROWS) - skipped);
         order.run(count(&self.keep), |index| {
             let (column, filter) = &filters[index];
-            column.filter(filter, self.rows.clone(), &mut self.keep);
+            if !passed.contains(&index) {
+                column.filter(filter, self.rows.clone(), &mut self.keep);
+            }
             count(&self.keep)
         });
     }

@@ -2,6 +2,7 @@
 
 use fulmar_binder::{JoinKind, Plan};
 use fulmar_functions::{Aggregate, Expr, ExprKind};
+use fulmar_state::UniqueKey;
 use fulmar_types::{Type, Value};
 
 use crate::{SlotSet, tree};
@@ -14,7 +15,9 @@ pub fn equal_means_identical(ty: Type) -> bool {
 pub fn non_null_slots(plan: &Plan) -> SlotSet {
     match plan {
         Plan::Scan { table, columns } => {
-            columns.iter().filter(|&&(_, at)| table.columns[at].not_null).map(|&(slot, _)| slot).collect()
+            // Past the columns is the row id.
+            let never_null = |at: usize| table.columns.get(at).is_none_or(|column| column.not_null);
+            columns.iter().filter(|&&(_, at)| never_null(at)).map(|&(slot, _)| slot).collect()
         }
         Plan::Filter { input, .. }
         | Plan::Sort { input, .. }
@@ -86,9 +89,14 @@ pub fn has_exactly_one_row(plan: &Plan) -> bool {
 /// Whether no two rows agree on all of `slots`. With no slots: whether there is at most one row.
 pub fn is_unique_on(plan: &Plan, slots: &SlotSet) -> bool {
     match plan {
-        Plan::Scan { table, columns } => table.primary_key.as_ref().is_some_and(|key| {
-            key.columns.iter().all(|at| columns.iter().any(|(slot, column)| column == at && slots.contains(slot)))
-        }),
+        Plan::Scan { table, columns } => {
+            let is_among = |at: &usize| columns.iter().any(|(slot, column)| column == at && slots.contains(slot));
+            // Callers take nulls to agree, as grouping does.
+            let binds_every_row =
+                |key: &&UniqueKey| !key.nulls_distinct || key.columns.iter().all(|&at| table.columns[at].not_null);
+            is_among(&table.row_id_position())
+                || table.keys.iter().filter(binds_every_row).any(|key| key.columns.iter().all(is_among))
+        }
         Plan::Values { rows, .. } => rows.len() <= 1,
         Plan::Aggregate { keys, .. } => keys.iter().all(|(slot, _)| slots.contains(slot)),
         Plan::Limit { count: Some(count), .. } if matches!(count.as_literal(), Some(Value::Int(..=1))) => true,

@@ -89,13 +89,13 @@ async fn old_files_serve_added_widened_and_dropped_columns() {
 
     // The primary key goes with its column, so the other key takes its number.
     let mut new = old.without_column(GROUP);
-    new.columns[2].ty = Type::Numeric(Some((12, 2)));
+    new.columns[2].ty = Type::Numeric(None);
     new.columns.push(Column { id: new.next_column_id, missing: Value::Int(42), ..Column::new("added", Type::Int4) });
     new.next_column_id += 1;
     let new = alter(&database, new).await;
     let reshaped = |id: i64| {
         let row = row(id);
-        let amount = row[AMOUNT].physical_int().map(|n| Value::Numeric(Numeric::from_fixed(i128::from(n) * 100, 2)));
+        let amount = row[AMOUNT].physical_int().map(|n| Value::Numeric(n.into()));
         vec![row[ID].clone(), row[TIME].clone(), amount.unwrap_or_default(), Value::Int(42)]
     };
 
