@@ -4,7 +4,8 @@
 //! aggregate) is left with the current [`Level`] under a new slot, for the clause that holds it to attach.
 
 use fulmar_functions::{Expr, ExprKind, Slot};
-use fulmar_state::Catalog;
+use fulmar_state::{Catalog, TableId};
+use fulmar_system::SystemTable;
 use fulmar_types::{Error, Result, SqlState, Style, Type, Value};
 use sqlparser::ast;
 
@@ -12,7 +13,8 @@ use crate::expr::{Clause, Operand, Window};
 use crate::parse::Source;
 use crate::query::Cte;
 use crate::scope::Scope;
-use crate::{AggregateCall, Parsed, Plan, Statement, limits};
+use crate::statement::Meanings;
+use crate::{AggregateCall, Parsed, PastRead, Plan, Stage, Statement, limits};
 
 /// What binding needs to know of the connection.
 #[derive(Clone, Copy)]
@@ -36,6 +38,12 @@ pub struct Bound {
     pub reads_style: bool,
     /// A literal such as `'now'` was read, so the statement must not be shared or reused for the same text.
     pub reads_clock: bool,
+    /// It looks relations up as it runs, or as its parameters are read and its rows printed.
+    pub reads_catalog: bool,
+    /// Those that it scans, each once. Their rows are for the caller to supply.
+    pub system_tables: Vec<&'static SystemTable>,
+    /// So are the rows of these.
+    pub past_reads: Vec<PastRead>,
 }
 
 /// `declared` has the types that the client gave the first parameters; context decides the rest.
@@ -44,10 +52,14 @@ pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], setti
     binder.params = declared.iter().map(|ty| ty.filter(|&ty| ty != Type::Unknown)).collect();
     binder.notices.clone_from(&parsed.notices);
     let statement = binder.statement(&parsed.syntax)?;
+    if !binder.stages.is_empty() {
+        return Err(Error::unsupported("FOR UPDATE or FOR SHARE in this statement"));
+    }
     let params = binder.params.iter().enumerate().map(|(index, ty)| ty.ok_or_else(|| undetermined_parameter(index)));
-    let params = params.collect::<Result<_>>()?;
-    let Binder { notices, reads_style, reads_clock, .. } = binder;
-    Ok(Bound { statement, params, notices, reads_style, reads_clock })
+    let params: Vec<_> = params.collect::<Result<_>>()?;
+    let reads_catalog = binder.reads_catalog || params.contains(&Type::RegClass);
+    let Binder { notices, reads_style, reads_clock, system_tables, past_reads, .. } = binder;
+    Ok(Bound { statement, params, notices, reads_style, reads_clock, reads_catalog, past_reads, system_tables })
 }
 
 pub(crate) fn undetermined_parameter(index: usize) -> Error {
@@ -67,10 +79,18 @@ pub(crate) struct Binder<'a> {
     pub ctes: Vec<Cte>,
     pub next_cte_id: u32,
     pub open_queries: usize,
+    /// The queries that write or lock rows, in the order in which they are to run.
+    pub stages: Vec<Stage>,
+    pub next_kept_id: TableId,
     copied_nodes: usize,
+    /// Present for an expression that the catalog keeps, or is to keep.
+    pub meanings: Option<Meanings>,
     pub notices: Vec<Error>,
     pub reads_style: bool,
     pub reads_clock: bool,
+    pub reads_catalog: bool,
+    pub past_reads: Vec<PastRead>,
+    pub system_tables: Vec<&'static SystemTable>,
 }
 
 pub(crate) struct SlotInfo {
@@ -103,6 +123,8 @@ pub(crate) struct Level<'a> {
     pub keys_with_steps: Vec<(&'a ast::Expr, Expr)>,
     /// The result of the latest set-returning call.
     pub series: Option<Slot>,
+    /// In the RETURNING list of a MERGE.
+    pub merge_action: Option<Slot>,
     pub calls: Calls,
 }
 
@@ -127,10 +149,16 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             next_cte_id: 0,
             open_queries: 0,
+            stages: Vec::new(),
+            next_kept_id: TableId::FIRST_ATTACHED,
             copied_nodes: 0,
+            meanings: None,
             notices: Vec::new(),
             reads_style: false,
             reads_clock: false,
+            reads_catalog: false,
+            past_reads: Vec::new(),
+            system_tables: Vec::new(),
         }
     }
 

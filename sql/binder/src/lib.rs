@@ -6,9 +6,11 @@
 //! | --- | --- |
 //! | `parse/` | text to syntax trees, over sqlparser |
 //! | `plan`, `walk` | the typed plan, and ways through it |
+//! | `stage` | a statement that writes or locks, as a series of queries |
 //! | `binder`, `scope` | the state of one statement's binding, and what each name refers to |
 //! | `coerce`, `overload`, `type_names` | casts, common types, and the choice among a function's overloads |
 //! | `expr/`, `query/`, `statement/` | a file for each kind of expression, clause and statement |
+//! | `relation_names` | reading and printing a `regclass` |
 //! | `column_names` | what an output column is called |
 //! | `limits` | how deep and wide a statement may be |
 
@@ -21,7 +23,9 @@ mod overload;
 mod parse;
 mod plan;
 mod query;
+mod relation_names;
 mod scope;
+mod stage;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -31,4 +35,7 @@ mod walk;
 pub use binder::{Bound, Settings, bind};
 pub use parse::{Parsed, parse};
 pub use plan::*;
-pub use statement::{CopyOption, Discard, Isolation, OptionValue, SessionCommand, Statement, TransactionModes};
+pub use query::{PastRead, version_named};
+pub use relation_names::RelationNames;
+pub use stage::*;
+pub use statement::{Changes, Rewrite, TableChange, define, CopyOption, Discard, Isolation, LockMode, LockTables, OptionValue, SessionCommand, Statement, TransactionModes};

@@ -20,6 +20,8 @@ pub(crate) const REREADS: usize = 4096;
 pub(crate) const COPIED_NODES: usize = 2_000_000;
 /// Columns in all of a statement, which `*` multiplies.
 pub(crate) const SLOTS: usize = 2_000_000;
+/// Queries of one statement that write or lock rows.
+pub(crate) const STAGES: usize = 1000;
 /// Defaults written out in the rows of one INSERT. Past this they are computed above the rows.
 pub(crate) const INLINE_DEFAULTS: usize = 100_000;
 

@@ -44,7 +44,7 @@ impl<'a> Binder<'a> {
 
     /// Binds a branch. Its subqueries are joins, so they are told to match only the rows that reach it: those for
     /// which none of `earlier` holds, and `own` does.
-    pub(super) fn only_past<T>(
+    pub fn only_past<T>(
         &mut self,
         earlier: &[Expr],
         own: Option<&Expr>,

@@ -16,6 +16,7 @@ use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 pub(crate) use self::call::operator;
 pub(crate) use self::window::{Window, ranking};
 use crate::binder::Binder;
+use crate::coerce::check_comparable;
 use crate::parse::syntax::{Positioned, TypeName, unnested};
 use crate::{Plan, SortKey};
 
@@ -45,6 +46,12 @@ pub(crate) enum Clause {
     /// The only row of an INSERT.
     InsertedRow,
     Default,
+    Check,
+    Generated,
+    /// The USING of ALTER COLUMN TYPE.
+    Transform,
+    /// A clause that only a write has, by name.
+    Write(&'static str),
     /// LIMIT, OFFSET or the offset of a frame, by name.
     Count(&'static str),
 }
@@ -52,6 +59,17 @@ pub(crate) enum Clause {
 impl Clause {
     pub fn follows_grouping(self) -> bool {
         matches!(self, Self::Having | Self::Output | Self::WindowDefinition)
+    }
+
+    /// What PostgreSQL calls an expression that stands apart from any query, and so can have no steps.
+    pub fn standalone(self) -> Option<&'static str> {
+        match self {
+            Self::Default => Some("DEFAULT expression"),
+            Self::Check => Some("check constraint"),
+            Self::Generated => Some("column generation expression"),
+            Self::Transform => Some("transform expression"),
+            _ => None,
+        }
     }
 
     pub fn forbids(self, state: SqlState, what: &str) -> Error {
@@ -67,7 +85,10 @@ impl Clause {
             Self::Filter => "FILTER",
             Self::Values | Self::InsertedRow => "VALUES",
             Self::Default => "DEFAULT expressions",
-            Self::Count(name) => name,
+            Self::Check => "check constraints",
+            Self::Generated => "column generation expressions",
+            Self::Transform => "transform expressions",
+            Self::Write(name) | Self::Count(name) => name,
         };
         Error::new(state, format!("{what} are not allowed in {place}"))
     }
@@ -136,7 +157,7 @@ impl<'a> Binder<'a> {
 
     /// Makes an expression safe to copy: a volatile one is evaluated into a slot.
     pub fn evaluated_once(&mut self, Operand { expr, at }: Operand) -> Operand {
-        if !expr.is_volatile() || self.level.clause == Clause::Default {
+        if !expr.is_volatile() || self.level.clause.standalone().is_some() {
             return Operand { expr, at };
         }
         let (slot, ty) = (self.slot_for("operand", &expr), expr.ty);
@@ -247,6 +268,7 @@ impl SortKey {
         else {
             return Err(crate::parse::syntax::foreign_syntax("WITH FILL"));
         };
+        check_comparable(expr.ty, "ordering").map_err(|error| error.at(syntax.expr.position()))?;
         let descending = *asc == Some(false);
         Ok(Self { expr, descending, nulls_first: nulls_first.unwrap_or(descending) })
     }

@@ -4,15 +4,15 @@ use fulmar_functions::Expr;
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast;
 
-use super::{Clause, Operand, not_if};
+use super::{Operand, not_if};
 use crate::binder::Binder;
 use crate::parse::syntax::Positioned;
 use crate::{JoinKind, Plan};
 
 impl<'a> Binder<'a> {
     fn subquery(&mut self, query: &'a ast::Query) -> Result<(Plan, Vec<Operand>)> {
-        if self.level.clause == Clause::Default {
-            return Err(Error::new(SqlState::FeatureNotSupported, "cannot use subquery in DEFAULT expression"));
+        if let Some(place) = self.level.clause.standalone() {
+            return Err(Error::new(SqlState::FeatureNotSupported, format!("cannot use subquery in {place}")));
         }
         let relation = self.query(query)?;
         let (plan, columns) = self.expose(relation)?;
@@ -44,6 +44,13 @@ impl<'a> Binder<'a> {
 
     pub(super) fn row_subquery(&mut self, query: &'a ast::Query, width: usize) -> Result<Vec<Operand>> {
         let (plan, fields) = self.subquery_of_width(query, width)?;
+        self.join_single(plan);
+        Ok(fields)
+    }
+
+    /// The fields of a subquery's only row, however many they are.
+    pub fn single_row(&mut self, query: &'a ast::Query) -> Result<Vec<Operand>> {
+        let (plan, fields) = self.subquery(query)?;
         self.join_single(plan);
         Ok(fields)
     }

@@ -10,9 +10,9 @@ impl Cursor<'_, '_> {
     pub fn copy(&mut self) -> Result<Syntax> {
         self.expect("copy")?;
         let mut options = Vec::new();
-        if self.at("(") {
-            let source = self.subquery()?;
-            self.expect("to")?;
+        if self.eat("(") {
+            let source = Box::new(self.data_statement()?);
+            self.expect(") to")?;
             self.copy_stream(&mut options)?;
             return Ok(Syntax::CopyQueryTo { source, options });
         }

@@ -23,8 +23,7 @@ pub(super) fn is_query_keyword(word: &str) -> bool {
 /// What a query was about to use, if parsing stopped at `word` because Fulmar lacks a clause of PostgreSQL's.
 pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str> {
     Some(match (previous, word) {
-        ("for", "update" | "share" | "no" | "key") => "row locking",
-        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement within a query",
+        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement outside the outermost WITH",
         ("row" | "preceding" | "following", "exclude") => "EXCLUDE in a window frame",
         (")", "search" | "cycle") => "a recursive query",
         ("by", "distinct") => "GROUP BY DISTINCT",
@@ -84,9 +83,9 @@ const QUERY_KEYWORDS: &[&str] = &[
 
 #[rustfmt::skip]
 const OTHER_STATEMENTS: &[&str] = &[
-    "alter", "call", "checkpoint", "close", "cluster", "comment", "declare", "delete", "do", "execute", "fetch",
-    "grant", "import", "listen", "load", "lock", "merge", "move", "notify", "prepare", "reassign", "refresh", "reindex",
-    "release", "revoke", "savepoint", "security", "unlisten", "update",
+    "call", "checkpoint", "close", "cluster", "comment", "declare", "do", "execute", "fetch",
+    "grant", "import", "listen", "load", "move", "notify", "prepare", "reassign", "refresh", "reindex",
+    "revoke", "security", "unlisten",
 ];
 
 #[cfg(test)]

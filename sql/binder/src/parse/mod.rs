@@ -2,18 +2,23 @@
 //!
 //! sqlparser cuts the tokens and parses queries. It reads many dialects at once, so `tokens` hides every keyword that
 //! PostgreSQL lacks, and `dialect` hands expressions to `operators` and `operand`, which have PostgreSQL's precedence.
-//! Statements other than queries are short, and `statement`, `table`, `copy` and `session` read them directly.
+//! Statements other than queries are short, and `statement`, `define/`, `copy` and `session` read them directly.
 
+pub(crate) mod as_of;
 mod copy;
 mod cursor;
+pub(crate) mod define;
 mod dialect;
 mod keywords;
+mod locking;
+mod modify;
+pub(crate) mod modify_syntax;
 mod operand;
 mod operators;
+pub(crate) mod plain_rows;
 mod session;
 mod statement;
 pub(crate) mod syntax;
-mod table;
 mod tokens;
 mod type_name;
 
@@ -25,6 +30,7 @@ use sqlparser::ast;
 
 use self::cursor::Cursor;
 pub(crate) use self::keywords::is_reserved;
+use self::plain_rows::PlainRows;
 use self::syntax::Syntax;
 pub(crate) use self::tokens::truncate_name;
 use crate::SessionCommand;
@@ -60,6 +66,8 @@ impl fmt::Debug for Parsed {
 pub(crate) struct Source {
     text: Arc<str>,
     start: usize,
+    /// What `text` lacks of its INSERT.
+    pub(crate) plain_rows: Option<Arc<PlainRows>>,
 }
 
 impl Source {
@@ -87,7 +95,14 @@ pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
         };
         Ok(Parsed { syntax: Arc::new(syntax), source, notices })
     };
-    tokens::statements(sql)?.into_iter().map(parse_one).collect()
+    let Some((shortened, rows)) = plain_rows::lift(sql) else {
+        return tokens::statements(sql)?.into_iter().map(parse_one).collect();
+    };
+    let mut statements = tokens::statements(&shortened)?;
+    if let Some(insert) = statements.first_mut() {
+        insert.source.plain_rows = Some(Arc::new(rows));
+    }
+    statements.into_iter().map(parse_one).collect()
 }
 
 /// Parses text that holds expressions between commas: a stored default, or the value of `sort_by`.

@@ -1,10 +1,10 @@
-//! Tells statements apart, and reads INSERT, TRUNCATE, VACUUM, ANALYZE and EXPLAIN.
+//! Tells statements apart, and reads VACUUM, ANALYZE and EXPLAIN.
 
 use fulmar_types::{Error, Result, SqlState, parse_bool};
-use sqlparser::ast::{Ident, Query, SetExpr, With};
+use sqlparser::ast::Ident;
 
 use super::cursor::Cursor;
-use super::syntax::{CreateTable, Positioned, Syntax, TableColumns, TableContents};
+use super::syntax::{Positioned, Syntax, TableColumns};
 use super::{Source, keywords};
 
 /// These tune how PostgreSQL does its own housekeeping, and none bears on any answer.
@@ -26,10 +26,10 @@ const VACUUM_SWITCHES: [&str; 12] = [
 impl Cursor<'_, '_> {
     pub fn statement(&mut self, source: &Source) -> Result<Syntax> {
         match self.spelling(0) {
-            "with" if self.at_with_insert() => self.with_insert(),
-            "select" | "with" | "values" | "(" => self.query().map(Syntax::Query),
-            "insert" => self.insert(),
+            "create" | "drop" if self.spelling(1) == "snapshot" => self.session_command().map(Syntax::Session),
+            "select" | "with" | "values" | "(" | "insert" | "update" | "delete" | "merge" => self.data_statement(),
             "create" => self.create(source),
+            "alter" => self.alter(source),
             "drop" => self.drop(),
             "truncate" => self.truncate(),
             "copy" => self.copy(),
@@ -41,47 +41,6 @@ impl Cursor<'_, '_> {
         }
     }
 
-    fn at_with_insert(&self) -> bool {
-        let mut tokens = (0..).take_while(|&ahead| self.spelling(ahead) != ";");
-        tokens.any(|ahead| (0..3).map(|next| self.spelling(ahead + next)).eq([")", "insert", "into"]))
-    }
-
-    /// The WITH clause moves around the source, which is all that can read it.
-    fn with_insert(&mut self) -> Result<Syntax> {
-        let with_token = self.parser.next_token().into();
-        let recursive = self.eat("recursive");
-        let cte_tables = self.list(|cursor| cursor.parser.parse_cte().map_err(|error| cursor.translate(error)))?;
-        let Syntax::Insert { table, columns, source: Some(source) } = self.insert()? else {
-            return Err(self.unsupported("WITH before DEFAULT VALUES"));
-        };
-        let source = Query {
-            with: Some(With { with_token, recursive, cte_tables }),
-            body: Box::new(SetExpr::Query(source)),
-            order_by: None,
-            limit_clause: None,
-            fetch: None,
-            locks: Vec::new(),
-            for_clause: None,
-            settings: None,
-            format_clause: None,
-            pipe_operators: Vec::new(),
-        };
-        Ok(Syntax::Insert { table, columns, source: Some(Box::new(source)) })
-    }
-
-    fn insert(&mut self) -> Result<Syntax> {
-        self.expect("insert into")?;
-        let table = self.qualified_name()?;
-        if self.eat("as") {
-            self.name()?;
-        }
-        let columns = if self.at_subquery() { Vec::new() } else { self.column_list()? };
-        self.refuse(&["overriding"])?;
-        let source = if columns.is_empty() && self.eat("default values") { None } else { Some(self.query()?) };
-        self.refuse(&["on conflict", "returning"])?;
-        Ok(Syntax::Insert { table, columns, source })
-    }
-
     /// Empty if there is none.
     pub fn column_list(&mut self) -> Result<Vec<Ident>> {
         if self.at("(") { self.parenthesized(Self::name) } else { Ok(Vec::new()) }
@@ -89,16 +48,6 @@ impl Cursor<'_, '_> {
 
     pub fn table_columns(&mut self) -> Result<TableColumns> {
         Ok(TableColumns { table: self.qualified_name()?, columns: self.column_list()? })
-    }
-
-    fn truncate(&mut self) -> Result<Syntax> {
-        self.expect("truncate")?;
-        self.eat("table");
-        let tables = self.list(Self::qualified_name)?;
-        // No sequence belongs to a table and nothing refers to one, so these choices all come to the same.
-        self.eat_any(&["restart identity", "continue identity"]);
-        self.eat_any(&["cascade", "restrict"]);
-        Ok(Syntax::Truncate(tables))
     }
 
     fn option(&mut self) -> Result<(Ident, Option<String>)> {
@@ -142,8 +91,8 @@ impl Cursor<'_, '_> {
         }
         match self.statement(source)? {
             statement @ (Syntax::Query(_)
-            | Syntax::Insert { .. }
-            | Syntax::CreateTable(CreateTable { contents: TableContents::Query { .. }, .. })) => {
+            | Syntax::Modifying(_)
+            | Syntax::CreateTableAs(_)) => {
                 Ok(Syntax::Explain { statement: Box::new(statement), analyze })
             }
             _ => Err(refusal),

@@ -7,7 +7,9 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
+use super::define::syntax::{CreateTableAs, Define};
 use super::keywords;
+use super::modify_syntax::Modifying;
 use super::tokens::near;
 use crate::{CopyOption, SessionCommand};
 
@@ -19,18 +21,9 @@ pub(crate) type QualifiedName = Vec<Ident>;
 
 pub(crate) enum Syntax {
     Query(Box<Query>),
-    /// No source means `DEFAULT VALUES`.
-    Insert {
-        table: QualifiedName,
-        columns: Vec<Ident>,
-        source: Option<Box<Query>>,
-    },
-    CreateTable(CreateTable),
-    DropTable {
-        tables: Vec<QualifiedName>,
-        if_exists: bool,
-    },
-    Truncate(Vec<QualifiedName>),
+    Modifying(Box<Modifying>),
+    Define(Box<Define>),
+    CreateTableAs(CreateTableAs),
     CopyFrom {
         target: TableColumns,
         options: Vec<CopyOption>,
@@ -40,7 +33,7 @@ pub(crate) enum Syntax {
         options: Vec<CopyOption>,
     },
     CopyQueryTo {
-        source: Box<Query>,
+        source: Box<Syntax>,
         options: Vec<CopyOption>,
     },
     Vacuum(Vec<TableColumns>),
@@ -58,32 +51,6 @@ pub(crate) struct TableColumns {
     pub table: QualifiedName,
     /// Empty for all of them.
     pub columns: Vec<Ident>,
-}
-
-pub(crate) struct CreateTable {
-    pub name: QualifiedName,
-    pub if_not_exists: bool,
-    pub parameters: Vec<(Ident, String)>,
-    pub contents: TableContents,
-}
-
-pub(crate) enum TableContents {
-    Declared { columns: Vec<ColumnSyntax>, primary_keys: Vec<KeySyntax> },
-    Query { names: Vec<Ident>, query: Box<Query>, with_data: bool },
-}
-
-pub(crate) struct ColumnSyntax {
-    pub name: Ident,
-    pub ty: TypeName,
-    pub not_null: bool,
-    /// With its text.
-    pub default: Option<(Expr, String)>,
-}
-
-pub(crate) struct KeySyntax {
-    pub name: Option<Ident>,
-    pub columns: Vec<Ident>,
-    pub position: usize,
 }
 
 pub(crate) struct TypeName {

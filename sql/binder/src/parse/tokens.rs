@@ -8,7 +8,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, TokenizerError, Word};
 
 use super::dialect::Postgres;
-use super::{Source, keywords};
+use super::{Source, as_of, keywords};
 use crate::limits;
 
 /// One statement, with its semicolon if it has one.
@@ -43,8 +43,9 @@ pub(super) fn statements(sql: &str) -> Result<Vec<Tokens>> {
         }
         if builder.tokens.first().is_some_and(|first| !matches!(first.token, Token::SemiColon)) {
             check_size(&builder.tokens)?;
-            let source = Source { text: sql[first.byte..last.byte].into(), start: first.position };
-            statements.push(Tokens { tokens: builder.tokens, source, notices: builder.notices });
+            let source = Source { text: sql[first.byte..last.byte].into(), start: first.position, plain_rows: None };
+            let tokens = super::locking::normalize(as_of::respell(builder.tokens));
+            statements.push(Tokens { tokens, source, notices: builder.notices });
         }
     }
     Ok(statements)

@@ -29,7 +29,7 @@ struct Side {
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn from(&mut self, list: &'a [ast::TableWithJoins]) -> Result<Plan> {
+    pub fn from(&mut self, list: &'a [ast::TableWithJoins]) -> Result<Plan> {
         let Some((first, rest)) = list.split_first() else { return Ok(Plan::unit()) };
         let mut left = self.side(|binder| binder.joins(first))?;
         for next in rest {
@@ -39,7 +39,7 @@ impl<'a> Binder<'a> {
         Ok(left.plan)
     }
 
-    pub(super) fn joins(&mut self, syntax: &'a ast::TableWithJoins) -> Result<Plan> {
+    pub fn joins(&mut self, syntax: &'a ast::TableWithJoins) -> Result<Plan> {
         let mut left = self.side(|binder| binder.table_item(&syntax.relation))?;
         for ast::Join { relation, global, join_operator } in &syntax.joins {
             let (kind, constraint) = match join_operator {
@@ -58,6 +58,24 @@ impl<'a> Binder<'a> {
             left = self.join(kind, left, right, constraint).map_err(|error| error.at(at))?;
         }
         Ok(left.plan)
+    }
+
+    /// Joins what two functions bind. `keeps` tells for each side whether its rows stay when they have no partner.
+    pub fn join_on(
+        &mut self,
+        left: impl FnOnce(&mut Self) -> Result<Plan>,
+        right: impl FnOnce(&mut Self) -> Result<Plan>,
+        keeps: [bool; 2],
+        on: &'a JoinConstraint,
+    ) -> Result<Plan> {
+        let kind = match keeps {
+            [false, false] => Kind::Inner,
+            [true, false] => Kind::Left,
+            [false, true] => Kind::Right,
+            [true, true] => Kind::Full,
+        };
+        let (left, right) = (self.side(left)?, self.side(right)?);
+        Ok(self.join(kind, left, right, on)?.plan)
     }
 
     fn side(&mut self, bind: impl FnOnce(&mut Self) -> Result<Plan>) -> Result<Side> {

@@ -5,7 +5,9 @@ mod group;
 mod grouping_sets;
 mod join;
 mod limit;
+mod locking;
 mod order;
+mod past;
 mod select;
 mod set_operation;
 mod values;
@@ -15,6 +17,7 @@ use fulmar_functions::{Expr, Slot};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::{self, SetExpr};
 
+pub use self::past::{PastRead, version_named};
 pub(crate) use self::values::width_of;
 pub(crate) use self::with::Cte;
 use crate::binder::Binder;
@@ -38,6 +41,7 @@ struct Tail<'a> {
     order: &'a [ast::OrderByExpr],
     offset: Option<&'a ast::Expr>,
     count: Option<Count<'a>>,
+    locks: &'a [ast::LockClause],
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +68,7 @@ impl<'a> Tail<'a> {
             return Err(foreign_syntax("this clause"));
         };
         let order = match order_by {
-            _ if !locks.is_empty() || !pipe_operators.is_empty() => return Err(Error::unsupported("this clause")),
+            _ if !pipe_operators.is_empty() => return Err(Error::unsupported("this clause")),
             None => &[][..],
             Some(ast::OrderBy { kind: ast::OrderByKind::Expressions(keys), interpolate: None }) => keys,
             Some(_) => return Err(foreign_syntax("this form of ORDER BY")),
@@ -76,7 +80,7 @@ impl<'a> Tail<'a> {
             }
             Some(_) => return Err(foreign_syntax("this form of LIMIT")),
         };
-        let limit = Self { order, offset, count: limit.map(Count::Limit) };
+        let limit = Self { order, offset, count: limit.map(Count::Limit), locks };
         limit.merge(Self { count: fetch.as_ref().map(Count::Fetch), ..Self::default() })
     }
 
@@ -88,15 +92,18 @@ impl<'a> Tail<'a> {
             "OFFSET"
         } else if self.count.is_some() && outer.count.is_some() {
             "LIMIT"
+        } else if !self.locks.is_empty() && !outer.locks.is_empty() {
+            return Err(Error::unsupported("a locking clause both inside and outside parentheses"));
         } else {
+            let locks = if self.locks.is_empty() { outer.locks } else { self.locks };
             let order = if self.order.is_empty() { outer.order } else { self.order };
-            return Ok(Self { order, offset: self.offset.or(outer.offset), count: self.count.or(outer.count) });
+            return Ok(Self { order, offset: self.offset.or(outer.offset), count: self.count.or(outer.count), locks });
         };
         Err(Error::new(SqlState::SyntaxError, format!("multiple {repeated} clauses not allowed")))
     }
 
     fn is_empty(&self) -> bool {
-        self.order.is_empty() && self.offset.is_none() && self.count.is_none()
+        self.order.is_empty() && self.offset.is_none() && self.count.is_none() && self.locks.is_empty()
     }
 }
 
@@ -142,13 +149,14 @@ impl<'a> Binder<'a> {
             return Err(limits::too_complex(format!("It nests more than {} queries.", limits::QUERY_DEPTH)));
         }
         let tail = Tail::of(syntax)?.merge(outer)?;
-        let outer_ctes = self.ctes.len();
+        let scope = self.open_with();
         if let Some(with) = &syntax.with {
-            self.define_ctes(with)?;
+            self.declare_ctes(with.cte_tables.iter().map(|cte| &cte.alias), with.recursive)?;
+            with.cte_tables.iter().try_for_each(|cte| self.define_cte(cte))?;
         }
-        let relation = self.body(&syntax.body, tail)?;
-        let plan = with::place_ctes(relation.plan, self.ctes.split_off(outer_ctes))?;
-        Ok(Relation { plan: walk::shallow(plan)?, ..relation })
+        let mut relation = self.body(&syntax.body, tail)?;
+        self.close_with(scope, &mut relation.plan)?;
+        Ok(Relation { plan: walk::shallow(relation.plan)?, ..relation })
     }
 
     fn body(&mut self, body: &'a SetExpr, tail: Tail<'a>) -> Result<Relation> {
@@ -163,6 +171,7 @@ impl<'a> Binder<'a> {
             return Ok(relation);
         }
         let sorts_by_expressions = matches!(body, SetExpr::Values(_));
+        locking::refuse_locks(tail.locks, if sorts_by_expressions { "VALUES" } else { "UNION/INTERSECT/EXCEPT" })?;
         self.in_new_level(|binder| binder.select_all(relation, tail, sorts_by_expressions))
     }
 

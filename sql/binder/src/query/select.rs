@@ -42,6 +42,7 @@ impl<'a> Binder<'a> {
             return Err(limits::too_complex("It has too many columns in all."));
         }
         let mut plan = self.from(&select.from)?;
+        let locks = self.locked_scans(&mut plan, tail.locks)?;
         let targets = self.targets(&select.projection)?;
         if let Some(condition) = &select.selection {
             let predicate = self.in_clause(Clause::Where, |binder| binder.condition(condition, "WHERE"))?;
@@ -67,11 +68,20 @@ impl<'a> Binder<'a> {
         let mut outputs = self.in_clause(Clause::Output, |binder| binder.outputs(targets, tail.order, distinct))?;
         later.extend(series_last(self.take_steps()));
 
+        self.check_lockable(select, grouping.is_some(), tail.locks)?;
         let aggregates = select.having.is_some() || self.level.calls.aggregates > 0;
         if let Some(grouping) = grouping.or_else(|| aggregates.then(Default::default)) {
             plan = self.group(plan, grouping, &mut later, &mut outputs.values)?;
         }
-        self.arrange(walk::attach(plan, later)?, outputs, tail)
+        let relation = self.arrange(walk::attach(plan, later)?, outputs, tail)?;
+        self.stage_locks(relation, locks)
+    }
+
+    /// A select list over [`Plan::unit`], which stands for the rows of the items in scope.
+    pub fn select_list(&mut self, items: &'a [SelectItem]) -> Result<Relation> {
+        let outputs = self.outputs(self.targets(items)?, &[], Distinct::No)?;
+        let plan = walk::attach(Plan::unit(), self.take_steps())?;
+        self.arrange(plan, outputs, Tail::default())
     }
 
     /// Applies ORDER BY and LIMIT to a VALUES list or a set operation.

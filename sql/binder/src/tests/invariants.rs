@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use fulmar_functions::{Expr, ExprKind, Slot};
 use fulmar_types::Type;
 
-use crate::{JoinKind, Plan, Query};
+use crate::{Change, JoinKind, Plan, Query, Staged};
 
 type Slots = HashMap<Slot, Type>;
 
@@ -22,6 +22,22 @@ pub(super) fn check(query: &mut Query) {
     assert!(checker.defined.iter().all(|slot| (slot.0 as usize) < query.slot_names.len()));
 }
 
+pub(super) fn check_stages(staged: &mut Staged) {
+    staged.result.iter_mut().for_each(check);
+    for stage in &mut staged.stages {
+        check(&mut stage.query);
+        let Some(write) = stage.write() else { continue };
+        let mut update = write.change.conflict_update().map(|update| update.query.clone());
+        update.iter_mut().for_each(check);
+        if !matches!(write.change, Change::Delete | Change::DeleteKeys) {
+            for query in update.iter().chain([&stage.query]) {
+                let new_row = query.columns.iter().take(write.table.columns.len()).map(|column| column.ty);
+                assert!(new_row.eq(write.table.columns.iter().map(|column| column.ty)));
+            }
+        }
+    }
+}
+
 fn with(outer: &Slots, more: &Slots) -> Slots {
     outer.iter().chain(more).map(|(&slot, &ty)| (slot, ty)).collect()
 }
@@ -33,7 +49,7 @@ impl Checker {
         let visible = with(outer, &input);
         plan.exprs_mut().into_iter().for_each(|expr| expr.walk(&mut |part| check_expr(part, &visible)));
         let new: Vec<_> = match &*plan {
-            Plan::Scan { table, columns } => columns.iter().map(|&(slot, at)| (slot, table.columns[at].ty)).collect(),
+            Plan::Scan { table, columns } => columns.iter().map(|&(slot, at)| (slot, table.type_at(at))).collect(),
             Plan::Values { columns, rows } => {
                 assert!(
                     rows.iter().all(|row| row.iter().map(|value| value.ty).eq(columns.iter().map(|column| column.1)))

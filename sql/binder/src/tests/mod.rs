@@ -1,18 +1,22 @@
 //! Every statement that a test binds also has its plan's invariants checked.
 
+mod define;
 mod describe;
 mod invariants;
 mod limits;
+mod plain_rows;
 mod plans;
 mod statements;
 mod syntax;
+mod writes;
 
+use std::ops::RangeFrom;
 use std::sync::{Arc, LazyLock};
 
-use fulmar_state::{Catalog, DATABASE_NAME, DEFAULT_SCHEMA, Table, TableId};
+use fulmar_state::{Catalog, DATABASE_NAME, Definitions, TableId};
 use fulmar_types::{Result, Style, Type};
 
-use crate::{Bound, Query, Settings, Statement, bind, parse};
+use crate::{Bound, Changes, Parsed, Query, Settings, Statement, bind, define, parse};
 
 const TABLES: &str = "
     CREATE TABLE t (b bool, h int2, i int4, l int8, r float4, f float8, n numeric(10, 2), s text, v varchar(5),
@@ -22,26 +26,28 @@ const TABLES: &str = "
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let empty = Catalog::new();
-    let schema = empty.schema_named(DEFAULT_SCHEMA).unwrap().id;
-    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: false };
-    let tables = parse(TABLES).unwrap().into_iter().zip(empty.next_oid()..).map(|(parsed, oid)| {
-        let bound = bind(&parsed, &empty, &[], &settings).unwrap();
-        let Statement::CreateTable { definition, .. } = bound.statement else { panic!("{parsed:?}") };
-        Arc::new(Table::new(TableId(oid), schema, definition))
-    });
-    empty.staged(&[], &tables.collect::<Vec<_>>(), 1)
+    let mut oids = empty.next_oid()..;
+    let tables = parse(TABLES).unwrap().into_iter().map(|parsed| define_in(&empty, &parsed, &mut oids).unwrap().created);
+    empty.staged(&Definitions { created: tables.flatten().map(Arc::new).collect(), ..Definitions::default() }, 1)
 });
+
+fn define_in(catalog: &Catalog, parsed: &Parsed, oids: &mut RangeFrom<u32>) -> Result<Changes> {
+    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: false };
+    define(parsed, catalog, &settings, &mut || Ok(TableId(oids.next().unwrap())))
+}
+
+fn changes(sql: &str) -> Result<Changes> {
+    define_in(&CATALOG, &parse(sql)?[0], &mut (20_000..))
+}
 
 fn bind_with(sql: &str, declared: &[Option<Type>]) -> Result<Bound> {
     let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: true };
     let mut bound = bind(parse(sql)?.last().unwrap(), &CATALOG, declared, &settings)?;
     match &mut bound.statement {
         Statement::Query(query) | Statement::CopyTo { source: query, .. } => invariants::check(query),
-        Statement::Insert { table, source } => {
-            invariants::check(source);
-            assert!(source.columns.iter().map(|column| column.ty).eq(table.columns.iter().map(|column| column.ty)));
-        }
+        Statement::Staged(staged) | Statement::CopyStagedTo { source: staged, .. } => invariants::check_stages(staged),
         Statement::CreateTableAs { source: Some(query), .. } => invariants::check(query),
+        Statement::Define { .. } => drop(changes(sql)?),
         _ => {}
     }
     Ok(bound)
@@ -53,7 +59,8 @@ fn statement(sql: &str) -> Statement {
 
 fn query(sql: &str) -> Query {
     match statement(sql) {
-        Statement::Query(query) | Statement::Insert { source: query, .. } => query,
+        Statement::Query(query) => query,
+        Statement::Staged(mut staged) => staged.stages.swap_remove(0).query,
         other => panic!("{other:?}"),
     }
 }
