@@ -7,19 +7,23 @@
 //! | `settings` | SET and SHOW |
 //! | `plan`, `plan_cache` | a bound statement, and its reuse until the schema changes |
 //! | `statement` | runs each kind of statement |
+//! | `sequences` | the counters behind `nextval`, and the marks that make them durable |
 //! | `portal`, `rows` | a statement with its parameters, and the rows that it has yet to give |
+//! | `block` | rows on their way through a write |
 //! | `interrupt`, `workers` | stopping a statement, and the threads for its slow parts |
 //!
 //! A session's futures run on a thread that other sessions share, so each does little between waits. A lookup or a
 //! cheap constant never waits at all; everything else is handed to the workers or the executor. Any future may be
 //! dropped, after which the caller must call [`Session::fail`] or drop the session.
 
+mod block;
 mod engine;
 mod interrupt;
 mod plan;
 mod plan_cache;
 mod portal;
 mod rows;
+mod sequences;
 mod session;
 mod settings;
 mod statement;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use fulmar_binder::{Bound, Parsed, Query, SessionCommand, Settings, Statement, bind};
+use fulmar_binder::{Bound, OutputColumn, Parsed, Query, SessionCommand, Settings, Staged, Statement, bind};
 use fulmar_lookup::{Lookup, recognize};
 use fulmar_state::Catalog;
 use fulmar_types::{Result, Type};
 
 use crate::settings::spelling;
-use crate::statement::{Constants, is_cheap_lookup};
+use crate::statement::{Constants, Route, is_cheap_lookup};
 use crate::workers::Bulky;
 
 /// A column of a result.
@@ -35,24 +35,33 @@ pub struct Plan {
     pub bound: Bulky<Bound>,
     /// Absent if the statement yields no rows.
     pub fields: Option<Vec<Field>>,
-    /// For [`Self::query`].
-    pub shortcut: Option<Shortcut>,
+    /// For each [`Self::query`].
+    pub shortcuts: Vec<Option<Shortcut>>,
+    /// The same, if the statement has stages.
+    pub routes: Vec<Route>,
     pub schema_epoch: u64,
 }
 
 impl Plan {
     pub fn new(source: Source, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Self> {
         let bound = Bulky::new(bind(&source, catalog, declared, settings)?, source.text().len());
-        let shortcut = query_of(&bound.statement).and_then(|query| {
+        let shortcuts = (0..).map_while(|index| query_of(&bound.statement, index)).map(|query| {
             let as_lookup = |lookup| Shortcut::Lookup { lookup: Box::new(lookup), is_cheap: is_cheap_lookup(query) };
             Constants::recognize(query).map(Shortcut::Constants).or_else(|| recognize(query).map(as_lookup))
         });
-        Ok(Self { source, fields: fields_of(&bound.statement), bound, shortcut, schema_epoch: catalog.schema_epoch() })
+        let (shortcuts, routes) =
+            (shortcuts.collect(), staged_of(&bound.statement).map_or_else(Vec::new, Route::all_of));
+        let (fields, schema_epoch) = (fields_of(&bound.statement), catalog.schema_epoch());
+        Ok(Self { source, fields, bound, shortcuts, routes, schema_epoch })
     }
 
-    /// The query whose rows the statement sends, stores or explains.
-    pub fn query(&self) -> Option<&Query> {
-        query_of(&self.bound.statement)
+    /// One of the queries whose rows the statement sends, stores or explains. Only one with stages has several.
+    pub fn query(&self, index: usize) -> Option<&Query> {
+        query_of(&self.bound.statement, index)
+    }
+
+    pub fn staged(&self) -> Option<&Staged> {
+        staged_of(&self.bound.statement)
     }
 
     /// Whether a client that was told of `other`'s result can read this one's.
@@ -64,27 +73,34 @@ impl Plan {
     }
 }
 
-fn query_of(statement: &Statement) -> Option<&Query> {
+fn query_of(statement: &Statement, index: usize) -> Option<&Query> {
+    match (statement, index) {
+        (Statement::Query(source) | Statement::CopyTo { source, .. }, 0) => Some(source),
+        (Statement::CreateTableAs { source, .. }, 0) => source.as_ref(),
+        (Statement::Explain { statement, .. }, _) => query_of(statement, index),
+        _ => staged_of(statement)?.query(index),
+    }
+}
+
+fn staged_of(statement: &Statement) -> Option<&Staged> {
     match statement {
-        Statement::Query(source) | Statement::Insert { source, .. } | Statement::CopyTo { source, .. } => Some(source),
-        Statement::CreateTableAs { source, .. } => source.as_ref(),
-        Statement::Explain { statement, .. } => query_of(statement),
+        Statement::Staged(staged) | Statement::CopyStagedTo { source: staged, .. } => Some(staged),
+        Statement::Explain { statement, .. } => staged_of(statement),
         _ => None,
     }
 }
 
 fn fields_of(statement: &Statement) -> Option<Vec<Field>> {
     let text = |name: &str| Field { name: name.to_owned(), ty: Type::Text, modifier: -1, origin: None };
+    let field = |column: &OutputColumn| Field {
+        name: column.name.clone(),
+        ty: column.ty,
+        modifier: column.modifier,
+        origin: column.origin,
+    };
     match statement {
-        Statement::Query(query) => {
-            let field = |column: &fulmar_binder::OutputColumn| Field {
-                name: column.name.clone(),
-                ty: column.ty,
-                modifier: column.modifier,
-                origin: column.origin,
-            };
-            Some(query.columns.iter().map(field).collect())
-        }
+        Statement::Query(query) => Some(query.columns.iter().map(field).collect()),
+        Statement::Staged(staged) => Some(staged.result.as_ref()?.columns.iter().map(field).collect()),
         Statement::Explain { .. } => Some(vec![text("QUERY PLAN")]),
         Statement::Session(SessionCommand::Show(Some(name))) => Some(vec![text(spelling(name))]),
         Statement::Session(SessionCommand::Show(None)) => Some(["name", "setting", "description"].map(text).into()),

@@ -7,6 +7,7 @@ use fulmar_tables::View;
 use fulmar_types::{Type, Value};
 
 use crate::plan::Plan;
+use crate::statement::command_tag;
 use crate::{Field, Rows, Tag};
 
 /// The protocol's format codes.
@@ -55,6 +56,9 @@ impl Prepared {
         match self.plan.as_ref().map(|plan| &plan.bound.statement) {
             Some(Statement::Explain { .. }) => Tag::plain("EXPLAIN"),
             Some(Statement::Session(_)) => Tag::plain("SHOW"),
+            Some(Statement::Staged(staged)) => {
+                Tag::counting(staged.own_write().map_or("SELECT", |write| command_tag(&write.change)), rows)
+            }
             _ => Tag::counting("SELECT", rows),
         }
     }

@@ -1,5 +1,7 @@
 //! The rows that a statement has yet to give.
 
+use std::mem;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -7,7 +9,9 @@ use arrow_schema::{Field, Fields, Schema};
 use fulmar_exec::Batches;
 use fulmar_types::{Result, Type, Value, array_of};
 use futures::StreamExt;
+use futures::stream;
 
+use crate::block::Block;
 use crate::interrupt::StopOnDrop;
 use crate::statement::are_small;
 
@@ -29,7 +33,7 @@ enum Supply {
 }
 
 struct Stream {
-    batches: Batches,
+    batches: Pin<Box<dyn futures::Stream<Item = Result<RecordBatch>> + Send + Sync>>,
     /// What a row limit left of the last batch.
     rest: Option<RecordBatch>,
     _stop: StopOnDrop,
@@ -56,12 +60,48 @@ impl Rows {
     }
 
     pub(crate) fn stream(batches: Batches, stop: StopOnDrop) -> Self {
-        Self(Supply::Stream(Box::new(Stream { batches, rest: None, _stop: stop })))
+        Self(Supply::Stream(Box::new(Stream { batches: Box::pin(batches), rest: None, _stop: stop })))
+    }
+
+    /// `types` are the columns'.
+    pub(crate) fn of_blocks(mut blocks: Vec<Block>, types: impl Iterator<Item = Type> + Clone) -> Result<Self> {
+        if let [Block::Rows(rows)] = &mut blocks[..] {
+            let count = rows.len();
+            return Ok(Self::values(rows.drain(..).flatten().collect(), count));
+        }
+        if blocks.is_empty() {
+            return Ok(Self::values(Vec::new(), 0));
+        }
+        let batches = blocks.iter().map(|block| block.to_batch(types.clone())).collect::<Result<Vec<_>>>()?;
+        let batches = Box::pin(stream::iter(batches).map(Ok));
+        Ok(Self(Supply::Stream(Box::new(Stream { batches, rest: None, _stop: StopOnDrop::default() }))))
+    }
+
+    pub(crate) fn is_few(cells: usize) -> bool {
+        cells <= 256
     }
 
     /// Whether the rows are all at hand, and few enough to store without holding up other connections.
     pub(crate) fn are_few(&self) -> bool {
-        matches!(&self.0, Supply::Values { cells, .. } if cells.len() <= 256 && are_small(cells))
+        matches!(&self.0, Supply::Values { cells, .. } if Self::is_few(cells.len()) && are_small(cells))
+    }
+
+    /// As many rows as are at hand, for rows of which none has been fetched by [`Self::next`].
+    pub(crate) async fn next_block(&mut self) -> Result<Option<Block>> {
+        if let Supply::Stream(stream) = &mut self.0 {
+            return Ok(stream.next(usize::MAX).await?.map(Block::from));
+        }
+        let Supply::Values { cells, rows: rows @ 1.., .. } = mem::take(&mut self.0) else { return Ok(None) };
+        let (width, mut cells) = (cells.len() / rows, cells.into_iter());
+        Ok(Some(Block::Rows((0..rows).map(|_| cells.by_ref().take(width).collect()).collect())))
+    }
+
+    pub(crate) async fn into_blocks(mut self) -> Result<Vec<Block>> {
+        let mut blocks = Vec::new();
+        while let Some(block) = self.next_block().await? {
+            blocks.push(block);
+        }
+        Ok(blocks)
     }
 
     /// Up to `limit` rows, which is at least one.

@@ -6,24 +6,38 @@
 //! | --- | --- |
 //! | `database`, `options` | opening and closing a data folder; the sizes that steer everything else |
 //! | `transaction` | uncommitted changes, and their one entry in the log |
+//! | `lock` | locks on tables, rows, keys and batch ids |
 //! | `write` | a statement's rows: constraints, chunks, sorting, encoding |
 //! | `read` | views, scans, key seeks and statistics |
-//! | `files` | the object store, the cache, and deleting what no view can reach |
-//! | `compact` | flushing fresh rows and merging files |
+//! | `aggregate` | merging the facts of aggregate tables |
+//! | `files` | the folder of files, the cache, and deleting what no view can reach |
+//! | `check` | verifying a stopped server's folder |
+//! | `compact` | flushing fresh rows, merging files and expiring history |
+//! | `rewrite` | copying a table into a new definition while it is written |
 
+mod aggregate;
 mod batch;
+mod check;
 mod compact;
 mod database;
 mod files;
+mod lock;
 mod options;
 mod read;
+mod rewrite;
 #[cfg(test)]
 mod tests;
 mod transaction;
 mod write;
 
+pub use aggregate::{Merged, MergedRows, MergedScan, Overflow, Overlaps};
+pub use check::{CheckReport, check};
+pub use compact::{Chore, Planned};
 pub use database::Database;
+pub use files::DeadPositions;
+pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
-pub use read::{Hit, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
-pub use transaction::Transaction;
-pub use write::{TableWriter, check_not_null};
+pub use read::{Attached, Hit, LiveRows, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
+pub use rewrite::Transform;
+pub use transaction::{Savepoint, Transaction};
+pub use write::{TableWriter, check_row, failing_row};

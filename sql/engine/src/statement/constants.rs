@@ -82,8 +82,18 @@ impl Constants {
 /// `None` if [`Constants::recognize`] would not have recognised the query.
 pub fn evaluate(query: &Query, params: &[Value], context: &Context) -> Result<Option<Rows>> {
     let Some(pipeline) = Pipeline::of(&query.plan) else { return Ok(None) };
-    let mut slots = vec![Value::Null; query.slot_names.len()];
     let (mut cells, mut rows) = (Vec::with_capacity(pipeline.rows.len() * query.columns.len()), 0);
+    if pipeline.stages.is_empty() && query.columns.iter().map(|column| &column.slot).eq(&pipeline.slots) {
+        // The rows of an INSERT, whose values need not pass through slots.
+        for row in pipeline.rows {
+            context.check_cancelled()?;
+            for expr in row {
+                cells.push(eval_row(expr, &|_| Value::Null, params, context)?);
+            }
+        }
+        return Ok(Some(Rows::values(cells, pipeline.rows.len())));
+    }
+    let mut slots = vec![Value::Null; query.slot_names.len()];
     for row in pipeline.rows {
         context.check_cancelled()?;
         if pipeline.evaluate(row, &mut slots, params, context)? {

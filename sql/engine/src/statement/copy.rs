@@ -8,19 +8,20 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use fulmar_binder::{CopyOption, OptionValue, Query};
+use fulmar_binder::{CopyOption, OptionValue, Query, RowRules, Staged};
 use fulmar_formats::{Chunk, CopyColumn, CopyFormat, CopyOptions, CopyReader, CopyWriter, Direction, Splitter};
 use fulmar_functions::{Context, Expr, Program, eval_row, fold};
 use fulmar_state::Table;
-use fulmar_tables::check_not_null;
+use fulmar_tables::TableLock;
 use fulmar_types::{Error, Result, SqlState, Type, Value, canonical};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Run;
+use super::rules::Enforcer;
 use super::write::{Feed, Load};
+use crate::block::{Block, Inputs};
 use crate::interrupt::StopOnDrop;
-use crate::rows::batch_of;
 use crate::workers::Task;
 use crate::{Format, Rows, Session, Severity, Tag};
 
@@ -52,7 +53,8 @@ pub struct CopyOut {
 pub struct CopyIn {
     layout: CopyLayout,
     splitter: Splitter,
-    queue: Queue,
+    /// Absent if the data is to be dropped, because its batch is already committed.
+    queue: Option<Queue>,
     _stop: StopOnDrop,
 }
 
@@ -66,6 +68,8 @@ struct Queue {
     parser: Arc<Parser>,
     batches: mpsc::Sender<Task<RecordBatch>>,
     load: Load,
+    /// Closes when the latest chunk is parsed.
+    latest: Option<oneshot::Receiver<()>>,
 }
 
 /// The line of each row so far, for a duplicate key, which is found long after its chunk is gone.
@@ -105,10 +109,13 @@ impl Lines {
 struct Parser {
     reader: CopyReader,
     table: Arc<Table>,
+    rules: RowRules,
     /// For each of the table's columns.
     origins: Vec<Origin>,
     /// The position and default of each column of the stream, if the DEFAULT option is given.
     markers: Vec<(usize, Expr)>,
+    /// Whether a default is volatile. Chunks then take theirs in turn, so that serial numbers follow the lines.
+    draws_in_order: bool,
     context: Context,
     /// Kept only if the table has a key.
     lines: Option<Mutex<Lines>>,
@@ -120,11 +127,15 @@ enum Origin {
 }
 
 impl Parser {
-    fn parse(&self, chunk: &Chunk) -> Result<RecordBatch> {
+    fn parse(&self, chunk: &Chunk, mut previous: Option<oneshot::Receiver<()>>) -> Result<RecordBatch> {
+        let mut await_turn = || previous.take().filter(|_| self.draws_in_order).map(oneshot::Receiver::blocking_recv);
+        if !self.markers.is_empty() {
+            await_turn();
+        }
         let marker = |index: usize| {
             let (position, default) = &self.markers[index];
             let column = &self.table.columns[*position];
-            if column.default.is_none() {
+            if column.default.is_none() && column.identity.is_none() {
                 let error = Error::new(SqlState::BadCopyFileFormat, "unexpected default marker in COPY data");
                 return Err(error.detail(format!("Column \"{}\" has no default value.", column.name)));
             }
@@ -136,16 +147,18 @@ impl Parser {
             let unpaired = &mut lines.lock().unpaired_from;
             *unpaired = chunk.lines().take(1).chain(*unpaired).min();
         }
+        await_turn();
         let array = |(origin, column): (&Origin, &fulmar_state::Column)| match origin {
             Origin::Stream(index) => Ok(parsed.column(*index).clone()),
             Origin::Default(program) => canonical(&program.eval(&[], rows, &self.context)?, column.ty),
         };
-        let arrays = self.origins.iter().zip(&self.table.columns).map(array).collect::<Result<Vec<_>>>()?;
-        let batch = batch_of(arrays, rows)?;
-        // The table's writer checks this too, but cannot name the line.
-        check_not_null(&self.table, &batch, &self.context.style)
-            .map_err(|(row, error)| self.reader.locate(chunk, row, error))?;
-        Ok(batch)
+        let columns = self.origins.iter().zip(&self.table.columns).map(array).collect::<Result<Vec<_>>>()?;
+        let (mut block, types) = (Block::Arrays { columns, rows }, self.table.columns.iter().map(|column| column.ty));
+        let inputs = Inputs { params: &[], context: &self.context };
+        let enforced =
+            Enforcer { table: &self.table, rules: &self.rules, inputs }.enforce(&mut block, types.clone(), |_| true);
+        enforced.map_err(|(row, error)| self.reader.locate(chunk, row, error))?;
+        block.to_batch(types)
     }
 
     fn locate(&self, row: u64, error: Error) -> Error {
@@ -157,14 +170,15 @@ impl Parser {
 }
 
 impl Session {
-    pub(super) fn copy_from(
+    pub(super) async fn copy_from(
         &mut self,
         table: &Arc<Table>,
         positions: &[usize],
         defaults: &[(usize, Expr)],
+        rules: &RowRules,
         options: &[CopyOption],
     ) -> Result<CopyIn> {
-        self.check_writable("COPY FROM")?;
+        let may_write = self.begin_write("COPY FROM").await?;
         let options = check_options(Direction::From, options)?;
         let layout = CopyLayout::new(&options, positions.len());
         let (context, stop) = self.detached_context();
@@ -183,31 +197,39 @@ impl Session {
         let columns = columns.map(|column| CopyColumn { name: column.name.clone(), ty: column.ty }).collect();
         let reader = CopyReader::new(&table.name, columns, options, context.style.clone())?;
         let splitter = reader.splitter();
-        let lines = table.primary_key.is_some().then(Mutex::default);
-        let parser = Arc::new(Parser { reader, table: table.clone(), origins, markers, context, lines });
+        if !may_write {
+            return Ok(CopyIn { layout, splitter, queue: None, _stop: stop });
+        }
+        self.lock_table_for_rows(table, TableLock::RowExclusive).await?;
+        let lines = (!table.keys.is_empty()).then(Mutex::default);
+        let (rules, draws_in_order) = (rules.clone(), defaults.iter().any(|(_, default)| default.is_volatile()));
+        let parser = Parser { reader, table: table.clone(), rules, origins, markers, draws_in_order, context, lines };
+        let parser = Arc::new(parser);
         let (mut writer, locator) = (self.writer(table)?, parser.clone());
         writer.locate_duplicates(move |row, error| locator.locate(row, error));
 
         let (batches, receiver) = mpsc::channel(self.engine.workers.cores + 1);
         let load = self.start_load(writer, Feed::Parsed(receiver));
-        Ok(CopyIn { layout, splitter, queue: Queue { parser, batches, load }, _stop: stop })
+        Ok(CopyIn { layout, splitter, queue: Some(Queue { parser, batches, load, latest: None }), _stop: stop })
     }
 
     /// Takes the next bytes of the stream, cut anywhere.
     pub async fn copy_data(&self, copy: &mut CopyIn, bytes: &[u8]) -> Result<()> {
+        let Some(queue) = &mut copy.queue else { return Ok(()) };
         match copy.splitter.push(bytes) {
             Ok(chunks) => {
                 for chunk in chunks {
-                    self.enqueue(&mut copy.queue, Ok(chunk)).await?;
+                    self.enqueue(queue, Ok(chunk)).await?;
                 }
                 Ok(())
             }
-            Err(error) => self.enqueue(&mut copy.queue, Err(error)).await,
+            Err(error) => self.enqueue(queue, Err(error)).await,
         }
     }
 
     pub async fn copy_done(&mut self, copy: CopyIn) -> Result<Tag> {
-        let CopyIn { splitter, mut queue, _stop, .. } = copy;
+        let CopyIn { splitter, queue, _stop, .. } = copy;
+        let Some(mut queue) = queue else { return Ok(Tag::counting("COPY", 0)) };
         if let Some(last) = splitter.finish().transpose() {
             self.enqueue(&mut queue, last).await?;
         }
@@ -227,7 +249,12 @@ impl Session {
         let send = async {
             let (parser, is_sound) = (queue.parser.clone(), chunk.is_ok());
             if let Ok(place) = queue.batches.reserve().await {
-                place.send(self.engine.workers.compute(move || parser.parse(&chunk?)));
+                let (parsing, parsed) = oneshot::channel();
+                let previous = queue.latest.replace(parsed);
+                place.send(self.engine.workers.compute(move || {
+                    let _closes_when_done = parsing;
+                    parser.parse(&chunk?, previous)
+                }));
                 if is_sound {
                     return Ok(());
                 }
@@ -239,12 +266,29 @@ impl Session {
     }
 
     pub(super) async fn copy_to(&self, source: &Query, options: &[CopyOption], run: Run<'_>) -> Result<CopyOut> {
+        let copy = self.copy_out(source, options)?;
+        Ok(CopyOut { rows: self.query(run).await?, ..copy })
+    }
+
+    pub(super) async fn copy_staged_to(
+        &mut self,
+        source: &Staged,
+        options: &[CopyOption],
+        run: Run<'_>,
+    ) -> Result<CopyOut> {
+        let result = source.result.as_ref().ok_or_else(|| Error::internal("COPY has no rows to send"))?;
+        let copy = self.copy_out(result, options)?;
+        Ok(CopyOut { rows: self.returned_rows(source, run).await?, ..copy })
+    }
+
+    /// With no rows yet.
+    fn copy_out(&self, source: &Query, options: &[CopyOption]) -> Result<CopyOut> {
         let options = check_options(Direction::To, options)?;
         let layout = CopyLayout::new(&options, source.columns.len());
         let columns = source.columns.iter().map(|column| CopyColumn { name: column.name.clone(), ty: column.ty });
         let writer = CopyWriter::new(columns.collect(), options, self.context.style.clone())?;
         let types = source.columns.iter().map(|column| column.ty).collect();
-        Ok(CopyOut { layout, types, writer, rows: self.query(run).await? })
+        Ok(CopyOut { layout, types, writer, rows: Rows::default() })
     }
 }
 

@@ -40,8 +40,12 @@ pub fn of_constant(expr: &Expr) -> usize {
     let mut cost = 0;
     expr.walk(&mut |node| {
         cost += match &node.kind {
-            ExprKind::Call(function, args) if !args.is_empty() => {
-                if is_fixed(node, args) && function.volatility != Volatility::Volatile { 1 } else { INLINE_NODES + 1 }
+            ExprKind::Call(_, args) if !args.is_empty() => {
+                if is_fixed(node, args) && !may_wait(node) {
+                    1
+                } else {
+                    INLINE_NODES + 1
+                }
             }
             _ => 1,
         }
@@ -68,6 +72,16 @@ pub fn is_cheap_lookup(query: &Query) -> bool {
         }
         plan = input;
     }
+}
+
+/// Whether evaluating it for a few small rows is sure to be short.
+pub fn is_cheap(expr: &Expr) -> bool {
+    !expr.contains(&|part| amplifies(part) || may_wait(part))
+}
+
+fn may_wait(expr: &Expr) -> bool {
+    let ExprKind::Call(function, args) = &expr.kind else { return false };
+    function.volatility == Volatility::Volatile && !args.is_empty() && function.name != "nextval"
 }
 
 fn amplifies(expr: &Expr) -> bool {

@@ -3,21 +3,26 @@
 mod constants;
 mod copy;
 mod cost;
+mod define;
+mod execute;
 mod explain;
+mod modify;
 mod query;
+mod rules;
 mod write;
 
 use std::sync::Arc;
 
 use fulmar_binder::Statement;
 use fulmar_tables::View;
-use fulmar_types::{Error, Result, SqlState, Value};
+use fulmar_types::{Result, Value};
 
 use crate::plan::Plan;
-use crate::{Portal, Rows, Session, Severity};
+use crate::{Rows, Session};
 pub use constants::Constants;
 pub use copy::{CopyIn, CopyLayout, CopyOut};
 pub use cost::{are_small, is_cheap_lookup};
+pub use modify::{Route, command_tag};
 
 /// The words that report a statement's success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,52 +72,6 @@ struct Run<'a> {
 }
 
 impl Session {
-    /// Starts the portal's statement, or resumes one that a row limit stopped.
-    pub async fn execute(&mut self, portal: &mut Portal) -> Result<Response> {
-        let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
-        self.ensure_transaction();
-        self.restart_timer();
-        if portal.started {
-            let finished = || format!("portal \"{}\" cannot be run", portal.name);
-            return match plan.fields {
-                Some(_) => Ok(Response::Rows),
-                None => Err(Error::new(SqlState::ObjectNotInPrerequisiteState, finished())),
-            };
-        }
-        portal.started = true;
-
-        let view = match portal.view.take() {
-            Some(view) => view,
-            None => self.view_for(&plan.source)?,
-        };
-        let rebound;
-        let plan = if plan.schema_epoch == view.catalog().schema_epoch() {
-            plan
-        } else {
-            rebound = Box::pin(self.rebind(plan, &view)).await?;
-            &rebound
-        };
-        self.context.version = view.catalog().version();
-        for notice in &plan.bound.notices {
-            self.notify(Severity::Notice, notice.clone());
-        }
-
-        let params = &portal.parameters;
-        let outcome = match &plan.bound.statement {
-            Statement::Query(_) => Outcome::Rows(self.query(Run { plan, params, view: &view }).await?),
-            // Boxed, or every query would move a future as large as the largest statement's.
-            _ => Box::pin(self.run_statement(plan, params, view)).await?,
-        };
-        self.count_statement();
-        Ok(match outcome {
-            Outcome::Rows(rows) => {
-                portal.rows = rows;
-                Response::Rows
-            }
-            Outcome::Other(response) => response,
-        })
-    }
-
     async fn run_statement(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, view: View) -> Result<Outcome> {
         // A small write never waits, so this is where a long run of them notices a cancel request.
         if plan.source.session_command().is_none() {
@@ -122,42 +81,34 @@ impl Session {
         Ok(match &plan.bound.statement {
             Statement::Query(_) => Outcome::Rows(self.query(run).await?),
             Statement::Session(command) => self.run_command(command).await?,
-            Statement::Explain { statement, analyze } => Outcome::Rows(self.explain(statement, *analyze, run).await?),
-            Statement::CopyFrom { table, columns, defaults, options } => {
-                Outcome::Other(Response::CopyIn(Box::new(self.copy_from(table, columns, defaults, options)?)))
+            Statement::Explain { statement, analyze } => {
+                Outcome::Rows(Box::pin(self.explain(statement, *analyze, run)).await?)
+            }
+            Statement::CopyFrom { table, columns, defaults, rules, options } => {
+                let copy = Box::pin(self.copy_from(table, columns, defaults, rules, options)).await?;
+                Outcome::Other(Response::CopyIn(Box::new(copy)))
             }
             Statement::CopyTo { source, options } => {
                 Outcome::Other(Response::CopyOut(Box::new(self.copy_to(source, options, run).await?)))
             }
-            Statement::Insert { table, .. } => {
-                self.check_writable("INSERT")?;
-                let rows = self.query(run).await?;
-                Tag::counting("INSERT 0", self.store(table, rows).await?).into()
+            Statement::CopyStagedTo { source, options } => {
+                Outcome::Other(Response::CopyOut(Box::new(Box::pin(self.copy_staged_to(source, options, run)).await?)))
             }
-            Statement::CreateTable { definition, if_not_exists } => {
-                self.check_writable("CREATE TABLE")?;
-                self.create_table(definition, *if_not_exists)?;
-                Tag::plain("CREATE TABLE").into()
+            Statement::Staged(staged) => self.modify(staged, run).await?,
+            Statement::Define { tag } => {
+                // A rewrite would keep the files that it replaces.
+                drop(view);
+                self.define(&plan.source, tag).await?;
+                Tag::plain(tag).into()
             }
             Statement::CreateTableAs { definition, if_not_exists, source } => {
-                self.check_writable("CREATE TABLE AS")?;
-                match self.create_table(definition, *if_not_exists)?.filter(|_| source.is_some()) {
+                match self.create_table(definition, *if_not_exists).await?.filter(|_| source.is_some()) {
                     Some(table) => {
                         let rows = self.query(run).await?;
                         Tag::counting("SELECT", self.store(&table, rows).await?).into()
                     }
                     None => Tag::plain("CREATE TABLE AS").into(),
                 }
-            }
-            Statement::DropTable { tables } => {
-                self.check_writable("DROP TABLE")?;
-                tables.iter().try_for_each(|table| self.storage().drop_table(table.id))?;
-                Tag::plain("DROP TABLE").into()
-            }
-            Statement::Truncate { tables } => {
-                self.check_writable("TRUNCATE TABLE")?;
-                tables.iter().try_for_each(|table| self.storage().truncate(table.id))?;
-                Tag::plain("TRUNCATE TABLE").into()
             }
             Statement::Vacuum { tables } => {
                 // It would keep the files that are replaced from being deleted.

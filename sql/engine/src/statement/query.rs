@@ -16,50 +16,60 @@ use crate::{Rows, Session};
 
 impl Session {
     pub(super) async fn query(&self, run: Run<'_>) -> Result<Rows> {
-        if let Some(rows) = self.take_shortcut(run).await? {
+        self.nth_query(run, 0).await
+    }
+
+    /// `index` is as for [`Plan::query`], here and below.
+    pub(super) async fn nth_query(&self, run: Run<'_>, index: usize) -> Result<Rows> {
+        if let Some(rows) = self.take_shortcut(run, index).await? {
             return Ok(rows);
         }
-        let (_, rows) = Box::pin(self.plan_execution(run, true)).await?;
+        let (_, rows) = Box::pin(self.plan_execution(run, index, true)).await?;
         Ok(rows.unwrap_or_default())
     }
 
-    pub(super) fn shortcut<'a>(&self, plan: &'a Plan) -> Option<&'a Shortcut> {
-        plan.shortcut.as_ref().filter(|_| self.settings.values().fast_path)
+    pub(super) fn shortcut<'a>(&self, plan: &'a Plan, index: usize) -> Option<&'a Shortcut> {
+        plan.shortcuts.get(index)?.as_ref().filter(|_| self.settings.values().fast_path)
     }
 
     /// `None` if the query needs the executor.
-    pub(super) async fn take_shortcut(&self, run: Run<'_>) -> Result<Option<Rows>> {
-        match self.shortcut(run.plan) {
+    pub(super) async fn take_shortcut(&self, run: Run<'_>, index: usize) -> Result<Option<Rows>> {
+        match self.shortcut(run.plan, index) {
             None => Ok(None),
             Some(Shortcut::Lookup { lookup, is_cheap: true }) if are_small(run.params) => {
                 self.interrupts.guard(pin!(look_up(lookup, run, &self.context))).await
             }
             Some(Shortcut::Constants(constants)) if constants.is_cheap && are_small(run.params) => {
-                constants::evaluate(query_of(run.plan)?, run.params, &self.context)
+                constants::evaluate(query_of(run.plan, index)?, run.params, &self.context)
             }
-            Some(_) => Box::pin(self.take_shortcut_on_worker(run)).await,
+            Some(_) => Box::pin(self.take_shortcut_on_worker(run, index)).await,
         }
     }
 
-    async fn take_shortcut_on_worker(&self, run: Run<'_>) -> Result<Option<Rows>> {
+    async fn take_shortcut_on_worker(&self, run: Run<'_>, index: usize) -> Result<Option<Rows>> {
         let (context, _stop) = self.detached_context();
         let (plan, params, view) = (run.plan.clone(), run.params.clone(), run.view.clone());
-        let answer = move || match &plan.shortcut {
+        let answer = move || match &plan.shortcuts[index] {
             Some(Shortcut::Lookup { lookup, .. }) => {
                 Handle::current().block_on(look_up(lookup, Run { plan: &plan, params: &params, view: &view }, &context))
             }
-            _ => constants::evaluate(query_of(&plan)?, &params, &context),
+            _ => constants::evaluate(query_of(&plan, index)?, &params, &context),
         };
         self.interrupts.guard(self.engine.workers.compute(answer)).await
     }
 
     /// Plans the query for the executor on a worker, and starts it there if `start`.
-    pub(super) async fn plan_execution(&self, run: Run<'_>, start: bool) -> Result<(Execution, Option<Rows>)> {
+    pub(super) async fn plan_execution(
+        &self,
+        run: Run<'_>,
+        index: usize,
+        start: bool,
+    ) -> Result<(Execution, Option<Rows>)> {
         let (context, stop) = self.detached_context();
         let (engine, plan) = (self.engine.clone(), run.plan.clone());
         let (params, view) = (run.params.clone(), run.view.clone());
         let planning = self.engine.workers.compute(move || {
-            let execution = engine.executor.prepare(query_of(&plan)?, &params, context, view)?;
+            let execution = engine.executor.prepare(query_of(&plan, index)?, &params, context, view)?;
             Ok((start.then(|| execution.run()), execution))
         });
         let (batches, execution) = self.interrupts.guard(planning).await?;
@@ -69,7 +79,8 @@ impl Session {
     /// A context for work on other threads, which is cancelled when the guard is dropped.
     pub(super) fn detached_context(&self) -> (Context, StopOnDrop) {
         let stop = StopOnDrop::default();
-        (Context { cancelled: stop.flag(), ..self.context.clone() }, stop)
+        let fast_path = self.settings.values().fast_path;
+        (Context { cancelled: stop.flag(), fast_path, ..self.context.clone() }, stop)
     }
 }
 
@@ -83,6 +94,6 @@ async fn look_up(lookup: &Lookup, run: Run<'_>, context: &Context) -> Result<Opt
     Ok(rows.map(|rows| Rows::values(cells, rows as usize)))
 }
 
-fn query_of(plan: &Plan) -> Result<&Query> {
-    plan.query().ok_or_else(|| Error::internal("the statement has no query"))
+fn query_of(plan: &Plan, index: usize) -> Result<&Query> {
+    plan.query(index).ok_or_else(|| Error::internal("the statement has no query"))
 }

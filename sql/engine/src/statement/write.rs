@@ -1,15 +1,13 @@
-//! Statements that change tables.
-
-use std::sync::Arc;
+//! Loads: the rows of COPY and CREATE TABLE AS, which go into a table as they come.
 
 use arrow_array::RecordBatch;
-use fulmar_state::{Table, TableDefinition};
+use fulmar_state::Table;
 use fulmar_tables::{TableWriter, Transaction};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::Result;
 use tokio::sync::mpsc;
 
 use crate::workers::Task;
-use crate::{Chunk, Rows, Session, Severity};
+use crate::{Rows, Session};
 
 /// Where a load's rows come from.
 pub enum Feed {
@@ -29,16 +27,8 @@ async fn write(mut writer: TableWriter, feed: Feed, storage: &mut Transaction) -
             }
         }
         Feed::Rows(mut rows) => {
-            while let Some(chunk) = rows.next(usize::MAX).await? {
-                match chunk {
-                    Chunk::Batch(batch) => writer.write(batch).await?,
-                    Chunk::Values { cells, rows } => {
-                        let width = cells.len() / rows;
-                        for row in 0..rows {
-                            writer.write_row(cells[row * width..][..width].to_vec()).await?;
-                        }
-                    }
-                }
+            while let Some(block) = rows.next_block().await? {
+                block.write(&mut writer, usize::MAX).await?;
             }
         }
     }
@@ -74,26 +64,5 @@ impl Session {
     pub(super) fn writer(&mut self, table: &Table) -> Result<TableWriter> {
         let style = self.context.style.clone();
         self.storage().writer(table.id, &style)
-    }
-
-    /// `None` if the name is taken and `if_not_exists` allows that.
-    pub(super) fn create_table(
-        &mut self,
-        definition: &TableDefinition,
-        if_not_exists: bool,
-    ) -> Result<Option<Arc<Table>>> {
-        match self.storage().create_table(definition.clone()) {
-            Err(error) if if_not_exists && error.state() == SqlState::DuplicateTable => {
-                self.notify(Severity::Notice, Error::new(error.state(), format!("{error}, skipping")));
-                Ok(None)
-            }
-            created => created.map(Some),
-        }
-    }
-
-    pub(super) async fn vacuum(&self, tables: &[Arc<Table>]) -> Result<()> {
-        self.check_alone("VACUUM")?;
-        let (database, ids) = (self.engine.database.clone(), tables.iter().map(|table| table.id).collect::<Vec<_>>());
-        self.interrupts.guard(self.engine.workers.spawn(async move { database.vacuum(&ids).await })).await
     }
 }
