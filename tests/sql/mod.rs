@@ -46,12 +46,15 @@ async fn check(prelude: &str, flush_after: fn(usize) -> bool) {
                 client.batch_execute(prelude).await.unwrap();
             }
             let has_written = match step.verb() {
+                "ROLLBACK" if step.sql.starts_with("ROLLBACK TO") => false,
                 "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
                     in_transaction = matches!(step.verb(), "BEGIN" | "START");
                     true
                 }
                 "CREATE" => step.sql.contains("SELECT"),
-                verb => verb == "INSERT" || step.copy_data.is_some(),
+                "INSERT" | "UPDATE" | "DELETE" | "MERGE" => true,
+                "WITH" => step.sql.contains("RETURNING"),
+                _ => step.copy_data.is_some(),
             };
             if has_written && !in_transaction {
                 if flush_after(writes) {
@@ -105,7 +108,8 @@ async fn what_is_not_built_is_refused() {
     for sql in [
         "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT * FROM r",
         "SELECT sum(n) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING EXCLUDE TIES) FROM t",
-        "INSERT INTO t VALUES (1) RETURNING n",
+        "SELECT (SELECT 1 FROM t WHERE n = u.n FOR UPDATE) FROM t u",
+        "CREATE TABLE u AS WITH gone AS (DELETE FROM t RETURNING n) SELECT * FROM gone",
         "SELECT pg_advisory_lock(1)",
         "SELECT (SELECT sum((SELECT t.n))) FROM t",
     ] {
