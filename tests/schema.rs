@@ -46,7 +46,8 @@ async fn only_the_changes_that_must_rewrite_do() {
     let client = server.connect().await;
     let totals = "SELECT count(*), sum(k), sum(\"order\"), sum(s), sum(a), count(DISTINCT at) FROM t";
     assert_eq!(rows(&client, totals).await, ["5000 | 12502500 | 22500 | 14997 | 25000 | 1"]);
-    assert_eq!(rows(&client, DEFINITION).await, ["plain | \"order\", k | bucket(3, s) | 01:00:00"]);
+    let parameters = rows(&client, "SELECT reloptions::text FROM pg_class WHERE relname = 't'").await;
+    assert_eq!(parameters, [r#"{"history=1 hour","sort_by=\"order\", k","partition_by=bucket(3, s)"}"#]);
     assert_eq!(ask(&client, "INSERT INTO t (k, \"order\", s) VALUES (0, 10, 0)", None).await.lines, ["error 23514"]);
     run(&client, "ALTER TABLE t DROP \"order\", RESET (partition_by, history)").await;
     assert_eq!(rows(&client, DEFINITION).await, ["plain | k | NULL | 00:15:00"]);

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use crate::Session;
 use crate::interrupt::Signal;
 use crate::plan_cache::PlanCache;
+use crate::sequences::Counters;
 use crate::settings::Settings;
 use crate::workers::Workers;
 
@@ -23,6 +24,7 @@ pub struct Engine {
     pub(crate) database: Database,
     pub(crate) executor: Executor,
     pub(crate) plans: PlanCache,
+    pub(crate) counters: Arc<Counters>,
     pub(crate) workers: Workers,
     sessions: Mutex<Sessions>,
     session_ended: Notify,
@@ -68,6 +70,7 @@ impl Engine {
             database: Database::open(folder).await?,
             executor,
             plans: PlanCache::default(),
+            counters: Arc::default(),
             workers: Workers::on_current_runtime(),
             sessions: Mutex::default(),
             session_ended: Notify::new(),
@@ -138,9 +141,12 @@ impl Engine {
         self.database.failure().is_some()
     }
 
-    /// Seals the log.
+    /// Records exactly where each sequence stands, and seals the log.
     pub async fn shutdown(&self) -> Result<()> {
-        self.database.shutdown().await
+        let mut storage = self.database.begin();
+        storage.add_marks(self.counters.exact_marks(self.database.view().catalog()));
+        let marked = if self.log_has_failed() { Ok(()) } else { storage.commit().await.map(drop) };
+        self.database.shutdown().await.and(marked)
     }
 }
 

@@ -39,7 +39,7 @@ pub enum Statement {
     },
     /// `source` yields every column of the table, in order and of exactly its type, and is absent after `WITH NO DATA`.
     CreateTableAs {
-        definition: TableDefinition,
+        definition: Box<TableDefinition>,
         if_not_exists: bool,
         source: Option<Query>,
     },

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fulmar_state::{BatchId, OWN_ROWS, Row, RowSet, Table, TableId};
+use fulmar_state::{BatchId, OWN_ROWS, Row, RowSet, Sequence, Table, TableId};
 use fulmar_types::{Error, Result, SqlState, Value, key};
 
 use super::own_write::committed_among;
@@ -25,6 +25,20 @@ impl Transaction {
         let request = Request::object(Object::Table(table.id), lock);
         self.locker.acquire(request, self.patience(wait), || format!("relation \"{}\"", table.name)).await?;
         self.check_definition(table).map_err(|_| definition_changed(table))
+    }
+
+    /// Keeps others from altering or dropping it. 40001 if `sequence` is no longer the latest definition.
+    pub async fn lock_sequence(&self, sequence: &Sequence) -> Result<()> {
+        let request = Request::object(Object::Table(sequence.id), TableLock::AccessExclusive);
+        self.locker.acquire(request, self.patience(Wait::Wait), || format!("relation \"{}\"", sequence.name)).await?;
+        let (last, called, turn) = (sequence.last, sequence.called, sequence.turn);
+        match self.latest().catalog().sequence(sequence.id) {
+            Some(now) if *sequence == (Sequence { last, called, turn, ..Sequence::clone(now) }) => Ok(()),
+            _ => {
+                let message = "could not serialize access due to a concurrent change of sequence";
+                Err(Error::new(SqlState::SerializationFailure, format!("{message} \"{}\"", sequence.name)))
+            }
+        }
     }
 
     /// Locks all the rows or none. 40001 if another transaction has deleted one.

@@ -136,6 +136,6 @@ impl<'a> Binder<'a> {
         let source = with_data.then(|| self.table_rows(plan, &table.columns, exprs));
         let Table { columns, sort_by, partition_by, history, parameters, .. } = table;
         let definition = TableDefinition { columns, sort_by, partition_by, history, parameters, ..blank };
-        Ok(Statement::CreateTableAs { definition, if_not_exists: *if_not_exists, source })
+        Ok(Statement::CreateTableAs { definition: Box::new(definition), if_not_exists: *if_not_exists, source })
     }
 }

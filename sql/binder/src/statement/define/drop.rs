@@ -145,7 +145,7 @@ impl<'a> Definer<'a, '_> {
     pub fn drop(&mut self, kind: Kind, names: &[QualifiedName], if_exists: bool, cascade: bool) -> Result<()> {
         let (mut named, mut owned) = (Vec::new(), Vec::new());
         for parts in names {
-            match self.to_drop(kind, parts, if_exists)? {
+            match self.find_dropped(kind, parts, if_exists)? {
                 Some(Relation::Table(table)) if !self.changes.dropped.iter().any(|other| other.id == table.id) => {
                     named.push(Lost { what: format!("table {}", table.name), object: Object::Table(table.id) });
                     owned.extend(self.sequences_of(table.id).map(|sequence| Lost::sequence(sequence)));
@@ -178,7 +178,7 @@ impl<'a> Definer<'a, '_> {
         self.report_dependents(if let [only] = &named[..] { &only.what } else { "" }, dependents, cascade)
     }
 
-    fn to_drop(&mut self, kind: Kind, parts: &[Ident], if_exists: bool) -> Result<Option<Relation>> {
+    fn find_dropped(&mut self, kind: Kind, parts: &[Ident], if_exists: bool) -> Result<Option<Relation>> {
         let error = match self.find(parts) {
             Ok(Some(relation)) if relation.kind() == kind => return Ok(Some(relation)),
             Ok(Some(other)) => {
