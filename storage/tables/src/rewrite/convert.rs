@@ -123,7 +123,7 @@ impl Conversion {
 }
 
 /// The table's own columns among `columns`, which have their declared types.
-pub(super) fn record_batch(table: &Table, columns: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
+fn record_batch(table: &Table, columns: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
     let fields: Vec<_> = table.columns.iter().map(|column| Field::new(&column.name, column.ty.arrow(), true)).collect();
     let (columns, options) = (columns[..fields.len()].to_vec(), RecordBatchOptions::new().with_row_count(Some(rows)));
     Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)

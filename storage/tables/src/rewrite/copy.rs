@@ -10,8 +10,7 @@ use fulmar_raft::blocking;
 use fulmar_state::{Fresh, FreshRow, OWN_ROWS, RowSet};
 use fulmar_types::{Result, Style};
 
-use super::convert::{Conversion, record_batch};
-use crate::aggregate::narrow;
+use super::convert::Conversion;
 use crate::compact::{Barrier, Merger};
 use crate::database::Shared;
 use crate::files::StoredFile;
@@ -176,8 +175,7 @@ impl TableCopy {
         let (committed, own) = (rows_where(false)?, rows_where(true)?);
         sink.write(committed.columns, committed.rows).await?;
         if own.rows > 0 {
-            let columns = if table.is_aggregate() { narrow(table, &own.columns)? } else { own.columns };
-            self.own_rows.write(record_batch(table, &columns, own.rows)?).await?;
+            self.own_rows.write_stored(own.columns[..table.columns.len()].to_vec(), own.rows).await?;
         }
         Ok(batch.rows as u64)
     }

@@ -358,3 +358,19 @@ async fn writers_lose_nothing_through_rewrites_and_vacuums() {
         assert_eq!((state.stored_rows(), state.dead.len()), (expected.len() as u64, 0));
     }
 }
+
+#[tokio::test]
+async fn own_facts_whose_sum_overflows_come_through_a_rewrite_and_can_be_mended() {
+    let (_dir, database) = open().await;
+    let table = create(&database, counters(Duration::ZERO)).await;
+    let most = i64::from(i32::MAX);
+    let mut transaction = database.begin();
+    write(&mut transaction, &table, &numbers([[1, 2, most]; 30])).await.unwrap();
+    let new = changed(&table, |new| new.sort_by = vec![1, 0]);
+    transaction.rewrite_table(new, None, &Style::default()).await.unwrap();
+    transaction.commit().await.unwrap();
+
+    let table = latest(&database, &table);
+    add(&database, &table, numbers([[1, 2, -most]; 29])).await;
+    assert_eq!(merged(&database.view(), &table).await, numbers([[1, 2, most]]));
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use fulmar_state::{Measure, Row, Table, row_bytes};
 use fulmar_types::{Error, Result, Style, Value, canonical};
 
@@ -12,6 +12,7 @@ use super::spill::spill;
 use super::violation::{check_not_null, check_row};
 use super::{FileSink, KeyCheck, Origin, Reporter};
 use crate::Transaction;
+use crate::aggregate::is_partial;
 use crate::batch::{columns_of, row_of};
 use crate::database::Shared;
 use crate::files::{Scratch, StoredFile};
@@ -60,8 +61,13 @@ impl TableWriter {
         check_not_null(&self.table, &batch, &self.reporter.style)?;
         let columns = batch.columns().iter().zip(&self.table.columns);
         let columns = columns.map(|(array, column)| canonical(array, column.ty)).collect::<Result<_>>()?;
-        self.written += batch.num_rows();
-        self.drain_rows().await?.write(columns, batch.num_rows()).await
+        self.write_stored(columns, batch.num_rows()).await
+    }
+
+    /// Takes checked rows as a file stores them, so a measure may be partial.
+    pub(crate) async fn write_stored(&mut self, columns: Vec<ArrayRef>, rows: usize) -> Result<()> {
+        self.written += rows;
+        self.drain_rows().await?.write(columns, rows).await
     }
 
     /// Takes a value of each column's type, in order.
@@ -148,7 +154,11 @@ impl TableWriter {
         let Some(sink) = self.sink.take() else { return Ok(Vec::new()) };
         let options = &self.shared.options;
         let value_bytes = self.written.saturating_mul(self.table.columns.len() * size_of::<Value>());
-        match sink.unwritten() {
+        // A row in the log has no room for a partial measure.
+        let is_plain = |(columns, _): &(Vec<ArrayRef>, usize)| {
+            !self.table.columns.iter().zip(columns).any(|(column, array)| is_partial(column, array))
+        };
+        match sink.unwritten().filter(|chunk| chunk.batches.iter().all(is_plain)) {
             Some(chunk) if chunk.rows <= options.inline_rows && chunk.bytes + value_bytes <= options.inline_bytes => {
                 for (columns, rows) in &chunk.batches {
                     self.rows.extend((0..*rows).map(|row| row_of(&self.table, columns, row)));
