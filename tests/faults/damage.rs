@@ -26,7 +26,7 @@ async fn filled(data: &Path) -> Server {
     server
 }
 
-fn stored_files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+pub fn stored_files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
@@ -40,7 +40,7 @@ fn stored_files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 }
 
 /// Puts the folder back as it was, then changes or removes one file.
-fn restore_but(data: &Path, files: &[(PathBuf, Vec<u8>)], victim: &Path, contents: Option<&[u8]>) {
+pub fn restore_but(data: &Path, files: &[(PathBuf, Vec<u8>)], victim: &Path, contents: Option<&[u8]>) {
     fs::remove_dir_all(data).unwrap();
     for (path, bytes) in files {
         fs::create_dir_all(path.parent().unwrap()).unwrap();

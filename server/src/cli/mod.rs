@@ -1,5 +1,6 @@
 //! The command line.
 
+mod check;
 mod inspect;
 mod serve;
 
@@ -26,6 +27,12 @@ struct Cli {
 enum Command {
     /// Run a server
     Serve(ServeArgs),
+    /// Verify a stopped server's data folder; exit 0 only if it is sound
+    Check {
+        /// The data folder
+        #[arg(long, env = "FULMAR_DATA", value_name = "DIR")]
+        data: PathBuf,
+    },
     /// Show an Artus file's encodings, sizes and indexes
     Inspect {
         /// A file under the data folder
@@ -43,6 +50,7 @@ pub fn run() -> ExitCode {
 
     let outcome = match command {
         Command::Serve(args) => serve::run(args),
+        Command::Check { data } => check::run(&data),
         Command::Inspect { file } => inspect::run(&file),
     };
     match outcome {
