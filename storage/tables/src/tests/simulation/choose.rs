@@ -36,7 +36,9 @@ impl World {
             _ => {
                 let (old, name) = (contents.table, format!("n{}", self.next_number()));
                 let (new, words) = schema::altered(&mut self.dice, &old, name);
-                let negated = new.position("amount").filter(|_| new.columns == old.columns && self.dice.percent(25));
+                // To negate a sum is to negate each of its facts.
+                let negated = new.position("amount").or(new.position("total"));
+                let negated = negated.filter(|_| new.columns == old.columns && self.dice.percent(25));
                 let negated = negated.filter(|&position| old.columns[position].ty.is_integer());
                 Statement::Alter { old, new: Box::new(new), negated, words }
             }

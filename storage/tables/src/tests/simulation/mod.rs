@@ -79,6 +79,7 @@ fn seeds() {
         Some(Err(seed)) => (number(seed)..number(seed) + 1, true),
     };
     let (next, events, failures) = (AtomicU64::new(seeds.start), Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
+    let hash = AtomicU64::new(0);
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Relaxed)).filter(|seed| seeds.contains(seed)) {
             let trace = Trace::new(is_replay);
@@ -86,11 +87,13 @@ fn seeds() {
                 println!("seed {seed}: {violation}");
                 failures.lock().push(seed);
             }
+            hash.fetch_xor(trace.hash(), Relaxed);
             trace.events().into_iter().for_each(|(event, count)| *events.lock().entry(event).or_insert(0) += count);
         }
     };
     thread::scope(|scope| (0..cores()).for_each(|_| drop(scope.spawn(work))));
     events.into_inner().into_iter().for_each(|(event, count)| println!("{count:>9}  {event}"));
+    println!("the traces hash to {:016x}", hash.into_inner());
     let failures = failures.into_inner();
     assert!(failures.is_empty(), "these seeds failed, and FULMAR_SIM=SEED replays one: {failures:?}");
 }

@@ -84,7 +84,9 @@ pub(super) async fn compare(view: &View, contents: &Contents, dice: &mut Dice) -
     let everything = (Bound::Unbounded, Bound::Unbounded);
     let sample = dice.any(&answer).cloned().unwrap_or_else(|| schema::rows(dice, table, 1).remove(0));
     let pick = |positions: &[usize], row: &[Value]| -> Values { positions.iter().map(|&at| row[at].clone()).collect() };
-    if !table.sort_by.is_empty() {
+    // An open transaction sees a key twice if another has committed it since. A seek of that key stops at the first.
+    let has_unique_keys = !contents.repeats_a_key(0);
+    if !table.sort_by.is_empty() && has_unique_keys {
         expect("a seek of all", seek(view, table, SeekKey::Sorted { prefix: &[], range: everything }).await?, &|_| {
             true
         })?;
@@ -99,8 +101,7 @@ pub(super) async fn compare(view: &View, contents: &Contents, dice: &mut Dice) -
         let is_in_range = |value: &Value| !value.is_null() && range.contains(value);
         expect("a seek", found, &|row| pick(equal, row) == prefix && ranged.is_none_or(|at| is_in_range(&row[at])))?;
     }
-    // An open transaction may see a key twice, if another has committed it since, and will then fail to commit.
-    if !contents.repeats_a_key(0) {
+    if has_unique_keys {
         let stranger = schema::rows(dice, table, 1).remove(0);
         for (number, key) in table.keys.iter().enumerate() {
             for values in [pick(&key.columns, &sample), pick(&key.columns, &stranger)] {

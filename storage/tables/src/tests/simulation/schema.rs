@@ -77,6 +77,8 @@ pub(super) fn altered(dice: &mut Dice, old: &Table, unused_name: String) -> (Tab
     let column = &old.columns[position];
     let is_sum = column.measure == Some(Measure::Sum);
     let peers = old.columns.iter().filter(|other| other.measure.is_some() == column.measure.is_some()).count();
+    // Within one statement, facts of different keys have no order that a `last` could go by once their keys are one.
+    let has_last = old.columns.iter().any(|column| matches!(column.measure, Some(Measure::Last { .. })));
     let words = match dice.below(9) {
         0 | 1 => {
             let measures = [None, Some(Measure::Max), Some(Measure::Last { order_by: None })];
@@ -92,7 +94,7 @@ pub(super) fn altered(dice: &mut Dice, old: &Table, unused_name: String) -> (Tab
             table.next_column_id += 1;
             words
         }
-        2 if peers > 1 && column.name != "stamp" => {
+        2 if peers > 1 && column.name != "stamp" && (column.measure.is_some() || !has_last) => {
             table = old.without_column(position);
             format!("drop {}", column.name)
         }

@@ -67,10 +67,7 @@ impl World {
             (Ok(_), Err(state)) => return Err(Violation(format!("`{statement}` should have failed with {state:?}"))),
             (Err(error), expected) => {
                 self.trace.note("statement failed", &error);
-                // Upkeep may have merged the facts that an old snapshot sees with later ones.
-                let may_be_overtaken = client.snapshot.is_some() && statement.deletes_facts();
-                let is_overtaken = may_be_overtaken && error.state() == SqlState::SerializationFailure;
-                if expected != Err(error.state()) && !is_overtaken {
+                if expected != Err(error.state()) && !self.may_refuse(client, statement, error.state()) {
                     self.excuse(error)?;
                 }
                 client.transaction.rollback_to(&before);
@@ -83,6 +80,18 @@ impl World {
         match own.filter(|_| self.dice.percent(30)) {
             Some(contents) => read::compare(&client.transaction.view(), &contents, &mut self.dice).await,
             None => Ok(()),
+        }
+    }
+
+    /// The errors that a statement may or may not get.
+    fn may_refuse(&self, client: &Client, statement: &Statement, state: SqlState) -> bool {
+        let own = statement.table().and_then(|table| client.changes.table(table.id, self.model.latest()));
+        match state {
+            // Upkeep may have merged the facts that an old snapshot sees with later ones.
+            SqlState::SerializationFailure => client.snapshot.is_some() && statement.deletes_facts(),
+            // Another has committed a key that this transaction wrote earlier, which it may learn before it commits.
+            SqlState::UniqueViolation => own.is_some_and(|contents| contents.repeats_a_key(0)),
+            _ => false,
         }
     }
 

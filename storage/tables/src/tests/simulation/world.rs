@@ -17,7 +17,7 @@ use super::turns::cancelling;
 use super::{Verdict, Violation, plant, require, verify};
 use crate::{Chore, Database, Options, Planned, Savepoint, Transaction, View};
 
-const STEPS: usize = 100;
+const STEPS: [usize; 3] = [40, 60, 120];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -160,7 +160,7 @@ impl World {
             Step::Write | Step::Commit => (weight, step),
             _ => (weight * self.dice.pick(&[0, 1, 1, 1, 2]), step),
         });
-        for _ in 0..STEPS {
+        for _ in 0..self.dice.pick(&STEPS) {
             let step = if self.is_disk_full() && self.dice.percent(20) {
                 Step::FillDisk
             } else {
@@ -205,6 +205,11 @@ impl World {
                 self.wait(self.database.collect()).await?.or_else(|error| self.excuse(error))?;
             }
             Step::Read => self.read().await?,
+            Step::SetFault if !self.clients.is_empty() && self.dice.percent(50) => {
+                self.set_fault(3);
+                let race = self.start_race();
+                self.finish_race(race).await?;
+            }
             Step::SetFault => self.set_fault(40),
             Step::FillDisk => self.fill_or_free_disk(),
             Step::Restart => {
