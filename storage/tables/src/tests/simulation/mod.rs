@@ -123,30 +123,30 @@ fn assert_caught(plant: Plant, symptoms: &[&str]) {
 
 #[test]
 fn catches_a_log_that_is_not_synced() {
-    assert_caught(Plant::NoLogSync, &[".log\" is damaged", "newer than the log", "after the restart"]);
+    assert_caught(Plant::UnsyncedLog, &[".log\" is damaged", "newer than the log", "after the restart"]);
 }
 
 #[test]
 fn catches_a_table_file_that_is_not_synced() {
-    assert_caught(Plant::NoFileSync, &[".artus"]);
+    assert_caught(Plant::UnsyncedFiles, &[".artus"]);
 }
 
 #[test]
 fn catches_a_folder_of_files_that_is_not_synced() {
-    assert_caught(Plant::NoFolderSync("files"), &[".artus\": entity not found"]);
+    assert_caught(Plant::UnsyncedFolder("files"), &[".artus\": entity not found"]);
 }
 
 #[test]
 fn catches_a_folder_of_the_log_that_is_not_synced() {
-    assert_caught(Plant::NoFolderSync("log"), &["/log", "newer than the log", "after the restart"]);
+    assert_caught(Plant::UnsyncedFolder("log"), &["/log", "newer than the log", "after the restart"]);
 }
 
 #[test]
 fn catches_a_commit_whose_keys_are_not_checked() {
-    assert_caught(Plant::NoKeyCheck, &["was accepted, though it repeats a key"]);
+    assert_caught(Plant::UncheckedKeys, &["was accepted, though it repeats a key"]);
 }
 
 #[test]
 fn catches_a_commit_whose_deleted_rows_are_not_checked() {
-    assert_caught(Plant::NoRowCheck, &["was accepted, though it deletes a row that is gone"]);
+    assert_caught(Plant::UncheckedDeletes, &["was accepted, though it deletes a row that is gone"]);
 }

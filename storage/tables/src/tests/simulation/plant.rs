@@ -12,13 +12,13 @@ use fulmar_state::{Catalog, Entry};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Plant {
     /// The sync after each append. Those of a new segment and of a trimmed one stay.
-    NoLogSync,
-    NoFileSync,
-    NoFolderSync(&'static str),
+    UnsyncedLog,
+    UnsyncedFiles,
+    UnsyncedFolder(&'static str),
     /// Apply takes it that nothing was written since a commit's keys were checked.
-    NoKeyCheck,
+    UncheckedKeys,
     /// Apply does not ask whether the rows that a commit deletes are still there.
-    NoRowCheck,
+    UncheckedDeletes,
 }
 
 thread_local! {
@@ -35,8 +35,8 @@ pub(crate) fn tamper(mut entry: Entry, catalog: &Catalog) -> Entry {
     if let Entry::Commit(commit) = &mut entry {
         for write in &mut commit.writes {
             match (PLANT.get(), catalog.state(write.table)) {
-                (Some(Plant::NoKeyCheck), _) => write.checked_at = u64::MAX,
-                (Some(Plant::NoRowCheck), Some(state)) => {
+                (Some(Plant::UncheckedKeys), _) => write.checked_at = u64::MAX,
+                (Some(Plant::UncheckedDeletes), Some(state)) => {
                     write.deletes = write.deletes.iter().filter(|&id| state.is_live(id)).collect();
                 }
                 _ => {}
@@ -61,8 +61,8 @@ struct Unsynced(SimulatedDisk, Plant);
 impl Unsynced {
     fn wrap(&self, path: &Path, file: Box<dyn DiskFile>) -> Box<dyn DiskFile> {
         let from_offset = match (self.1, path.extension().and_then(|extension| extension.to_str())) {
-            (Plant::NoLogSync, Some("log")) => 1,
-            (Plant::NoFileSync, Some("artus")) => 0,
+            (Plant::UnsyncedLog, Some("log")) => 1,
+            (Plant::UnsyncedFiles, Some("artus")) => 0,
             _ => return file,
         };
         Box::new(UnsyncedFile { file, from_offset, skips: false })
@@ -71,7 +71,7 @@ impl Unsynced {
 
 impl Disk for Unsynced {
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        if matches!(self.1, Plant::NoFolderSync(name) if dir.ends_with(name)) { Ok(()) } else { self.0.sync_dir(dir) }
+        if matches!(self.1, Plant::UnsyncedFolder(name) if dir.ends_with(name)) { Ok(()) } else { self.0.sync_dir(dir) }
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
