@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use fulmar_types::{Error, Result, SqlState};
+use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
@@ -32,6 +33,36 @@ impl Workers {
 
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
         Task(self.runtime.spawn(work))
+    }
+
+    /// Runs the work wherever it is awaited. If the caller gives up, a worker finishes it.
+    pub fn see_through<T: Send + 'static>(&self, work: BoxFuture<'static, T>) -> SeenThrough<'_, T> {
+        SeenThrough { workers: self, work: Some(work) }
+    }
+}
+
+pub struct SeenThrough<'a, T: Send + 'static> {
+    workers: &'a Workers,
+    /// Absent once it has ended or panicked.
+    work: Option<BoxFuture<'static, T>>,
+}
+
+impl<T: Send + 'static> Future for SeenThrough<'_, T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        let mut work = self.work.take().expect("a future is not polled after it has ended");
+        let poll = work.as_mut().poll(context);
+        self.work = poll.is_pending().then_some(work);
+        poll
+    }
+}
+
+impl<T: Send + 'static> Drop for SeenThrough<'_, T> {
+    fn drop(&mut self) {
+        if let Some(work) = self.work.take() {
+            self.workers.runtime.spawn(work);
+        }
     }
 }
 
@@ -93,4 +124,22 @@ impl<T: Send + 'static> Drop for Bulky<T> {
 pub fn panic_error(panic: &(dyn Any + Send)) -> Error {
     let reason = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
     Error::internal(format_args!("internal error: {}", reason.unwrap_or("a thread panicked")))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_that_is_seen_through_outlives_its_caller() {
+        let workers = Workers::on_current_runtime();
+        let ((go, gone), (end, ended)) = (oneshot::channel(), oneshot::channel());
+        let mut work = workers.see_through(Box::pin(async move { end.send(gone.await) }));
+        assert!(futures::poll!(&mut work).is_pending());
+        drop(work);
+        go.send(7).unwrap();
+        assert_eq!(ended.await, Ok(Ok(7)));
+    }
 }

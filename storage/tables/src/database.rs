@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use crate::compact::{self, Upkeep};
 use crate::files::{Files, Store, StoredFile};
 use crate::lock::Locks;
+use crate::transaction::Stamps;
 use crate::{Options, Transaction, View};
 
 pub(crate) const LOG_FOLDER: &str = "log";
@@ -40,6 +41,7 @@ pub(crate) struct Shared {
     /// Safety does not rest on it.
     pub key_gate: RwLock<()>,
     pub locks: Arc<Locks>,
+    pub stamps: Stamps,
     lease: LeaseId,
 }
 
@@ -69,6 +71,7 @@ impl Database {
             next_ddl_stamp: AtomicU32::new(0),
             key_gate: RwLock::new(()),
             locks: Arc::default(),
+            stamps: Stamps::default(),
             options,
             clock,
             node,
@@ -85,6 +88,11 @@ impl Database {
     /// The time that a commit would be given now, as a `timestamptz`.
     pub fn now(&self) -> i64 {
         self.shared.clock.now()
+    }
+
+    /// Waits for the commits that were given this time or an earlier one. It then names one version for good.
+    pub async fn settled_until(&self, time: i64) {
+        self.shared.stamps.settled_until(time).await;
     }
 
     /// Why nothing can commit any more, once the log has failed or been shut down. Reads go on.

@@ -30,7 +30,7 @@ impl Session {
     pub(crate) fn restart_point(&mut self) -> Option<RestartPoint> {
         let holds_snapshot = self.settings.values().isolation == Isolation::RepeatableRead && self.has_queried();
         let (batch_is_new, notices) = (self.transaction.batch_is_new, self.notices.len());
-        (!holds_snapshot).then(|| RestartPoint { storage: self.storage().savepoint(), batch_is_new, notices })
+        (!holds_snapshot).then(|| RestartPoint { storage: self.storage().begin_statement(), batch_is_new, notices })
     }
 
     /// Undoes a statement, but keeps its locks and so its turn.

@@ -4,15 +4,13 @@ use fulmar_binder::Isolation;
 use fulmar_functions::Context;
 use fulmar_tables::{Transaction as Storage, View};
 use fulmar_types::{Error, Result, SqlState};
+use futures::FutureExt;
 
 use super::Session;
 use super::savepoints::Savepoint;
 use crate::Engine;
 use crate::interrupt::Interrupts;
 use crate::settings::Settings;
-
-/// The commit of more small writes than this may take real work.
-const MAX_INLINE_WRITES: usize = 64;
 
 /// What a client is told between statements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +44,6 @@ pub struct Transaction {
     pub(super) batch_is_new: Option<bool>,
     has_queried: bool,
     has_run_statement: bool,
-    /// Whether it wrote so much that its commit may take real work.
-    is_bulk: bool,
-    small_writes: usize,
 }
 
 fn begin(engine: &Engine, settings: &Settings) -> Storage {
@@ -121,8 +116,13 @@ impl Session {
         if let Some(failure) = self.engine.database.failure() {
             return Err(failure.detail("The transaction was rolled back. None can commit until a restart."));
         }
-        let commit = Box::pin(storage.commit());
-        let outcome = if self.transaction.is_bulk { self.engine.workers.spawn(commit).await } else { commit.await };
+        let is_light = storage.is_light();
+        let (workers, mut commit) = (&self.engine.workers, storage.commit().boxed());
+        if !is_light {
+            commit = workers.spawn(commit).boxed();
+        }
+        // Even if the client hangs up, the locks must last until the entry is applied.
+        let outcome = workers.see_through(commit).await;
         match outcome {
             // The entry may have reached the disk before the log failed, and recovery would then apply it.
             Err(error) if self.engine.log_has_failed() || error.state() == SqlState::InternalError => {
@@ -167,13 +167,7 @@ impl Session {
 
     /// A copy for a load on another thread, which takes the session's place only if the load succeeds.
     pub(crate) fn take_storage(&mut self) -> Storage {
-        self.transaction.is_bulk = true;
         self.storage().clone()
-    }
-
-    pub(crate) fn count_small_write(&mut self) {
-        self.transaction.small_writes += 1;
-        self.transaction.is_bulk |= self.transaction.small_writes > MAX_INLINE_WRITES;
     }
 
     pub(crate) fn restore_storage(&mut self, storage: Storage) {

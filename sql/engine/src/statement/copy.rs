@@ -235,6 +235,8 @@ impl Session {
         }
         drop(queue.batches);
         let rows = self.finish_load(queue.load).await?;
+        // The load outlives the call that began it, and may have waited for rows since.
+        self.storage().end_statement();
         for notice in queue.parser.reader.take_notices() {
             self.notify(Severity::Notice, notice);
         }

@@ -11,7 +11,7 @@ mod tests;
 mod turn;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,10 +26,19 @@ pub(crate) use self::request::{Mode, Object, Request, Target};
 pub use self::request::{RowLock, TableLock, Wait};
 pub(crate) use self::turn::Replacement;
 
+/// Tables that share a slot cost each other a restarted statement at worst.
+const SLOTS: usize = u32::BITS as usize;
+
 #[derive(Default)]
 pub(crate) struct Locks {
     queue: Mutex<Queue>,
     owners: AtomicU64,
+    /// By slot, the latest version whose transaction had locked a table against writers. The queue's mutex orders it.
+    closed_at: [AtomicU64; SLOTS],
+}
+
+fn slot_of(table: TableId) -> usize {
+    table.0 as usize % SLOTS
 }
 
 /// One transaction's hold on the locks. Dropping it releases them.
@@ -39,6 +48,8 @@ pub(crate) struct Locker {
     owner: OnceLock<Owner>,
     /// Whether it may have a place to give up at the end of its statement.
     has_queued: AtomicBool,
+    /// A bit for the slot of each table that it has locked against writers.
+    closed: AtomicU32,
 }
 
 /// How a request waits.
@@ -61,7 +72,7 @@ impl Drop for Waiting<'_> {
 
 impl Locker {
     pub fn new(locks: Arc<Locks>) -> Self {
-        Self { locks, owner: OnceLock::new(), has_queued: AtomicBool::new(false) }
+        Self { locks, owner: OnceLock::new(), has_queued: AtomicBool::new(false), closed: AtomicU32::new(0) }
     }
 
     /// `what` names the target in errors, as in `relation "t"`.
@@ -138,6 +149,23 @@ impl Locker {
     /// Passes those who wait for rows that this transaction's commit has deleted on to the rows' replacements.
     pub fn hand_over(&self, table: TableId, deleted: &RowSet, replacement: impl Fn() -> Replacement) {
         self.locks.queue.lock().hand_over(table, deleted, replacement);
+    }
+
+    /// Records that it has locked the table against writers.
+    pub fn note_closed(&self, table: TableId) {
+        self.closed.fetch_or(1 << slot_of(table), Relaxed);
+    }
+
+    /// To be called before a commit's locks are released.
+    pub fn note_committed(&self, version: u64) {
+        let closed = self.closed.load(Relaxed);
+        for slot in (0..SLOTS).filter(|slot| closed >> slot & 1 == 1) {
+            self.locks.closed_at[slot].fetch_max(version, Relaxed);
+        }
+    }
+
+    pub fn was_closed_after(&self, table: TableId, version: u64) -> bool {
+        self.locks.closed_at[slot_of(table)].load(Relaxed) > version
     }
 
     pub fn release_all(&self) {

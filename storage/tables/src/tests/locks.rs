@@ -149,6 +149,35 @@ async fn a_wait_ends_by_nowait_timeout_deadlock_or_a_change() {
 }
 
 #[tokio::test]
+async fn a_statement_gives_way_if_only_its_own_locks_make_a_deadlock() {
+    let (_dir, database) = open().await;
+    let table = create_counters(&database, "t", 2).await;
+    for is_one_statement in [false, true] {
+        let (first, mut second) = (database.begin(), database.begin());
+        let (zero, one) = (id_of(&first, &table, 0).await, id_of(&first, &table, 1).await);
+        first.lock_rows(&table, &zero, RowLock::Update, Wait::Wait).await.unwrap();
+        second.begin_statement();
+        second.delete_rows(&table, one.clone()).await.unwrap();
+        if !is_one_statement {
+            second.end_statement();
+            second.begin_statement();
+        }
+        let mut winning = Box::pin(first.lock_rows(&table, &one, RowLock::Update, Wait::Wait));
+        assert_waits(winning.as_mut()).await;
+        let mut closing = pin!(second.delete_rows(&table, zero));
+        if is_one_statement {
+            assert_waits(closing.as_mut()).await;
+            winning.await.unwrap();
+            drop(first);
+            assert_eq!(state_of(closing.await), Some(SqlState::SerializationFailure));
+        } else {
+            assert_eq!(state_of(closing.await), Some(SqlState::DeadlockDetected));
+            assert_waits(winning.as_mut()).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_writer_that_waited_for_ddl_must_read_the_definition_again() {
     let (_dir, database) = open().await;
     let table = create_keyed(&database).await;

@@ -25,6 +25,9 @@ impl Transaction {
     /// Releases the locks, whatever the outcome and however many clones are left.
     pub async fn commit(mut self) -> Result<Option<u64>> {
         let committed = if self.has_writes() { self.publish().await } else { Ok(None) };
+        if let Ok(Some(version)) = committed {
+            self.locker.note_committed(version);
+        }
         self.locker.release_all();
         committed
     }
@@ -63,8 +66,9 @@ impl Transaction {
             } else if can_repeat_a_key {
                 among_others = Some(shared.key_gate.read().await);
             }
-            let outcome = shared.propose(self.entry(), &files).await?;
-            drop((among_others, alone));
+            let stamp = shared.stamps.issue(&*shared.clock);
+            let outcome = shared.propose(self.entry(stamp.time), &files).await?;
+            drop((stamp, among_others, alone));
             match outcome {
                 Outcome::Applied(version) => return Ok(version),
                 Outcome::Refused(Refusal::KeysUnchecked(_)) => Box::pin(self.check_keys_again()).await?,
@@ -74,7 +78,7 @@ impl Transaction {
         }
     }
 
-    fn entry(&self) -> Entry {
+    fn entry(&self, time: i64) -> Entry {
         let mut definitions = self.changes.staged.as_ref().map(|staged| staged.definitions.clone()).unwrap_or_default();
         for altered in &mut definitions.altered {
             if let Some((rewritten, own)) = altered.rewritten.as_mut().zip(self.own_write(altered.table.id)) {
@@ -82,7 +86,7 @@ impl Transaction {
             }
         }
         Entry::Commit(Commit {
-            time: self.shared.clock.now(),
+            time,
             definitions,
             writes: self.own_writes().map(OwnWrite::to_write).collect(),
             marks: self.marks.clone(),

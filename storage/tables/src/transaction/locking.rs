@@ -24,7 +24,16 @@ impl Transaction {
     pub async fn lock_table(&self, table: &Table, lock: TableLock, wait: Wait) -> Result<()> {
         let request = Request::object(Object::Table(table.id), lock);
         self.locker.acquire(request, self.patience(wait), || format!("relation \"{}\"", table.name)).await?;
+        if lock >= TableLock::Share {
+            self.locker.note_closed(table.id);
+        }
         self.check_definition(table).map_err(|_| definition_changed(table))
+    }
+
+    /// Whether a transaction that had locked the table against writers may have committed after this version. For a
+    /// caller that has locked the table itself since.
+    pub fn was_closed_after(&self, table: TableId, version: u64) -> bool {
+        self.locker.was_closed_after(table, version)
     }
 
     /// Keeps others from altering or dropping it. 40001 if `sequence` is no longer the latest definition.
@@ -162,8 +171,17 @@ impl Transaction {
             return Ok(());
         }
         let mark = self.locker.mark();
-        if self.request_rows(table, rows.clone(), mode, wait).await? == Answer::Changed {
-            return Err(rows_changed());
+        match (self.request_rows(table, rows.clone(), mode, wait).await, self.earlier_locks) {
+            (Ok(Answer::Granted), _) => {}
+            (Ok(Answer::Changed), _) => return Err(rows_changed()),
+            // A parallel scan finds rows in no fixed order, so even two like statements can each hold what the other
+            // wants. This one lets go and starts again after the other, unless the cycle is there without its locks.
+            (Err(error), Some(earlier)) if error.state() == SqlState::DeadlockDetected => {
+                self.locker.release_since(earlier);
+                self.request_rows(table, rows, mode, wait).await?;
+                return Err(rows_changed());
+            }
+            (Err(error), _) => return Err(error),
         }
         let catalog = self.shared.node.catalog();
         let state = catalog.state(table.id).ok_or_else(|| definition_changed(table))?;

@@ -8,6 +8,7 @@ mod define;
 mod delete;
 mod locking;
 mod own_write;
+mod stamps;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use fulmar_types::{Error, Result, SqlState, Style};
 
 use self::define::Staged;
 pub(crate) use self::own_write::{Moved, OwnWrite};
+pub(crate) use self::stamps::Stamps;
 use crate::database::Shared;
 use crate::lock::{Locker, Locks};
 use crate::read::table_gone;
@@ -31,6 +33,8 @@ pub struct Transaction {
     locker: Arc<Locker>,
     lock_timeout: Option<Duration>,
     snapshot: Option<View>,
+    /// While a statement runs that can start again: the locks that were held before it.
+    earlier_locks: Option<usize>,
     changes: Changes,
     /// At most one for each sequence. No rollback undoes them, just as none gives values back.
     marks: Vec<SequenceMark>,
@@ -60,7 +64,8 @@ pub struct Savepoint {
 impl Transaction {
     pub(crate) fn new(shared: Arc<Shared>, locks: Arc<Locks>) -> Self {
         let locker = Arc::new(Locker::new(locks));
-        Self { shared, locker, lock_timeout: None, snapshot: None, changes: Changes::default(), marks: Vec::new() }
+        let (changes, marks) = (Changes::default(), Vec::new());
+        Self { shared, locker, lock_timeout: None, snapshot: None, earlier_locks: None, changes, marks }
     }
 
     /// The latest version, or the one that is held, with this transaction's changes so far.
@@ -95,15 +100,30 @@ impl Transaction {
             || !self.marks.is_empty()
     }
 
+    /// Whether making its entry is sure to take well under a millisecond.
+    pub fn is_light(&self) -> bool {
+        const LIGHT_BYTES: usize = 256 << 10;
+        let mut writes = self.changes.writes.iter().flat_map(|writes| writes.values());
+        let bytes: usize = writes.clone().map(|own| own.fresh.bytes() + 8 * own.dead.len() as usize).sum();
+        self.changes.staged.is_none() && bytes <= LIGHT_BYTES && writes.all(|own| own.layout.files.is_empty())
+    }
+
     pub fn savepoint(&self) -> Savepoint {
         Savepoint { changes: self.changes.clone(), locks: self.locker.mark() }
+    }
+
+    /// The savepoint of a statement that will run again after a 40001, and so can give way in a deadlock.
+    pub fn begin_statement(&mut self) -> Savepoint {
+        let start = self.savepoint();
+        self.earlier_locks = Some(start.locks);
+        start
     }
 
     /// Undoes the changes made since the savepoint, and releases the locks taken since.
     pub fn rollback_to(&mut self, savepoint: &Savepoint) {
         self.retry_from(savepoint);
         self.locker.release_since(savepoint.locks);
-        self.locker.end_turn();
+        self.end_statement();
     }
 
     /// Undoes the changes but keeps the locks, and the statement's place among those who wait for its rows.
@@ -113,6 +133,7 @@ impl Transaction {
 
     /// Says that the statement will not run again, nor use the row ids that it has read.
     pub fn end_statement(&mut self) {
+        self.earlier_locks = None;
         self.changes.moved.clear();
         self.locker.end_turn();
     }

@@ -23,16 +23,17 @@ fn mode(lock: &Lock) -> RowLock {
 }
 
 impl Session {
-    /// After a wait the statement starts again, since under READ COMMITTED it must see what the holder wrote.
+    /// Under READ COMMITTED a statement must see what the table's last holder wrote, but it has its view before it
+    /// knows what to lock. So it starts again after a wait, or if the holder has committed between the two.
     pub(in crate::statement) async fn lock_table_for_rows(&mut self, table: &Table, mode: TableLock) -> Result<()> {
         let reads_latest = self.settings.values().isolation != Isolation::RepeatableRead;
-        let (storage, interrupts, ..) = self.storage_and_rest();
+        let (storage, interrupts, context, _) = self.storage_and_rest();
         let mut request = pin!(storage.lock_table(table, mode, Wait::Wait));
-        if let Poll::Ready(granted) = futures::poll!(&mut request) {
-            return granted;
-        }
-        interrupts.guard(request).await?;
-        if reads_latest {
+        let is_stale = match futures::poll!(&mut request) {
+            Poll::Ready(granted) => granted.map(|()| storage.was_closed_after(table.id, context.version))?,
+            Poll::Pending => interrupts.guard(request).await.map(|()| true)?,
+        };
+        if reads_latest && is_stale {
             return Err(Error::new(SqlState::SerializationFailure, "could not serialize access due to a table lock"));
         }
         Ok(())
