@@ -8,7 +8,7 @@ mod copy;
 
 use std::sync::Arc;
 
-use fulmar_state::Table;
+use fulmar_state::{Measure, Table};
 use fulmar_types::{Result, Style};
 
 use self::convert::Conversion;
@@ -31,10 +31,14 @@ impl Transaction {
         let conversion = Arc::new(Conversion::new(old.clone(), new, transform));
         let start = || TableCopy::new(&self.shared, &conversion, style);
 
+        // A row with an own fact merged into it becomes an own row, whose `last` would outrank later commits.
+        let outranks_late_facts = conversion.needs_merged_rows()
+            && self.own_write(old.id).is_some_and(|own| own.adds_rows())
+            && old.columns.iter().any(|column| matches!(column.measure, Some(Measure::Last { .. })));
         let mut copy = start();
         let mut last_rows = u64::MAX;
         for _ in 0..MAX_OPEN_ROUNDS {
-            if !conversion.takes_late_facts() {
+            if outranks_late_facts || !conversion.takes_late_facts() {
                 break;
             }
             let Round::Copied { rows } = copy.catch_up(self).await? else {

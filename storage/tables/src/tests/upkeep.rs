@@ -213,6 +213,26 @@ async fn a_barrier_keeps_later_facts_out_of_a_delete() {
 }
 
 #[tokio::test]
+async fn a_flush_does_not_fail_a_snapshots_delete_of_keys_that_nobody_has_written() {
+    let (_dir, database) = open_by_hand().await;
+    let table = create(&database, counters(Duration::ZERO)).await;
+    add(&database, &table, numbers([[1, 1, 1], [1, 1, 2], [2, 1, 4]])).await;
+    let mut deleter = database.begin();
+    deleter.hold_snapshot();
+    add(&database, &table, numbers([[2, 1, 8], [3, 1, 16]])).await;
+    assert!(run(&database, &table, Chore::Flush).await);
+
+    let refusal = deleter.delete_keys(&deleter.view(), &table, numbers([[2, 1]])).await.unwrap_err();
+    assert_eq!(refusal.state(), SqlState::SerializationFailure);
+    deleter.delete_keys(&deleter.view(), &table, numbers([[1, 1], [4, 1]])).await.unwrap();
+    assert_eq!(merged(&deleter.view(), &table).await, numbers([[2, 1, 4]]));
+    add(&database, &table, numbers([[1, 1, 32]])).await;
+    database.vacuum(&[table.id]).await.unwrap();
+    deleter.commit().await.unwrap();
+    assert_eq!(merged(&database.view(), &table).await, numbers([[1, 1, 32], [2, 1, 12], [3, 1, 16]]));
+}
+
+#[tokio::test]
 async fn writers_merge_when_deltas_pile_up_and_do_not_fail_if_they_cannot() {
     let dir = tempfile::tempdir().unwrap();
     let options = Options { background: false, max_deltas: 10, merge_files: 32, ..small_options() };

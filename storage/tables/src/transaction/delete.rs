@@ -6,6 +6,7 @@ use fulmar_state::{OWN_ROWS, RowSet, Table};
 use fulmar_types::{Error, Result, Value};
 
 use super::{Transaction, rows_changed};
+use crate::compact::Barrier;
 use crate::lock::Mode;
 use crate::{View, Wait, aggregate};
 
@@ -29,23 +30,37 @@ impl Transaction {
     /// The first call keeps upkeep from merging the view's facts with later ones, so a statement that has yet to find
     /// its keys should begin with a call that has none.
     pub async fn delete_keys(&mut self, view: &View, table: &Table, keys: Vec<Vec<Value>>) -> Result<()> {
-        if !self.starts_empty(table.id) && !self.has_rewritten(table.id) {
-            self.set_apart(view, table)?;
+        let is_apart = self.starts_empty(table.id) || self.has_rewritten(table.id) || self.set_apart(view, table)?;
+        if !is_apart && self.snapshot.is_none() {
+            return Err(rows_changed());
         }
         if keys.is_empty() {
             return Ok(());
         }
         let facts = aggregate::fact_ids(view, table, &keys).await?;
+        if !is_apart && !facts.is_empty() {
+            // A snapshot cannot be read anew. But a key that has had no fact since can be deleted as it is now.
+            let (latest, barrier) = self.shared.upkeep.barrier_at_latest(table.id, || self.latest());
+            if !aggregate::fact_ids(&latest, table, &keys).await?.is_subset(&facts) {
+                return Err(rows_changed());
+            }
+            self.keep_barrier(table, latest.catalog().version(), barrier)?;
+        }
         self.delete_rows(table, facts).await
     }
 
-    fn set_apart(&mut self, view: &View, table: &Table) -> Result<()> {
+    /// False if upkeep has already merged some of the view's facts with later ones.
+    fn set_apart(&mut self, view: &View, table: &Table) -> Result<bool> {
         let changed_at = view.state(table.id).map_or(u64::MAX, |state| state.changed_at);
         let version = changed_at.min(view.catalog().version());
         if self.own_write(table.id).and_then(|own| own.erasures.back()).is_some_and(|(last, _)| *last == version) {
-            return Ok(());
+            return Ok(true);
         }
-        let barrier = self.shared.upkeep.barrier(table.id, version).ok_or_else(rows_changed)?;
+        let Some(barrier) = self.shared.upkeep.barrier(table.id, version) else { return Ok(false) };
+        self.keep_barrier(table, version, barrier).map(|()| true)
+    }
+
+    fn keep_barrier(&mut self, table: &Table, version: u64, barrier: Barrier) -> Result<()> {
         let table = self.table(table.id)?;
         self.own_write_mut(&table).erasures.push_back((version, Arc::new(barrier)));
         Ok(())
