@@ -88,10 +88,16 @@ pub(super) fn overflow(table: &Table, position: usize, key: impl Fn(usize) -> Va
     let column = &table.columns[position];
     let message =
         format!("sum in column \"{}\" of table \"{}\" is out of range for type {}", column.name, table.name, column.ty);
-    let error = Error::new(SqlState::NumericValueOutOfRange, message)
-        .hint("Insert a correcting fact, delete the key, or widen the column's type.")
-        .table(&table.name)
-        .column(&column.name);
+    // Any change of type but a widening would have to read the sum.
+    let hint = match column.ty {
+        Type::Int2 | Type::Int4 => "Insert a correcting fact, delete the key, or widen the column to bigint.",
+        Type::Int8 | Type::Numeric(Some(_)) => {
+            "Insert a correcting fact, delete the key, or widen the column to numeric."
+        }
+        _ => "Insert a correcting fact, or delete the key.",
+    };
+    let error =
+        Error::new(SqlState::NumericValueOutOfRange, message).hint(hint).table(&table.name).column(&column.name);
     if table.sort_by.is_empty() {
         return error;
     }
