@@ -99,6 +99,7 @@ async fn a_version_is_named_by_a_parameter_or_an_expression_and_feeds_a_write() 
         assert_fails(&client, &format!("SET fulmar.as_of = {name}"), state).await;
     }
     assert_fails(&client, "SELECT * FROM t FOR VERSION AS OF 0", "42P01").await;
+    assert_fails(&client, "CREATE TABLE own (n int); SELECT * FROM own FOR VERSION AS OF 1", "42P01").await;
     assert_fails(&client, "SELECT * FROM t FOR VERSION AS OF true", "42804").await;
     assert_fails(&client, "SELECT * FROM t FOR VERSION AS OF", "42601").await;
     assert_fails(&client, "SET fulmar.as_of = 'nowhere'", "42704").await;
@@ -106,6 +107,23 @@ async fn a_version_is_named_by_a_parameter_or_an_expression_and_feeds_a_write() 
     client.batch_execute(&format!("SET fulmar.as_of = {full}")).await.unwrap();
     for write in ["INSERT INTO t VALUES (1)", "DELETE FROM t", "DROP TABLE t", "CREATE SNAPSHOT s"] {
         assert_fails(&client, write, "25006").await;
+    }
+}
+
+#[tokio::test]
+async fn a_version_that_is_not_a_literal_reads_across_a_change_of_schema() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let client = server.connect().await;
+    let first = commit(&client, "CREATE TABLE t (k int, n int); INSERT INTO t VALUES (1, 5), (2, 6)").await;
+    let statement = client.prepare("SELECT sum(n) FROM t FOR VERSION AS OF $1").await.unwrap();
+    for change in [
+        "ALTER TABLE t ADD note text DEFAULT 'x', SET (sort_by = 'n')",
+        "DROP TABLE t; CREATE TABLE t (n int, other date)",
+    ] {
+        commit(&client, change).await;
+        assert_eq!(client.query_one(&statement, &[&first]).await.unwrap().get::<_, i64>(0), 11);
+        assert_eq!(rows(&client, &format!("SELECT * FROM t FOR VERSION AS OF abs({first})")).await, ["1 | 5", "2 | 6"]);
     }
 }
 

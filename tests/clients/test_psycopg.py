@@ -95,3 +95,11 @@ class Psycopg(unittest.TestCase):
                     writer.execute("VACUUM counted")
                 found = reader.execute("SELECT count(*), max(n) FROM counted WHERE k = %s", [7], prepare=True)
                 self.assertEqual(found.fetchall(), [(n, n)])
+
+    def test_a_parameter_names_a_version_with_other_columns(self) -> None:
+        with fulmar().connect() as connection:
+            connection.execute("CREATE TABLE altered AS SELECT 1 AS k, 5 AS n")
+            version = connection.execute("SELECT fulmar_last_commit()").fetchone()
+            connection.execute("ALTER TABLE altered ADD note text, ALTER n TYPE text")
+            found = connection.execute("SELECT * FROM altered FOR VERSION AS OF %s", version)
+            self.assertEqual(found.fetchall(), [(1, 5)])

@@ -54,7 +54,7 @@ impl Connection {
                 self.describe_rows(statement.fields(), &Formats::TEXT);
             }
             TARGET_TYPE_BYTE_PORTAL => {
-                let portal = self.session.take_portal(name)?;
+                let portal = self.socket.attend(pin!(self.session.describe_portal(name))).await?;
                 self.describe_rows(portal.statement().fields(), portal.formats());
                 self.session.keep_portal(portal);
             }

@@ -25,6 +25,8 @@ pub struct Settings<'a> {
     pub database: &'a str,
     /// Whether `$1` may appear: true in the extended protocol.
     pub parameters: bool,
+    /// What each of [`Bound::past_reads`] turned out to name, when a statement is bound again for them. Else empty.
+    pub versions: &'a [u64],
 }
 
 #[derive(Clone, Debug)]

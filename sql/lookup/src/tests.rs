@@ -19,7 +19,7 @@ struct Fixture {
 
 /// Parameters are int8.
 fn statement(database: &Database, sql: &str) -> Statement {
-    let settings = Settings { style: &Style::default(), database: "postgres", parameters: true };
+    let settings = Settings { style: &Style::default(), database: "postgres", parameters: true, versions: &[] };
     let params = vec![Some(Type::Int8); sql.matches('$').count()];
     bind(&parse(sql).unwrap()[0], database.view().catalog(), &params, &settings).unwrap().statement
 }

@@ -21,6 +21,9 @@ pub struct PastRead {
     /// The definition that the plan was bound to, under an id of its own.
     pub stand_in: Arc<Table>,
     pub table: TableId,
+    /// As the statement names the table. At another version they may name another.
+    pub schema: String,
+    pub name: String,
     /// Reads no slots. Its value is for [`version_named`].
     pub version: Expr,
 }
@@ -63,10 +66,13 @@ impl<'a> Binder<'a> {
         if SystemTable::named(schema.unwrap_or(PG_CATALOG), own_name).is_some() {
             return Err(Error::unsupported("FOR VERSION AS OF on a system table").hint("Set fulmar.as_of."));
         }
-        // Only a literal is known yet. Anything else gets today's definition, and is held to it when it runs.
-        let known = version.as_literal().map(|value| version_named(value, self.catalog, self.settings.style, i64::MAX));
+        // At first only a literal is known. Anything else gets today's definition until it has been evaluated.
+        let literal = |value| version_named(value, self.catalog, self.settings.style, i64::MAX);
+        let given = self.settings.versions.get(self.past_reads.len());
+        let known = given.copied().map(Ok).or_else(|| version.as_literal().map(literal));
         self.reads_style |= known.is_some();
-        let then = |version: &u64| self.catalog.table_as_of(schema.unwrap_or(DEFAULT_SCHEMA), own_name, *version);
+        let schema = schema.unwrap_or(DEFAULT_SCHEMA);
+        let then = |version: &u64| self.catalog.table_as_of(schema, own_name, *version);
         let table = match known.iter().flatten().next().and_then(then) {
             Some(table) => table.clone(),
             None => self.table(&parts).map_err(|missing| known.and_then(Result::err).unwrap_or(missing))?,
@@ -74,7 +80,8 @@ impl<'a> Binder<'a> {
 
         // Counted from the top, as other attached rows are counted from the bottom.
         let stand_in = Arc::new(Table { id: TableId(u32::MAX - self.past_reads.len() as u32), ..Table::clone(&table) });
-        self.past_reads.push(PastRead { stand_in: stand_in.clone(), table: table.id, version });
+        let (schema, name) = (schema.to_owned(), own_name.to_owned());
+        self.past_reads.push(PastRead { stand_in: stand_in.clone(), table: table.id, schema, name, version });
         let (plan, columns) = self.scan(stand_in, alias.map(|alias| alias.name.value.as_str()));
         columns.iter().for_each(|column| self.info(column.slot).origin = None);
         let item = Item { name: Some(own_name.into()), columns, open: true, table: None, position: parts.position() };

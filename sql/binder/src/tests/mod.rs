@@ -32,7 +32,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 });
 
 fn define_in(catalog: &Catalog, parsed: &Parsed, oids: &mut RangeFrom<u32>) -> Result<Changes> {
-    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: false };
+    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: false, versions: &[] };
     define(parsed, catalog, &settings, &mut || Ok(TableId(oids.next().unwrap())))
 }
 
@@ -41,7 +41,7 @@ fn changes(sql: &str) -> Result<Changes> {
 }
 
 fn bind_with(sql: &str, declared: &[Option<Type>]) -> Result<Bound> {
-    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: true };
+    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: true, versions: &[] };
     let mut bound = bind(parse(sql)?.last().unwrap(), &CATALOG, declared, &settings)?;
     match &mut bound.statement {
         Statement::Query(query) | Statement::CopyTo { source: query, .. } => invariants::check(query),

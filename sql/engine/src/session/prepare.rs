@@ -10,7 +10,7 @@ use super::Session;
 use crate::plan::{Plan, Source};
 use crate::plan_cache::Key;
 use crate::workers::Bulky;
-use crate::{Portal, Prepared};
+use crate::{Formats, Portal, Prepared};
 
 /// A longer text is parsed and bound on a worker, since it would hold up the thread's other connections.
 const INLINE_TEXT_BYTES: usize = 2048;
@@ -57,6 +57,10 @@ impl Session {
             self.restart_timer();
         }
         let (plan, view) = self.plan(script, index, None).await?;
+        let plan = match plan.bound.past_reads.is_empty() {
+            true => plan,
+            false => Box::pin(self.rebind_to_past(&plan, &[], &view)).await?.unwrap_or(plan),
+        };
         Ok(Portal::new("", Arc::new(Prepared { plan: Some(plan) }), Some(view)))
     }
 
@@ -106,6 +110,26 @@ impl Session {
             self.lend_catalog(view);
         }
         Ok(Box::new(Portal::new(portal, statement, view)))
+    }
+
+    /// As [`Self::take_portal`], for a client that is about to be told the portal's result. That may then be another than
+    /// its statement's, if its parameters name a version at which a table had other columns.
+    pub async fn describe_portal(&mut self, name: &str) -> Result<Box<Portal>> {
+        let mut portal = self.take_portal(name)?;
+        let Some(plan) = portal.statement.plan.as_ref().filter(|plan| !plan.bound.past_reads.is_empty()) else {
+            return Ok(portal);
+        };
+        // A list of formats fits only the columns that it was made for.
+        if !portal.started && matches!(portal.formats(), Formats::All(_)) {
+            let view = match &portal.view {
+                Some(view) => view.clone(),
+                None => self.view_for(&plan.source).await?,
+            };
+            if let Some(plan) = Box::pin(self.rebind_to_past(plan, &portal.parameters, &view)).await? {
+                portal.statement = Arc::new(Prepared { plan: Some(plan) });
+            }
+        }
+        Ok(portal)
     }
 
     /// Lends a portal out. It is closed unless it comes back through [`Self::keep_portal`].
@@ -169,19 +193,26 @@ impl Session {
         if let Some(plan) = script.cached.as_ref().filter(|plan| plan.schema_epoch == view.catalog().schema_epoch()) {
             return Ok((plan.clone(), view));
         }
-        let plan = self.bind_source(source, &view, declared).await?;
+        let plan = self.bind_source(source, &view, declared, Vec::new()).await?;
         if let Some(key) = &script.key {
             self.engine.plans.insert(key.clone(), &plan, self.settings.values());
         }
         Ok((plan, view))
     }
 
-    async fn bind_source(&self, source: &Source, view: &View, declared: Option<&[Option<Type>]>) -> Result<Arc<Plan>> {
+    async fn bind_source(
+        &self,
+        source: &Source,
+        view: &View,
+        declared: Option<&[Option<Type>]>,
+        versions: Vec<u64>,
+    ) -> Result<Arc<Plan>> {
         let inline = source.text().len() <= INLINE_TEXT_BYTES;
         let (source, view, declared) = (source.clone(), view.clone(), declared.map(<[_]>::to_vec));
         let (style, database) = (self.context.style.clone(), self.context.database.clone());
         let bind = move || {
-            let settings = Settings { style: &style, database: &database, parameters: declared.is_some() };
+            let parameters = declared.is_some();
+            let settings = Settings { style: &style, database: &database, parameters, versions: &versions };
             Plan::new(source, view.catalog(), &declared.unwrap_or_default(), &settings).map(Arc::new)
         };
         if inline { bind() } else { self.interrupts.guard(self.engine.workers.compute(bind)).await }
@@ -202,14 +233,18 @@ impl Session {
 
     /// The client knows the old plan's parameter types and result, so neither may change.
     pub(crate) async fn rebind(&self, old: &Plan, view: &View) -> Result<Arc<Plan>> {
-        let declared: Vec<_> = old.bound.params.iter().copied().map(Some).collect();
-        let plan = self.bind_source(&old.source, view, Some(&declared)).await?;
+        let plan = self.bind_again(old, view, Vec::new()).await?;
         if !plan.has_shape_of(old) {
             // Drivers prepare again when they see this routine's name.
             let error = Error::new(SqlState::FeatureNotSupported, "cached plan must not change result type");
             return Err(error.routine("RevalidateCachedQuery"));
         }
         Ok(plan)
+    }
+
+    pub(super) async fn bind_again(&self, old: &Plan, view: &View, versions: Vec<u64>) -> Result<Arc<Plan>> {
+        let declared: Vec<_> = old.bound.params.iter().copied().map(Some).collect();
+        self.bind_source(&old.source, view, Some(&declared), versions).await
     }
 
     /// Admits a statement to the transaction, and gives what it sees.

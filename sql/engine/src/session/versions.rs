@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use fulmar_binder::{PastRead, version_named};
 use fulmar_functions::eval_row;
-use fulmar_state::{BatchId, Table};
+use fulmar_state::{BatchId, Catalog, Table};
 use fulmar_tables::View;
 use fulmar_types::{Error, Result, SqlState, Value};
 
 use super::{Session, Severity};
+use crate::plan::Plan;
 
 impl Session {
     /// Against the latest version, whatever the transaction reads: the past does not change.
@@ -24,12 +25,41 @@ impl Session {
         self.interrupts.guard(self.engine.workers.spawn(async move { database.view_at(version).await })).await
     }
 
+    fn version_read(&self, read: &PastRead, params: &[Value]) -> Result<u64> {
+        self.resolve_version(&eval_row(&read.version, &|_| Value::Null, params, &self.context)?)
+    }
+
+    /// Another plan, if a table of a `FOR VERSION AS OF` had another definition then than this one was bound to.
+    pub(crate) async fn rebind_to_past(
+        &mut self,
+        plan: &Plan,
+        params: &[Value],
+        view: &View,
+    ) -> Result<Option<Arc<Plan>>> {
+        let (reads, catalog) = (&plan.bound.past_reads, view.catalog());
+        self.context.version = catalog.version();
+        let versions = reads.iter().map(|read| self.version_read(read, params)).collect::<Result<Vec<_>>>()?;
+        let differs = |(read, &version): (&PastRead, &u64)| {
+            let then = catalog.table_as_of(&read.schema, &read.name, version);
+            then.is_some_and(|table| table.id != read.table || !reads_alike(&read.stand_in, table))
+        };
+        if !reads.iter().zip(&versions).any(differs) {
+            return Ok(None);
+        }
+        self.bind_again(plan, view, versions).await.map(Some)
+    }
+
     /// Gives the view the rows of each `FOR VERSION AS OF`.
     pub(crate) async fn attach_past(&self, mut view: View, reads: &[PastRead], params: &[Value]) -> Result<View> {
-        for PastRead { stand_in, table, version } in reads {
-            let version = self.resolve_version(&eval_row(version, &|_| Value::Null, params, &self.context)?)?;
+        for read @ PastRead { stand_in, table, .. } in reads {
+            let version = self.version_read(read, params)?;
             let (database, table) = (self.engine.database.clone(), *table);
-            if database.view().catalog().state(table).is_some_and(|state| state.created_at > version) {
+            let is_later = |latest: &Catalog| match latest.state(table) {
+                Some(state) => state.created_at > version,
+                // It has been dropped, or is the transaction's own.
+                None => latest.table_as_of(&read.schema, &read.name, version).is_none(),
+            };
+            if is_later(database.view().catalog()) {
                 let message = format!("relation \"{}\" did not exist at version {version}", stand_in.name);
                 return Err(Error::new(SqlState::UndefinedTable, message));
             }

@@ -82,6 +82,12 @@ impl Session {
             rebound = Box::pin(self.rebind(plan, &view)).await?;
             &rebound
         };
+        let past = match plan.bound.past_reads.is_empty() {
+            true => None,
+            false => Box::pin(self.rebind_to_past(plan, params, &view)).await?,
+        };
+        // The client expects the result that it was told of. If that cannot be had, `attach_past` says why.
+        let plan = past.as_ref().filter(|past| past.has_shape_of(plan)).unwrap_or(plan);
         self.context.version = view.catalog().version();
         for notice in &plan.bound.notices {
             self.notify(Severity::Notice, notice.clone());

@@ -46,7 +46,7 @@ impl Session {
             let (source, bound_in, oids) = (source.clone(), catalog.clone(), storage.clone());
             let (style, database) = (self.context.style.clone(), self.context.database.clone());
             let binding = self.engine.workers.compute(move || {
-                let settings = Settings { style: &style, database: &database, parameters: false };
+                let settings = Settings { style: &style, database: &database, parameters: false, versions: &[] };
                 define(&source, &bound_in, &settings, &mut || oids.new_oid())
             });
             let changes = self.interrupts.guard(binding).await?;
