@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio_postgres::Client;
+use tokio_postgres::{Client, SimpleQueryMessage};
 
 use crate::answer::{ask, rows};
 use crate::server::Server;
@@ -106,4 +106,53 @@ async fn a_wait_ends_with_a_timeout_or_with_the_holders_connection() {
     }
     drop(one);
     assert_eq!(ask(&other, "DELETE FROM t", None).await.lines, ["ok 2"]);
+}
+
+#[tokio::test]
+async fn a_writer_sees_the_work_of_a_table_lock_that_it_did_not_wait_for() {
+    let (one, other, server, _data) = start().await;
+    let insert = "INSERT INTO t SELECT max(k) + 1, 0 FROM t RETURNING k";
+    // The wait for the batch id holds the statement between taking its view and locking its table.
+    run(&one, "BEGIN; SET LOCAL fulmar.batch_id = 'b'; CREATE TABLE elsewhere (k int)").await;
+    run(&other, "SET fulmar.batch_id = 'b'").await;
+    let mut answer = pin!(ask(&other, insert, None));
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut answer).await.is_err());
+    run(&server.connect().await, &format!("BEGIN; LOCK t IN EXCLUSIVE MODE; {insert}; COMMIT")).await;
+    run(&one, "ROLLBACK").await;
+    assert_eq!(answer.await.lines.pop().unwrap(), "4");
+}
+
+#[tokio::test]
+async fn a_statement_sent_as_text_returns_the_columns_that_it_waited_for() {
+    let (one, other, _server, _data) = start().await;
+    run(&one, "BEGIN; ALTER TABLE t ADD m int DEFAULT 8").await;
+    let mut answer = pin!(other.simple_query("UPDATE t SET n = 1 WHERE k = 1 RETURNING *"));
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut answer).await.is_err());
+    run(&one, "COMMIT").await;
+    let has_new_column = |message: &_| matches!(message, SimpleQueryMessage::Row(row) if row.get("m") == Some("8"));
+    assert!(answer.await.unwrap().iter().any(has_new_column));
+}
+
+#[tokio::test]
+async fn a_copy_that_waited_for_a_row_leaves_it_free() {
+    let (one, other, _server, _data) = start().await;
+    run(&one, "BEGIN; UPDATE t SET k = 3 WHERE k = 1").await;
+    run(&other, "BEGIN").await;
+    let mut answer = pin!(ask(&other, "COPY t FROM STDIN", Some("1\t5\n")));
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut answer).await.is_err());
+    run(&one, "COMMIT").await;
+    assert_eq!(answer.await.lines, ["ok 1"]);
+    run(&one, "SET lock_timeout = 1000; DELETE FROM t WHERE k = 3").await;
+}
+
+#[tokio::test]
+async fn a_rewrite_keeps_the_last_value_that_was_committed_while_it_ran() {
+    let (one, other, _server, _data) = start().await;
+    run(&one, "CREATE TABLE s (k int, x text, n int) WITH (aggregate = 'last(x), sum(n)')").await;
+    run(&one, "INSERT INTO s VALUES (1, 'old', 1)").await;
+    run(&one, "BEGIN; INSERT INTO s VALUES (1, NULL, 1)").await;
+    run(&other, "BEGIN; INSERT INTO s VALUES (1, 'new', 1)").await;
+    after_waiting(&one, "ALTER TABLE s ALTER k TYPE text", &other, "COMMIT").await;
+    run(&one, "COMMIT").await;
+    assert_eq!(rows(&one, "SELECT * FROM s").await, ["1 | new | 3"]);
 }

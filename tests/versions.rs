@@ -184,3 +184,26 @@ async fn a_batch_counts_once_however_it_is_repeated() {
     assert_eq!(one(&client, "SELECT count(*) FROM fulmar.batches").await, "2");
     assert_fails(&client, "DELETE FROM t; SET LOCAL fulmar.batch_id = 'late'", "25001").await;
 }
+
+#[tokio::test]
+async fn a_time_names_one_version_while_commits_are_under_way() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let (writer, reader) = (server.connect().await, server.connect().await);
+    commit(&writer, "CREATE TABLE t (k int)").await;
+    let count = "SELECT count(*) FROM t FOR VERSION AS OF (now())";
+    for _ in 0..40 {
+        let write = async {
+            for _ in 0..3 {
+                writer.batch_execute("INSERT INTO t VALUES (1)").await.unwrap();
+            }
+        };
+        let read = async {
+            reader.batch_execute("BEGIN").await.unwrap();
+            one(&reader, count).await
+        };
+        let ((), during) = futures::join!(write, read);
+        assert_eq!(one(&reader, count).await, during);
+        reader.batch_execute("COMMIT").await.unwrap();
+    }
+}

@@ -20,7 +20,7 @@ QUERY_RUNS = 15
 STARTS = 5
 HISTORY_SECONDS = 2
 # Long enough for the last rows to be flushed and merged, and for the history of that to pass.
-IDLE_SECONDS = 20
+IDLE_SECONDS = 10
 
 COLUMNS = "video_id bigint, day integer, views bigint"
 QUERIES = {

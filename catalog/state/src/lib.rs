@@ -37,7 +37,7 @@ pub use object::row_set::RowSet;
 pub use object::sequence::{Sequence, SequenceMark};
 pub use object::table::{
     Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, StoredExpr, Table, TableDefinition,
-    TableId, TimeUnit, UniqueKey,
+    TableId, TableLock, TimeUnit, UniqueKey,
 };
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};

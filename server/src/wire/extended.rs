@@ -2,15 +2,14 @@
 
 use std::pin::pin;
 
-use fulmar_engine::{Field, Format, Formats, INLINE_BYTES};
-use fulmar_types::{Error, Result, SqlState, Style, Type, Value, check_text, parse_binary, parse_text};
-use pgwire::messages::Message;
-use pgwire::messages::data::{FORMAT_CODE_BINARY, FORMAT_CODE_TEXT, NoData, ParameterDescription};
+use fulmar_engine::{Field, Formats, INLINE_BYTES};
+use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
-    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_PORTAL,
+    BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_PORTAL,
     TARGET_TYPE_BYTE_STATEMENT,
 };
 
+use super::bind::Bind;
 use super::frontend::violation;
 use super::{Connection, Stop};
 
@@ -23,20 +22,18 @@ impl Connection {
     }
 
     pub(super) async fn bind(&mut self, bind: Bind) -> Result<(), Stop> {
-        let binding = self.session.bind(name(&bind.portal_name), name(&bind.statement_name));
+        let binding = self.session.bind(&bind.portal, &bind.statement);
         let mut portal = self.socket.attend(pin!(binding)).await?;
         let formats = match portal.statement().fields() {
-            Some(fields) => decode_formats(&bind.result_column_format_codes, fields.len(), |count| {
-                format!("bind message has {count} result formats but query has {} columns", fields.len())
-            })?,
+            Some(fields) => bind.result_formats(fields.len())?,
             None => Formats::TEXT,
         };
         let (types, style) = (portal.statement().parameters(), self.session.style());
-        let values = if bind.message_length() <= INLINE_BYTES {
-            parameters(&bind, types, style)?
+        let values = if bind.parameter_bytes() <= INLINE_BYTES {
+            bind.values(types, style)?
         } else {
             let (types, style) = (types.to_vec(), style.clone());
-            self.session.offload(move || parameters(&bind, &types, &style)).await?
+            self.session.offload(move || bind.values(&types, &style)).await?
         };
         portal.supply(values, formats);
         self.session.keep_portal(portal);
@@ -94,45 +91,4 @@ impl Connection {
 /// The unnamed statement or portal has the empty name.
 fn name(name: &Option<String>) -> &str {
     name.as_deref().unwrap_or_default()
-}
-
-fn parameters(bind: &Bind, types: &[Type], style: &Style) -> Result<Vec<Value>> {
-    let (supplied, required) = (bind.parameters.len(), types.len());
-    let formats = decode_formats(&bind.parameter_format_codes, supplied, |count| {
-        format!("bind message has {count} parameter formats but {supplied} parameters")
-    })?;
-    if supplied != required {
-        let name = name(&bind.statement_name);
-        return Err(violation(format!(
-            "bind message supplies {supplied} parameters, but prepared statement \"{name}\" requires {required}"
-        )));
-    }
-    let mut values = Vec::with_capacity(required);
-    for (index, (bytes, &ty)) in bind.parameters.iter().zip(types).enumerate() {
-        let value = match (bytes, formats.of(index)) {
-            (None, _) => Ok(Value::Null),
-            (Some(bytes), Format::Binary) => parse_binary(bytes, ty),
-            (Some(bytes), Format::Text) => check_text(bytes).and_then(|text| parse_text(text, ty, style)),
-        };
-        values.push(value.map_err(|error| match &bind.portal_name {
-            None => error.context(format!("unnamed portal parameter ${}", index + 1)),
-            Some(name) => error.context(format!("portal \"{name}\" parameter ${}", index + 1)),
-        })?);
-    }
-    Ok(values)
-}
-
-/// No code means text, and one code stands for all `count` values.
-fn decode_formats(codes: &[i16], count: usize, mismatch: impl Fn(usize) -> String) -> Result<Formats> {
-    let decode = |code: &i16| match *code {
-        FORMAT_CODE_TEXT => Ok(Format::Text),
-        FORMAT_CODE_BINARY => Ok(Format::Binary),
-        code => Err(Error::new(SqlState::InvalidParameterValue, format!("unsupported format code: {code}"))),
-    };
-    match codes {
-        [] => Ok(Formats::TEXT),
-        [code] => decode(code).map(Formats::All),
-        _ if codes.len() == count => codes.iter().map(decode).collect::<Result<_>>().map(Formats::Each),
-        _ => Err(violation(mismatch(codes.len()))),
-    }
 }

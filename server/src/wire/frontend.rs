@@ -1,9 +1,9 @@
 //! Checks a client's messages, and has pgwire decode them.
 //!
-//! pgwire's decoders are lenient where that would store other data than was sent: they mend invalid UTF-8, take a
-//! string with no end for an empty one and any negative length for null. Those are refused first.
+//! pgwire's decoders are lenient where that would store other data than was sent: they mend invalid UTF-8, and take a
+//! string with no end for an empty one. Those are refused first.
 
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
 use fulmar_types::{Error, Result, SqlState, check_text};
 use pgwire::messages::{DecodeContext, Message};
 
@@ -50,7 +50,6 @@ pub fn body_length(header: [u8; 5]) -> Result<usize> {
 
 pub fn decode<M: Message>(mut body: BytesMut) -> Result<M> {
     match M::message_type() {
-        Some(tag::BIND) => check_lengths(after_string(after_string(&body)?)?).ok_or_else(cut_short)?,
         Some(tag::PARSE) => _ = after_string(after_string(&body)?)?,
         Some(tag::DESCRIBE | tag::CLOSE) => _ = after_string(body.get(1..).ok_or_else(cut_short)?)?,
         _ => _ = after_string(&body)?,
@@ -60,26 +59,13 @@ pub fn decode<M: Message>(mut body: BytesMut) -> Result<M> {
     if body.is_empty() { Ok(message) } else { Err(violation("invalid message format")) }
 }
 
-fn cut_short() -> Error {
+pub fn cut_short() -> Error {
     violation("insufficient data left in message")
 }
 
 /// Checks the string that `bytes` starts with.
-fn after_string(bytes: &[u8]) -> Result<&[u8]> {
+pub fn after_string(bytes: &[u8]) -> Result<&[u8]> {
     let end = memchr::memchr(0, bytes).ok_or_else(|| violation("invalid string in message"))?;
     check_text(&bytes[..end])?;
     Ok(&bytes[end + 1..])
-}
-
-/// Checks the length of each parameter, in what follows a Bind's names.
-fn check_lengths(mut bytes: &[u8]) -> Option<()> {
-    let formats = usize::from(bytes.try_get_u16().ok()?);
-    bytes = bytes.get(2 * formats..)?;
-    for _ in 0..bytes.try_get_u16().ok()? {
-        match bytes.try_get_i32().ok()? {
-            -1 => {}
-            length => bytes = bytes.get(usize::try_from(length).ok()?..)?,
-        }
-    }
-    Some(())
 }

@@ -5,6 +5,7 @@
 //! and the state of transactions, prepared statements and portals, is the engine's.
 
 mod backend;
+mod bind;
 mod copy;
 mod extended;
 mod frontend;
@@ -27,6 +28,7 @@ use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use bind::Bind;
 use frontend::{decode, tag};
 use socket::{Frame, Socket};
 
@@ -136,7 +138,7 @@ impl Connection {
         match kind {
             tag::QUERY => Box::pin(self.query(self.decode_long(body).await?)).await,
             tag::PARSE => Box::pin(self.parse(self.decode_long(body).await?)).await,
-            tag::BIND => self.bind(decode(body)?).await,
+            tag::BIND => self.bind(Bind::decode(body)?).await,
             tag::DESCRIBE => self.describe(decode(body)?).await,
             tag::EXECUTE => self.execute(decode(body)?).await,
             tag::SYNC => Ok(self.session.sync().await?),

@@ -35,7 +35,10 @@ mod walk;
 pub use binder::{Bound, Settings, bind};
 pub use parse::{Parsed, parse};
 pub use plan::*;
-pub use query::{PastRead, version_named};
+pub use query::{PastRead, as_of_named};
 pub use relation_names::RelationNames;
 pub use stage::*;
-pub use statement::{Changes, Rewrite, TableChange, define, CopyOption, Discard, Isolation, LockMode, LockTables, OptionValue, SessionCommand, Statement, TransactionModes};
+pub use statement::{
+    Changes, CopyOption, Discard, Isolation, LockTables, OptionValue, Rewrite, SessionCommand, Statement, TableChange,
+    TransactionModes, define,
+};

@@ -71,6 +71,8 @@ pub struct Portal {
     formats: Formats,
     /// A query reads the data as of its Bind.
     pub(crate) view: Option<View>,
+    /// False in the simple protocol, where the client learns the columns only with the rows.
+    pub(crate) has_fixed_result: bool,
     pub(crate) started: bool,
     pub(crate) rows: Rows,
 }
@@ -84,6 +86,7 @@ impl Portal {
             parameters: Arc::default(),
             formats: Formats::TEXT,
             view: view.filter(|_| is_query),
+            has_fixed_result: true,
             started: false,
             rows: Rows::default(),
         }

@@ -7,11 +7,19 @@ use arrow_array::types::ByteViewType;
 use arrow_array::{Array, ArrayRef, GenericByteViewArray};
 use arrow_schema::DataType;
 use fulmar_state::{Row, Table};
-use fulmar_types::{Result, Type, array_of, value_at};
+use fulmar_types::{ColumnBuilder, Result, Type, value_at};
 
 pub(crate) fn columns_of(table: &Table, rows: &[&Row]) -> Result<Vec<ArrayRef>> {
-    let columns = table.columns.iter().enumerate();
-    columns.map(|(position, column)| array_of(column.ty, rows.iter().map(|row| &row[position]))).collect()
+    // Few enough that the rows are still in the cache for their last column.
+    const ROWS_AT_ONCE: usize = 64;
+    let mut builders: Vec<_> =
+        table.columns.iter().map(|column| ColumnBuilder::with_capacity(column.ty, rows.len())).collect();
+    for rows in rows.chunks(ROWS_AT_ONCE) {
+        for (position, builder) in builders.iter_mut().enumerate() {
+            rows.iter().try_for_each(|row| builder.push(&row[position]))?;
+        }
+    }
+    Ok(builders.iter_mut().map(ColumnBuilder::finish).collect())
 }
 
 pub(crate) fn row_of(table: &Table, columns: &[ArrayRef], row: usize) -> Row {

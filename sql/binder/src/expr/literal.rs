@@ -23,7 +23,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Of the narrowest of integer, bigint and numeric that holds it.
-    fn number(&self, digits: &str) -> Result<Expr> {
+    pub fn number(&self, digits: &str) -> Result<Expr> {
         let read = |ty| parse_text(digits, ty, self.settings.style);
         let whole = if digits.contains('.') { None } else { read(Type::Int8).ok() };
         Ok(match whole {

@@ -23,7 +23,9 @@ pub(super) fn is_query_keyword(word: &str) -> bool {
 /// What a query was about to use, if parsing stopped at `word` because Fulmar lacks a clause of PostgreSQL's.
 pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str> {
     Some(match (previous, word) {
-        ("(" | ")", "insert" | "update" | "delete" | "merge") => "a data-modifying statement outside the outermost WITH",
+        ("(" | ")", "insert" | "update" | "delete" | "merge") => {
+            "a data-modifying statement outside the outermost WITH"
+        }
         ("row" | "preceding" | "following", "exclude") => "EXCLUDE in a window frame",
         (")", "search" | "cycle") => "a recursive query",
         ("by", "distinct") => "GROUP BY DISTINCT",

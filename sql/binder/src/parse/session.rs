@@ -1,9 +1,10 @@
 //! Statements about the connection: transactions, their locks and snapshots, settings and prepared statements.
 
+use fulmar_state::TableLock;
 use fulmar_types::Result;
 
 use super::cursor::Cursor;
-use crate::{Discard, Isolation, LockMode, LockTables, SessionCommand, TransactionModes};
+use crate::{Discard, Isolation, LockTables, SessionCommand, TransactionModes};
 
 /// Settings that SQL has a phrase for.
 const PHRASES: [(&str, &str); 3] = [
@@ -12,15 +13,15 @@ const PHRASES: [(&str, &str); 3] = [
     ("session authorization", "session_authorization"),
 ];
 
-const LOCK_MODES: [(&str, LockMode); 8] = [
-    ("access share mode", LockMode::AccessShare),
-    ("row share mode", LockMode::RowShare),
-    ("row exclusive mode", LockMode::RowExclusive),
-    ("share update exclusive mode", LockMode::ShareUpdateExclusive),
-    ("share mode", LockMode::Share),
-    ("share row exclusive mode", LockMode::ShareRowExclusive),
-    ("exclusive mode", LockMode::Exclusive),
-    ("access exclusive mode", LockMode::AccessExclusive),
+const LOCK_MODES: [(&str, TableLock); 8] = [
+    ("access share mode", TableLock::AccessShare),
+    ("row share mode", TableLock::RowShare),
+    ("row exclusive mode", TableLock::RowExclusive),
+    ("share update exclusive mode", TableLock::ShareUpdateExclusive),
+    ("share mode", TableLock::Share),
+    ("share row exclusive mode", TableLock::ShareRowExclusive),
+    ("exclusive mode", TableLock::Exclusive),
+    ("access exclusive mode", TableLock::AccessExclusive),
 ];
 
 impl Cursor<'_, '_> {
@@ -92,7 +93,7 @@ impl Cursor<'_, '_> {
             let first = cursor.name()?.value;
             Ok(if cursor.eat(".") { (Some(first), cursor.label()?.value) } else { (None, first) })
         })?;
-        let mut mode = LockMode::AccessExclusive;
+        let mut mode = TableLock::AccessExclusive;
         if self.eat("in") {
             let named = LOCK_MODES.into_iter().find(|(phrase, _)| self.eat(phrase));
             mode = named.ok_or_else(|| self.unexpected())?.1;

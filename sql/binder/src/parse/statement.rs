@@ -90,9 +90,7 @@ impl Cursor<'_, '_> {
             return Err(refusal);
         }
         match self.statement(source)? {
-            statement @ (Syntax::Query(_)
-            | Syntax::Modifying(_)
-            | Syntax::CreateTableAs(_)) => {
+            statement @ (Syntax::Query(_) | Syntax::Modifying(_) | Syntax::CreateTableAs(_)) => {
                 Ok(Syntax::Explain { statement: Box::new(statement), analyze })
             }
             _ => Err(refusal),

@@ -9,6 +9,7 @@ use sqlparser::ast::{self, TableAlias, TableFactor};
 
 use crate::binder::Binder;
 use crate::expr::{Clause, ranking};
+use crate::parse::as_of::as_version;
 use crate::parse::syntax::{Positioned, checked_name, foreign_syntax, name_parts};
 use crate::scope::{Column, Item, open_columns};
 use crate::{Plan, SortKey, walk};
@@ -29,9 +30,10 @@ impl<'a> Binder<'a> {
                 sample: None,
             } if with_hints.len() + partitions.len() + index_hints.len() == 0 => match args {
                 None if !with_ordinality => self.named_item(name, alias.as_ref()),
-                Some(ast::TableFunctionArgs { args, settings: None }) => {
-                    self.function_item(name, args, *with_ordinality, alias.as_ref())
-                }
+                Some(ast::TableFunctionArgs { args, settings: None }) => match as_version(args) {
+                    Some(version) if !with_ordinality => self.past_item(name, version, alias.as_ref()),
+                    _ => self.function_item(name, args, *with_ordinality, alias.as_ref()),
+                },
                 _ => Err(foreign_syntax("this option of a table")),
             }
             .map_err(|error| error.at(name.position())),
@@ -54,7 +56,7 @@ impl<'a> Binder<'a> {
         let (table, (plan, columns)) = match cte {
             Some(scan) => (None, scan),
             None => {
-                let table = self.table(&parts)?;
+                let table = self.readable_table(&parts)?;
                 let qualifier = alias.map(|alias| alias.name.value.as_str());
                 (Some(table.clone()), self.scan(table, qualifier))
             }
@@ -70,6 +72,7 @@ impl<'a> Binder<'a> {
                 Some(qualifier) => self.new_slot(&format!("{qualifier}.{}", column.name)),
                 None => self.new_slot(&column.name),
             };
+            self.reads_catalog |= column.ty == Type::RegClass;
             self.info(slot).modifier = column.ty.modifier();
             self.info(slot).origin = Some((table.id.0, column.id as i16));
             Column { name: column.name.clone(), slot, ty: column.ty }
@@ -138,7 +141,7 @@ impl<'a> Binder<'a> {
         self.add_item(item, alias).map(|()| plan)
     }
 
-    fn add_item(&mut self, mut item: Item, alias: Option<&TableAlias>) -> Result<()> {
+    pub(super) fn add_item(&mut self, mut item: Item, alias: Option<&TableAlias>) -> Result<()> {
         if let Some(alias) = alias {
             rename_columns(&mut item.columns, alias, "table")?;
             (item.name, item.position) = (Some(alias.name.value.clone()), alias.name.position());

@@ -17,7 +17,7 @@ use fulmar_functions::{Expr, Slot};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::{self, SetExpr};
 
-pub use self::past::{PastRead, version_named};
+pub use self::past::{PastRead, as_of_named};
 pub(crate) use self::values::width_of;
 pub(crate) use self::with::Cte;
 use crate::binder::Binder;

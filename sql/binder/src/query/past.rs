@@ -24,15 +24,15 @@ pub struct PastRead {
     /// As the statement names the table. At another version they may name another.
     pub schema: String,
     pub name: String,
-    /// Reads no slots. Its value is for [`version_named`].
+    /// Reads no slots. Its value is for [`as_of_named`].
     pub version: Expr,
 }
 
 /// A number is a version, and a timestamp stands for the version that was the latest then. Text is a snapshot's
 /// name, or else one of those.
-pub fn version_named(value: &Value, catalog: &Catalog, style: &Style, now: i64) -> Result<u64> {
+pub fn as_of_named(value: &Value, catalog: &Catalog, style: &Style, now: i64) -> Result<AsOf> {
     let invalid = |message: String| Error::new(SqlState::InvalidParameterValue, message);
-    let as_of = match value {
+    Ok(match value {
         Value::Int(number) => {
             AsOf::Version(u64::try_from(*number).map_err(|_| invalid(format!("version {number} does not exist")))?)
         }
@@ -41,14 +41,15 @@ pub fn version_named(value: &Value, catalog: &Catalog, style: &Style, now: i64) 
         Value::Text(text)
             if catalog.snapshot(text).is_none() && text.trim_start_matches('-').starts_with(char::is_numeric) =>
         {
-            let parsed = parse_text(text, Type::Int8, style).or_else(|_| parse_text(text, Type::Timestamptz(None), style));
-            let parsed = parsed.map_err(|_| invalid(format!("\"{text}\" is not a version, a timestamp or a snapshot")))?;
-            return version_named(&parsed, catalog, style, now);
+            let parsed =
+                parse_text(text, Type::Int8, style).or_else(|_| parse_text(text, Type::Timestamptz(None), style));
+            let parsed =
+                parsed.map_err(|_| invalid(format!("\"{text}\" is not a version, a timestamp or a snapshot")))?;
+            as_of_named(&parsed, catalog, style, now)?
         }
         Value::Text(name) => AsOf::Snapshot(name.clone()),
         _ => return Err(Error::new(SqlState::NullValueNotAllowed, "the version to read must not be null")),
-    };
-    catalog.resolve_version(&as_of)
+    })
 }
 
 impl<'a> Binder<'a> {
@@ -67,7 +68,8 @@ impl<'a> Binder<'a> {
             return Err(Error::unsupported("FOR VERSION AS OF on a system table").hint("Set fulmar.as_of."));
         }
         // At first only a literal is known. Anything else gets today's definition until it has been evaluated.
-        let literal = |value| version_named(value, self.catalog, self.settings.style, i64::MAX);
+        let literal =
+            |value| self.catalog.resolve_version(&as_of_named(value, self.catalog, self.settings.style, i64::MAX)?);
         let given = self.settings.versions.get(self.past_reads.len());
         let known = given.copied().map(Ok).or_else(|| version.as_literal().map(literal));
         self.reads_style |= known.is_some();

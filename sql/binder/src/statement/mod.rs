@@ -5,8 +5,8 @@ mod define;
 mod insert;
 mod merge;
 mod on_conflict;
-mod returning;
 mod plain_rows;
+mod returning;
 mod session;
 mod staged;
 mod stored;
@@ -21,12 +21,12 @@ use fulmar_state::{Table, TableDefinition};
 use fulmar_types::Result;
 
 pub use self::define::{Changes, Rewrite, TableChange, define};
+pub use self::session::{Discard, Isolation, LockTables, SessionCommand, TransactionModes};
 pub(crate) use self::stored::Meanings;
-pub use self::session::{Discard, Isolation, LockMode, LockTables, SessionCommand, TransactionModes};
 pub(crate) use self::write::refuse_aggregate;
-use crate::{Query, RowRules, Staged};
 use crate::binder::Binder;
 use crate::parse::syntax::{Syntax, TableColumns};
+use crate::{Query, RowRules, Staged};
 
 #[derive(Clone, Debug)]
 pub enum Statement {

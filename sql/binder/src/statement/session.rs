@@ -1,5 +1,7 @@
 //! Statements about the connection. They are not bound: the session resolves any names as it runs them.
 
+use fulmar_state::TableLock;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum SessionCommand {
     /// `start` tells `START TRANSACTION`, whose tag differs, from `BEGIN`.
@@ -49,20 +51,8 @@ pub enum SessionCommand {
 pub struct LockTables {
     /// Each with its schema, if one is given.
     pub tables: Vec<(Option<String>, String)>,
-    pub mode: LockMode,
+    pub mode: TableLock,
     pub nowait: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LockMode {
-    AccessShare,
-    RowShare,
-    RowExclusive,
-    ShareUpdateExclusive,
-    Share,
-    ShareRowExclusive,
-    Exclusive,
-    AccessExclusive,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

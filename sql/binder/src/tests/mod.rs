@@ -27,7 +27,8 @@ const TABLES: &str = "
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let empty = Catalog::new();
     let mut oids = empty.next_oid()..;
-    let tables = parse(TABLES).unwrap().into_iter().map(|parsed| define_in(&empty, &parsed, &mut oids).unwrap().created);
+    let tables =
+        parse(TABLES).unwrap().into_iter().map(|parsed| define_in(&empty, &parsed, &mut oids).unwrap().created);
     empty.staged(&Definitions { created: tables.flatten().map(Arc::new).collect(), ..Definitions::default() }, 1)
 });
 

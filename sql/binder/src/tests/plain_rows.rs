@@ -42,7 +42,9 @@ fn what_follows_the_rows_keeps_its_place() {
     let sql = "INSERT INTO k VALUES (1, 'é'), (2, 'éé') RETURNING nothing";
     let error = super::bind_with(sql, &[]).unwrap_err();
     assert_eq!(error.position(), Some(sql.chars().count() - "nothing".len() + 1));
-    for unusual in ["VALUES (1), (2) LIMIT 1", "SELECT 1 UNION VALUES (1), (2)", "(VALUES (1), (2))", "VALUES (1), (2, 3)"] {
+    for unusual in
+        ["VALUES (1), (2) LIMIT 1", "SELECT 1 UNION VALUES (1), (2)", "(VALUES (1), (2))", "VALUES (1), (2, 3)"]
+    {
         assert!(parse(&format!("INSERT INTO k {unusual}")).unwrap()[0].source.plain_rows.is_none(), "{unusual}");
     }
 }

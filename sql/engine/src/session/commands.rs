@@ -1,7 +1,7 @@
 //! Statements about the session itself: transaction control, settings and prepared statements.
 
 use fulmar_binder::{Discard, SessionCommand, TransactionModes};
-use fulmar_types::{Error, Result, SqlState, Value};
+use fulmar_types::{Error, Result, SqlState};
 
 use super::prepare::no_such_statement;
 use super::{Session, Severity, Status};
@@ -154,7 +154,7 @@ impl Session {
         self.adopt_settings();
         let after = self.settings.values();
         if let Some(as_of) = after.as_of.as_ref().filter(|_| after.as_of != before.as_of) {
-            self.resolve_version(&Value::Text(as_of.to_string()))?;
+            self.check_as_of(as_of)?;
         }
         let is_under_way = self.has_queried() || !self.transaction.savepoints.is_empty();
         // Once claimed, an id holds until the transaction ends, so resetting the setting is harmless.

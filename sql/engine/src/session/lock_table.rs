@@ -2,9 +2,9 @@
 
 use std::pin::pin;
 
-use fulmar_binder::{LockMode, LockTables};
+use fulmar_binder::LockTables;
 use fulmar_state::DEFAULT_SCHEMA;
-use fulmar_tables::{TableLock, Wait};
+use fulmar_tables::Wait;
 use fulmar_types::{Error, Result, SqlState};
 
 use super::Session;
@@ -16,16 +16,6 @@ impl Session {
         if !self.is_in_block() {
             return Err(only_in_blocks("LOCK TABLE"));
         }
-        let mode = match mode {
-            LockMode::AccessShare => TableLock::AccessShare,
-            LockMode::RowShare => TableLock::RowShare,
-            LockMode::RowExclusive => TableLock::RowExclusive,
-            LockMode::ShareUpdateExclusive => TableLock::ShareUpdateExclusive,
-            LockMode::Share => TableLock::Share,
-            LockMode::ShareRowExclusive => TableLock::ShareRowExclusive,
-            LockMode::Exclusive => TableLock::Exclusive,
-            LockMode::AccessExclusive => TableLock::AccessExclusive,
-        };
         let storage = self.storage().clone();
         for (schema, name) in tables {
             let view = storage.view();
@@ -35,7 +25,7 @@ impl Session {
                 Error::new(SqlState::UndefinedTable, format!("relation \"{schema}{name}\" does not exist"))
             })?;
             let wait = if *nowait { Wait::NoWait } else { Wait::Wait };
-            self.interrupts.guard(pin!(storage.lock_table(table, mode, wait))).await?;
+            self.interrupts.guard(pin!(storage.lock_table(table, *mode, wait))).await?;
         }
         Ok(())
     }

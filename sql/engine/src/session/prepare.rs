@@ -61,7 +61,9 @@ impl Session {
             true => plan,
             false => Box::pin(self.rebind_to_past(&plan, &[], &view)).await?.unwrap_or(plan),
         };
-        Ok(Portal::new("", Arc::new(Prepared { plan: Some(plan) }), Some(view)))
+        let mut portal = Portal::new("", Arc::new(Prepared { plan: Some(plan) }), Some(view));
+        portal.has_fixed_result = false;
+        Ok(portal)
     }
 
     /// A type's OID is 0 where it is to be inferred.
@@ -231,8 +233,21 @@ impl Session {
         Ok((statement, Some(view)))
     }
 
+    /// The portal's plan, which is bound again if it does not hold in the view.
+    pub(crate) async fn current_plan(&self, portal: &mut Portal, plan: Arc<Plan>, view: &View) -> Result<Arc<Plan>> {
+        if plan.schema_epoch == view.catalog().schema_epoch() {
+            return Ok(plan);
+        }
+        let plan = match portal.has_fixed_result {
+            true => Box::pin(self.rebind(&plan, view)).await?,
+            false => Box::pin(self.bind_source(&plan.source, view, None, Vec::new())).await?,
+        };
+        portal.statement = Arc::new(Prepared { plan: Some(plan.clone()) });
+        Ok(plan)
+    }
+
     /// The client knows the old plan's parameter types and result, so neither may change.
-    pub(crate) async fn rebind(&self, old: &Plan, view: &View) -> Result<Arc<Plan>> {
+    async fn rebind(&self, old: &Plan, view: &View) -> Result<Arc<Plan>> {
         let plan = self.bind_again(old, view, Vec::new()).await?;
         if !plan.has_shape_of(old) {
             // Drivers prepare again when they see this routine's name.

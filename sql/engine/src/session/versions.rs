@@ -3,30 +3,46 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use fulmar_binder::{PastRead, version_named};
+use fulmar_binder::{PastRead, as_of_named};
 use fulmar_functions::eval_row;
-use fulmar_state::{BatchId, Catalog, Table};
+use fulmar_state::{AsOf, BatchId, Catalog, Table};
 use fulmar_tables::View;
 use fulmar_types::{Error, Result, SqlState, Value};
+use futures::FutureExt;
 
 use super::{Session, Severity};
 use crate::plan::Plan;
 
 impl Session {
-    /// Against the latest version, whatever the transaction reads: the past does not change.
-    pub(super) fn resolve_version(&self, value: &Value) -> Result<u64> {
+    /// Fails unless the text names a version.
+    pub(super) fn check_as_of(&self, as_of: &str) -> Result<()> {
+        let as_of = self.as_of_named(&Value::Text(as_of.into()))?;
+        self.engine.database.view().catalog().resolve_version(&as_of).map(drop)
+    }
+
+    fn as_of_named(&self, value: &Value) -> Result<AsOf> {
         let database = &self.engine.database;
-        version_named(value, database.view().catalog(), &self.context.style, database.now())
+        as_of_named(value, database.view().catalog(), &self.context.style, database.now())
+    }
+
+    /// Against the latest version, whatever the transaction reads: the past does not change.
+    async fn resolve_version(&self, value: &Value) -> Result<u64> {
+        let (as_of, database) = (self.as_of_named(value)?, &self.engine.database);
+        if let AsOf::Time(time) = as_of {
+            self.interrupts.guard(pin!(database.settled_until(time).map(Ok))).await?;
+        }
+        database.view().catalog().resolve_version(&as_of)
     }
 
     /// The database as of `fulmar.as_of`.
     pub(super) async fn past_view(&self, as_of: &str) -> Result<View> {
-        let (version, database) = (self.resolve_version(&Value::Text(as_of.into()))?, self.engine.database.clone());
+        let version = self.resolve_version(&Value::Text(as_of.into())).await?;
+        let database = self.engine.database.clone();
         self.interrupts.guard(self.engine.workers.spawn(async move { database.view_at(version).await })).await
     }
 
-    fn version_read(&self, read: &PastRead, params: &[Value]) -> Result<u64> {
-        self.resolve_version(&eval_row(&read.version, &|_| Value::Null, params, &self.context)?)
+    async fn version_read(&self, read: &PastRead, params: &[Value]) -> Result<u64> {
+        self.resolve_version(&eval_row(&read.version, &|_| Value::Null, params, &self.context)?).await
     }
 
     /// Another plan, if a table of a `FOR VERSION AS OF` had another definition then than this one was bound to.
@@ -38,7 +54,10 @@ impl Session {
     ) -> Result<Option<Arc<Plan>>> {
         let (reads, catalog) = (&plan.bound.past_reads, view.catalog());
         self.context.version = catalog.version();
-        let versions = reads.iter().map(|read| self.version_read(read, params)).collect::<Result<Vec<_>>>()?;
+        let mut versions = Vec::new();
+        for read in reads {
+            versions.push(self.version_read(read, params).await?);
+        }
         let differs = |(read, &version): (&PastRead, &u64)| {
             let then = catalog.table_as_of(&read.schema, &read.name, version);
             then.is_some_and(|table| table.id != read.table || !reads_alike(&read.stand_in, table))
@@ -52,7 +71,7 @@ impl Session {
     /// Gives the view the rows of each `FOR VERSION AS OF`.
     pub(crate) async fn attach_past(&self, mut view: View, reads: &[PastRead], params: &[Value]) -> Result<View> {
         for read @ PastRead { stand_in, table, .. } in reads {
-            let version = self.version_read(read, params)?;
+            let version = self.version_read(read, params).await?;
             let (database, table) = (self.engine.database.clone(), *table);
             let is_later = |latest: &Catalog| match latest.state(table) {
                 Some(state) => state.created_at > version,
@@ -109,7 +128,9 @@ impl Session {
         }
         let storage = self.storage();
         match if create { storage.create_snapshot(name) } else { storage.drop_snapshot(name) } {
-            Err(error) if may_skip && matches!(error.state(), SqlState::DuplicateObject | SqlState::UndefinedObject) => {
+            Err(error)
+                if may_skip && matches!(error.state(), SqlState::DuplicateObject | SqlState::UndefinedObject) =>
+            {
                 self.notify(Severity::Notice, Error::new(SqlState::SuccessfulCompletion, format!("{error}, skipping")));
             }
             changed => changed?,

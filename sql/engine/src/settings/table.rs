@@ -9,8 +9,8 @@ use super::parse::{MEMORY_UNITS, TIME_UNITS};
 use super::{Values, parse};
 use crate::Severity;
 use Rule::{
-    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Label, Memory, Only, OnlyFlag,
-    SearchPath, TimeZone, Timeout, Workers,
+    AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, FloatDigits, Isolation, Label, Memory, Only,
+    OnlyFlag, SearchPath, TimeZone, Timeout, Workers,
 };
 
 const MAX_LABEL_BYTES: usize = 256;

@@ -33,13 +33,13 @@ impl Session {
             Some(view) => view,
             None => self.view_for(&plan.source).await?,
         };
-        let params = &portal.parameters;
         let outcome = if matches!(plan.bound.statement, Statement::Query(_)) && needs_only(plan, &view) {
             self.context.version = view.catalog().version();
-            Outcome::Rows(self.query(Run { plan, params, view: &view }).await?)
+            Outcome::Rows(self.query(Run { plan, params: &portal.parameters, view: &view }).await?)
         } else {
             // Boxed, or every query would move a future as large as the largest statement's.
-            Box::pin(self.run_until_settled(plan, params, view)).await?
+            let plan = plan.clone();
+            Box::pin(self.run_until_settled(portal, plan, view)).await?
         };
         self.count_statement();
         Ok(match outcome {
@@ -53,21 +53,23 @@ impl Session {
 
     /// Under READ COMMITTED, 40001 means that another transaction got to a row or a definition first and has
     /// committed. Nothing of the statement has reached the client by then.
-    async fn run_until_settled(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, mut view: View) -> Result<Outcome> {
+    async fn run_until_settled(&mut self, portal: &mut Portal, mut plan: Arc<Plan>, mut view: View) -> Result<Outcome> {
+        plan = self.current_plan(portal, plan, &view).await?;
         let takes_locks = match &plan.bound.statement {
             Statement::Session(command) => matches!(command, SessionCommand::Lock(_)),
             statement => !matches!(statement, Statement::Query(_)),
         };
         if !takes_locks {
-            return self.run_once(plan, params, view).await;
+            return self.run_once(&plan, &portal.parameters, view).await;
         }
         let start = self.restart_point();
         loop {
-            match (self.run_once(plan, params, view).await, &start) {
+            match (self.run_once(&plan, &portal.parameters, view).await, &start) {
                 (Err(error), Some(start)) if error.state() == SqlState::SerializationFailure => {
                     self.restart_from(start);
                     self.interrupts.check()?;
                     view = self.view_for(&plan.source).await?;
+                    plan = self.current_plan(portal, plan, &view).await?;
                 }
                 (outcome, _) => return outcome.inspect(|_| self.storage().end_statement()),
             }
@@ -75,13 +77,6 @@ impl Session {
     }
 
     async fn run_once(&mut self, plan: &Arc<Plan>, params: &Arc<[Value]>, mut view: View) -> Result<Outcome> {
-        let rebound;
-        let plan = if plan.schema_epoch == view.catalog().schema_epoch() {
-            plan
-        } else {
-            rebound = Box::pin(self.rebind(plan, &view)).await?;
-            &rebound
-        };
         let past = match plan.bound.past_reads.is_empty() {
             true => None,
             false => Box::pin(self.rebind_to_past(plan, params, &view)).await?,

@@ -40,7 +40,6 @@ impl Session {
     pub(super) async fn store(&mut self, table: &Table, rows: Rows) -> Result<u64> {
         let writer = self.writer(table)?;
         if rows.are_few() {
-            self.count_small_write();
             return write(writer, Feed::Rows(rows), self.storage()).await;
         }
         let load = self.start_load(writer, Feed::Rows(rows));

@@ -22,7 +22,8 @@ pub(super) fn declare(r: &mut Registry) {
     })
     .total();
     r.add("fulmar_version() -> int8", |c| Ok(Value::Int(c.context.version as i64))).stable().total();
-    let last_commit = |c: &Call<'_>| Ok(c.context.last_commit.map_or(Value::Null, |version| Value::Int(version as i64)));
+    let last_commit =
+        |c: &Call<'_>| Ok(c.context.last_commit.map_or(Value::Null, |version| Value::Int(version as i64)));
     r.add("fulmar_last_commit() -> int8", last_commit).stable().total();
     r.add("pg_backend_pid() -> int4", |c| Ok(Value::Int(c.context.backend_pid.into()))).stable().total();
     let user = "current_user current_role session_user user() -> name";

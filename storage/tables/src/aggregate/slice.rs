@@ -2,7 +2,7 @@
 //!
 //! Where small deltas lie over a large base, only the base rows that share their keys are decoded. The rest go to
 //! the plain scan, with those rows hidden like deleted ones. Which rows share a key depends on no query, so it is kept
-//! for the next: a repeated scan pays only for folding the columns that it reads.
+//! for the next, and so are the columns last folded if they are narrow.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +25,8 @@ use crate::read::ScanParts;
 
 /// A table keeps alignments of at most this many rows, at about ten bytes each.
 const KEPT_ROWS: usize = 1 << 21;
+/// Folded columns may add this much for each of those rows.
+const KEPT_FOLDED_BYTES: usize = 16;
 
 /// The merged rows of a range of keys.
 #[derive(Debug, Default)]
@@ -61,6 +63,16 @@ struct Alignment {
     shared: Vec<u32>,
     /// Over the rows of the other pieces, end to end, and then those in `shared`.
     groups: Groups,
+    /// Only for a slice with no dead row and no overflow.
+    folded: Mutex<Option<Folded>>,
+}
+
+#[derive(Clone)]
+struct Folded {
+    columns: Arc<[usize]>,
+    rows: Vec<RecordBatch>,
+    /// The places in the base of the rows that `rows` stands for.
+    hidden: Option<DeadPositions>,
 }
 
 #[derive(Clone, Default)]
@@ -91,20 +103,54 @@ impl Slice<'_> {
     pub async fn merge(&self, kept: &Alignments) -> Result<Merged> {
         let alignment = self.alignment(kept).await?;
         let mut merged = Merged { folded: alignment.groups.row_count(), ..Merged::default() };
+        let pieces = self.pieces(&alignment.shared);
+        let mut dead_in_pieces = Vec::with_capacity(pieces.len());
+        for (piece, _) in &pieces {
+            dead_in_pieces.push(match &piece.source {
+                Source::Tablet(tablet) => tablet.dead_positions().await?,
+                Source::Fresh(_) => None,
+            });
+        }
+        let all_live = dead_in_pieces.iter().all(Option::is_none);
+        let has_columns = |known: &Folded| all_live && self.wanted.iter().all(|at| known.columns.contains(at));
+        let known = alignment.folded.lock().clone().filter(has_columns);
+        let Folded { rows, hidden, .. } = match known {
+            Some(known) => known,
+            None => {
+                let folded = self.fold_live(&alignment, dead_in_pieces, &mut merged.overflows).await?;
+                let bytes: usize = folded.rows.iter().map(RecordBatch::get_array_memory_size).sum();
+                if all_live && merged.overflows.is_empty() && bytes <= KEPT_FOLDED_BYTES * merged.folded {
+                    *alignment.folded.lock() = Some(folded.clone());
+                }
+                folded
+            }
+        };
+        merged.parts.fresh = rows;
+        if let Some(Piece { source: Source::Tablet(tablet), rows }) = &self.base {
+            merged.parts.tablets.push(tablet.narrowed(rows.clone(), hidden));
+        }
+        Ok(merged)
+    }
+
+    async fn fold_live(
+        &self,
+        alignment: &Alignment,
+        dead_in_pieces: Vec<Option<DeadPositions>>,
+        overflows: &mut Vec<Overflow>,
+    ) -> Result<Folded> {
+        let mut folded = Folded { columns: self.wanted.into(), rows: Vec::new(), hidden: None };
         let mut is_dead = Vec::new();
         let mut first = 0;
-        for (piece, selection) in self.pieces(&alignment.shared) {
+        for ((piece, selection), dead) in self.pieces(&alignment.shared).into_iter().zip(dead_in_pieces) {
             let count = selection.map_or(piece.rows.len(), <[u32]>::len);
             if let Source::Tablet(tablet) = &piece.source {
-                let dead = tablet.dead_positions().await?;
                 let row = |at: usize| piece.rows.start + selection.map_or(at, |offsets| offsets[at] as usize);
                 if let Some(dead) = &dead {
-                    is_dead.resize(merged.folded, false);
+                    is_dead.resize(alignment.groups.row_count(), false);
                     (0..count).for_each(|at| is_dead[first + at] = dead.contains(row(at)));
                 }
                 if selection.is_some() {
-                    let hidden = DeadPositions::with(dead, tablet.file.meta.rows as usize, (0..count).map(row));
-                    merged.parts.tablets.push(tablet.narrowed(piece.rows.clone(), hidden));
+                    folded.hidden = DeadPositions::with(dead, tablet.file.meta.rows as usize, (0..count).map(row));
                 }
             }
             first += count;
@@ -112,9 +158,9 @@ impl Slice<'_> {
         let live = is_dead.contains(&true).then(|| alignment.groups.without(|row| is_dead[row as usize]));
         let groups = live.as_ref().unwrap_or(&alignment.groups);
         if groups.len() > 0 {
-            self.fold(&alignment.shared, groups, &mut merged).await?;
+            folded.rows.push(self.fold(&alignment.shared, groups, overflows).await?);
         }
-        Ok(merged)
+        Ok(folded)
     }
 
     /// The pieces in the order of an alignment's rows, the base with the offsets to take from it.
@@ -142,7 +188,7 @@ impl Slice<'_> {
         let start = largest.map(|piece| (piece.source.id(), piece.rows.start));
         let Some(start) = start.filter(|_| pieces().count() > 1) else {
             let groups = Groups::singletons(self.others.first().map_or(0, |piece| piece.rows.len()));
-            return Ok(Arc::new(Alignment { shared: Vec::new(), groups }));
+            return Ok(Arc::new(Alignment { shared: Vec::new(), groups, folded: Mutex::default() }));
         };
         let signature = (pieces().map(|piece| (piece.source.id(), piece.rows.clone())).collect(), self.base.is_some());
         if let Some((_, alignment)) = kept.0.lock().slices.get(&start).filter(|(known, _)| *known == signature) {
@@ -156,7 +202,7 @@ impl Slice<'_> {
             key.iter().filter_map(|&at| Some((columns[at].as_ref()?, self.table.type_at(at)))).collect();
         let rows = self.others.iter().map(|piece| piece.rows.len()).sum::<usize>() + shared.len();
         let groups = Groups::of((!key.is_empty()).then(|| key::encode_rows(&typed)).as_ref(), rows);
-        let alignment = Arc::new(Alignment { shared, groups });
+        let alignment = Arc::new(Alignment { shared, groups, folded: Mutex::default() });
         kept.0.lock().insert(start, signature, alignment.clone());
         Ok(alignment)
     }
@@ -186,7 +232,7 @@ impl Slice<'_> {
         Ok(shared)
     }
 
-    async fn fold(&self, shared: &[u32], groups: &Groups, merged: &mut Merged) -> Result<()> {
+    async fn fold(&self, shared: &[u32], groups: &Groups, overflows: &mut Vec<Overflow>) -> Result<RecordBatch> {
         let (table, pieces) = (self.table, self.pieces(shared));
         let columns = self.read(&pieces, self.inputs).await?;
         let facts = Facts::new(table, &columns);
@@ -213,16 +259,11 @@ impl Slice<'_> {
                 let values =
                     batch.columns().iter().enumerate().map(|(at, array)| value_at(array, table.type_at(at), group));
                 let columns = sums.iter().map(|&(_, position)| position).collect();
-                merged.overflows.push(Overflow {
-                    values: values.collect(),
-                    columns,
-                    error: overflow(table, position, key),
-                });
+                overflows.push(Overflow { values: values.collect(), columns, error: overflow(table, position, key) });
                 fits[group] = false;
             }
             batch = filter_record_batch(&batch, &BooleanArray::from(fits))?;
         }
-        merged.parts.fresh.push(batch);
-        Ok(())
+        Ok(batch)
     }
 }

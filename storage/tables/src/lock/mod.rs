@@ -23,7 +23,9 @@ use self::holdings::Owner;
 pub(crate) use self::queue::Answer;
 use self::queue::{Admission, Queue};
 pub(crate) use self::request::{Mode, Object, Request, Target};
-pub use self::request::{RowLock, TableLock, Wait};
+pub use fulmar_state::TableLock;
+
+pub use self::request::{RowLock, Wait};
 pub(crate) use self::turn::Replacement;
 
 /// Tables that share a slot cost each other a restarted statement at worst.

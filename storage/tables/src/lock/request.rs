@@ -1,19 +1,6 @@
 //! What can be locked, in which modes, and which modes conflict.
 
-use fulmar_state::{RowSet, TableId};
-
-/// PostgreSQL's table lock modes, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum TableLock {
-    AccessShare,
-    RowShare,
-    RowExclusive,
-    ShareUpdateExclusive,
-    Share,
-    ShareRowExclusive,
-    Exclusive,
-    AccessExclusive,
-}
+use fulmar_state::{RowSet, TableId, TableLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RowLock {

@@ -259,7 +259,6 @@ impl Session {
             let run = Run { plan, params, view: flow.view_with_kept()? };
             return Box::pin(self.write_on_worker(run, index, rows, removed)).await;
         }
-        self.count_small_write();
         let (storage, interrupts, context, engine) = self.storage_and_rest();
         let writing =
             Writing { stage, write, route, inputs: Inputs { params, context }, view, executor: &engine.executor };
