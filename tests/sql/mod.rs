@@ -46,7 +46,7 @@ async fn check(prelude: &str, flush_after: fn(usize) -> bool) {
                 client.batch_execute(prelude).await.unwrap();
             }
             let has_written = match step.verb() {
-                "ROLLBACK" if step.sql.starts_with("ROLLBACK TO") => false,
+                "ROLLBACK" if step.sql.contains(" TO ") => false,
                 "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
                     in_transaction = matches!(step.verb(), "BEGIN" | "START");
                     true

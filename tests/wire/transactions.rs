@@ -27,11 +27,10 @@ fn a_snapshot_lasts_as_long_as_the_isolation_says() {
 fn a_commit_that_fails_is_never_reported_as_done() {
     let fixture = Fixture::start();
     let (mut late, mut early) = (fixture.connect(), fixture.connect());
-    late.query("CREATE TABLE t (n int PRIMARY KEY)");
-    late.send(&[run("INSERT INTO t VALUES (1), (2)"), flush()]);
+    late.send(&[run("CREATE TABLE t AS VALUES (1), (2)"), flush()]);
     late.until("C");
-    assert_eq!(early.query("INSERT INTO t VALUES (2)"), "C INSERT 0 1, Z I");
-    assert_eq!(late.exchange(&[sync()]), "E ERROR 23505, Z I");
+    assert_eq!(early.query("CREATE TABLE t AS VALUES (2)"), "C SELECT 1, Z I");
+    assert_eq!(late.exchange(&[sync()]), "E ERROR 42P07, Z I");
     assert!(late.query(COUNT).contains("D 1"));
 }
 

@@ -174,12 +174,12 @@ fn an_old_control_file_is_an_error() {
 fn a_newer_format_is_refused_by_name() {
     let (disk, _files) = filled();
     let mut bytes = folder(&disk).read(control::NAME).unwrap();
-    bytes[8] = 2;
+    bytes[8] += 1;
     let (covered, checksum) = bytes.split_last_chunk_mut().unwrap();
     *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
     let error = indexes(&with_file(&disk, control::NAME, &bytes)).unwrap_err();
     assert_eq!(error.state(), SqlState::FeatureNotSupported);
-    assert_eq!(error.message(), "file \"/log/control\" has format version 2");
+    assert_eq!(error.message(), "file \"/log/control\" has format version 3");
 }
 
 /// The body is openraft's serialised entry, which an upgrade of openraft must not change unnoticed.
