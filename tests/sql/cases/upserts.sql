@@ -148,3 +148,24 @@ INSERT INTO users VALUES (1) ON CONFLICT (id) DO UPDATE SET visits = 1 RETURNING
 --> error 42P01
 INSERT INTO users VALUES (users.id);
 --> error 42P01
+
+-- A row that the statement's own WITH wrote cannot be updated again. One from an earlier statement can.
+CREATE TABLE staged (id int PRIMARY KEY, v int);
+--> ok 0
+INSERT INTO staged VALUES (3, 0);
+--> ok 1
+WITH x AS (UPDATE staged SET v = 7 RETURNING id) INSERT INTO staged SELECT * FROM x ON CONFLICT (id) DO UPDATE SET v = 8;
+--> error 21000
+WITH x AS (INSERT INTO staged VALUES (4) RETURNING id) INSERT INTO staged SELECT * FROM x ON CONFLICT (id) DO UPDATE SET v = 8;
+--> error 21000
+BEGIN;
+--> ok 0
+INSERT INTO staged VALUES (5, 0);
+--> ok 1
+INSERT INTO staged VALUES (5, 0) ON CONFLICT (id) DO UPDATE SET v = 1 RETURNING v;
+--> v int4
+--> 1
+WITH x AS (UPDATE staged SET v = 7 WHERE id = 5 RETURNING id) INSERT INTO staged SELECT * FROM x ON CONFLICT (id) DO UPDATE SET v = 8;
+--> error 21000
+ROLLBACK;
+--> ok 0

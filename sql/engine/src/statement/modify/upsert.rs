@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 use fulmar_binder::{ConflictUpdate, OnConflict};
-use fulmar_state::{Row, RowSet};
+use fulmar_state::{OWN_ROWS, Row, RowSet};
 use fulmar_tables::{Attached, RowLock, Transaction, Wait};
 use fulmar_types::{Error, Result, SqlState, Type, Value};
 
@@ -35,7 +35,7 @@ impl Upsert<'_> {
         let mut conflicts = Vec::with_capacity(proposed.len());
         for row in &proposed {
             self.writing.inputs.context.check_cancelled()?;
-            conflicts.push(self.conflict(storage, row).await?);
+            conflicts.push(self.conflict(storage, row, removed).await?);
         }
         let mut updates = vec![None; proposed.len()];
         if let Some(update) = self.on_conflict.update.as_ref().filter(|_| conflicts.iter().any(Option::is_some)) {
@@ -84,11 +84,18 @@ impl Upsert<'_> {
         })
     }
 
-    async fn conflict(&self, storage: &Transaction, row: &[Value]) -> Result<Conflict> {
+    async fn conflict(&self, storage: &Transaction, row: &[Value], removed: &RowSet) -> Result<Conflict> {
         let table = &self.writing.write.table;
         for &key in &self.on_conflict.arbiters {
             let values: Vec<_> = table.keys[key].columns.iter().map(|&position| row[position].clone()).collect();
             if let Some(found) = storage.find_for_write(table, key, &values).await? {
+                if self.on_conflict.update.is_some() && found.0 >= OWN_ROWS {
+                    // Unless the statement began with this row, one of its WITH queries wrote it.
+                    let before = self.writing.view.find(table.id, key, &values).await?;
+                    if before.is_none_or(|(id, _)| id < OWN_ROWS || removed.contains(id)) {
+                        return Err(second_time());
+                    }
+                }
                 return Ok(Some(found));
             }
         }
