@@ -74,12 +74,12 @@ def _views(server: Server) -> int:
         return int(connection.execute("SELECT sum(views) FROM stats").fetchall()[0][0])
 
 
-def _time_queries(connection: wire.Connection) -> dict[str, tuple[float, object]]:
+def _time_queries(connection: wire.Connection, runs: int = QUERY_RUNS) -> dict[str, tuple[float, object]]:
     """Each query's median time, and its answer."""
     results: dict[str, tuple[float, object]] = {}
     for name, sql in QUERIES.items():
         times = []
-        for _ in range(QUERY_RUNS):
+        for _ in range(runs):
             start = time.perf_counter()
             rows = connection.execute(sql).fetchall()
             times.append(time.perf_counter() - start)
@@ -91,6 +91,7 @@ def _queries(options: Options, report: Report, kind: Kind, data: Path) -> list[l
     with fulmar.serve(options, data) as server, wire.connect(server) as connection:
         kind.fill(server, "15 minutes")
         kind.commit(options, server, options.commits)
+        first = _time_queries(connection, runs=1)
         at_once = _time_queries(connection)
         time.sleep(2)
         settled = _time_queries(connection)
@@ -98,8 +99,8 @@ def _queries(options: Options, report: Report, kind: Kind, data: Path) -> list[l
         compacted = _time_queries(connection)
     rows = []
     for name in QUERIES:
-        times = [timed[name][0] for timed in (at_once, settled, compacted)]
-        answers = [timed[name][1] for timed in (at_once, settled, compacted)]
+        times = [timed[name][0] for timed in (first, at_once, settled, compacted)]
+        answers = [timed[name][1] for timed in (first, at_once, settled, compacted)]
         if any(answer != answers[0] for answer in answers):
             raise BenchError(f"compaction changed {name} on the {kind.name} table: {answers}")
         rows.append([f"{kind.name}: {name}", *(f"{seconds * 1e3:.2f}" for seconds in times)])
@@ -146,5 +147,5 @@ def run(options: Options, report: Report) -> None:
             queries += _queries(options, report, kind, Path(folder) / "queries")
             leftovers += _leftovers(options, report, kind, Path(folder) / "leftovers")
     title = f"Queries on {VIDEOS * DAYS:,} counters after {options.commits:,} commits, in milliseconds"
-    report.table(title, ["query", "at once", "2 s later", "after VACUUM"], queries)
+    report.table(title, ["query", "first run", "at once", "2 s later", "after VACUUM"], queries)
     report.table("Once history has passed", ["commits", "MB on disk", "start-up, ms"], leftovers)

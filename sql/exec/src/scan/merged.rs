@@ -68,7 +68,8 @@ impl AggregateScan {
     async fn next_slice(&self) -> Result<Option<Arc<ArtusScan>>> {
         let Some(overlaps) = &self.overlaps else { return Ok(None) };
         self.plan.run.check_wanted()?;
-        tokio::task::coop::consume_budget().await;
+        // A task that this thread has woken cannot be taken by another until it yields, and a merge is long.
+        tokio::task::yield_now().await;
         let Some(merged) = overlaps.next().await? else { return Ok(None) };
         self.plan.counters.facts_merged.add(merged.folded);
         for overflow in merged.overflows {

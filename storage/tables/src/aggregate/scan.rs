@@ -111,6 +111,8 @@ impl Overlaps {
     /// The merged rows of the next range of keys that nobody has taken. It decodes a bounded number.
     pub async fn next(&self) -> Result<Option<Merged>> {
         let Some((base, others)) = self.slicer.lock().await.next(&self.wanted).await? else { return Ok(None) };
+        // Whoever waited for the slicer was woken on this thread, and would otherwise wait for the merge too.
+        tokio::task::yield_now().await;
         let slice = Slice { table: &self.table, wanted: &self.wanted, inputs: &self.inputs, base, others };
         slice.merge(&self.alignments).await.map(Some)
     }

@@ -23,7 +23,7 @@ use super::stored::join;
 use crate::files::DeadPositions;
 use crate::read::ScanParts;
 
-/// A table keeps alignments of at most this many rows, at about ten bytes each.
+/// A table keeps alignments of at most this many rows, at about twelve bytes each.
 const KEPT_ROWS: usize = 1 << 21;
 /// Folded columns may add this much for each of those rows.
 const KEPT_FOLDED_BYTES: usize = 16;
@@ -58,9 +58,12 @@ pub(super) struct Slice<'a> {
 }
 
 /// Which rows of a slice share keys, dead or live.
+#[derive(Default)]
 struct Alignment {
     /// The offsets in the base of the rows whose keys the other pieces have.
     shared: Vec<u32>,
+    /// The same for each of the other pieces by itself, so that after a commit only the fresh facts are sought again.
+    shared_by_piece: Vec<Arc<[u32]>>,
     /// Over the rows of the other pieces, end to end, and then those in `shared`.
     groups: Groups,
     /// Only for a slice with no dead row and no overflow.
@@ -188,48 +191,60 @@ impl Slice<'_> {
         let start = largest.map(|piece| (piece.source.id(), piece.rows.start));
         let Some(start) = start.filter(|_| pieces().count() > 1) else {
             let groups = Groups::singletons(self.others.first().map_or(0, |piece| piece.rows.len()));
-            return Ok(Arc::new(Alignment { shared: Vec::new(), groups, folded: Mutex::default() }));
+            return Ok(Arc::new(Alignment { groups, ..Alignment::default() }));
         };
-        let signature = (pieces().map(|piece| (piece.source.id(), piece.rows.clone())).collect(), self.base.is_some());
-        if let Some((_, alignment)) = kept.0.lock().slices.get(&start).filter(|(known, _)| *known == signature) {
+        let signature: Signature =
+            (pieces().map(|piece| (piece.source.id(), piece.rows.clone())).collect(), self.base.is_some());
+        let earlier = kept.0.lock().slices.get(&start).cloned();
+        if let Some((_, alignment)) = earlier.as_ref().filter(|(known, _)| *known == signature) {
             return Ok(alignment.clone());
         }
 
-        let shared = self.search_base().await?;
+        let mut shared_by_piece = Vec::new();
+        if let Some(base) = &self.base {
+            let earlier = earlier.filter(|((known, has_base), _)| *has_base && known.last() == signature.0.last());
+            for (piece, name) in self.others.iter().zip(&signature.0) {
+                let known = earlier.as_ref().and_then(|((names, _), alignment)| {
+                    alignment.shared_by_piece.get(names.iter().position(|known| known == name)?).cloned()
+                });
+                shared_by_piece.push(match known {
+                    Some(offsets) => offsets,
+                    None => self.search(base, piece).await?,
+                });
+            }
+        }
+        let mut shared = shared_by_piece.concat();
+        shared.sort();
+        shared.dedup();
         let (key, pieces) = (&self.table.sort_by, self.pieces(&shared));
         let columns = self.read(&pieces, key).await?;
         let typed: Vec<_> =
             key.iter().filter_map(|&at| Some((columns[at].as_ref()?, self.table.type_at(at)))).collect();
         let rows = self.others.iter().map(|piece| piece.rows.len()).sum::<usize>() + shared.len();
         let groups = Groups::of((!key.is_empty()).then(|| key::encode_rows(&typed)).as_ref(), rows);
-        let alignment = Arc::new(Alignment { shared, groups, folded: Mutex::default() });
+        let alignment = Arc::new(Alignment { shared, shared_by_piece, groups, folded: Mutex::default() });
         kept.0.lock().insert(start, signature, alignment.clone());
         Ok(alignment)
     }
 
-    /// The ascending offsets of the base's rows whose keys are in other pieces.
-    async fn search_base(&self) -> Result<Vec<u32>> {
-        let Some(base) = &self.base else { return Ok(Vec::new()) };
+    /// The ascending offsets of the base's rows whose keys are in the piece.
+    async fn search(&self, base: &Piece, piece: &Piece) -> Result<Arc<[u32]>> {
         let placed = base.source.placed().await?;
-        let mut shared = Vec::new();
-        for piece in &self.others {
-            let mut keys = Vec::with_capacity(placed.keys.len());
-            for &position in &self.table.sort_by {
-                keys.push(piece.read(position, None).await?);
-            }
-            for row in 0..piece.rows.len() {
-                let mut found = base.rows.clone();
-                for (column, keys) in placed.keys.iter().zip(&keys) {
-                    if !found.is_empty() {
-                        found = column.equal_range(found, &value_at(keys, column.ty(), row));
-                    }
-                }
-                shared.extend(found.map(|row| (row - base.rows.start) as u32));
-            }
+        let mut keys = Vec::with_capacity(placed.keys.len());
+        for &position in &self.table.sort_by {
+            keys.push(piece.read(position, None).await?);
         }
-        shared.sort_unstable();
-        shared.dedup();
-        Ok(shared)
+        let mut shared = Vec::new();
+        for row in 0..piece.rows.len() {
+            let mut found = base.rows.clone();
+            for (column, keys) in placed.keys.iter().zip(&keys) {
+                if !found.is_empty() {
+                    found = column.equal_range(found, &value_at(keys, column.ty(), row));
+                }
+            }
+            shared.extend(found.map(|row| (row - base.rows.start) as u32));
+        }
+        Ok(shared.into())
     }
 
     async fn fold(&self, shared: &[u32], groups: &Groups, overflows: &mut Vec<Overflow>) -> Result<RecordBatch> {

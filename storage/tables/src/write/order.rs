@@ -11,6 +11,8 @@ use fulmar_types::{Error, Result, Type, key};
 
 use crate::batch::typed;
 
+const MAX_RUNS: usize = 64;
+
 /// The value of each term of `partition_by`, for each row.
 pub(super) fn partition_terms(table: &Table, columns: &[ArrayRef]) -> Result<Vec<(ArrayRef, Type)>> {
     let term_of = |term: &PartitionBy| {
@@ -85,7 +87,13 @@ impl Order {
             (((start >> 64) as u64, start as u64), row as u32)
         };
         let mut entries: Vec<_> = (0..rows).map(&mut abbreviate).collect();
-        entries.sort_unstable();
+        // A merge's rows come as a few sorted runs, which the stable sort only interleaves.
+        let is_few_runs = entries.windows(2).filter(|pair| pair[0] > pair[1]).nth(MAX_RUNS).is_none();
+        if is_few_runs {
+            entries.sort()
+        } else {
+            entries.sort_unstable()
+        }
         if !exact {
             for tied in entries.chunk_by_mut(|a, b| a.0 == b.0) {
                 tied.sort_by(|a, b| keys.row(a.1 as usize).cmp(keys.row(b.1 as usize)));
