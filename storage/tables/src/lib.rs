@@ -30,7 +30,7 @@ mod tests;
 mod transaction;
 mod write;
 
-pub use aggregate::{Merged, MergedRows, MergedScan, Overflow, Overlaps};
+pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use database::Database;

@@ -14,11 +14,16 @@ use crate::parse::syntax::{Positioned, is_default};
 use crate::query::{as_plain_values, width_of};
 use crate::{Change, Plan, Query, limits, scope};
 
-pub(super) fn position_of(table: &Table, name: &Ident) -> Result<usize> {
+/// DDL, as in PostgreSQL, does not say where in the statement the name is.
+pub(super) fn column_position(table: &Table, name: &Ident) -> Result<usize> {
     table.position(&name.value).ok_or_else(|| {
         let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, table.name);
-        Error::new(SqlState::UndefinedColumn, message).at(name.position())
+        Error::new(SqlState::UndefinedColumn, message)
     })
+}
+
+pub(super) fn position_of(table: &Table, name: &Ident) -> Result<usize> {
+    column_position(table, name).map_err(|error| error.at(name.position()))
 }
 
 /// The positions of the named columns, or with no names of all.

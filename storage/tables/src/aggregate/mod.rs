@@ -13,7 +13,7 @@
 //! | `fresh_index`, `seek` | merged seeks, and the facts that a DELETE removes |
 //! | `fresh_run`, `scan`, `source`, `slicer`, `slice` | merged scans |
 //! | `absorb` | scans that need no merge |
-//! | `rows` | a merged scan as plain batches |
+//! | `rows` | a merged scan as plain batches, for tests |
 
 mod absorb;
 mod collapse;
@@ -24,6 +24,7 @@ mod fresh_run;
 mod groups;
 mod kernels;
 mod partial;
+#[cfg(test)]
 mod rows;
 mod scan;
 mod seek;
@@ -36,7 +37,6 @@ mod totals;
 use std::sync::OnceLock;
 
 pub(crate) use collapse::{collapse, narrow};
-pub use rows::MergedRows;
 pub use scan::{MergedScan, Overlaps};
 pub(crate) use seek::{fact_ids, needs_merging, seek_merged};
 pub use slice::{Merged, Overflow};

@@ -1,4 +1,4 @@
-//! A merged scan as plain batches, for readers that have no executor.
+//! A merged scan as plain batches, for the tests and the simulator, which have no executor.
 
 use std::ops::Range;
 use std::sync::Arc;

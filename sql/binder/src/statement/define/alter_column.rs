@@ -6,13 +6,14 @@ use fulmar_types::{Error, Result, SqlState, Type, quote_identifier};
 use sqlparser::ast::{self, Ident};
 
 use super::alter_table::Draft;
-use super::column::{check_identity_type, position_of};
+use super::column::check_identity_type;
 use super::drop::{Dependents, Lost};
 use super::{Definer, measures, parameters, sequence};
 use crate::binder::Binder;
 use crate::coerce::{can_cast, cast};
 use crate::expr::{Clause, Operand};
 use crate::parse::define::syntax::ColumnAction;
+use crate::statement::insert::column_position;
 use crate::statement::stored::{Meanings, names_and_types};
 
 /// `column "a" of relation "t"` and then what is wrong with it.
@@ -43,7 +44,7 @@ pub(super) fn rename_column(table: &mut Table, from: &str, to: &str) -> Result<(
 impl Definer<'_, '_> {
     pub fn alter_column(&mut self, draft: &mut Draft, name: &Ident, action: &ColumnAction) -> Result<()> {
         let table = &mut draft.new;
-        let position = position_of(table, name)?;
+        let position = column_position(table, name)?;
         let Column { id, not_null, identity, .. } = table.columns[position];
         let (has_default, is_generated) =
             (table.columns[position].default.is_some(), table.columns[position].generated.is_some());
@@ -198,7 +199,7 @@ impl Definer<'_, '_> {
     }
 
     pub fn drop_column(&mut self, table: &mut Table, name: &Ident, if_exists: bool, cascade: bool) -> Result<()> {
-        match position_of(table, name) {
+        match column_position(table, name) {
             Err(error) => self.skip_if(if_exists, error),
             Ok(position) => {
                 let lost = Lost::column(table, position);

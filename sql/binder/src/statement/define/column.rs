@@ -2,20 +2,13 @@
 
 use fulmar_state::{Column, Identity, StoredExpr, Table};
 use fulmar_types::{Error, Result, SqlState, Type, quote_identifier};
-use sqlparser::ast::Ident;
 
 use super::Definer;
 use crate::limits;
 use crate::parse::define::syntax::{ColumnSyntax, ExprSyntax, Filler, SequenceOptions};
 use crate::parse::syntax::{Positioned, TypeName};
+use crate::statement::insert::column_position;
 use crate::statement::stored::Purpose;
-
-pub(super) fn position_of(table: &Table, name: &Ident) -> Result<usize> {
-    table.position(&name.value).ok_or_else(|| {
-        let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, table.name);
-        Error::new(SqlState::UndefinedColumn, message)
-    })
-}
 
 /// Numbers the column and gives its position.
 pub(super) fn push_column(table: &mut Table, column: Column) -> Result<usize> {
@@ -69,7 +62,7 @@ impl Definer<'_, '_> {
     }
 
     pub fn add_filler(&mut self, table: &mut Table, syntax: &ColumnSyntax) -> Result<()> {
-        let position = position_of(table, &syntax.name)?;
+        let position = column_position(table, &syntax.name)?;
         match &syntax.filler {
             Some(Filler::Default(expr)) => self.set_default(table, position, expr),
             Some(Filler::Generated(expr)) => self.set_generated(table, position, expr),

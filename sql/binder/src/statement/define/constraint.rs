@@ -5,11 +5,11 @@ use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::Ident;
 
 use super::Definer;
-use super::column::position_of;
 use super::drop::Lost;
 use super::names::{choose_name, name_taken};
 use crate::coerce::category;
 use crate::parse::define::syntax::{Constraint, ForeignKeySyntax, Rule};
+use crate::statement::insert::column_position;
 use crate::statement::stored::Purpose;
 
 /// PostgreSQL's limit on the columns of an index.
@@ -109,7 +109,7 @@ impl Definer<'_, '_> {
                 Ok(())
             }
             Rule::NotNull(ref column) => {
-                position_of(table, column).map(|position| table.columns[position].not_null = true)
+                column_position(table, column).map(|position| table.columns[position].not_null = true)
             }
             Rule::ForeignKey(ref key) => self.add_foreign_key(table, name, key),
         }

@@ -5,9 +5,9 @@ use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
 use super::Definer;
-use super::column::position_of;
 use super::names::{Relation, choose_name, name_taken, wrong_kind};
 use crate::parse::define::syntax::{Kind, SequenceOptions};
+use crate::statement::insert::column_position;
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(SqlState::InvalidParameterValue, message)
@@ -148,7 +148,7 @@ impl<'a> Definer<'a, '_> {
             return Err(Error::new(SqlState::SyntaxError, "invalid OWNED BY option").hint(hint));
         }
         let table = self.existing_table(table)?;
-        let owner = (table.id, table.columns[position_of(&table, column)?].id);
+        let owner = (table.id, table.columns[column_position(&table, column)?].id);
         self.changes.referenced.push(table);
         Ok(owner)
     }
