@@ -3,27 +3,39 @@
 //! A proposal goes from [`Node`] through openraft to `log`, whose thread syncs it together with whatever else is
 //! waiting, and then to `state_machine`, which applies it and publishes the new catalog. `snapshot` stores the
 //! catalog so that the log can be purged. `offline` reads both without a server. `docs/log.md` has the formats and
-//! the recovery rules.
+//! the recovery rules. `cluster` adds all that a node with peers needs, and `docs/replication.md` says why it is safe.
 
+mod cluster;
 mod envelope;
 mod folder;
+mod group;
+mod identity;
+mod image;
 mod log;
-mod network;
 mod node;
 mod offline;
+mod proposal;
 mod seam;
 mod snapshot;
 mod state_machine;
+mod tuning;
+mod tcp;
 mod type_config;
 
+pub use cluster::{Handler, Leadership, NodeStatus, Service};
 pub use folder::{file_error, require_space};
-pub use node::{Node, Tuning};
+pub use identity::{Peering, Setup};
+pub use node::Node;
 pub use offline::StoppedLog;
 pub use seam::clock::{Clock, ManualClock, SystemClock};
 pub use seam::disk::{Disk, DiskFile, FolderLock, RealDisk, ScratchFile};
-pub use seam::host::{Scheduler, blocking, cores, simulate};
+pub use seam::host::{Scheduler, blocking, cores, is_simulated, salt, simulate, simulate_seed};
+pub use seam::network::{CallError, Receiver, Transport};
 pub use seam::simulated_disk::{Fault, SimulatedDisk};
+pub use seam::simulated_network::{SimulatedNetwork, Traffic, Weather};
 pub use state_machine::LogSize;
+pub use tuning::{Timing, Tuning};
+pub use tcp::{TcpTransport, Tls};
 
 #[cfg(test)]
 mod tests;

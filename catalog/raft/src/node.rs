@@ -1,151 +1,281 @@
-//! A running member of the group: opens the folder, takes the lead, commits proposals and keeps the log short.
+//! A running member of the group, as the layers above see it.
 //!
 //! The methods return boxed futures so that openraft is compiled in this crate, and not again in each caller.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{Catalog, Entry, Outcome};
-use fulmar_types::{Error, Result, SqlState};
+use bytes::Bytes;
+use fulmar_state::{Catalog, ClusterChange, ClusterId, Entry, NodeId, Outcome, Roles};
+use fulmar_types::{Error, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use openraft::{BasicNode, Config, Raft, ServerState, SnapshotPolicy};
-use tokio::sync::{Mutex, Semaphore};
-use tokio::task::JoinHandle;
+use openraft::ServerState;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 
-use crate::envelope;
+use crate::cluster::{Handler, Leadership, NodeStatus, Peers, Replica, Service, Typed, decode, encode};
 use crate::folder::Folder;
+use crate::group::{Group, accepted, enrolment, needs_peering, shutting_down};
+use crate::identity::Setup;
 use crate::log::Log;
-use crate::network::NoPeers;
 use crate::seam::disk::Disk;
 use crate::seam::host::blocking;
 use crate::state_machine::{LogSize, StateMachine};
-use crate::type_config::{Proposal, TypeConfig};
-
-const FOUNDER: u64 = 1;
-const MAX_ENTRY_BYTES: usize = 1 << 30;
-/// Proposals beyond this wait their turn. A larger one goes alone.
-const MAX_BYTES_IN_FLIGHT: usize = 64 << 20;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Tuning {
-    /// A segment that has reached this size takes no more writes.
-    pub segment_bytes: u64,
-    /// How far a segment is filled with zeros ahead of small writes.
-    pub zero_ahead_bytes: u64,
-    /// How much log causes a snapshot. The log since the last one is held in memory and replayed at a start.
-    pub snapshot_after_bytes: u64,
-    /// The free space below which new data is refused, so that what was accepted can be written. Other proposals
-    /// may use half of it, since a restart and a DROP TABLE are how a full disk is emptied.
-    pub headroom_bytes: u64,
-    /// How long the log is idle before an empty write shows that the one before it was complete.
-    pub witness_after: Duration,
-}
-
-impl Default for Tuning {
-    fn default() -> Self {
-        Self {
-            segment_bytes: 16 << 20,
-            zero_ahead_bytes: 128 << 10,
-            snapshot_after_bytes: 32 << 20,
-            headroom_bytes: 2 << 20,
-            witness_after: Duration::from_millis(100),
-        }
-    }
-}
+use crate::tuning::Tuning;
 
 /// Dropping a node without [`Node::shutdown`] leaves its folder as a crash would.
 pub struct Node {
-    group: Arc<Group>,
-    snapshot_task: JoinHandle<()>,
+    replica: Arc<Replica>,
+    /// The same as the replica's, one pointer nearer to every statement.
+    machine: StateMachine,
+    tasks: parking_lot::Mutex<JoinSet<()>>,
+    _release: Release,
 }
 
-struct Group {
-    raft: Raft<TypeConfig, StateMachine>,
-    machine: StateMachine,
-    log: Log,
-    folder: Folder,
-    headroom_bytes: u64,
-    bytes_in_flight: Semaphore,
-    /// Why openraft first failed a proposal that it had been given.
-    failure: OnceLock<Error>,
-    /// Held for a snapshot and for shutdown, so that no file is written once the folder is released.
-    is_shut_down: Mutex<bool>,
+/// Frees the folder and the address however far a start got.
+struct Release(Log, Setup);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        self.1.peering.iter().for_each(|peering| peering.transport.close());
+        self.0.abandon();
+    }
 }
 
 impl Node {
-    /// Locks `dir`, creating it if need be. Returns once the whole log is applied and this node leads.
+    /// A single server.
     pub fn open(dir: impl AsRef<Path>, disk: Arc<dyn Disk>) -> BoxFuture<'static, Result<Self>> {
         Self::open_with(dir.as_ref(), disk, Tuning::default())
     }
 
     pub fn open_with(dir: &Path, disk: Arc<dyn Disk>, tuning: Tuning) -> BoxFuture<'static, Result<Self>> {
+        Self::open_in(dir, disk, tuning, Setup::default())
+    }
+
+    /// Locks `dir`, creating it if need be. Returns once this node is a member and has every commit, and so waits for
+    /// as long as there is no majority.
+    pub fn open_in(dir: &Path, disk: Arc<dyn Disk>, tuning: Tuning, setup: Setup) -> BoxFuture<'static, Result<Self>> {
         let folder = Folder::new(dir, disk);
         async move {
-            let recovering = folder.clone();
-            let (log, machine) = blocking(move || StateMachine::recover(recovering, tuning)).await?;
-            let raft = lead(&log, &machine).await.inspect_err(|_| log.abandon())?;
-            let group = Arc::new(Group {
-                raft,
-                machine,
-                log,
-                folder,
-                headroom_bytes: tuning.headroom_bytes,
-                bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT),
-                failure: OnceLock::new(),
-                is_shut_down: Mutex::new(false),
-            });
-            Ok(Self { snapshot_task: tokio::spawn(Arc::clone(&group).snapshot_when_due()), group })
+            let (recovering, asked) = (folder.clone(), setup.clone());
+            let (log, machine) = blocking(move || StateMachine::recover(recovering, tuning, &asked)).await?;
+            let release = Release(log.clone(), setup.clone());
+            let runtime = setup.peering.as_ref().and_then(|peering| peering.transport.runtime());
+            let runtime = runtime.unwrap_or_else(Handle::current);
+            let peers = Peers::admitted(machine.identity(), setup.peering, &log, tuning).await?;
+            let starting = Group::start(folder, log, machine.clone(), peers.clone(), tuning);
+            let group = runtime.spawn(starting).await.map_err(|_| shutting_down())??;
+            let replica = Arc::new(Replica::new(group, peers, runtime));
+            let node = Self { tasks: replica.start().into(), replica, machine, _release: release };
+            if node.has_peering() {
+                node.replica.take_part().await?
+            } else {
+                node.lead_alone().await?
+            }
+            Ok(node)
         }
         .boxed()
     }
 
-    /// The latest catalog, without a lock. It holds every proposal that has been answered.
+    async fn lead_alone(&self) -> Result<()> {
+        let group = &self.replica.group;
+        group.raft.wait(None).state(ServerState::Leader, "start").await.map_err(|e| group.stopped(e))?;
+        // Entries apply in order, so the answer to this one means that the whole log has been.
+        group.raft.write_blank().await.map_err(|e| group.stopped(e))?;
+        if !self.is_alone() {
+            return Err(needs_peering());
+        }
+        let own = enrolment(self.machine.identity(), None, &group.tuning);
+        accepted(group.append_own(Entry::Cluster(ClusterChange::Enrol(own))).await?)?;
+        self.replica.note_leader(Some(Leadership { node: group.id, term: self.replica.term() }));
+        Ok(())
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.replica.group.id
+    }
+
+    pub fn cluster_id(&self) -> ClusterId {
+        self.machine.identity().cluster
+    }
+
+    /// Whether other nodes may join it.
+    #[inline]
+    pub fn has_peering(&self) -> bool {
+        self.replica.peers.peering().is_some()
+    }
+
+    /// Whether none has.
+    #[inline]
+    pub fn is_alone(&self) -> bool {
+        self.machine.is_alone()
+    }
+
+    /// None at all once it is being removed.
+    pub fn roles(&self) -> Roles {
+        let catalog = self.catalog();
+        let member = catalog.cluster().member(self.id()).filter(|member| !member.is_leaving);
+        member.map_or(Roles { root: false, meta: false, data: false }, |member| member.roles)
+    }
+
+    /// The catalog as it is applied here, without a lock. It holds every proposal that this node has answered.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.group.machine.catalog()
+        self.machine.catalog()
     }
 
-    /// Returns once the entry is durable and applied. If the future is dropped, the entry may still commit.
+    /// Returns once the entry is durable on a majority and applied here. It is applied at most once.
+    ///
+    /// After 08007, a failure of the log, or if the future is dropped, it may still commit. After any other error it
+    /// will not.
     pub fn propose(&self, entry: Entry) -> BoxFuture<'_, Result<Outcome>> {
-        self.group.propose(entry).boxed()
+        if self.has_peering() {
+            self.replica.propose(Some(entry)).boxed()
+        } else {
+            self.replica.group.append_own(entry).boxed()
+        }
     }
 
-    /// Why no proposal can commit any more, after a failed write or a shutdown. While there is no such reason, a
-    /// proposal that returned an error is not in the log.
+    /// Once this returns, each earlier proposal of this process has been applied here or never will be.
+    pub fn fence(&self) -> BoxFuture<'_, Result<()>> {
+        self.replica.fence().boxed()
+    }
+
+    /// Whether [`Self::catalog`] is known to hold every commit that anyone saw more than `max_staleness` ago.
+    #[inline]
+    pub fn is_current(&self, max_staleness: Duration) -> bool {
+        self.is_alone() || self.replica.is_current(max_staleness)
+    }
+
+    /// Makes that true as of this call. 57P03 without a majority.
+    pub fn catch_up(&self, max_staleness: Duration) -> BoxFuture<'_, Result<()>> {
+        async move { if self.is_current(max_staleness) { Ok(()) } else { self.replica.catch_up().await } }.boxed()
+    }
+
+    /// Whether it can commit, as far as it has lately learnt.
+    pub fn can_serve(&self) -> bool {
+        self.failure().is_none() && (self.is_alone() || self.replica.is_in_touch())
+    }
+
+    /// A count of entries that covers all that this node has applied, or has told others is committed.
+    pub fn position(&self) -> u64 {
+        self.machine.covering_position().max(self.replica.peers.announced())
+    }
+
+    /// Waits until that many are applied here. 57P03 if they stop coming.
+    pub fn reach(&self, position: u64) -> BoxFuture<'_, Result<()>> {
+        self.replica.reach(position, self.replica.group.tuning.timing.patience).boxed()
+    }
+
+    /// How many entries are applied here.
+    pub fn changed(&self) -> watch::Receiver<u64> {
+        self.machine.watch_position()
+    }
+
+    /// As far as this node knows.
+    pub fn leader(&self) -> Option<Leadership> {
+        self.replica.leader()
+    }
+
+    pub fn watch_leader(&self) -> watch::Receiver<Option<Leadership>> {
+        self.replica.watch_leader()
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.replica.is_leader()
+    }
+
+    /// For how long a node has not answered. Only a leader that a majority answers can tell.
+    pub fn silence(&self, node: NodeId) -> Option<Duration> {
+        self.replica.silence(node)
+    }
+
+    /// The handler runs on the calling runtime, and to its end even if its caller has gone.
+    pub fn serve(&self, service: Service, handler: Arc<dyn Handler>) {
+        self.replica.services.register(service, handler);
+    }
+
+    /// 08006 if the node cannot be reached. The caller sets the time limit. A request may be handled more than once.
+    pub fn call(&self, to: NodeId, service: Service, request: Bytes) -> BoxFuture<'_, Result<Bytes>> {
+        self.replica.call_service(to, service, request).boxed()
+    }
+
+    /// [`Self::serve`] for a function of typed requests.
+    pub fn answer<Q, A, F>(&self, service: Service, handle: impl Fn(NodeId, Q) -> F + Send + Sync + 'static)
+    where
+        Q: DeserializeOwned + 'static,
+        A: Serialize,
+        F: Future<Output = Result<A>> + Send + 'static,
+    {
+        self.serve(service, Arc::new(Typed::new(handle)));
+    }
+
+    /// [`Self::call`] for typed requests.
+    pub fn ask<'a, Q: Serialize, A: DeserializeOwned>(
+        &'a self,
+        to: NodeId,
+        service: Service,
+        request: &Q,
+    ) -> BoxFuture<'a, Result<A>> {
+        let request = encode(request);
+        async move { decode(&self.call(to, service, request?).await?) }.boxed()
+    }
+
+    /// Every member as the leader sees it or, if none answers, as this node does.
+    pub fn status(&self) -> BoxFuture<'_, Result<Vec<NodeStatus>>> {
+        self.replica.status().boxed()
+    }
+
+    /// This and the next three return once the change has taken effect.
+    pub fn set_roles(&self, node: NodeId, roles: Roles) -> BoxFuture<'_, Result<()>> {
+        self.replica.change(ClusterChange::SetRoles(node, roles)).boxed()
+    }
+
+    pub fn remove(&self, node: NodeId) -> BoxFuture<'_, Result<()>> {
+        self.replica.change(ClusterChange::Leave(node)).boxed()
+    }
+
+    pub fn set_feature_level(&self, level: u32) -> BoxFuture<'_, Result<()>> {
+        self.replica.change(ClusterChange::SetFeatureLevel(level)).boxed()
+    }
+
+    pub fn make_leader(&self, node: NodeId) -> BoxFuture<'_, Result<()>> {
+        self.replica.make_leader(node).boxed()
+    }
+
+    /// Why no proposal can commit any more: a failed write, a shutdown, or removal from the cluster.
     pub fn failure(&self) -> Option<Error> {
-        self.group.failure()
+        self.replica.group.failure()
+    }
+
+    /// Returns when a node with peering has been removed, or its log has failed. It is of no more use to them.
+    pub fn stopped(&self) -> BoxFuture<'_, Error> {
+        if self.has_peering() { self.replica.group.failed().boxed() } else { std::future::pending().boxed() }
     }
 
     pub fn log_size(&self) -> LogSize {
-        self.group.machine.log_size()
+        self.machine.log_size()
     }
 
     /// Stores a snapshot and deletes the log that it covers.
     pub fn snapshot(&self) -> BoxFuture<'_, Result<()>> {
         // As a task of its own, because a caller that gave up half way would leave a file being written.
-        let group = Arc::clone(&self.group);
-        async move { tokio::spawn(async move { group.snapshot().await }).await.map_err(|e| stopped(&self.group.log, e))? }
-            .boxed()
+        let replica = Arc::clone(&self.replica);
+        async move { tokio::spawn(async move { replica.snapshot().await }).await.map_err(Error::internal)? }.boxed()
     }
 
-    /// Seals the log and releases the folder. Later proposals are refused.
+    /// Hands the lead over, seals the log and releases the folder. Later proposals are refused.
     pub fn shutdown(&self) -> BoxFuture<'_, Result<()>> {
         async move {
-            let group = &self.group;
-            let mut is_shut_down = group.is_shut_down.lock().await;
-            if std::mem::replace(&mut *is_shut_down, true) {
-                return Ok(());
-            }
-            self.snapshot_task.abort();
-            // Lets the proposals in flight learn their outcome.
-            let drained = group.bytes_in_flight.acquire_many(MAX_BYTES_IN_FLIGHT as u32).await;
-            group.bytes_in_flight.close();
-            drop(drained);
-            group.raft.shutdown().await.map_err(|e| stopped(&group.log, e))?;
-            group.log.seal().await
+            self.replica.retire().await;
+            let stopped = self.replica.group.shutdown().await;
+            self.tasks.lock().abort_all();
+            self.replica.peers.peering().iter().for_each(|peering| peering.transport.close());
+            stopped
         }
         .boxed()
     }
@@ -153,92 +283,6 @@ impl Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        self.snapshot_task.abort();
-        self.group.log.abandon();
+        self.replica.group.fail(shutting_down());
     }
-}
-
-impl Group {
-    fn failure(&self) -> Option<Error> {
-        self.log.failure().or_else(|| self.failure.get().cloned())
-    }
-
-    async fn propose(&self, entry: Entry) -> Result<Outcome> {
-        let bytes = envelope::encode(&entry, Vec::new())?;
-        let headroom_bytes = if entry.adds_data() { self.headroom_bytes } else { self.headroom_bytes / 2 };
-        drop(entry);
-        if bytes.len() > MAX_ENTRY_BYTES {
-            return Err(Error::new(SqlState::ProgramLimitExceeded, "commit is too large for the log")
-                .detail(format!("It has {} bytes, and the limit is {MAX_ENTRY_BYTES}.", bytes.len())));
-        }
-        let _turn = (self.bytes_in_flight.acquire_many(bytes.len().min(MAX_BYTES_IN_FLIGHT) as u32).await)
-            .map_err(|_| Error::new(SqlState::AdminShutdown, "the database system is shutting down"))?;
-        if let Some(failure) = self.failure() {
-            return Err(failure);
-        }
-        // An append cannot be taken back, so one that fails stops the log. A refusal here harms nothing.
-        let in_flight = (MAX_BYTES_IN_FLIGHT - self.bytes_in_flight.available_permits()).max(bytes.len());
-        self.folder.require_space(in_flight as u64 + headroom_bytes)?;
-
-        let proposal = Proposal(bytes.into_boxed_slice().into());
-        let response = self.raft.client_write(proposal).await.map_err(|e| stopped(&self.log, e));
-        let outcome = response.and_then(|response| {
-            response.data.ok_or_else(|| Error::internal("a proposal was applied without an outcome"))
-        });
-        outcome.map_err(|error| self.failure.get_or_init(|| error).clone())
-    }
-
-    async fn snapshot(&self) -> Result<()> {
-        let _exclusive = self.is_shut_down.lock().await;
-        self.machine.clear_backlog();
-        self.folder.require_space(self.headroom_bytes)?;
-        // Covering all that the older segments hold lets the purge delete them whole.
-        let covered = self.log.start_segment().await?;
-        let wait = self.raft.wait(None);
-        wait.applied_index_at_least(covered, "snapshot").await.map_err(|e| stopped(&self.log, e))?;
-        let saved = self.machine.save_snapshot().await?.meta.last_log_id;
-        if self.log.purged() < saved {
-            self.raft.trigger().snapshot().await.map_err(|e| stopped(&self.log, e))?;
-            wait.metrics(|metrics| metrics.purged >= saved, "purge").await.map_err(|e| stopped(&self.log, e))?;
-        }
-        Ok(())
-    }
-
-    async fn snapshot_when_due(self: Arc<Self>) {
-        loop {
-            self.machine.snapshot_due().await;
-            if let Err(error) = self.snapshot().await {
-                tracing::warn!("could not take a snapshot of the catalog: {error}");
-            }
-        }
-    }
-}
-
-async fn lead(log: &Log, machine: &StateMachine) -> Result<Raft<TypeConfig, StateMachine>> {
-    let config = Config {
-        cluster_name: "fulmar".into(),
-        // A lone voter has nobody to hear from or to reassure, so an idle server sets no timer.
-        enable_tick: false,
-        // The commit index is not stored. An election finds it again.
-        enable_leader_restore: Some(false),
-        snapshot_policy: SnapshotPolicy::Never,
-        max_in_snapshot_log_to_keep: 0,
-        ..Config::default()
-    };
-    let config = Arc::new(config.validate().map_err(|e| stopped(log, e))?);
-    let raft = Raft::new(FOUNDER, config, NoPeers, log.clone(), machine.clone()).await.map_err(|e| stopped(log, e))?;
-    if !raft.is_initialized().await.map_err(|e| stopped(log, e))? {
-        raft.initialize(BTreeMap::from([(FOUNDER, BasicNode::default())])).await.map_err(|e| stopped(log, e))?;
-    } else {
-        raft.trigger().elect(false).await.map_err(|e| stopped(log, e))?;
-    }
-    raft.wait(None).state(ServerState::Leader, "start").await.map_err(|e| stopped(log, e))?;
-    // Entries apply in order, so the answer to this one means that the whole log has been.
-    raft.write_blank().await.map_err(|e| stopped(log, e))?;
-    Ok(raft)
-}
-
-/// openraft keeps only the text of a storage error, so prefer the log's own, which has its SQLSTATE.
-fn stopped(log: &Log, cause: impl Display) -> Error {
-    log.failure().unwrap_or_else(|| Error::internal(format!("the catalog's Raft group has stopped: {cause}")))
 }

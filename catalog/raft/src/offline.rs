@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use fulmar_state::Catalog;
+use fulmar_state::{Catalog, ClusterId};
 use fulmar_types::{Error, Result, SqlState};
-use openraft::EntryPayload;
 
 use crate::folder::Folder;
-use crate::log::{holds_log, read_locked};
+use crate::image::Image;
+use crate::log::{Recovered, holds_log, read_locked};
 use crate::seam::disk::{Disk, FolderLock};
 use crate::snapshot::SnapshotFile;
 
@@ -16,6 +16,8 @@ use crate::snapshot::SnapshotFile;
 pub struct StoppedLog {
     /// The catalog after the last entry, or each damaged file's error.
     pub catalog: Result<Catalog, Vec<Error>>,
+    /// None if the control file cannot be read.
+    pub cluster: Option<ClusterId>,
     _lock: Arc<FolderLock>,
 }
 
@@ -31,36 +33,34 @@ impl StoppedLog {
             return Ok(None);
         }
         let mut faults = Vec::new();
-        let catalog = replay(dir, folder, Box::new(Arc::clone(&lock)), &mut faults).map_err(|error| faults.push(error));
-        Ok(Some(Self { catalog: catalog.ok().filter(|_| faults.is_empty()).ok_or(faults), _lock: lock }))
+        let mut note = |error| {
+            faults.push(error);
+            Ok(())
+        };
+        let log = read_locked(folder, Box::new(Arc::clone(&lock)), &mut note);
+        let cluster = log.as_ref().ok().and_then(|log| log.control.identity).map(|identity| identity.cluster);
+        let catalog = log.and_then(|log| replay(dir, log, faults.is_empty())).map_err(|error| faults.push(error));
+        Ok(Some(Self { catalog: catalog.ok().filter(|_| faults.is_empty()).ok_or(faults), cluster, _lock: lock }))
     }
 }
 
-/// The catalog is of no use if anything is added to `faults`.
-fn replay(dir: &Path, folder: Folder, lock: FolderLock, faults: &mut Vec<Error>) -> Result<Catalog> {
-    let mut note = |error| {
-        faults.push(error);
-        Ok(())
+/// Unless the segments are intact this only verifies the snapshot, and the catalog is of no use.
+fn replay(dir: &Path, log: Recovered, is_intact: bool) -> Result<Catalog> {
+    let (mut image, first) = match log.control.snapshot {
+        Some(number) => (SnapshotFile { folder: log.folder, number }.read()?.0, number),
+        None => (Image::default(), 0),
     };
-    let log = read_locked(folder.clone(), lock, &mut note)?;
-    let (mut catalog, first) = match log.control.snapshot {
-        Some(number) => (Arc::unwrap_or_clone(SnapshotFile { folder, number }.read()?.0.catalog), number),
-        None => (Catalog::new(), 0),
-    };
-    if !faults.is_empty() {
-        return Ok(catalog);
-    }
     let damaged = |how| Error::new(SqlState::DataCorrupted, format!("log \"{}\" is damaged: {how}", dir.display()));
-    if log.control.purged.is_some_and(|purged| purged.index >= first) {
-        return Err(damaged(format!("entry {first} was purged, and no snapshot covers it")));
-    }
-    for (expected, (&index, entry)) in (first..).zip(log.entries.range(first..)) {
-        if index != expected {
-            return Err(damaged(format!("it lacks entry {expected}")));
+    if is_intact {
+        if log.control.purged.is_some_and(|purged| purged.index >= first) {
+            return Err(damaged(format!("entry {first} was purged, and no snapshot covers it")));
         }
-        if let EntryPayload::Normal(proposal) = &entry.payload {
-            catalog.apply(&proposal.decode(index).map_err(damaged)?);
+        for (expected, (&index, entry)) in (first..).zip(log.entries.range(first..)) {
+            if index != expected {
+                return Err(damaged(format!("it lacks entry {expected}")));
+            }
+            image.apply(entry).map_err(damaged)?;
         }
     }
-    Ok(catalog)
+    Ok(Arc::unwrap_or_clone(image.catalog))
 }

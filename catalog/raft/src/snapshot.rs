@@ -1,22 +1,22 @@
 //! Snapshot files: the catalog, fresh rows included, as of one entry of the log.
 
-use std::sync::Arc;
+use std::path::Path;
 
-use fulmar_state::Catalog;
 use fulmar_types::Result;
 use openraft::LogIdOptionExt;
 use parking_lot::Mutex;
 
 use crate::envelope::{self, Magic};
 use crate::folder::Folder;
+use crate::image::Image;
 use crate::log::Log;
 use crate::seam::host::blocking;
-use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
+use crate::type_config::{SnapshotMeta, TypeConfig};
 
 const MAGIC: &Magic = b"FULMRSNP";
 const SUFFIX: &str = ".snapshot";
 
-pub type Snapshot = openraft::type_config::alias::SnapshotOf<TypeConfig, SnapshotFile>;
+pub type Snapshot = openraft::type_config::alias::SnapshotOf<TypeConfig, SnapshotData>;
 
 /// A snapshot's number is the count of entries that it covers.
 pub fn name(number: u64) -> String {
@@ -27,11 +27,17 @@ pub fn number(name: &str) -> Option<u64> {
     name.strip_suffix(SUFFIX)?.parse().ok()
 }
 
-/// A catalog and the place in the log that it stands for.
 #[derive(Clone)]
-pub struct Image {
-    pub meta: SnapshotMeta,
-    pub catalog: Arc<Catalog>,
+pub enum SnapshotData {
+    Stored(SnapshotFile),
+    /// From the leader, and verified.
+    Received(Image),
+}
+
+/// Decodes a snapshot file's bytes, wherever they came from.
+pub fn decode(bytes: &[u8], path: &Path) -> Result<Image> {
+    let (last_log_id, last_membership, catalog, receipts) = envelope::unwrap(MAGIC, bytes, path)?;
+    Ok(Image { meta: SnapshotMeta { last_log_id, last_membership }, catalog, receipts })
 }
 
 #[derive(Clone, Debug)]
@@ -43,19 +49,21 @@ pub struct SnapshotFile {
 impl SnapshotFile {
     /// The contents and their stored size.
     pub fn read(&self) -> Result<(Image, u64)> {
-        let name = name(self.number);
-        let bytes = self.folder.read(&name)?;
-        let (last_log_id, last_membership, catalog): (Option<LogId>, Membership, Catalog) =
-            envelope::unwrap(MAGIC, &bytes, &self.folder.path(&name))?;
-        if last_log_id.next_index() != self.number {
-            return Err(crate::folder::damaged(&self.folder.path(&name), "it is another snapshot"));
+        let (bytes, path) = (self.bytes()?, self.folder.path(&name(self.number)));
+        let image = decode(&bytes, &path)?;
+        if image.position() != self.number {
+            return Err(crate::folder::damaged(&path, "it is another snapshot"));
         }
-        let meta = SnapshotMeta { last_log_id, last_membership };
-        Ok((Image { meta, catalog: Arc::new(catalog) }, bytes.len() as u64))
+        Ok((image, bytes.len() as u64))
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.folder.read(&name(self.number))
     }
 
     fn write(&self, image: &Image, headroom_bytes: u64) -> Result<u64> {
-        let bytes = envelope::wrap(MAGIC, &(&image.meta.last_log_id, &image.meta.last_membership, &*image.catalog))?;
+        let Image { meta, catalog, receipts } = image;
+        let bytes = envelope::wrap(MAGIC, &(&meta.last_log_id, &meta.last_membership, catalog, receipts))?;
         self.folder.require_space(bytes.len() as u64 + headroom_bytes)?;
         let name = name(self.number);
         let stored = self.folder.create(&name, &bytes).and_then(|_| self.folder.sync());
@@ -94,14 +102,16 @@ impl Snapshots {
             return Ok(current);
         }
         let snapshot = self.describe(image.meta.clone());
-        let (file, headroom_bytes) = (snapshot.snapshot.clone(), self.headroom_bytes);
+        let (number, headroom_bytes) = (image.position(), self.headroom_bytes);
+        let file = SnapshotFile { folder: self.folder.clone(), number };
         let bytes = blocking(move || file.write(&image, headroom_bytes)).await?;
-        self.log.adopt_snapshot(snapshot.snapshot.number).await?;
+        self.log.adopt_snapshot(number).await?;
         *self.current.lock() = Some((snapshot.meta.clone(), bytes));
         Ok(snapshot)
     }
 
     fn describe(&self, meta: SnapshotMeta) -> Snapshot {
-        Snapshot { snapshot: SnapshotFile { folder: self.folder.clone(), number: meta.last_log_id.next_index() }, meta }
+        let file = SnapshotFile { folder: self.folder.clone(), number: meta.last_log_id.next_index() };
+        Snapshot { snapshot: SnapshotData::Stored(file), meta }
     }
 }

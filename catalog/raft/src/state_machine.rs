@@ -5,7 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use fulmar_state::Catalog;
@@ -14,13 +14,16 @@ use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::folder::Folder;
+use crate::identity::{Identity, Setup};
+use crate::image::Image;
 use crate::log::{Log, VerifiedLog};
-use crate::node::Tuning;
+use crate::proposal::Awaited;
 use crate::seam::host::blocking;
-use crate::snapshot::{Image, Snapshot, SnapshotFile, Snapshots};
+use crate::snapshot::{Snapshot, SnapshotData, SnapshotFile, Snapshots};
+use crate::tuning::Tuning;
 use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
 
 /// What an entry costs in memory and at replay beyond its own bytes, so that many small ones also cause a snapshot.
@@ -39,9 +42,16 @@ pub struct LogSize {
 pub struct StateMachine(Arc<Shared>);
 
 struct Shared {
+    identity: Identity,
+    applied: Mutex<Image>,
+    // Parts of `applied`, for readers that take no lock.
     catalog: ArcSwap<Catalog>,
-    /// Held while `catalog` is replaced, so the two can be read as a pair.
-    applied: Mutex<SnapshotMeta>,
+    is_alone: AtomicBool,
+    position: AtomicU64,
+    /// Moves before `catalog` does, as `position` moves after it.
+    covering: AtomicU64,
+    moved: watch::Sender<u64>,
+    awaited: Awaited,
     snapshots: Snapshots,
     snapshot_after_bytes: u64,
     backlog_bytes: AtomicU64,
@@ -49,18 +59,27 @@ struct Shared {
 }
 
 impl StateMachine {
-    /// Verifies every file before it changes any. The machine starts at the snapshot, if there is one.
-    pub fn recover(folder: Folder, tuning: Tuning) -> Result<(Log, Self)> {
+    /// Verifies every file, and that the folder suits `setup`, before it changes any. The machine starts at the
+    /// snapshot, if there is one.
+    pub fn recover(folder: Folder, tuning: Tuning, setup: &Setup) -> Result<(Log, Self)> {
         let verified = VerifiedLog::read(folder.clone())?;
         let stored = verified.snapshot().map(|number| SnapshotFile { folder: folder.clone(), number }.read());
         let (image, current) = match stored.transpose()? {
             Some((image, bytes)) => (image.clone(), Some((image.meta, bytes))),
-            None => (Image { meta: SnapshotMeta::default(), catalog: Arc::new(Catalog::new()) }, None),
+            None => (Image::default(), None),
         };
-        let log = verified.start(tuning)?;
+        let identity = Identity::for_start(verified.identity(), setup)?;
+        let log = verified.start(identity, tuning)?;
+        let is_alone = image.catalog.cluster().members().len() <= 1;
         let shared = Shared {
-            catalog: ArcSwap::new(image.catalog),
-            applied: Mutex::new(image.meta),
+            identity,
+            catalog: ArcSwap::new(image.catalog.clone()),
+            is_alone: AtomicBool::new(is_alone),
+            position: AtomicU64::new(image.position()),
+            covering: AtomicU64::new(image.position()),
+            moved: watch::Sender::new(image.position()),
+            applied: Mutex::new(image),
+            awaited: Awaited::default(),
             snapshots: Snapshots::new(folder, log.clone(), tuning.headroom_bytes, current),
             snapshot_after_bytes: tuning.snapshot_after_bytes,
             backlog_bytes: AtomicU64::new(0),
@@ -69,8 +88,41 @@ impl StateMachine {
         Ok((log, Self(Arc::new(shared))))
     }
 
+    /// As it was at the start.
+    pub fn identity(&self) -> Identity {
+        self.0.identity
+    }
+
     pub fn catalog(&self) -> Arc<Catalog> {
         self.0.catalog.load_full()
+    }
+
+    /// A node is enrolled before Raft knows of it, so this turns false before any other can read or write.
+    #[inline]
+    pub fn is_alone(&self) -> bool {
+        self.0.is_alone.load(Ordering::SeqCst)
+    }
+
+    /// How many entries the published catalog holds, at least.
+    pub fn position(&self) -> u64 {
+        self.0.position.load(Ordering::SeqCst)
+    }
+
+    /// How many it holds at most.
+    pub fn covering_position(&self) -> u64 {
+        self.0.covering.load(Ordering::SeqCst)
+    }
+
+    pub fn watch_position(&self) -> watch::Receiver<u64> {
+        self.0.moved.subscribe()
+    }
+
+    pub fn membership(&self) -> Membership {
+        self.0.applied.lock().meta.last_membership.clone()
+    }
+
+    pub fn awaited(&self) -> &Awaited {
+        &self.0.awaited
     }
 
     /// Returns once enough has been applied since the last attempt to be worth a snapshot.
@@ -100,23 +152,34 @@ impl StateMachine {
     }
 
     fn image(&self) -> Image {
-        let applied = self.0.applied.lock();
-        Image { meta: applied.clone(), catalog: self.catalog() }
+        self.0.applied.lock().clone()
     }
 
     fn publish(&self, image: Image) {
-        let mut applied = self.0.applied.lock();
-        *applied = image.meta;
-        self.0.catalog.store(image.catalog);
+        let (shared, position) = (&*self.0, image.position());
+        let is_alone = image.catalog.cluster().members().len() <= 1;
+        // Readers load this for every statement, so it is written only when it changes.
+        if is_alone != self.is_alone() {
+            shared.is_alone.store(is_alone, Ordering::SeqCst);
+        }
+        shared.covering.store(position, Ordering::SeqCst);
+        shared.catalog.store(image.catalog.clone());
+        let before = std::mem::replace(&mut *shared.applied.lock(), image);
+        drop(before);
+        shared.position.store(position, Ordering::SeqCst);
+        shared.moved.send_if_modified(|moved| {
+            *moved = position;
+            shared.moved.receiver_count() > 0
+        });
     }
 }
 
 impl RaftStateMachine<TypeConfig> for StateMachine {
-    type SnapshotData = SnapshotFile;
+    type SnapshotData = SnapshotData;
     type SnapshotBuilder = SnapshotBuilder;
 
     async fn applied_state(&mut self) -> io::Result<(Option<LogId>, Membership)> {
-        let applied = self.0.applied.lock();
+        let applied = &self.0.applied.lock().meta;
         Ok((applied.last_log_id, applied.last_membership.clone()))
     }
 
@@ -125,27 +188,21 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
         S: Stream<Item = io::Result<EntryResponder<TypeConfig>>> + Unpin + Send,
     {
         let mut image = self.image();
-        let mut answers = Vec::new();
+        let (mut answers, mut receipts) = (Vec::new(), Vec::new());
         let mut weight_bytes = 0;
         while let Some((entry, responder)) = entries.try_next().await? {
-            image.meta.last_log_id = Some(entry.log_id);
+            let outcome = image.apply(&entry).map_err(io::Error::other)?;
             weight_bytes += ENTRY_WEIGHT_BYTES;
-            let outcome = match entry.payload {
-                EntryPayload::Blank => None,
-                EntryPayload::Membership(members) => {
-                    image.meta.last_membership = Membership::new(Some(entry.log_id), members);
-                    None
-                }
-                EntryPayload::Normal(proposal) => {
-                    weight_bytes += proposal.0.len() as u64;
-                    let change = proposal.decode(entry.log_id.index).map_err(io::Error::other)?;
-                    Some(Arc::make_mut(&mut image.catalog).apply(&change))
-                }
-            };
+            if let EntryPayload::Normal(proposal) = &entry.payload {
+                weight_bytes += proposal.entry.len() as u64;
+                let own = proposal.origin.filter(|origin| origin.start == self.0.identity.start);
+                receipts.extend(own.and_then(|origin| Some((origin.number, outcome.clone()?))));
+            }
             answers.extend(responder.map(|responder| (responder, outcome)));
         }
         self.publish(image);
         answers.into_iter().for_each(|(responder, outcome)| responder.send(outcome));
+        receipts.into_iter().for_each(|(number, outcome)| self.0.awaited.answer(number, outcome));
 
         self.0.backlog_bytes.fetch_add(weight_bytes, Ordering::Relaxed);
         if self.is_snapshot_due() {
@@ -168,10 +225,17 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
         SnapshotBuilder::Unsaved(self.clone())
     }
 
-    async fn install_snapshot(&mut self, _: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
-        let (image, _) = blocking(move || file.read()).await.map_err(io::Error::other)?;
+    async fn install_snapshot(&mut self, _: &SnapshotMeta, data: SnapshotData) -> io::Result<()> {
+        let image = match data {
+            SnapshotData::Stored(file) => blocking(move || file.read()).await.map_err(io::Error::other)?.0,
+            SnapshotData::Received(image) => image,
+        };
         self.0.snapshots.save(image.clone()).await.map_err(io::Error::other)?;
+        self.clear_backlog();
+        let receipts = image.receipts.clone();
         self.publish(image);
+        // The snapshot may have skipped entries that this node proposed and still waits for.
+        receipts.of(self.0.identity.start).for_each(|(number, outcome)| self.0.awaited.answer(number, outcome.clone()));
         Ok(())
     }
 
@@ -186,7 +250,7 @@ pub enum SnapshotBuilder {
 }
 
 impl RaftSnapshotBuilder<TypeConfig> for SnapshotBuilder {
-    type SnapshotData = SnapshotFile;
+    type SnapshotData = SnapshotData;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         match self {

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{Commit, Entry, Outcome, SchemaId, Table, TableDefinition, TableId, Write};
+use fulmar_state::{Commit, Entry, NodeId, Outcome, SchemaId, Table, TableDefinition, TableId, Write};
 use fulmar_types::{Result, SqlState};
 use futures::future::join_all;
 
 use crate::{Disk, Fault, Node, RealDisk, SimulatedDisk, StoppedLog, Tuning, simulate};
 
+const BEGIN_LEASE: Entry = Entry::BeginLease(NodeId::FOUNDER);
 const DIR: &str = "/log";
 const TUNING: Tuning = Tuning {
     segment_bytes: 200,
@@ -17,6 +18,7 @@ const TUNING: Tuning = Tuning {
     snapshot_after_bytes: u64::MAX,
     headroom_bytes: 1000,
     witness_after: Duration::MAX,
+    ..Tuning::DEFAULT
 };
 
 async fn open(disk: &SimulatedDisk) -> Result<Node> {
@@ -33,7 +35,7 @@ fn files(disk: &SimulatedDisk, suffix: &str) -> Vec<String> {
 
 async fn propose(node: &Node, count: usize) {
     for _ in 0..count {
-        node.propose(Entry::BeginLease).await.unwrap();
+        node.propose(BEGIN_LEASE).await.unwrap();
     }
 }
 
@@ -43,7 +45,7 @@ async fn commits_are_visible_when_answered_and_survive_restarts() {
     let dir = root.path().join("data/log");
     let node = Node::open(&dir, Arc::new(RealDisk)).await.unwrap();
     join_all((0..100).map(|_| async {
-        let Outcome::Lease(lease) = node.propose(Entry::BeginLease).await.unwrap() else { panic!("no lease") };
+        let Outcome::Lease(lease) = node.propose(BEGIN_LEASE).await.unwrap() else { panic!("no lease") };
         assert!(node.catalog().leases().any(|held| held == lease));
     }))
     .await;
@@ -56,7 +58,7 @@ async fn commits_are_visible_when_answered_and_survive_restarts() {
     node.snapshot().await.unwrap();
     propose(&node, 3).await;
     node.shutdown().await.unwrap();
-    assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::AdminShutdown);
+    assert_eq!(node.propose(BEGIN_LEASE).await.unwrap_err().state(), SqlState::AdminShutdown);
     assert_eq!(node.snapshot().await.unwrap_err().state(), SqlState::AdminShutdown);
 
     assert_eq!(applied(&Node::open(&dir, Arc::new(RealDisk)).await.unwrap()), 103);
@@ -123,7 +125,7 @@ async fn life(disk: &SimulatedDisk, acknowledged: &mut usize) -> Result<()> {
     for _ in 0..2 {
         let node = open(disk).await?;
         for step in 0..3 {
-            node.propose(Entry::BeginLease).await?;
+            node.propose(BEGIN_LEASE).await?;
             *acknowledged += 1;
             if step == 1 {
                 node.snapshot().await?;
@@ -168,8 +170,8 @@ async fn a_failed_sync_is_neither_retried_nor_acknowledged() {
     let node = Node::open_with(Path::new(DIR), Arc::new(disk.clone()), tuning).await.unwrap();
     let syncs = disk.file_syncs();
     disk.fail_after(1, Fault::Io);
-    let mut answers = join_all((0..10).map(|_| node.propose(Entry::BeginLease))).await;
-    answers.push(node.propose(Entry::BeginLease).await);
+    let mut answers = join_all((0..10).map(|_| node.propose(BEGIN_LEASE))).await;
+    answers.push(node.propose(BEGIN_LEASE).await);
     for answer in answers {
         let error = answer.unwrap_err();
         assert_eq!(error.state(), SqlState::IoError);
@@ -194,13 +196,13 @@ async fn a_full_disk_refuses_commits_until_there_is_room() {
     assert_eq!(node.snapshot().await.unwrap_err().state(), SqlState::DiskFull);
     node.propose(commit(Vec::new())).await.expect("a truncation may use the headroom");
     disk.set_free_bytes(TUNING.headroom_bytes / 2);
-    assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
+    assert_eq!(node.propose(BEGIN_LEASE).await.unwrap_err().state(), SqlState::DiskFull);
     assert!(node.failure().is_none());
     disk.set_free_bytes(1 << 30);
     propose(&node, 1).await;
 
     disk.fail_after(0, Fault::Full);
-    assert_eq!(node.propose(Entry::BeginLease).await.unwrap_err().state(), SqlState::DiskFull);
+    assert_eq!(node.propose(BEGIN_LEASE).await.unwrap_err().state(), SqlState::DiskFull);
     assert!(node.failure().is_some());
     assert_eq!(applied(&open(&disk.after_kill()).await.unwrap()), 1);
 }
@@ -212,7 +214,7 @@ fn a_simulation_makes_the_same_changes_each_time_and_still_shares_syncs() {
         let body = |scheduler: crate::Scheduler| async move {
             let node = open(&disk).await.unwrap();
             let before = disk.file_syncs();
-            join_all((0..20).map(|_| node.propose(Entry::BeginLease))).await;
+            join_all((0..20).map(|_| node.propose(BEGIN_LEASE))).await;
             assert!(disk.file_syncs() - before < 20);
             assert!(scheduler.unless_stuck(node.snapshot()).await.unwrap().is_ok());
             assert!(scheduler.unless_stuck(std::future::pending::<()>()).await.is_none());

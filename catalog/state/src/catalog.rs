@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::object::batch::Batches;
-use crate::{Batch, BatchId, DataFile, LeaseId, Sequence, Table, TableId, TableState};
+use crate::tenure::Tenures;
+use crate::{Batch, BatchId, DataFile, Lease, LeaseId, Sequence, Table, TableId, TableState};
 
 pub const DATABASE_NAME: &str = "postgres";
 pub const DEFAULT_SCHEMA: &str = "public";
@@ -41,13 +42,16 @@ pub struct Catalog {
     pub(crate) files_epoch: u64,
     pub(crate) next_oid: u32,
     pub(crate) next_lease: u64,
-    pub(crate) leases: OrdSet<LeaseId>,
+    pub(crate) leases: OrdMap<LeaseId, Lease>,
     databases: OrdMap<String, DatabaseId>,
     schemas: OrdMap<SchemaId, Schema>,
     pub(crate) tables: OrdMap<TableId, Arc<TableState>>,
     pub(crate) sequences: OrdMap<TableId, Arc<Sequence>>,
     pub(crate) history: History,
     pub(crate) batches: Batches,
+    pub(crate) password_verifier: Option<Arc<str>>,
+    pub(crate) tenures: Tenures,
+    pub(crate) cluster: Arc<crate::Cluster>,
 }
 
 impl Default for Catalog {
@@ -72,13 +76,16 @@ impl Catalog {
             files_epoch: 0,
             next_oid: FIRST_USER_OID,
             next_lease: 1,
-            leases: OrdSet::new(),
+            leases: OrdMap::new(),
             databases: OrdMap::unit(DATABASE_NAME.into(), DATABASE_ID),
             schemas: OrdMap::unit(public.id, public),
             tables: OrdMap::new(),
             sequences: OrdMap::new(),
             history: History::default(),
             batches: Batches::default(),
+            password_verifier: None,
+            tenures: Tenures::default(),
+            cluster: Arc::default(),
         }
     }
 
@@ -98,18 +105,18 @@ impl Catalog {
         self.files_epoch
     }
 
-    /// No committed object has ever had this OID or a greater one.
+    /// No committed object has ever had this OID or a greater one, and no node has reserved any of them.
     pub fn next_oid(&self) -> u32 {
         self.next_oid
     }
 
-    pub fn leases(&self) -> impl Iterator<Item = LeaseId> {
-        self.leases.iter().copied()
+    pub fn cluster(&self) -> &crate::Cluster {
+        &self.cluster
     }
 
-    /// Whether the lease was ever begun, even if it has ended since.
-    pub fn has_granted(&self, lease: LeaseId) -> bool {
-        lease.0 < self.next_lease
+    /// The superuser's, in PostgreSQL's form for SCRAM-SHA-256.
+    pub fn password_verifier(&self) -> Option<&Arc<str>> {
+        self.password_verifier.as_ref()
     }
 
     pub fn database_named(&self, name: &str) -> Option<DatabaseId> {
@@ -141,7 +148,7 @@ impl Catalog {
         self.resolve(self.schema_named(schema)?.id, name)
     }
 
-    /// In order of creation.
+    /// By OID, which for the tables of one root is in order of creation.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.states().map(|state| &state.table)
     }

@@ -2,15 +2,19 @@
 //!
 //! The log stores variants by position: add new ones last.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BatchId, DataFile, EraId, FileId, LeaseId, Row, RowSet, Sequence, SequenceMark, Table, TableId};
+use crate::{
+    BatchId, DataFile, EraId, FileId, LeaseId, LockSession, Row, RowSet, Sequence, SequenceMark, Table, TableId, Tenure,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
     Commit(Commit),
+    Cluster(crate::ClusterChange),
     Replace(Replace),
     /// Lets go of the versions and batch ids whose time has passed.
     Expire {
@@ -18,14 +22,40 @@ pub enum Entry {
     },
     /// Swaps all the fresh rows of a past era for archive files.
     Archive {
+        worker: LeaseId,
         era: EraId,
         files: Vec<Arc<DataFile>>,
     },
-    BeginLease,
+    BeginLease(crate::NodeId),
     EndLease(LeaseId),
+    SetOnDuty {
+        lease: LeaseId,
+        on_duty: bool,
+    },
+    /// Ends every [`Tenure`], so that a leader can begin an empty table of locks.
+    BeginLockEpoch,
+    EndLockSession {
+        epoch: u64,
+        session: LockSession,
+    },
+    /// Takes at most this many OIDs for the proposer to give out.
+    ReserveOids(u32),
+    /// Makes every later commit's time later than this.
+    SettleTime(i64),
+    Sequence(crate::SequenceChange),
+    /// Gives the superuser this SCRAM verifier, unless it has one.
+    FirstPassword(Arc<str>),
 }
 
 impl Entry {
+    /// Whether a statement that begins after it on any node must see it.
+    pub fn changes_answers(&self) -> bool {
+        match self {
+            Self::Sequence(change) => matches!(change.action, crate::SequenceAction::Set { .. }),
+            other => matches!(other, Self::Commit(_) | Self::Cluster(_)),
+        }
+    }
+
     /// Whether it brings new tables or rows, as opposed to removing or rearranging them.
     pub fn adds_data(&self) -> bool {
         let Self::Commit(commit) = self else { return false };
@@ -45,6 +75,8 @@ pub struct Commit {
     pub writes: Vec<Write>,
     pub marks: Vec<SequenceMark>,
     pub batch: Option<BatchId>,
+    /// That of its locks, which must not have ended. None on a server without peering.
+    pub tenure: Option<Tenure>,
 }
 
 /// A transaction's DDL. No relation is in more than one list.
@@ -135,6 +167,8 @@ impl Write {
 /// A flush or a merge: it swaps some of a table's rows for files that give the same answers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replace {
+    /// Must have the table's [`Duty`](crate::Duty).
+    pub worker: LeaseId,
     pub table: TableId,
     pub epoch: u64,
     /// The table's `changed_at` when the inputs were read. Earlier versions go on reading the inputs.
@@ -163,8 +197,11 @@ pub enum Outcome {
     /// The catalog's version with the entry applied.
     Applied(u64),
     Lease(LeaseId),
+    LockEpoch(u64),
+    Oids(Range<u32>),
     /// Nothing changed, on any replica.
     Refused(Refusal),
+    Reserved(crate::Reservation),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,11 +218,17 @@ pub enum Refusal {
     RowsChanged(TableId),
     /// The role has committed this batch id before.
     BatchRepeated,
+    /// Its locks may have gone to another transaction.
+    TenureEnded,
     SnapshotExists(String),
     SnapshotGone(String),
     LeaseEnded(LeaseId),
+    /// The table's upkeep is another lease's duty.
+    StaleWorker(LeaseId),
     /// What a flush or merge would replace is no longer there, or must no longer be combined.
     Superseded,
     /// A flush or merge would lose or invent rows.
     Miscounted,
+    Cluster(fulmar_types::Error),
+    SequenceExhausted,
 }

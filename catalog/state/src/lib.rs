@@ -11,30 +11,40 @@
 //! | `entry`, `apply/`, `conflict` | what the log holds, its effect, and when it is refused |
 //! | `reshape` | the changes of definition that need no rewrite |
 //! | `history/` | what old versions need, reading them, and letting them go |
+//! | `lease` | which nodes may add files, and which of them does what upkeep |
+//! | `cluster` | the nodes, their roles and the feature level |
+//! | `tenure` | which locks are still held, as far as a commit needs to know |
 //! | `prune` | ruling out tablets without reading them |
 
 mod apply;
 mod catalog;
+mod cluster;
 mod conflict;
 mod entry;
 mod history;
+mod lease;
 mod object;
 mod prune;
 mod reshape;
 mod table_state;
+mod tenure;
 #[cfg(test)]
 mod tests;
 
 pub use catalog::{Catalog, DATABASE_NAME, DEFAULT_SCHEMA, DatabaseId, Schema, SchemaId};
+pub use cluster::{
+    Cluster, ClusterChange, ClusterId, Enrolment, Member, NodeId, Roles, Start, check_level, no_such_node, removed,
+};
 pub use entry::{
     Alteration, Commit, Definitions, Entry, Inputs, Outcome, Refusal, Replace, Rewritten, SnapshotChange, Write,
 };
 pub use history::{AsOf, Era, EraId, Past, Snapshot, version_expired};
+pub use lease::{Duty, Lease};
 pub use object::batch::{BATCH_RETENTION, Batch, BatchId, MAX_BATCHES};
 pub use object::file::{DataFile, Delta, DeltaKind, FileId, KeySpan, LeaseId, RowIds, Tablet};
 pub use object::fresh::{Fresh, FreshRow, OWN_ROWS, Row, row_bytes};
 pub use object::row_set::RowSet;
-pub use object::sequence::{Sequence, SequenceMark};
+pub use object::sequence::{Reservation, Sequence, SequenceAction, SequenceChange, SequenceMark, Steps};
 pub use object::table::{
     Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, StoredExpr, Table, TableDefinition,
     TableId, TableLock, TimeUnit, UniqueKey,
@@ -42,3 +52,4 @@ pub use object::table::{
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
 pub use table_state::TableState;
+pub use tenure::{LockSession, Tenure};

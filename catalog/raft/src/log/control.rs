@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, Magic};
 use crate::folder::Folder;
+use crate::identity::Identity;
 use crate::seam::host;
 use crate::type_config::{LogId, Vote};
 
@@ -17,6 +18,8 @@ const MAGIC: &Magic = b"FULMRCTL";
 pub struct Control {
     /// Seeds the checksums of frames. Clients never see it, so their rows cannot pass for a frame.
     pub salt: u64,
+    /// None until a server has started here.
+    pub identity: Option<Identity>,
     pub vote: Option<Vote>,
     pub snapshot: Option<u64>,
     pub purged: Option<LogId>,
@@ -36,7 +39,8 @@ pub struct Segment {
 
 impl Control {
     pub fn empty() -> Self {
-        Self { salt: host::salt(), vote: None, snapshot: None, purged: None, segments: Vec::new(), sealed: true }
+        let (salt, segments) = (host::salt(), Vec::new());
+        Self { salt, identity: None, vote: None, snapshot: None, purged: None, segments, sealed: true }
     }
 
     pub fn load(folder: &Folder) -> Result<Self> {

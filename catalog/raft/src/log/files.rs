@@ -7,9 +7,9 @@ use super::control::{Control, Segment};
 use super::recovery::Recovered;
 use super::segment::{self, Identity, Record};
 use crate::folder::{Folder, OpenFile};
-use crate::node::Tuning;
 use crate::seam::disk::FolderLock;
 use crate::snapshot;
+use crate::tuning::Tuning;
 use crate::type_config::{LogId, Vote};
 
 pub struct Files {
@@ -99,6 +99,11 @@ impl Files {
 
     pub fn save_vote(&mut self, vote: Vote) -> Result<()> {
         self.control.vote = Some(vote);
+        self.control.store(&self.folder)
+    }
+
+    pub fn save_identity(&mut self, identity: crate::identity::Identity) -> Result<()> {
+        self.control.identity = Some(identity);
         self.control.store(&self.folder)
     }
 

@@ -17,16 +17,19 @@ use std::sync::Arc;
 
 use fulmar_types::Result;
 use openraft::storage::{IOFlushed, RaftLogStorage};
-use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
 use self::group_commit::Writer;
-use self::recovery::Recovered;
-pub use self::recovery::{holds_log, read_locked};
+pub use self::recovery::{Recovered, holds_log, read_locked};
 use self::segment::Record;
 use crate::folder::Folder;
-use crate::node::Tuning;
+use crate::identity::Identity;
+use crate::tuning::Tuning;
 use crate::type_config::{LogEntry, LogId, TypeConfig, Vote};
+
+/// A message to a follower ends with the entry that takes it past this size.
+const MESSAGE_BYTES: usize = 1 << 20;
 
 /// Clones share one log.
 #[derive(Clone)]
@@ -54,7 +57,12 @@ impl VerifiedLog {
         self.0.control.snapshot
     }
 
-    pub fn start(mut self, tuning: Tuning) -> Result<Log> {
+    pub fn identity(&self) -> Option<Identity> {
+        self.0.control.identity
+    }
+
+    pub fn start(mut self, identity: Identity, tuning: Tuning) -> Result<Log> {
+        self.0.control.identity = Some(identity);
         let entries = std::mem::take(&mut self.0.entries);
         let memory = Memory { entries, purged: self.0.control.purged, vote: self.0.control.vote };
         let writer = Writer::spawn(files::Files::resume(self.0, tuning)?, tuning.witness_after)?;
@@ -76,6 +84,10 @@ impl Log {
     pub async fn start_segment(&self) -> Result<Option<u64>> {
         self.writer.run(files::Files::start_segment).await?;
         Ok(self.memory.lock().entries.keys().next_back().copied())
+    }
+
+    pub async fn save_identity(&self, identity: Identity) -> Result<()> {
+        self.writer.run(move |files| files.save_identity(identity)).await
     }
 
     /// Makes a stored snapshot the one that recovery starts from, and deletes the one before.
@@ -104,6 +116,21 @@ impl RaftLogReader<TypeConfig> for Log {
         let memory = self.memory.lock();
         let from_start = memory.entries.range((range.start_bound(), std::ops::Bound::Unbounded));
         Ok(from_start.take_while(|(index, _)| range.contains(index)).map(|(_, entry)| entry.clone()).collect())
+    }
+
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<LogEntry>> {
+        let memory = self.memory.lock();
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        for (_, entry) in memory.entries.range(start..).take_while(|(index, _)| **index < end) {
+            if bytes >= MESSAGE_BYTES {
+                break;
+            }
+            if let EntryPayload::Normal(proposal) = &entry.payload {
+                bytes += proposal.entry.len();
+            }
+            entries.push(entry.clone());
+        }
+        Ok(entries)
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {

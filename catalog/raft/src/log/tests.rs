@@ -8,7 +8,7 @@ use openraft::{EntryPayload, StorageError};
 use super::files::Files;
 use super::*;
 use crate::state_machine::StateMachine;
-use crate::type_config::Proposal;
+use crate::proposal::Proposal;
 use crate::{Disk, Fault, SimulatedDisk};
 
 const TUNING: Tuning = Tuning {
@@ -17,6 +17,7 @@ const TUNING: Tuning = Tuning {
     snapshot_after_bytes: u64::MAX,
     headroom_bytes: 0,
     witness_after: Duration::MAX,
+    ..Tuning::DEFAULT
 };
 
 fn folder(disk: &SimulatedDisk) -> Folder {
@@ -32,7 +33,7 @@ fn log_id(index: u64) -> LogId {
 }
 
 fn entry(index: u64, bytes: Vec<u8>) -> Record {
-    Record::Entry(LogEntry { log_id: log_id(index), payload: EntryPayload::Normal(Proposal(bytes.into())) })
+    Record::Entry(LogEntry { log_id: log_id(index), payload: EntryPayload::Normal(Proposal { origin: None, entry: bytes.into() }) })
 }
 
 fn indexes(disk: &SimulatedDisk) -> Result<Vec<u64>> {
@@ -75,7 +76,7 @@ struct FreshStore;
 
 impl StoreBuilder<TypeConfig, Log, StateMachine> for FreshStore {
     async fn build(&self) -> Result<((), Log, StateMachine), StorageError<TypeConfig>> {
-        let (log, machine) = StateMachine::recover(folder(&SimulatedDisk::default()), TUNING).unwrap();
+        let (log, machine) = StateMachine::recover(folder(&SimulatedDisk::default()), TUNING, &crate::Setup::default()).unwrap();
         Ok(((), log, machine))
     }
 }
@@ -179,7 +180,7 @@ fn a_newer_format_is_refused_by_name() {
     *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
     let error = indexes(&with_file(&disk, control::NAME, &bytes)).unwrap_err();
     assert_eq!(error.state(), SqlState::FeatureNotSupported);
-    assert_eq!(error.message(), "file \"/log/control\" has format version 3");
+    assert_eq!(error.message(), "file \"/log/control\" has format version 4");
 }
 
 /// The body is openraft's serialised entry, which an upgrade of openraft must not change unnoticed.
@@ -187,8 +188,8 @@ fn a_newer_format_is_refused_by_name() {
 fn records_keep_their_stored_form() {
     let records = [entry(300, vec![0xaa, 0xbb]), Record::Truncate { from: 9 }];
     let frame = segment::Identity { salt: 1, number: 2 }.frame(36, &records).unwrap();
-    assert_eq!(frame[..12], *b"\xf1FRM\x0c\0\0\0\0\0\0\0");
-    assert_eq!(frame[28..], [2, 0, 1, 1, 0xac, 2, 1, 2, 0xaa, 0xbb, 1, 9]);
+    assert_eq!(frame[..12], *b"\xf1FRM\x0d\0\0\0\0\0\0\0");
+    assert_eq!(frame[28..], [2, 0, 1, 1, 0xac, 2, 1, 0, 2, 0xaa, 0xbb, 1, 9]);
 }
 
 #[test]

@@ -1,27 +1,31 @@
 //! What the machine decides: the order in which threads run, the number of cores, and random numbers.
 //!
-//! Inside [`simulate`] it decides none of them. Everything runs on the calling thread, tasks in the order that they
-//! were woken, so the same calls have the same course on any machine.
+//! In a simulation it decides none of them. Everything runs on the calling thread, tasks in the order that they were
+//! woken, and time passes only when all of them wait. So the same calls have the same course on any machine.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::num::NonZero;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use fulmar_types::{Error, Result};
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use tokio::runtime::{Builder, RngSeed, UnhandledPanic};
 use tokio::sync::Notify;
 
 /// Enough that work which is spread over cores is still split.
 const SIMULATED_CORES: usize = 3;
-const SIMULATED_SALT: u64 = 0x9e37_79b9_7f4a_7c15;
 
 thread_local! {
-    static SIMULATED: Cell<bool> = const { Cell::new(false) };
+    /// The random numbers of the simulation that runs on this thread.
+    static SIMULATED: RefCell<Option<SmallRng>> = const { RefCell::new(None) };
 }
 
-pub(crate) fn is_simulated() -> bool {
-    SIMULATED.get()
+/// Whether work that would have a thread of its own must be a task instead.
+pub fn is_simulated() -> bool {
+    SIMULATED.with_borrow(Option::is_some)
 }
 
 /// Runs work that would stall the tasks that share a thread with its caller.
@@ -35,9 +39,9 @@ pub fn cores() -> usize {
     if is_simulated() { SIMULATED_CORES } else { *CORES }
 }
 
-/// A number that no client can guess.
-pub(crate) fn salt() -> u64 {
-    if is_simulated() { SIMULATED_SALT } else { rand::random() }
+/// A number that no client can guess, and another at each call.
+pub fn salt() -> u64 {
+    SIMULATED.with_borrow_mut(|random| random.as_mut().map_or_else(rand::random, RngExt::random))
 }
 
 /// Tells a simulation when nothing is left to run, which takes the place of a timeout.
@@ -69,13 +73,38 @@ where
 {
     let scheduler = Scheduler::default();
     let idle = Arc::clone(&scheduler.idle);
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_time().on_thread_park(move || idle.notify_waiters()).build();
-    let runtime = runtime.map_err(Error::internal)?;
-    let before = SIMULATED.replace(true);
+    let (_simulation, mut builder) = Simulation::enter(0);
+    let runtime = builder.on_thread_park(move || idle.notify_waiters()).build().map_err(Error::internal)?;
     // As a task, because the runtime also parks while the future that it blocks on is ready.
-    let output = runtime.block_on(runtime.spawn(body(scheduler)));
-    drop(runtime);
-    SIMULATED.set(before);
-    output.map_err(Error::internal)
+    runtime.block_on(runtime.spawn(body(scheduler))).map_err(Error::internal)
+}
+
+/// The same for code that lives by timers. `seed` decides [`salt`] and tokio's own choices.
+///
+/// # Panics
+///
+/// If any task does.
+pub fn simulate_seed<T>(seed: u64, body: impl Future<Output = T>) -> T {
+    let (_simulation, mut builder) = Simulation::enter(seed);
+    let runtime = builder.unhandled_panic(UnhandledPanic::ShutdownRuntime).build();
+    runtime.expect("a runtime with no threads and no I/O needs nothing from the system").block_on(body)
+}
+
+/// Marks this thread as simulated until it is dropped, which must be after the runtime is.
+struct Simulation {
+    outer: Option<SmallRng>,
+}
+
+impl Simulation {
+    fn enter(seed: u64) -> (Self, Builder) {
+        let mut builder = Builder::new_current_thread();
+        builder.enable_time().start_paused(true).rng_seed(RngSeed::from_bytes(&seed.to_le_bytes()));
+        (Self { outer: SIMULATED.replace(Some(SmallRng::seed_from_u64(seed))) }, builder)
+    }
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        SIMULATED.set(self.outer.take());
+    }
 }

@@ -3,4 +3,7 @@
 pub mod clock;
 pub mod disk;
 pub mod host;
+pub mod network;
+pub mod runtime;
 pub mod simulated_disk;
+pub mod simulated_network;

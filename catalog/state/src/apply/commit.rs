@@ -10,6 +10,9 @@ use crate::{
 
 impl Catalog {
     pub(super) fn commit(&mut self, commit: &Commit) -> Result<(), Refusal> {
+        if commit.tenure.is_some_and(|tenure| self.has_ended(tenure)) {
+            return Err(Refusal::TenureEnded);
+        }
         if commit.batch.as_ref().is_some_and(|id| self.batch(id).is_some()) {
             return Err(Refusal::BatchRepeated);
         }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::as_delta;
 use crate::table_state::versions_of;
-use crate::{Alteration, Catalog, DataFile, Definitions, DeltaKind, Fresh, Refusal, SchemaId, TableId, TableState};
+use crate::{
+    Alteration, Catalog, DataFile, Definitions, DeltaKind, Fresh, Refusal, SchemaId, Sequence, TableId, TableState,
+};
 
 impl Catalog {
     /// This catalog as a transaction with uncommitted DDL sees it. Its tables hide committed ones of the same name.
@@ -22,6 +24,11 @@ impl Catalog {
             return Ok(());
         }
         definitions.altered.iter().try_for_each(|alteration| self.check_alteration(alteration))?;
+        // A definition from before a restart would bring back a mark that values have passed since.
+        let is_outdated = |new: &&Arc<Sequence>| self.sequence(new.id).is_some_and(|now| now.epoch > new.epoch);
+        if let Some(sequence) = definitions.sequences.iter().find(is_outdated) {
+            return Err(Refusal::TableChanged(sequence.id));
+        }
         if let Some(table) = definitions.created.iter().find(|table| self.tables.contains_key(&table.id)) {
             return Err(Refusal::TableExists(table.id));
         }
@@ -84,8 +91,7 @@ impl Catalog {
                 && old.epoch == sequence.epoch
                 && old.turn > sequence.turn
             {
-                let new = Arc::make_mut(&mut sequence);
-                (new.last, new.called, new.turn) = (old.last, old.called, old.turn);
+                Arc::make_mut(&mut sequence).stand_at(old);
             }
             self.sequences.insert(sequence.id, sequence);
         }

@@ -3,26 +3,47 @@
 mod commit;
 mod define;
 mod replace;
+mod sequence;
 
 use std::sync::Arc;
 
-use crate::{Catalog, DataFile, Delta, DeltaKind, Entry, LeaseId, Outcome, Refusal, TableId, TableState};
+use crate::{Catalog, DataFile, Delta, DeltaKind, Entry, Outcome, Refusal, TableId, TableState};
 
 impl Catalog {
     pub fn apply(&mut self, entry: &Entry) -> Outcome {
         let applied = match entry {
             Entry::Commit(commit) => self.commit(commit),
+            Entry::Cluster(change) => {
+                self.cluster.changed(change).map(|next| self.cluster = Arc::new(next)).map_err(Refusal::Cluster)
+            }
+            Entry::Sequence(change) => return self.move_sequence(change),
             Entry::Replace(replace) => self.replace(replace),
             Entry::Expire { now } => {
                 self.expire(*now);
                 Ok(())
             }
-            Entry::Archive { era, files } => self.check_leases(files).and_then(|()| self.archive(*era, files)),
-            Entry::BeginLease => {
-                let lease = LeaseId(self.next_lease);
-                self.next_lease += 1;
-                self.leases.insert(lease);
-                return Outcome::Lease(lease);
+            Entry::Archive { worker, era, files } => {
+                self.check_leases(files).and_then(|()| self.archive(*worker, *era, files))
+            }
+            Entry::BeginLease(node) => return Outcome::Lease(self.begin_lease(*node)),
+            Entry::BeginLockEpoch => return Outcome::LockEpoch(self.tenures.begin_epoch()),
+            Entry::EndLockSession { epoch, session } => {
+                self.tenures.end(*epoch, *session);
+                Ok(())
+            }
+            Entry::ReserveOids(count) => {
+                let first = self.next_oid;
+                self.next_oid = first.saturating_add(*count).min(TableId::FIRST_ATTACHED.0).max(first);
+                return Outcome::Oids(first..self.next_oid);
+            }
+            Entry::SettleTime(time) => {
+                self.history.times.settle(*time);
+                Ok(())
+            }
+            Entry::SetOnDuty { lease, on_duty } => self.set_on_duty(*lease, *on_duty),
+            Entry::FirstPassword(verifier) => {
+                self.password_verifier.get_or_insert_with(|| verifier.clone());
+                Ok(())
             }
             Entry::EndLease(lease) => self.leases.remove(lease).map(drop).ok_or(Refusal::LeaseEnded(*lease)),
         };
@@ -30,7 +51,7 @@ impl Catalog {
     }
 
     fn check_leases(&self, files: &[Arc<DataFile>]) -> Result<(), Refusal> {
-        let ended = files.iter().map(|file| file.id.lease).find(|lease| !self.leases.contains(lease));
+        let ended = files.iter().map(|file| file.id.lease).find(|lease| !self.leases.contains_key(lease));
         ended.map_or(Ok(()), |lease| Err(Refusal::LeaseEnded(lease)))
     }
 

@@ -53,6 +53,7 @@ impl Split {
 impl Catalog {
     pub(super) fn replace(&mut self, entry: &Replace) -> Result<(), Refusal> {
         self.check_leases(&entry.files).and(self.check_leases(&entry.archive))?;
+        self.check_worker(entry.table, entry.worker)?;
         let state = self.state(entry.table).ok_or(Refusal::TableGone(entry.table))?;
         let split = Split::new(state, &entry.inputs).ok_or(Refusal::Superseded)?;
         check(state, entry, &split)?;

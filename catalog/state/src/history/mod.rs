@@ -18,7 +18,7 @@ pub use self::past::{AsOf, Past, version_expired};
 use self::times::Times;
 pub(crate) use self::trail::Trail;
 use crate::table_state::rows_in;
-use crate::{Catalog, DataFile, Fresh, Refusal, SnapshotChange, TableId, TableState};
+use crate::{Catalog, DataFile, Fresh, LeaseId, Refusal, SnapshotChange, TableId, TableState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EraId(pub u64);
@@ -74,6 +74,11 @@ impl Catalog {
         self.history.times.iter()
     }
 
+    /// Whether every later commit will have a later time, whatever its proposer's clock says.
+    pub fn is_settled(&self, time: i64) -> bool {
+        self.history.times.is_settled(time)
+    }
+
     /// Sets the table's state aside, unless the commit that is about to take the next version already has.
     pub(crate) fn end_era(&mut self, table: TableId) {
         let until = self.version + 1;
@@ -108,7 +113,8 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) fn archive(&mut self, era: EraId, files: &[Arc<DataFile>]) -> Result<(), Refusal> {
+    pub(crate) fn archive(&mut self, worker: LeaseId, era: EraId, files: &[Arc<DataFile>]) -> Result<(), Refusal> {
+        self.check_worker(self.history.eras.get(&era).ok_or(Refusal::Superseded)?.state.table.id, worker)?;
         let era = self.history.eras.get_mut(&era).filter(|era| !era.state.fresh.is_empty());
         let era = era.ok_or(Refusal::Superseded)?;
         if rows_in(files) != era.state.fresh.len() as u64 {

@@ -9,11 +9,23 @@ pub(crate) struct Times {
     forgotten: u64,
     /// Never decreasing, whatever the proposers' clocks did.
     times: Vector<i64>,
+    /// No later version has an earlier time.
+    floor: Option<i64>,
 }
 
 impl Times {
     pub fn push(&mut self, time: i64) {
-        self.times.push_back(self.times.back().map_or(time, |&last| last.max(time)));
+        let time = self.floor.map_or(time, |floor| floor.max(time));
+        self.floor = Some(time);
+        self.times.push_back(time);
+    }
+
+    pub fn settle(&mut self, time: i64) {
+        self.floor = self.floor.max(Some(time.saturating_add(1)));
+    }
+
+    pub fn is_settled(&self, time: i64) -> bool {
+        self.floor > Some(time)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, i64)> {

@@ -2,6 +2,8 @@
 
 mod history;
 mod row_set;
+mod sequence;
+mod tenure;
 
 use std::sync::Arc;
 
@@ -29,7 +31,7 @@ fn table(id: TableId, name: &str, keyed: bool) -> Arc<Table> {
 /// Version 1, with the keyed table `t`, the plain table `u` and a lease.
 fn start() -> Catalog {
     let mut catalog = Catalog::new();
-    assert_eq!(catalog.apply(&Entry::BeginLease), Outcome::Lease(LEASE));
+    assert_eq!(catalog.apply(&Entry::BeginLease(crate::NodeId(1))), Outcome::Lease(LEASE));
     assert_eq!(catalog.apply(&ddl(&[], &[table(T, "t", true), table(U, "u", false)])), Applied(1));
     catalog
 }
@@ -98,7 +100,7 @@ fn deleting(ids: &[u64], write: Write) -> Write {
 
 fn replace(read_at: u64, inputs: Inputs, file: DataFile) -> Replace {
     let files = vec![Arc::new(file)];
-    Replace { table: T, epoch: 0, read_at, inputs, files, purged: RowSet::new(), archive: Vec::new() }
+    Replace { worker: LEASE, table: T, epoch: 0, read_at, inputs, files, purged: RowSet::new(), archive: Vec::new() }
 }
 
 fn flush(read_at: u64, first_row: u64, file: DataFile) -> Entry {
@@ -267,11 +269,42 @@ fn an_ended_lease_names_no_more_files() {
         (load(1, file(1, 1, 2)), Applied(2)),
         (insert(2, &[3, 4]), Applied(3)),
         (Entry::EndLease(LEASE), Applied(3)),
-        (Entry::BeginLease, Outcome::Lease(LeaseId(2))),
+        (Entry::BeginLease(crate::NodeId(1)), Outcome::Lease(LeaseId(2))),
         (load(3, file(2, 5, 6)), Refused(LeaseEnded(LEASE))),
         (flush(3, 2, file(2, 3, 4)), Refused(LeaseEnded(LEASE))),
         (Entry::Replace(merge(3, &[1], file(2, 1, 2))), Refused(LeaseEnded(LEASE))),
     ]);
+}
+
+#[test]
+fn only_the_lease_that_has_the_duty_replaces_rows() {
+    let other = LeaseId(2);
+    run([
+        (insert(1, &[3, 4]), Applied(2)),
+        (Entry::BeginLease(crate::NodeId(2)), Outcome::Lease(other)),
+        (Entry::SetOnDuty { lease: LEASE, on_duty: false }, Applied(2)),
+        (flush(2, 0, file(1, 3, 4)), Refused(StaleWorker(LEASE))),
+        (load(2, file(2, 5, 6)), Applied(3)),
+        (Entry::EndLease(other), Applied(3)),
+        (Entry::SetOnDuty { lease: other, on_duty: true }, Refused(LeaseEnded(other))),
+        (flush(2, 0, file(1, 3, 4)), Applied(3)),
+    ]);
+}
+
+#[test]
+fn duties_are_spread_and_only_those_of_a_node_that_goes_move() {
+    let mut catalog = start();
+    catalog.apply(&Entry::BeginLease(crate::NodeId(2)));
+    catalog.apply(&Entry::BeginLease(crate::NodeId(3)));
+    let workers = |catalog: &Catalog| -> Vec<u64> {
+        (20_000..20_300).map(|id| catalog.worker(crate::Duty::Table(TableId(id))).unwrap().1.0).collect()
+    };
+    let before = workers(&catalog);
+    assert!((1..=3).all(|node| before.iter().filter(|&&worker| worker == node).count() > 75));
+    catalog.apply(&Entry::EndLease(LeaseId(2)));
+    assert!(before.iter().zip(workers(&catalog)).all(|(&old, new)| (old == new) == (old != 2)));
+    catalog.apply(&Entry::BeginLease(crate::NodeId(2)));
+    assert_eq!(workers(&catalog), before);
 }
 
 #[test]

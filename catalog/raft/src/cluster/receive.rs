@@ -1,0 +1,110 @@
+//! Answers other nodes' requests.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fulmar_state::{NodeId, check_level, removed};
+use fulmar_types::{Error, Result, SqlState};
+use futures::FutureExt;
+use openraft::raft::VoteRequest;
+use serde::Serialize;
+
+use super::message::{Header, Request, decode, encode, unreadable};
+use super::peers::unreachable;
+use super::{Replica, no_majority};
+use crate::Receiver;
+use crate::type_config::TypeConfig;
+
+impl Replica {
+    pub(super) fn receiver(self: &Arc<Self>) -> Receiver {
+        let replica = Arc::downgrade(self);
+        Arc::new(move |message| {
+            let replica = replica.upgrade();
+            async move {
+                let reply = match replica {
+                    Some(replica) => replica.receive(message).await,
+                    None => Err(unreachable("the node has stopped")),
+                };
+                reply.or_else(|error| encode(&Err::<(), _>(error))).unwrap_or_default()
+            }
+            .boxed()
+        })
+    }
+
+    async fn receive(self: &Arc<Self>, message: Bytes) -> Result<Bytes> {
+        let (header, body) = postcard::take_from_bytes::<Header>(&message).map_err(unreadable)?;
+        self.check_sender(&header)?;
+        let request = decode(body);
+        if !matches!(request, Ok(Request::Enrol(_))) {
+            // An enrolment is refused with its release's name.
+            self.check_levels(&header)?;
+        }
+        drop(message);
+        let (group, from) = (&self.group, header.from.unwrap_or_default());
+        let raft = &group.raft;
+        match request? {
+            Request::Enrol(enrolment) => reply(self.admit(enrolment).await?),
+            Request::Append(request) => {
+                self.peers.note_heard(from);
+                reply(raft.append_entries(request).await.map_err(|e| group.stopped(e))?)
+            }
+            Request::Vote(request) => reply(raft.vote(self.may_vote(request)?).await.map_err(|e| group.stopped(e))?),
+            Request::PreVote(request) => {
+                reply(raft.pre_vote(self.may_vote(request)?).await.map_err(|e| group.stopped(e))?)
+            }
+            Request::Transfer(request) => {
+                reply(raft.handle_transfer_leader(request).await.map_err(|e| group.stopped(e))?)
+            }
+            Request::Snapshot(piece) => reply(self.receive_snapshot(piece).await?),
+            Request::RevokeLease => {
+                self.reads.give_up_lease();
+                reply(())
+            }
+            _ if group.machine.catalog().cluster().has_removed(from) => Err(removed()),
+            Request::Propose(forwarded) => reply(self.append_forwarded(forwarded).await?),
+            Request::ReadIndex { wants_lease } => reply(self.read_index(from, wants_lease).await?),
+            Request::Status if self.leads_steadily() => reply(self.own_status()),
+            Request::Status => Err(no_majority()),
+            Request::HandOver(to) => reply(self.hand_over(to).await?),
+            Request::Service(service, request) => reply(self.services.handle(from, service, request).await?),
+        }
+    }
+
+    fn check_sender(&self, header: &Header) -> Result<()> {
+        let (ours, theirs) = (self.peers.cluster(), header.cluster);
+        if ours != theirs {
+            let address = self.peers.peering().map_or("", |peering| &peering.advertise);
+            let message = format!("the node at {address} belongs to another cluster: {ours}, and not {theirs}");
+            return Err(Error::new(SqlState::InvalidAuthorizationSpecification, message)
+                .hint("Check --join and --store. A node takes its cluster from the store that it first starts with."));
+        }
+        // A node that took over an address must not answer, or vote, for the one that had it.
+        match header.to.filter(|&to| to != self.group.id) {
+            Some(to) => Err(unreachable(format!("node {} now has the address of node {to}", self.group.id))),
+            None if self.group.failure().is_some() => Err(unreachable(format!("node {} has stopped", self.group.id))),
+            None => Ok(()),
+        }
+    }
+
+    /// A node whose catalog lags may still be at a lower level than the sender needs, so only the top is checked.
+    fn check_levels(&self, header: &Header) -> Result<()> {
+        let (level, from) = (self.group.machine.catalog().cluster().feature_level(), header.from.unwrap_or(NodeId(0)));
+        if level <= header.levels.1 {
+            return Ok(());
+        }
+        check_level(level, &(header.levels.0..=header.levels.1), &format!("on node {from}"))
+    }
+
+    /// openraft gives no vote soon after it has heard from a leader, which leases rely on. A restart forgets that.
+    fn may_vote(&self, request: VoteRequest<TypeConfig>) -> Result<VoteRequest<TypeConfig>> {
+        if request.leadership_transfer || self.started.elapsed() >= self.timing.election_min() {
+            Ok(request)
+        } else {
+            Err(unreachable(format!("node {} has only just started", self.group.id)))
+        }
+    }
+}
+
+fn reply(value: impl Serialize) -> Result<Bytes> {
+    encode(&Ok::<_, ()>(value))
+}
