@@ -3,17 +3,22 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use fulmar_tables::StoreLocation;
+
 use crate::Failure;
 
-pub fn run(data: &Path) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let report = runtime.block_on(fulmar_tables::check(data)).map_err(|error| error.message().to_owned())?;
+pub fn run(data: &Path, store: Option<&str>) -> Result<(), Failure> {
+    let report = run_offline(async { fulmar_tables::check(data, &locate(store)?).await })?;
     let mut out = io::stdout().lock();
     for fault in &report.faults {
         writeln!(out, "fault: {}", fault.message())?;
     }
     for orphan in &report.orphans {
-        writeln!(out, "note: file \"{}\" is not in use, and the next start deletes it", orphan.display())?;
+        let fate = if report.has_peers { "as far as this node knows" } else { "and the next start deletes it" };
+        writeln!(out, "note: file \"{}\" is not in use, {fate}", orphan.display())?;
+    }
+    if report.has_peers && !report.faults.is_empty() {
+        writeln!(out, "note: a file may be missing only because other nodes ran on; check the node that stopped last")?;
     }
     let (Some(version), []) = (report.version, &report.faults[..]) else {
         return Err(format!("{} is damaged: {}", data.display(), counted(report.faults.len(), "fault")).into());
@@ -22,6 +27,15 @@ pub fn run(data: &Path) -> Result<(), Failure> {
     Ok(writeln!(out, "{} is sound: version {version}, {tables}, {files} of {} bytes", data.display(), report.bytes)?)
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub(super) fn locate(store: Option<&str>) -> fulmar_types::Result<StoreLocation> {
+    store.map_or(Ok(StoreLocation::Default), StoreLocation::parse)
+}
+
+pub(super) fn run_offline<T>(work: impl Future<Output = fulmar_types::Result<T>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(work).map_err(|error| error.message().to_owned())?)
+}
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -10,7 +10,7 @@ use fulmar_types::{Error, Result, SqlState, Style};
 /// Gives a setting's text as `SHOW` would, or `None` if there is no such setting. The name is in lower case.
 pub type SettingLookup = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
-/// A session's access to the counters of sequences. No call waits.
+/// A session's access to the counters of sequences. In a cluster, `next` and `set` may hold up their thread for a commit.
 pub trait Sequences: Send + Sync {
     fn next(&self, sequence: &Sequence) -> Result<i64>;
 
@@ -43,6 +43,8 @@ pub struct Context {
     pub settings: Option<SettingLookup>,
     /// `fulmar.fast_path`: whether the query may take shortcuts.
     pub fast_path: bool,
+    /// `fulmar.prefetch`: whether scans load columns from a remote store before they need them.
+    pub prefetch: bool,
 }
 
 impl Context {

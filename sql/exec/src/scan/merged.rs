@@ -40,10 +40,11 @@ impl AggregateScan {
     ) -> Result<Self> {
         let (table, columns): (_, Vec<_>) = (scan.table.id, scan.columns.iter().map(|&(_, at)| at).collect());
         let facts = if scan.absorbed { view.scan_facts(table, &scan.tests, &columns)? } else { None };
-        let (plain, overlaps) = match facts {
+        let (plain, mut overlaps) = match facts {
             Some(facts) => (facts, None),
             None => view.scan_merged(table, &scan.tests, &columns).map(|all| (all.plain, Some(all.overlaps)))?,
         };
+        overlaps.iter_mut().filter(|_| run.context.prefetch).for_each(Overlaps::prefetch);
         let mut scan = scan.clone();
         // A key that fails a test may be half merged, and must not reach a term that can fail.
         scan.filters.sort_by_cached_key(|term| as_test(term).is_none());

@@ -4,6 +4,7 @@
 //! zone map, tests on the encodings, and last the predicates that need decoded values. A partition takes a whole
 //! tablet while any is untaken, and then helps with the others'.
 
+mod ahead;
 mod hops;
 mod join_filter;
 mod merged;
@@ -11,9 +12,10 @@ mod reader;
 mod test_order;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use ahead::Ahead;
 use fulmar_artus::BLOCK_ROWS;
 use fulmar_functions::Slot;
 use fulmar_planner::Scan;
@@ -47,6 +49,8 @@ pub struct ArtusScan {
     hops: Option<HopPlan>,
     join_filters: Vec<(usize, Arc<JoinFilter>)>,
     residual: Option<(Vec<usize>, Conjunction)>,
+    /// Made by the first reader, once the joins' tests are known.
+    ahead: OnceLock<Option<Ahead>>,
     run: Arc<Run>,
     counters: Arc<Counters>,
 }
@@ -103,6 +107,7 @@ impl ArtusScan {
             hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.fast_path),
             join_filters,
             residual: (!scan.residual.is_empty()).then_some(residual),
+            ahead: OnceLock::new(),
             run: run.clone(),
             counters,
         })
@@ -120,6 +125,11 @@ impl ArtusScan {
             Ok(reader.next().await?.map(|chunk| (chunk, reader)))
         });
         stored.chain(stream::iter(std::iter::from_fn(move || self.next_fresh()))).boxed()
+    }
+
+    /// The columns that are read only of a tablet in which some row passes the tests.
+    fn decoded(&self) -> Vec<usize> {
+        [&self.output[..], self.residual.as_ref().map_or(&[][..], |(positions, _)| positions)].concat()
     }
 
     /// The second value says whether the caller is the first to read the tablet.

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fulmar_artus::{BLOCK_ROWS, Column, Filter, Verdict};
-use fulmar_tables::DeadPositions;
+use fulmar_tables::{DeadPositions, TabletScan};
 use fulmar_types::{Result, Test};
 
 use super::ArtusScan;
+use super::ahead::Ahead;
 use super::hops::{Hopper, Patience};
 use super::test_order::TestOrder;
 use crate::chunk::{CHUNK_ROWS, Chunk};
@@ -27,6 +28,8 @@ pub struct Reader {
 
 struct OpenTablet {
     index: usize,
+    /// The tablet with the columns that were loaded ahead, if the scan does that.
+    prefetched: Option<TabletScan>,
     /// One for each test.
     filters: Vec<(Arc<Column>, Filter)>,
     hopper: Option<Hopper>,
@@ -92,6 +95,9 @@ impl Reader {
                 open.dead.iter().for_each(|dead| dead.clear_in(rows.start, &mut self.morsel.keep));
                 self.morsel.test(&open.filters, hopped.unwrap_or_default(), order, scan);
             } else {
+                if let Some(Some(ahead)) = scan.ahead.get() {
+                    ahead.finished(!open.columns.is_empty());
+                }
                 self.tablet = None;
             }
         }
@@ -106,27 +112,37 @@ impl OpenTablet {
             tablet.give_up();
             return Ok(None);
         }
+        let prefetched = match scan.ahead.get_or_init(|| Ahead::new(scan, tests)) {
+            Some(ahead) => Some(Box::pin(ahead.take(&tablet.scan)).await?),
+            None => None,
+        };
+        let tablet = prefetched.as_ref().unwrap_or(&tablet.scan);
         let mut filters = Vec::with_capacity(tests.len());
         for (position, test) in tests {
-            let column = tablet.scan.column(*position).await?;
+            let column = tablet.column(*position).await?;
             let filter = column.prepare(test);
             filters.push((column, filter));
         }
         let hopper = match &scan.hops {
-            Some(plan) => plan.open(&tablet.scan).await?,
+            Some(plan) => plan.open(tablet).await?,
             None => None,
         };
-        Ok(Some(Self { index, filters, hopper, dead: tablet.scan.dead_positions().await?, columns: Vec::new() }))
+        let dead = tablet.dead_positions().await?;
+        Ok(Some(Self { index, prefetched, filters, hopper, dead, columns: Vec::new() }))
     }
 
     async fn load(&mut self, scan: &ArtusScan) -> Result<()> {
         if !self.columns.is_empty() {
             return Ok(());
         }
-        let residual = scan.residual.as_ref().map_or(&[][..], |(positions, _)| positions);
-        for &position in [&scan.output, residual].concat().iter() {
+        let positions = scan.decoded();
+        if let Some(tablet) = &mut self.prefetched {
+            *tablet = Box::pin(tablet.with_columns(&positions)).await?;
+        }
+        let tablet = self.prefetched.as_ref().unwrap_or(&scan.tablets[self.index].scan);
+        for position in positions {
             self.columns.resize(self.columns.len().max(position + 1), None);
-            self.columns[position] = Some(scan.tablets[self.index].scan.column(position).await?);
+            self.columns[position] = Some(tablet.column(position).await?);
         }
         Ok(())
     }

@@ -108,6 +108,11 @@ impl Overlaps {
         self.rows
     }
 
+    /// Has the columns of a remote store's files loaded before they are reached.
+    pub fn prefetch(&mut self) {
+        self.slicer.get_mut().prefetch([&self.inputs[..], &self.table.sort_by].concat());
+    }
+
     /// The merged rows of the next range of keys that nobody has taken. It decodes a bounded number.
     pub async fn next(&self) -> Result<Option<Merged>> {
         let Some((base, others)) = self.slicer.lock().await.next(&self.wanted).await? else { return Ok(None) };

@@ -17,7 +17,7 @@ use super::partial::{Partial, Rule};
 use super::scan::lone_tablets;
 use super::stored::decode;
 use crate::files::id_at;
-use crate::read::{Hit, Part, Search, Seek, SeekKey, TabletScan, View, Visit};
+use crate::read::{Hit, Part, Prefetch, Search, Seek, SeekKey, TabletScan, View, Visit};
 
 /// Fresh keys are merged this many at a time, so that a seek which stops early has done little.
 const PAGE_KEYS: usize = 128;
@@ -51,12 +51,22 @@ pub(crate) async fn seek_merged(
     inputs.extend(&table.sort_by);
     let mut cursors = Few::new();
     for part in parts.iter().flatten() {
-        for tablet in candidates(part, search) {
-            let may_match = seek
-                .tests
-                .iter()
-                .all(|(position, test)| Rule::of(table, *position).is_some() || tablet.may_match(*position, test));
-            if may_match && let Some(found) = Found::new(*part, tablet, search, &inputs).await? {
+        let mut tablets = candidates(part, search);
+        tablets.retain(|tablet| {
+            let may_match = |(at, test): &(usize, _)| Rule::of(table, *at).is_some() || tablet.may_match(*at, test);
+            seek.tests.iter().all(may_match)
+        });
+        let is_cold = |tablet: &TabletScan| inputs.iter().any(|&at| !tablet.file.open.is_cached(at));
+        let mut prefetch = None;
+        if tablets.first().is_some_and(|tablet| tablet.file.open.is_remote()) && tablets.iter().any(is_cold) {
+            prefetch =
+                Prefetch::over(&tablets).map(|prefetch| (prefetch, [&inputs[..], &[table.row_id_position()]].concat()));
+        }
+        for mut tablet in tablets {
+            if let Some((prefetch, positions)) = &prefetch {
+                tablet = Box::pin(prefetch.take(&tablet, positions)).await?;
+            }
+            if let Some(found) = Found::new(*part, tablet, search, &inputs).await? {
                 cursors.push(Cursor::Stored(found));
             }
         }
@@ -138,7 +148,7 @@ impl<'a> Found<'a> {
         let (file, table) = (&tablet.file, &part.layout.table);
         let mut columns = vec![None; table.row_id_position() + 1];
         for &position in search.searched {
-            columns[position] = Some(file.open.stored_column(position).await?);
+            columns[position] = Some(tablet.stored_column(position).await?);
         }
         let searched: Few<&Column> = search.searched.iter().filter_map(|&at| columns[at].as_deref()).collect();
         let rows = search.narrow(&searched, tablet.rows());
@@ -148,10 +158,10 @@ impl<'a> Found<'a> {
         }
         for &position in inputs {
             if let Some(column @ None) = columns.get_mut(position) {
-                *column = Some(file.open.stored_column(position).await?);
+                *column = Some(tablet.stored_column(position).await?);
             }
         }
-        let ids = file.open.column(table.row_id_position()).await?;
+        let ids = tablet.column(table.row_id_position()).await?;
         Ok(Some(Self { part, rows, ids, version: *file.meta.versions.end(), columns }))
     }
 

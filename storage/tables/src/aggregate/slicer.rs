@@ -8,7 +8,7 @@ use fulmar_types::{Error, Result, SqlState};
 
 use super::fresh_run::FreshRun;
 use super::source::{Piece, Placed, Source, placements};
-use crate::read::{TabletScan, runs_of};
+use crate::read::{Prefetch, TabletScan, runs_of};
 
 /// What one slice may decode.
 const SLICE_ROWS: usize = 64 << 10;
@@ -19,6 +19,8 @@ const BASE_RATIO: usize = 4;
 pub(super) struct Slicer {
     /// Each in order of placement, and none empty.
     runs: Vec<VecDeque<Unread>>,
+    /// With the positions of the columns to load.
+    prefetch: Option<(Prefetch, Vec<usize>)>,
 }
 
 /// What is left of a source.
@@ -26,6 +28,7 @@ struct Unread {
     piece: Piece,
     /// The placements of its first and last rows.
     span: KeySpan,
+    is_reached: bool,
 }
 
 impl Slicer {
@@ -33,6 +36,7 @@ impl Slicer {
         let unread = |source, rows, (first, last): (Vec<u8>, Vec<u8>)| Unread {
             piece: Piece { source, rows },
             span: KeySpan { first: first.into(), last: last.into() },
+            is_reached: false,
         };
         let stored =
             tablets.iter().map(|tablet| unread(Source::Tablet(tablet.clone()), tablet.rows(), placements(tablet)));
@@ -40,7 +44,37 @@ impl Slicer {
             unread(Source::Fresh(run.clone()), 0..run.rows, (run.key(0).into(), run.key(run.rows - 1).into()))
         });
         let runs = runs_of(stored.chain(fresh).collect(), |unread| &unread.span);
-        Self { runs: runs.into_iter().map(VecDeque::from).collect() }
+        Self { runs: runs.into_iter().map(VecDeque::from).collect(), prefetch: None }
+    }
+
+    /// Has these columns loaded ahead, in the order that the tablets will be reached.
+    pub fn prefetch(&mut self, positions: Vec<usize>) {
+        let mut tablets = Vec::new();
+        for unread in self.runs.iter().flatten() {
+            match &unread.piece.source {
+                Source::Tablet(tablet) if tablet.file.open.is_remote() => tablets.push((&unread.span.first, tablet)),
+                _ => {}
+            }
+        }
+        tablets.sort_by_key(|&(first, _)| first);
+        self.prefetch = Prefetch::over(tablets.into_iter().map(|(_, tablet)| tablet)).map(|ahead| (ahead, positions));
+    }
+
+    /// Gives the tablets that start by `bound` what was loaded for them, in the order that it was loaded.
+    async fn take_prefetched(&mut self, bound: &[u8]) -> Result<()> {
+        let Some((prefetch, positions)) = &self.prefetch else { return Ok(()) };
+        let mut reached = Vec::new();
+        for run in &mut self.runs {
+            reached.extend(run.iter_mut().take_while(|it| *it.span.first <= *bound).filter(|it| !it.is_reached));
+        }
+        reached.sort_by(|a, b| a.span.first.cmp(&b.span.first));
+        for unread in reached {
+            if let Source::Tablet(tablet) = &mut unread.piece.source {
+                *tablet = prefetch.take(tablet, positions).await?;
+            }
+            unread.is_reached = true;
+        }
+        Ok(())
     }
 
     /// Every row of the next range of keys: a base that a plain scan of `columns` can read, if one piece is much the
@@ -48,6 +82,7 @@ impl Slicer {
     pub async fn next(&mut self, columns: &[usize]) -> Result<Option<(Option<Piece>, Vec<Piece>)>> {
         // No source is read past its end, so of each run only the first takes part, and those that start where it ends.
         let Some(mut bound) = self.runs.iter().map(|run| run[0].span.last.to_vec()).min() else { return Ok(None) };
+        self.take_prefetched(&bound).await?;
         let mut reached = Vec::new();
         for (index, run) in self.runs.iter().enumerate() {
             for unread in run.iter().take_while(|unread| *unread.span.first <= *bound) {

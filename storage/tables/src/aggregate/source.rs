@@ -77,9 +77,7 @@ impl Piece {
     /// A column as stored: all the piece's rows, or those at some ascending offsets in it.
     pub async fn read(&self, position: usize, selection: Option<&[u32]>) -> Result<ArrayRef> {
         Ok(match &self.source {
-            Source::Tablet(tablet) => {
-                tablet.file.open.stored_column(position).await?.read(self.rows.clone(), selection)
-            }
+            Source::Tablet(tablet) => tablet.stored_column(position).await?.read(self.rows.clone(), selection),
             Source::Fresh(run) => {
                 let all = run.columns[position].slice(self.rows.start, self.rows.len());
                 selection.map_or(Ok(all.clone()), |rows| take(&all, &UInt32Array::from(rows.to_vec()), None))?

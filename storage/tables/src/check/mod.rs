@@ -18,12 +18,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fulmar_raft::{Disk, RealDisk, StoppedLog, blocking};
-use fulmar_state::{Catalog, DataFile, FileId, LeaseId, TableState};
+use fulmar_state::{Catalog, ClusterId, DataFile, FileId, LeaseId, TableState};
 use fulmar_types::{Error, Result, SqlState};
 
 use self::file::Role;
-use crate::database::{FILES_FOLDER, LOG_FOLDER, newer_than_log};
-use crate::files::{Files, Store, StoredFile};
+use crate::database::LOG_FOLDER;
+use crate::files::{Files, Store, StoreLocation, StoredFile};
+use crate::lease::newer_than_log;
 
 /// Only headers and key filters pass through the cache.
 const CACHE_BYTES: usize = 64 << 20;
@@ -39,26 +40,34 @@ pub struct CheckReport {
     pub bytes: u64,
     /// Files that a crash left before any entry named them, or after none did. The next start deletes them.
     pub orphans: Vec<PathBuf>,
+    /// Whether the folder is one of a cluster's. Its log is then behind the store if other nodes ran on after it stopped.
+    pub has_peers: bool,
 }
 
-/// Fails, and does not report, if the folder is in use or is not a database.
-pub async fn check(dir: &Path) -> Result<CheckReport> {
-    check_on(dir, Arc::new(RealDisk)).await
+/// Fails, and does not report, if the folder is in use or is not a database, or the store is not its own.
+pub async fn check(dir: &Path, store: &StoreLocation) -> Result<CheckReport> {
+    check_on(dir, Arc::new(RealDisk), store).await
 }
 
-pub(crate) async fn check_on(dir: &Path, disk: Arc<dyn Disk>) -> Result<CheckReport> {
-    let (log_folder, store) = (dir.join(LOG_FOLDER), Store::new(disk.clone(), &dir.join(FILES_FOLDER), 0));
+pub(crate) async fn check_on(dir: &Path, disk: Arc<dyn Disk>, store: &StoreLocation) -> Result<CheckReport> {
+    let (log_folder, store) = (dir.join(LOG_FOLDER), Store::open(disk.clone(), dir, store, 0));
     let log = blocking({
         let folder = log_folder.clone();
         move || StoppedLog::read(&folder, disk)
     });
     let log = log.await?;
-    let stored = match store.list() {
+    let stored = match store.list().await {
         Err(error) if error.state() == SqlState::UndefinedFile => BTreeSet::new(),
         listed => listed?,
     };
     let faults = match log.as_ref().map(|log| &log.catalog) {
-        Some(Ok(catalog)) => return Ok(check_catalog(catalog, store, &stored, &log_folder).await),
+        Some(Ok(catalog)) => {
+            let cluster = log.as_ref().and_then(|log| log.cluster);
+            let fault = check_marker(&store, &stored, catalog, cluster).await?;
+            let mut report = check_catalog(catalog, store, &stored, &log_folder).await;
+            report.faults.extend(fault);
+            return Ok(report);
+        }
         Some(Err(faults)) => faults.clone(),
         None if stored.is_empty() => {
             let message = format!("directory \"{}\" is not a Fulmar data folder", dir.display());
@@ -77,8 +86,28 @@ pub(crate) async fn check_on(dir: &Path, disk: Arc<dyn Disk>) -> Result<CheckRep
     Ok(report)
 }
 
+/// The error is for a store that is not the folder's, whose every file would be a fault.
+async fn check_marker(
+    store: &Store,
+    stored: &BTreeSet<FileId>,
+    catalog: &Catalog,
+    cluster: Option<ClusterId>,
+) -> Result<Option<Error>> {
+    let owner = match store.owner().await {
+        Err(fault) if fault.state() == SqlState::DataCorrupted => return Ok(Some(fault)),
+        owner => owner?,
+    };
+    let refusal = cluster.and_then(|cluster| store.require_owner(owner, cluster).err());
+    match (refusal, owner) {
+        // A first start may have ended before it claimed the store.
+        (_, None) if !catalog.has_granted(LeaseId(1)) => Ok(None),
+        (Some(fault), None) if !stored.is_empty() => Ok(Some(fault)),
+        (refusal, _) => refusal.map_or(Ok(None), Err),
+    }
+}
+
 async fn verify_alone(store: &Store, id: FileId) -> Result<u64> {
-    let report = fulmar_artus::inspect(store.get(id, 0..u64::MAX).await?);
+    let report = fulmar_artus::inspect(store.get_whole(id).await?);
     let message = |error: Error| format!("file \"{}\" is damaged: {}", store.path(id).display(), error.message());
     report.map(|report| report.bytes as u64).map_err(|error| Error::new(error.state(), message(error)))
 }
@@ -90,16 +119,17 @@ async fn check_catalog(catalog: &Catalog, store: Store, stored: &BTreeSet<FileId
         tables: catalog.tables().count(),
         files: named.len(),
         bytes: named.values().sum(),
+        has_peers: catalog.cluster().members().len() > 1,
         ..CheckReport::default()
     };
     for &id in stored.iter().filter(|id| !named.contains_key(id)) {
-        match catalog.has_granted(id.lease) {
+        match report.has_peers || catalog.has_granted(id.lease) {
             true => report.orphans.push(store.path(id)),
             false => report.faults.push(newer_than_log(&store.path(id))),
         }
     }
 
-    let files = Files::new(store, LeaseId::default(), CACHE_BYTES, catalog);
+    let files = Files::new(store, LeaseId::default(), crate::files::Cache::new(CACHE_BYTES), catalog);
     let mut checker = Checker { files, log_folder, faults: report.faults, unreadable: BTreeSet::new() };
     let latest = catalog.states().map(|state| (state, true));
     let states: Vec<_> = latest.chain(catalog.eras().map(|(_, era)| (&*era.state, false))).collect();

@@ -15,7 +15,7 @@ use fulmar_types::{SqlState, Style, Type, Value, array_of, value_at};
 
 use super::file::whole;
 use super::{CheckReport, check_on};
-use crate::{Chore, Database, Options};
+use crate::{Chore, Database, Options, StoreLocation};
 
 const FOLDER: &str = "/data";
 const ID: u32 = 1;
@@ -95,7 +95,16 @@ impl Folder {
         let new = files.create(&self.table, meta, bytes).await.unwrap().meta;
         let (table, read_at) = (self.table.id, self.database.view().catalog().version());
         let inputs = Inputs::Files(vec![old.id]);
-        let replace = Replace { table, epoch: 0, read_at, inputs, files: vec![new], purged, archive: Vec::new() };
+        let replace = Replace {
+            worker: files.lease(),
+            table,
+            epoch: 0,
+            read_at,
+            inputs,
+            files: vec![new],
+            purged,
+            archive: Vec::new(),
+        };
         self.propose(Entry::Replace(replace)).await;
         self.file(0).1.display().to_string()
     }
@@ -103,7 +112,7 @@ impl Folder {
     async fn report(&self) -> CheckReport {
         let copy = self.disk.after_kill();
         let before = copy.fingerprint();
-        let report = check_on(Path::new(FOLDER), Arc::new(copy.clone())).await.unwrap();
+        let report = check_on(Path::new(FOLDER), Arc::new(copy.clone()), &StoreLocation::Default).await.unwrap();
         assert_eq!(copy.fingerprint(), before, "the check changed the disk");
         report
     }
@@ -272,6 +281,9 @@ async fn an_orphan_is_no_fault_unless_the_log_never_gave_its_lease() {
 async fn refuses_a_folder_in_use_and_one_that_is_no_database() {
     let folder = Folder::new(keyed()).await;
     for (dir, state) in [(FOLDER, SqlState::ObjectInUse), ("/elsewhere", SqlState::UndefinedFile)] {
-        assert_eq!(check_on(Path::new(dir), Arc::new(folder.disk.clone())).await.unwrap_err().state(), state);
+        assert_eq!(
+            check_on(Path::new(dir), Arc::new(folder.disk.clone()), &StoreLocation::Default).await.unwrap_err().state(),
+            state
+        );
     }
 }

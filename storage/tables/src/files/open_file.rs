@@ -3,18 +3,19 @@
 //! A file names its columns by id and never changes, so after an ALTER it may lack a column or hold a narrower type.
 //! Such a column is made or widened as it is loaded, and no reader sees the difference.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
-use fulmar_artus::{Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, ROW_ID_COLUMN, VERSION_COLUMN};
+use bytes::Bytes;
+use fulmar_artus::{Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, Piece, ROW_ID_COLUMN, VERSION_COLUMN};
 use fulmar_raft::blocking;
 use fulmar_state::{DataFile, FileId, RowIds, Table, is_widening};
 use fulmar_types::{Error, Result, SqlState, Type, Value};
+use futures::future::try_join_all;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
 use super::adapt;
-use super::cache::{Cache, Slot};
+use super::cache::{Cache, Origin, Slot};
 use super::dead::DeadCache;
 use super::store::Store;
 
@@ -50,8 +51,6 @@ pub(crate) fn key_order_position(table: &Table, key: usize) -> usize {
 
 /// There is one for each file, which is not deleted while anyone holds it.
 pub(super) struct Handle {
-    /// Set while an entry that names the file may yet be applied without anyone here knowing.
-    pub in_doubt: AtomicBool,
     header: Arc<Slot<Header>>,
     /// Oldest first.
     opened: Mutex<Vec<Weak<OpenFile>>>,
@@ -59,7 +58,7 @@ pub(super) struct Handle {
 
 impl Default for Handle {
     fn default() -> Self {
-        Self { in_doubt: AtomicBool::new(false), header: Slot::empty(), opened: Mutex::default() }
+        Self { header: Slot::empty(), opened: Mutex::default() }
     }
 }
 
@@ -71,7 +70,7 @@ pub(crate) struct OpenFile {
     /// One for each of the table's keys.
     pub key_filters: Box<[Arc<Slot<KeyFilter>>]>,
     pub(super) dead: Arc<DeadCache>,
-    pub(super) cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
     meta: Arc<DataFile>,
     handle: Arc<Handle>,
     store: Arc<Store>,
@@ -140,13 +139,21 @@ impl OpenFile {
         }
     }
 
-    pub fn set_in_doubt(&self, in_doubt: bool) {
-        self.handle.in_doubt.store(in_doubt, SeqCst);
+    /// Whether a read costs a round trip.
+    pub fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    pub fn is_cached(&self, position: usize) -> bool {
+        self.columns.get(position).is_some_and(|slot| slot.is_loaded())
     }
 
     /// Of its declared type. A measure that is stored as a partial value has none.
     pub async fn column(&self, position: usize) -> Result<Arc<Column>> {
-        let column = self.stored_column(position).await?;
+        self.require_declared(position, self.stored_column(position).await?)
+    }
+
+    pub fn require_declared(&self, position: usize, column: Arc<Column>) -> Result<Arc<Column>> {
         match self.table.columns.get(position) {
             Some(declared) if declared.ty != column.ty() => {
                 Err(Error::internal(format!("column \"{}\" was read without being merged", declared.name)))
@@ -157,128 +164,195 @@ impl OpenFile {
 
     /// As [`Self::column`], but a partial measure comes as it is stored.
     pub async fn stored_column(&self, position: usize) -> Result<Arc<Column>> {
+        self.cached(position, self.read_one(position, Origin::Query)).await
+    }
+
+    /// As [`Self::stored_column`] of each. Those that are not cached are read together.
+    pub async fn stored_columns(&self, positions: &[usize]) -> Result<Vec<Arc<Column>>> {
+        let mut cold: Vec<_> = positions.iter().copied().filter(|&position| !self.is_cached(position)).collect();
+        cold.sort_unstable();
+        cold.dedup();
+        // Fetched only if some column is not being loaded by another reader.
+        let pieces = OnceCell::new();
+        let load = async |position: usize| {
+            let Ok(index) = cold.binary_search(&position) else { return self.read_one(position, Origin::Query).await };
+            let pieces =
+                pieces.get_or_init(|| self.fetch(&cold, Origin::Query)).await.as_ref().map_err(Error::clone)?;
+            self.build(position, pieces[index].clone()).await
+        };
+        let loads: Vec<_> = positions.iter().map(|&position| self.cached(position, load(position))).collect();
+        try_join_all(loads).await
+    }
+
+    async fn cached(&self, position: usize, load: impl Future<Output = Result<Column>>) -> Result<Arc<Column>> {
         let slot = self.columns.get(position).ok_or_else(|| no_column_at(position))?;
         let load = async {
-            let column = self.read_column(position).await?;
+            let column = load.await?;
             let bytes = column.memory_bytes();
             Ok((column, bytes))
         };
         self.cache.get(slot, load).await
     }
 
-    /// As [`Self::stored_column`], for columns that are needed once: they are not put in the cache.
+    /// As [`Self::stored_columns`], for columns that are needed once: they are not put in the cache.
     pub async fn read_columns(&self, positions: &[usize]) -> Result<Vec<Column>> {
         let mut columns = Vec::with_capacity(positions.len());
-        for &position in positions {
-            columns.push(self.read_column(position).await?);
+        for (&position, piece) in positions.iter().zip(self.fetch(positions, Origin::Upkeep).await?) {
+            columns.push(self.build(position, piece).await?);
         }
         Ok(columns)
+    }
+
+    pub async fn read_column(&self, position: usize) -> Result<Column> {
+        self.read_one(position, Origin::Upkeep).await
+    }
+
+    /// Boxed, so that the future of a read that hits the cache is small.
+    async fn read_one(&self, position: usize, origin: Origin) -> Result<Column> {
+        Box::pin(async { self.build(position, self.fetch(&[position], origin).await?.pop().flatten()).await }).await
+    }
+
+    /// How much there is to read for these columns.
+    pub async fn stored_bytes(&self, positions: &[usize]) -> Result<u64> {
+        let header = self.header().await?;
+        let bytes = |entry: &ColumnEntry| entry.piece.range().end - entry.piece.range().start;
+        positions.iter().map(|&position| Ok(self.entry(&header, position)?.map_or(0, bytes))).sum()
+    }
+
+    /// None for a column that the file does not store.
+    fn entry<'a>(&self, header: &'a Header, position: usize) -> Result<Option<&'a ColumnEntry>> {
+        if let Some(declared) = self.table.columns.get(position) {
+            return Ok(header.column(declared.id));
+        }
+        match (Hidden::ALL.get(position - self.table.columns.len()), self.meta.row_ids) {
+            (Some(_), RowIds::From(_)) => Ok(None),
+            (Some(hidden), RowIds::Stored) => {
+                let (id, ty) = hidden.id_and_type();
+                let entry = header.column(id).filter(|entry| entry.ty == ty && entry.zone.nulls == 0);
+                entry.map(Some).ok_or_else(|| self.damaged("it lacks its row ids or versions"))
+            }
+            (None, _) if position < self.columns.len() => {
+                let entry = header.key_order(&key_ids(&self.table, position - key_order_position(&self.table, 0)));
+                entry.map(Some).ok_or_else(|| self.damaged("it lacks a key index"))
+            }
+            (None, _) => Err(no_column_at(position)),
+        }
+    }
+
+    async fn fetch(&self, positions: &[usize], origin: Origin) -> Result<Vec<Option<(ColumnEntry, Bytes)>>> {
+        let header = self.header().await?;
+        let entries = positions.iter().map(|&position| self.entry(&header, position)).collect::<Result<Vec<_>>>()?;
+        let stored: Vec<_> = entries.iter().flatten().map(|entry| entry.piece).collect();
+        let mut pieces = self.cache.read(&self.store, &self.meta, &stored, origin).await?.into_iter();
+        Ok(entries.into_iter().map(|entry| Some((entry?.clone(), pieces.next().unwrap_or_default()))).collect())
+    }
+
+    async fn fetch_piece(&self, piece: Piece) -> Result<Bytes> {
+        Ok(self.cache.read(&self.store, &self.meta, &[piece], Origin::Query).await?.pop().unwrap_or_default())
+    }
+
+    async fn build(&self, position: usize, piece: Option<(ColumnEntry, Bytes)>) -> Result<Column> {
+        let Some((entry, bytes)) = piece else { return self.make_up(position).await };
+        let stored = self.parse_column(entry, bytes).await?;
+        match self.table.columns.get(position).filter(|declared| declared.ty != stored.ty()) {
+            None => Ok(stored),
+            Some(declared) if is_widening(stored.ty(), declared.ty) => {
+                let ty = declared.ty;
+                blocking(move || adapt::widened(&stored, ty)).await
+            }
+            Some(declared) if self.meta.partial && declared.measure.is_some() => Ok(stored),
+            Some(declared) => Err(self.damaged(&format!("it holds column \"{}\" as {}", declared.name, stored.ty()))),
+        }
+    }
+
+    /// A column that was added later, or the ids or version of rows that were numbered as they were committed.
+    async fn make_up(&self, position: usize) -> Result<Column> {
+        let rows = self.meta.rows as usize;
+        let (value, ty) = match (self.table.columns.get(position), self.meta.row_ids) {
+            (Some(declared), _) => (declared.missing.clone(), declared.ty),
+            (None, RowIds::From(base)) if position == Hidden::RowId.position(&self.table) => {
+                return blocking(move || adapt::counted(base, rows)).await;
+            }
+            (None, _) => (Value::Int(*self.meta.versions.start() as i64), Type::Int8),
+        };
+        blocking(move || adapt::repeated(&value, ty, rows)).await
     }
 
     pub async fn load_key_filter(&self, key: usize) -> Result<Arc<KeyFilter>> {
         let load = async {
             let entry = self.header().await?.key_filter(&key_ids(&self.table, key)).cloned();
-            let filter = self.parse_key_filter(entry.ok_or_else(|| self.damaged("it lacks a key filter"))?).await?;
+            let filter = self.read_key_filter(entry.ok_or_else(|| self.damaged("it lacks a key filter"))?).await?;
             let bytes = filter.memory_bytes();
             Ok((filter, bytes))
         };
         self.cache.get(&self.key_filters[key], load).await
     }
 
-    pub async fn read_column(&self, position: usize) -> Result<Column> {
-        let (header, rows) = (self.header().await?, self.meta.rows as usize);
-        let Some(declared) = self.table.columns.get(position) else {
-            return match Hidden::ALL.get(position - self.table.columns.len()) {
-                Some(&hidden) => self.read_hidden(&header, hidden).await,
-                None => self.read_key_order(&header, position - key_order_position(&self.table, 0)).await,
-            };
-        };
-        let ty = declared.ty;
-        let Some(entry) = header.column(declared.id) else {
-            let missing = declared.missing.clone();
-            return blocking(move || adapt::repeated(&missing, ty, rows)).await;
-        };
-        let stored = self.parse_column(entry.clone()).await?;
-        if stored.ty() == ty {
-            Ok(stored)
-        } else if is_widening(stored.ty(), ty) {
-            blocking(move || adapt::widened(&stored, ty)).await
-        } else if self.meta.partial && declared.measure.is_some() {
-            Ok(stored)
-        } else {
-            Err(self.damaged(&format!("it holds column \"{}\" as {}", declared.name, stored.ty())))
-        }
-    }
-
-    async fn read_hidden(&self, header: &Header, hidden: Hidden) -> Result<Column> {
-        let rows = self.meta.rows as usize;
-        match (hidden, self.meta.row_ids) {
-            (Hidden::RowId, RowIds::From(base)) => blocking(move || adapt::counted(base, rows)).await,
-            (Hidden::Version, RowIds::From(_)) => {
-                let version = Value::Int(*self.meta.versions.start() as i64);
-                blocking(move || adapt::repeated(&version, Type::Int8, rows)).await
-            }
-            (_, RowIds::Stored) => {
-                let (id, ty) = hidden.id_and_type();
-                let entry = header.column(id).filter(|entry| entry.ty == ty && entry.zone.nulls == 0).cloned();
-                self.parse_column(entry.ok_or_else(|| self.damaged("it lacks its row ids or versions"))?).await
-            }
-        }
-    }
-
-    async fn read_key_order(&self, header: &Header, key: usize) -> Result<Column> {
-        let entry = header.key_order(&key_ids(&self.table, key)).cloned();
-        self.parse_column(entry.ok_or_else(|| self.damaged("it lacks a key index"))?).await
-    }
-
-    async fn parse_key_filter(&self, entry: KeyFilterEntry) -> Result<KeyFilter> {
-        let bytes = self.store.get(self.id, entry.piece.range()).await?;
+    async fn read_key_filter(&self, entry: KeyFilterEntry) -> Result<KeyFilter> {
+        let bytes = self.fetch_piece(entry.piece).await?;
         blocking(move || KeyFilter::parse(&entry, &bytes)).await.map_err(|error| self.named(error))
     }
 
-    async fn parse_column(&self, entry: ColumnEntry) -> Result<Column> {
-        let bytes = self.store.get(self.id, entry.piece.range()).await?;
+    async fn parse_column(&self, entry: ColumnEntry, bytes: Bytes) -> Result<Column> {
         blocking(move || Column::parse(&entry, bytes)).await.map_err(|error| self.named(error))
     }
 
     /// Checks every byte as it is stored now, whatever is cached.
     pub async fn verify(&self) -> Result<()> {
-        self.check_size().await?;
-        let bytes = self.store.get(self.id, 0..self.meta.bytes).await?;
+        let bytes = self.store.get_whole(self.id).await?;
+        self.check_size(bytes.len() as u64)?;
         blocking(move || fulmar_artus::inspect(bytes).map(drop)).await.map_err(|error| self.named(error))
     }
 
-    async fn check_size(&self) -> Result<()> {
-        let matches = self.store.size(self.id).await? == self.meta.bytes;
-        if matches { Ok(()) } else { Err(self.damaged("its size is not the one in the catalog")) }
+    fn check_size(&self, bytes: u64) -> Result<()> {
+        if bytes == self.meta.bytes { Ok(()) } else { Err(self.damaged("its size is not the one in the catalog")) }
     }
 
-    /// Also verifies the pieces that no query can name, a few bytes a row, so that reading every column of the table
-    /// covers the whole file.
+    /// One request to a remote store, unless the table is very wide.
     pub async fn header(&self) -> Result<Arc<Header>> {
         let load = async {
-            self.check_size().await?;
-            let mut start = self.store.get(self.id, 0..self.meta.bytes.min(FIRST_READ_BYTES)).await?;
-            let length = Header::length(&start).map_err(|error| self.named(error))?;
-            if length > start.len() {
-                start = self.store.get(self.id, 0..self.meta.bytes.min(length as u64)).await?;
+            if !self.is_remote() {
+                self.check_size(self.store.size(self.id).await?)?;
             }
+            let start = match self.cache.read_header(&self.meta).await {
+                Some(cached) => cached,
+                None => self.fetch_header().await?,
+            };
             let header = Header::parse(&start).map_err(|error| self.named(error))?;
             if header.rows != self.meta.rows as usize {
                 return Err(self.damaged("its row count is not the one in the catalog"));
             }
-            let key_orders = header.key_filters.iter().map(|filter| header.key_order(&filter.columns));
-            let hidden = Hidden::ALL.map(|hidden| header.column(hidden.id_and_type().0));
-            for entry in key_orders.chain(hidden).flatten().collect::<Vec<_>>() {
-                self.parse_column(entry.clone()).await?;
+            if !self.is_remote() {
+                self.verify_unnamed_pieces(&header).await?;
             }
-            for entry in &header.key_filters {
-                self.parse_key_filter(entry.clone()).await?;
-            }
-            let bytes = length + size_of_val(&header.columns[..]);
+            let bytes = start.len() + size_of_val(&header.columns[..]);
             Ok((header, bytes))
         };
         self.cache.get(&self.handle.header, load).await
+    }
+
+    async fn fetch_header(&self) -> Result<Bytes> {
+        let mut start = self.store.get(self.id, 0..self.meta.bytes.min(FIRST_READ_BYTES)).await?;
+        let length = Header::length(&start).map_err(|error| self.named(error))?;
+        if length > start.len() {
+            start = self.store.get(self.id, 0..self.meta.bytes.min(length as u64)).await?;
+        }
+        start.truncate(length);
+        self.cache.admit_header(&self.meta, &start);
+        Ok(start)
+    }
+
+    /// The pieces that no query can name, a few bytes a row, so that reading every column covers the whole file.
+    async fn verify_unnamed_pieces(&self, header: &Header) -> Result<()> {
+        let key_orders = header.key_filters.iter().map(|filter| header.key_order(&filter.columns));
+        let hidden = Hidden::ALL.map(|hidden| header.column(hidden.id_and_type().0));
+        for entry in key_orders.chain(hidden).flatten().collect::<Vec<_>>() {
+            self.parse_column(entry.clone(), self.fetch_piece(entry.piece).await?).await?;
+        }
+        for entry in &header.key_filters {
+            self.read_key_filter(entry.clone()).await?;
+        }
+        Ok(())
     }
 
     pub fn damaged(&self, reason: &str) -> Error {

@@ -61,16 +61,17 @@ impl FileRows {
     /// Some columns of those among `rows` that are in neither set. Partial measures come as they are stored.
     pub async fn open(file: &StoredFile, positions: &[usize], rows: Range<usize>, dead: [&RowSet; 2]) -> Result<Self> {
         let (meta, open) = (&file.meta, &file.open);
-        let numbering = match meta.row_ids {
-            RowIds::From(first_id) => Numbering::From { first_id, version: *meta.versions.start() },
-            RowIds::Stored => {
-                let ids = open.read_column(Hidden::RowId.position(&open.table)).await?.into();
-                let versions = open.read_column(Hidden::Version.position(&open.table)).await?.into();
-                Numbering::Stored { ids, versions }
-            }
+        let hidden = [Hidden::RowId, Hidden::Version].map(|hidden| hidden.position(&open.table));
+        let stored = if meta.row_ids == RowIds::Stored { &hidden[..] } else { &[] };
+        let mut columns = open.read_columns(&[positions, stored].concat()).await?;
+        let mut stored = columns.split_off(positions.len()).into_iter().map(Box::new);
+        let numbering = match (meta.row_ids, stored.next(), stored.next()) {
+            (RowIds::From(first_id), ..) => Numbering::From { first_id, version: *meta.versions.start() },
+            (RowIds::Stored, Some(ids), Some(versions)) => Numbering::Stored { ids, versions },
+            (RowIds::Stored, ..) => return Err(open.damaged("it lacks its row ids or versions")),
         };
         Ok(Self {
-            columns: open.read_columns(positions).await?,
+            columns,
             numbering,
             dead: dead.into_iter().filter(|ids| ids.any_in(meta.id_span.clone())).cloned().collect(),
             left: rows.start..rows.end.min(meta.rows as usize),

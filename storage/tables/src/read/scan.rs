@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use fulmar_artus::Column;
-use fulmar_state::{RowSet, TableId, Tablet};
+use fulmar_state::{RowIds, RowSet, TableId, Tablet};
 use fulmar_types::{Error, Result, Test, Zone};
 
 use super::{Part, View};
-use crate::files::{DeadPositions, StoredFile};
+use crate::files::{DeadPositions, Hidden, ScanId, StoredFile};
 
 #[derive(Clone, Debug, Default)]
 pub struct ScanParts {
@@ -30,7 +30,13 @@ pub struct TabletScan {
     dead: Option<Arc<[RowSet; 2]>>,
     /// Set if it stands for only some of the tablet's rows: their range, and the places to leave out.
     narrowed: Option<Arc<(Range<usize>, Option<DeadPositions>)>>,
+    held: Option<HeldColumns>,
+    /// None in a layout, whose tablets serve many readers.
+    scan: Option<ScanId>,
 }
+
+/// Columns as they are stored, by position, that were loaded ahead and need not be looked for in the cache.
+pub(super) type HeldColumns = Arc<[(usize, Arc<Column>)]>;
 
 impl View {
     /// Tests name columns by position. Only tablets are pruned by them: the caller filters rows.
@@ -61,17 +67,24 @@ impl View {
 impl Part<'_> {
     /// Each knows its dead rows, which those of a layout's runs do not.
     pub(crate) fn tablets(&self) -> impl Iterator<Item = TabletScan> {
-        let shared = Arc::new(self.dead.map(RowSet::clone));
+        let (shared, scan) = (Arc::new(self.dead.map(RowSet::clone)), Some(ScanId::next()));
         self.layout.files.iter().flat_map(move |file| {
             let dead = file.may_hold_any(self.dead).then(|| shared.clone());
-            TabletScan::all_of(file).map(move |tablet| TabletScan { dead: dead.clone(), ..tablet })
+            TabletScan::all_of(file).map(move |tablet| TabletScan { dead: dead.clone(), scan, ..tablet })
         })
     }
 }
 
 impl TabletScan {
     pub(super) fn all_of(file: &StoredFile) -> impl Iterator<Item = Self> {
-        (0..file.meta.tablets.len()).map(|index| Self { file: file.clone(), index, dead: None, narrowed: None })
+        (0..file.meta.tablets.len()).map(|index| Self {
+            file: file.clone(),
+            index,
+            dead: None,
+            narrowed: None,
+            held: None,
+            scan: None,
+        })
     }
 
     pub(crate) fn tablet(&self) -> &Tablet {
@@ -114,7 +127,51 @@ impl TabletScan {
 
     /// The whole file's column, or its row ids, from the cache if it is there.
     pub async fn column(&self, position: usize) -> Result<Arc<Column>> {
-        self.file.open.column(position).await
+        self.file.open.require_declared(position, self.stored_column(position).await?)
+    }
+
+    /// As [`Self::column`], but a partial measure comes as it is stored.
+    pub(crate) async fn stored_column(&self, position: usize) -> Result<Arc<Column>> {
+        match self.held_column(position).cloned().or_else(|| self.revisit(position)) {
+            Some(column) => Ok(column),
+            None => self.file.open.stored_column(position).await,
+        }
+    }
+
+    /// Itself, holding those of the columns that were not at hand. They are read together.
+    pub async fn with_columns(&self, positions: &[usize]) -> Result<Self> {
+        let cold = self.cold_among(positions);
+        let columns = self.file.open.stored_columns(&cold).await?;
+        Ok(self.holding(cold.into_iter().zip(columns).collect()))
+    }
+
+    pub(super) fn holding(&self, columns: HeldColumns) -> Self {
+        let held = self.held.as_ref().map_or(columns.clone(), |held| [&held[..], &columns].concat().into());
+        Self { held: Some(held), ..self.clone() }
+    }
+
+    /// Those of the columns that must be read, with the row ids if it takes them to tell which rows are dead.
+    pub(super) fn cold_among(&self, positions: &[usize]) -> Vec<usize> {
+        let (meta, open) = (&self.file.meta, &self.file.open);
+        let mut cold: Vec<_> =
+            positions.iter().copied().filter(|&at| self.held_column(at).is_none() && !open.is_cached(at)).collect();
+        let ids = Hidden::RowId.position(&open.table);
+        if !cold.is_empty() && self.dead.is_some() && meta.row_ids == RowIds::Stored && !open.is_cached(ids) {
+            cold.push(ids);
+        }
+        cold.sort_unstable();
+        cold.dedup();
+        cold.retain(|&at| self.revisit(at).is_none());
+        cold
+    }
+
+    /// Tells the cache that this scan uses a column, so that its other tablets and threads do not make it look hot.
+    fn revisit(&self, position: usize) -> Option<Arc<Column>> {
+        self.file.open.columns.get(position)?.revisit(self.scan?)
+    }
+
+    fn held_column(&self, position: usize) -> Option<&Arc<Column>> {
+        self.held.as_deref()?.iter().find(|(at, _)| *at == position).map(|(_, column)| column)
     }
 }
 

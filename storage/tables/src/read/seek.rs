@@ -10,12 +10,13 @@ use std::sync::Arc;
 use fulmar_artus::Column;
 use fulmar_state::{RowIds, Table, TableId};
 use fulmar_types::{Error, Result, Test, Type, Value, key};
+use futures::future::{try_join, try_join_all};
 use smallvec::SmallVec;
 
 use super::hit::Ids;
 use super::{Hit, LiveRows, Part, TabletScan, View};
 use crate::aggregate::{needs_merging, seek_merged};
-use crate::files::{Hidden, key_order_position};
+use crate::files::{FILES_AT_ONCE, Hidden, key_order_position};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seek<'a> {
@@ -178,7 +179,8 @@ impl<'a> Search<'a> {
             return Ok(ControlFlow::Break(()));
         }
         let files = self.unique.and_then(|key| part.layout.by_key[key].as_ref());
-        for run in files.unwrap_or(&part.layout.by_order) {
+        let mut has_looked_ahead = false;
+        for (index, run) in files.unwrap_or(&part.layout.by_order).iter().enumerate() {
             let start = run.partition_point(|(span, _)| *span.last < *self.low());
             for (span, tablet) in &run[start..] {
                 if self.is_past(&span.first) {
@@ -192,7 +194,11 @@ impl<'a> Search<'a> {
                     let cached = file.key_filters[key].peek().as_ref().map(|filter| filter.may_contain(self.low()));
                     let may_contain = match cached {
                         Some(answer) => answer,
-                        None => Box::pin(file.load_key_filter(key)).await?.may_contain(self.low()),
+                        None => {
+                            let filter = file.load_key_filter(key);
+                            let ahead = self.load_ahead(part, index + 1, Some(key), &mut has_looked_ahead);
+                            Box::pin(try_join(filter, ahead)).await?.0.may_contain(self.low())
+                        }
                     };
                     if !may_contain {
                         continue;
@@ -202,7 +208,11 @@ impl<'a> Search<'a> {
                 let place = Place { part, tablet, whole_file: files.is_some(), may_hold_dead };
                 let flow = match self.in_cached(place, visit) {
                     Some(flow) => flow?,
-                    None => Box::pin(self.in_uncached(place, visit)).await?,
+                    None => {
+                        let filter = self.unique.filter(|_| ask_filters);
+                        let ahead = self.load_ahead(part, index + 1, filter, &mut has_looked_ahead);
+                        Box::pin(try_join(self.in_uncached(place, visit), ahead)).await?.0
+                    }
                 };
                 if flow.is_break() {
                     return Ok(flow);
@@ -210,6 +220,40 @@ impl<'a> Search<'a> {
             }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// At a search's first miss on a remote store, loads what it will first need in each of the runs that are left:
+    /// the filter of a key if it asks those, and otherwise the columns.
+    async fn load_ahead(
+        &self,
+        part: &Part<'_>,
+        first_run: usize,
+        filter: Option<usize>,
+        done: &mut bool,
+    ) -> Result<()> {
+        if std::mem::replace(done, true) {
+            return Ok(());
+        }
+        let files = self.unique.and_then(|key| part.layout.by_key[key].as_ref());
+        let mut loads = Vec::new();
+        for run in files.unwrap_or(&part.layout.by_order).iter().skip(first_run).take(FILES_AT_ONCE) {
+            let Some((span, tablet)) = run.get(run.partition_point(|(span, _)| *span.last < *self.low())) else {
+                continue;
+            };
+            let file = &tablet.file.open;
+            if file.is_remote() && !self.is_past(&span.first) && tablet.may_match_all(self.seek.tests) {
+                let may_hold_dead = tablet.file.may_hold_any(part.dead);
+                let place = Place { part, tablet, whole_file: files.is_some(), may_hold_dead };
+                let needed: Vec<_> = self.needed(place).collect();
+                loads.push(async move {
+                    match filter {
+                        Some(key) => file.load_key_filter(key).await.map(drop),
+                        None => file.stored_columns(&needed).await.map(drop),
+                    }
+                });
+            }
+        }
+        try_join_all(loads).await.map(drop)
     }
 
     /// The indexes have dropped the rows that commits deleted, but not those that the transaction hides.
@@ -238,15 +282,13 @@ impl<'a> Search<'a> {
         let slots = &place.tablet.file.open.columns;
         let borrowed: Few<_> = self.needed(place).map(|position| slots[position].peek()).collect();
         let columns: Few<&Column> = borrowed.iter().map(|column| column.as_deref()).collect::<Option<_>>()?;
+        place.tablet.file.open.cache.count_hits(columns.len());
         Some(self.in_tablet(place, &columns, visit))
     }
 
     /// Holds the columns itself, so it succeeds however small the cache.
     async fn in_uncached(&self, place: Place<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
-        let mut loaded = Vec::new();
-        for position in self.needed(place) {
-            loaded.push(place.tablet.file.open.stored_column(position).await?);
-        }
+        let loaded = place.tablet.file.open.stored_columns(&self.needed(place).collect::<Few<_>>()).await?;
         self.in_tablet(place, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
     }
 

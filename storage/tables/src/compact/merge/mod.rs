@@ -77,7 +77,9 @@ impl Merger {
         self.shared.files.store.require_space(live_runs.iter().flatten().map(|file| file.meta.bytes).sum())?;
 
         let mut running = JoinSet::new();
-        for (place, piece) in split(&self.table, live_runs, &self.shared.options).await?.into_iter().enumerate() {
+        for (place, piece) in
+            split(&self.table, live_runs, &self.shared.files.store, &self.shared.options).await?.into_iter().enumerate()
+        {
             let work = self.clone().merge_piece(piece, purged.clone(), is_wanted.clone());
             running.spawn(async move { (place, work.await) });
         }
@@ -105,9 +107,9 @@ impl Merger {
         let mut tally = Tally::new(&self.table);
         let mut cursors: Vec<_> = piece.runs.into_iter().map(|run| Cursor::new(run, &piece.keys)).collect();
         while is_wanted() {
-            for cursor in &mut cursors {
-                cursor.open_next_if_needed(&dead).await?;
-            }
+            let closed = cursors.iter_mut().filter(|cursor| !cursor.is_open());
+            let opening = closed.map(|cursor| cursor.open_next_if_needed(&dead)).collect();
+            self.shared.files.store.overlap(opening).await?;
             cursors.retain(Cursor::is_open);
             if cursors.is_empty() {
                 return Ok(Some((sink.finish().await?, tally)));

@@ -11,7 +11,7 @@ use fulmar_state::Table;
 use fulmar_types::Result;
 
 use crate::Options;
-use crate::files::{StoredFile, rows_in};
+use crate::files::{Store, StoredFile, rows_in};
 use crate::write::placement_keys;
 
 /// How many stretches of equal length a file's samples cut it into.
@@ -53,7 +53,12 @@ struct Sampled {
 }
 
 /// The pieces in order of their keys.
-pub(super) async fn split(table: &Table, runs: Vec<Vec<StoredFile>>, options: &Options) -> Result<Vec<Piece>> {
+pub(super) async fn split(
+    table: &Table,
+    runs: Vec<Vec<StoredFile>>,
+    store: &Store,
+    options: &Options,
+) -> Result<Vec<Piece>> {
     let held_bytes: u64 = runs.iter().filter_map(|run| run.iter().map(|file| file.meta.bytes).max()).sum();
     let count = (rows_in(runs.iter().flatten()) / (MIN_FILES_PER_PIECE * options.file_rows))
         .min(options.merge_threads)
@@ -64,14 +69,9 @@ pub(super) async fn split(table: &Table, runs: Vec<Vec<StoredFile>>, options: &O
         return Ok(vec![Piece { keys: KeyRange::default(), runs }]);
     }
 
-    let mut sampled_runs = Vec::new();
-    for run in runs {
-        let mut sampled = Vec::new();
-        for file in run {
-            sampled.push(Sampled::of(table, file).await?);
-        }
-        sampled_runs.push(sampled);
-    }
+    let sampling = runs.iter().flatten().map(|file| Sampled::of(table, file.clone())).collect();
+    let mut sampled = store.overlap(sampling).await?.into_iter();
+    let sampled_runs: Vec<Vec<_>> = runs.iter().map(|run| sampled.by_ref().take(run.len()).collect()).collect();
     let bounds = bounds(sampled_runs.iter().flatten(), count);
     let starts = [Vec::new()].into_iter().chain(bounds.iter().cloned());
     let ends = bounds.iter().cloned().map(Some).chain([None]);
