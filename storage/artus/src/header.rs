@@ -90,7 +90,7 @@ impl Piece {
         self.checksum
     }
 
-    pub(crate) fn verify(&self, bytes: &[u8]) -> Result<()> {
+    pub fn verify(&self, bytes: &[u8]) -> Result<()> {
         ensure(bytes.len() as u64 == self.length, "a piece is cut short")?;
         ensure(crc32fast::hash(bytes) == self.checksum, "checksum mismatch")
     }

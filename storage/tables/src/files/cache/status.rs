@@ -1,0 +1,69 @@
+//! What each tier has done since the server started.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+/// One row of `fulmar.caches`. Counts are of pieces: a file's header, one of its columns or a key's filter.
+#[derive(Clone, Debug)]
+pub struct CacheStatus {
+    pub tier: &'static str,
+    pub capacity_bytes: u64,
+    pub used_bytes: u64,
+    pub hits: u64,
+    pub misses: u64,
+    /// The size of the pieces that were missed.
+    pub missed_bytes: u64,
+    /// Pieces in memory, and whole blocks on disk.
+    pub evictions: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub hits: Striped,
+    pub evictions: AtomicU64,
+    misses: AtomicU64,
+    missed_bytes: AtomicU64,
+}
+
+impl Counters {
+    pub fn count_miss(&self, bytes: u64) {
+        self.misses.fetch_add(1, Relaxed);
+        self.missed_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    pub fn status(&self, tier: &'static str, capacity_bytes: u64, used_bytes: u64) -> CacheStatus {
+        CacheStatus {
+            tier,
+            capacity_bytes,
+            used_bytes,
+            hits: self.hits.0.iter().map(|stripe| stripe.0.load(Relaxed)).sum(),
+            misses: self.misses.load(Relaxed),
+            missed_bytes: self.missed_bytes.load(Relaxed),
+            evictions: self.evictions.load(Relaxed),
+        }
+    }
+}
+
+const STRIPES: usize = 64;
+
+/// A counter that lookups on different cores can raise without sharing a cache line.
+pub(super) struct Striped(Box<[Stripe]>);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Stripe(AtomicU64);
+
+impl Striped {
+    #[inline]
+    pub fn add(&self, count: u64) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static STRIPE: usize = THREADS.fetch_add(1, Relaxed) % STRIPES);
+        self.0[STRIPE.with(|stripe| *stripe)].0.fetch_add(count, Relaxed);
+    }
+}
+
+impl Default for Striped {
+    fn default() -> Self {
+        Self((0..STRIPES).map(|_| Stripe::default()).collect())
+    }
+}
