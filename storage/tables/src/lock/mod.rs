@@ -1,195 +1,230 @@
 //! Locks on tables, rows, keys and batch ids, which make writers wait in turn.
 //!
-//! Safety never rests on them: apply checks every commit by itself. One mutex guards them all, and a lock that nobody
-//! else wants costs one short visit. `docs/transactions.md` has the rules.
+//! The leader keeps them for all roots. No row, key or batch id is safe because of them: apply checks every commit by
+//! itself. `docs/transactions.md` has the rules, and `docs/replication.md` what happens when a node is lost.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `request` | what can be locked, and how a request ends |
+//! | `table`, `queue`, `holdings`, `turn` | the locks themselves: who holds, who waits and who goes next |
+//! | `locker` | one transaction's locks, wherever they are kept |
+//! | `guest`, `link`, `message`, `keeper` | the way from a transaction on a follower to the leader's table |
+//! | `gate` | lets a commit whose keys are always overtaken go alone |
 
+mod gate;
+mod guest;
 mod holdings;
+mod keeper;
+mod link;
+mod locker;
+mod message;
 mod queue;
 mod request;
+mod table;
 #[cfg(test)]
 mod tests;
 mod turn;
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::future::pending;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use fulmar_state::{RowSet, TableId};
-use fulmar_types::{Error, Result, SqlState};
-use parking_lot::{Mutex, MutexGuard};
-
-use self::holdings::Owner;
-pub(crate) use self::queue::Answer;
-use self::queue::{Admission, Queue};
-pub(crate) use self::request::{Mode, Object, Request, Target};
+use arc_swap::ArcSwapOption;
+use fulmar_raft::{Node, Service};
 pub use fulmar_state::TableLock;
+use fulmar_state::{Catalog, Entry, NodeId, Outcome};
+use fulmar_types::{Error, Result, SqlState};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 
+use self::gate::KeyGate;
+use self::keeper::Keeper;
+use self::link::Link;
+pub(crate) use self::locker::{Grant, Locker, Mark};
+use self::message::{Body, Call, Response};
+pub(crate) use self::queue::Answer;
+pub(crate) use self::request::{Mode, Object, Patience, Request, Target};
 pub use self::request::{RowLock, Wait};
+use self::table::LockTable;
 pub(crate) use self::turn::Replacement;
+use crate::database::{Shared, stopped};
 
-/// Tables that share a slot cost each other a restarted statement at worst.
-const SLOTS: usize = u32::BITS as usize;
+/// A follower calls the leader at least once a beat, which is this fraction of the log's patience.
+const BEATS_OF_PATIENCE: u32 = 10;
+/// A session ends after this many beats of silence.
+const BEATS_TO_EXPIRE: u32 = 8;
+/// A node that could get no place tries again after this fraction of a beat.
+const TRIES_A_BEAT: u32 = 20;
 
-#[derive(Default)]
 pub(crate) struct Locks {
-    queue: Mutex<Queue>,
-    owners: AtomicU64,
-    /// By slot, the latest version whose transaction had locked a table against writers. The queue's mutex orders it.
-    closed_at: [AtomicU64; SLOTS],
+    place: ArcSwapOption<Place>,
+    has_moved: Notify,
+    beat: Duration,
+    pub key_gate: KeyGate,
 }
 
-fn slot_of(table: TableId) -> usize {
-    table.0 as usize % SLOTS
+/// Where this node's transactions take their locks.
+enum Place {
+    Here(Arc<Keeper>),
+    There(Arc<Link>),
 }
 
-/// One transaction's hold on the locks. Dropping it releases them.
-pub(crate) struct Locker {
-    locks: Arc<Locks>,
-    /// Numbered at its first request, so that a reader never touches what writers share.
-    owner: OnceLock<Owner>,
-    /// Whether it may have a place to give up at the end of its statement.
-    has_queued: AtomicBool,
-    /// A bit for the slot of each table that it has locked against writers.
-    closed: AtomicU32,
+impl Place {
+    fn here(epoch: u64, catalog: &Catalog) -> Self {
+        let table = LockTable::new(epoch, catalog.version());
+        Self::Here(Arc::new(Keeper::new(table, catalog.last_ended_lock_session())))
+    }
+
+    fn give_up(&self) {
+        match self {
+            Self::Here(keeper) => keeper.table.give_up(),
+            Self::There(link) => link.give_up(),
+        }
+    }
+
+    fn is_given_up(&self) -> bool {
+        match self {
+            Self::Here(keeper) => keeper.table.is_given_up(),
+            Self::There(link) => link.is_given_up(),
+        }
+    }
 }
 
-/// How a request waits.
-#[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    pub wait: Wait,
-    pub timeout: Option<Duration>,
-    /// Whether the statement runs again if its rows change, and so keeps its place.
-    pub restarts: bool,
-}
+/// Gives the node's place up when it is dropped.
+struct Tenancy<'a>(&'a Locks);
 
-/// Withdraws a request whose wait is cancelled or times out.
-struct Waiting<'a>(&'a Locks, u64);
-
-impl Drop for Waiting<'_> {
+impl Drop for Tenancy<'_> {
     fn drop(&mut self) {
-        self.0.queue.lock().withdraw(self.1);
+        if let Some(place) = self.0.place.swap(None) {
+            place.give_up();
+        }
     }
 }
 
-impl Locker {
-    pub fn new(locks: Arc<Locks>) -> Self {
-        Self { locks, owner: OnceLock::new(), has_queued: AtomicBool::new(false), closed: AtomicU32::new(0) }
+impl Locks {
+    /// A node that has peering must also run [`follow_leader`].
+    pub fn new(node: &Node, patience: Duration) -> Self {
+        let (catalog, beat) = (node.catalog(), patience / BEATS_OF_PATIENCE);
+        // With no other member, no transaction of the last epoch is left, so that one can go on.
+        let place = node.is_alone().then(|| Arc::new(Place::here(catalog.lock_epoch(), &catalog)));
+        Self { place: place.into(), has_moved: Notify::new(), beat, key_gate: KeyGate::new(beat) }
     }
 
-    /// `what` names the target in errors, as in `relation "t"`.
-    pub async fn acquire(&self, request: Request, patience: Patience, what: impl Fn() -> String) -> Result<Answer> {
-        let owner = self.enrol();
-        let admission = if patience.wait == Wait::NoWait || patience.timeout == Some(Duration::ZERO) {
-            self.locks.queue.lock().try_grant(owner, &request)
-        } else {
-            self.locks.queue.lock().admit(owner, request, patience.restarts)
-        };
-        let timed_out = || {
-            Error::new(SqlState::LockNotAvailable, "canceling statement due to lock timeout")
-                .context(format!("while waiting for a lock on {}", what()))
-        };
-        match admission {
-            Admission::Granted => Ok(Answer::Granted),
-            Admission::Busy if patience.wait == Wait::Wait => Err(timed_out()),
-            Admission::Busy => {
-                Err(Error::new(SqlState::LockNotAvailable, format!("could not obtain lock on {}", what())))
+    /// Whether a request costs a call to another node.
+    pub fn are_remote(&self, node: &Node) -> bool {
+        !node.is_alone() && self.at_place(|place| matches!(place, Place::There(_))).unwrap_or(true)
+    }
+
+    /// How long a node waits for a leader.
+    pub fn patience(&self) -> Duration {
+        self.beat * BEATS_OF_PATIENCE
+    }
+
+    fn at_place<T>(&self, visit: impl FnOnce(&Place) -> T) -> Option<T> {
+        self.place.load().as_deref().filter(|place| !place.is_given_up()).map(visit)
+    }
+
+    async fn wait_for_place<T>(&self, node: &Node, visit: impl Fn(&Place) -> T) -> Result<T> {
+        let found = timeout(self.patience(), async {
+            loop {
+                let has_moved = self.has_moved.notified();
+                if let Some(found) = self.at_place(&visit).map(Ok).or_else(|| node.failure().map(Err)) {
+                    return found;
+                }
+                has_moved.await;
             }
-            Admission::Deadlock(length) => Err(Error::new(SqlState::DeadlockDetected, "deadlock detected").detail(
-                format!("Waiting for a lock on {} would close a cycle of {length} waiting transactions.", what()),
-            )),
-            Admission::Queued(number, answer) => {
-                self.has_queued.store(true, Relaxed);
-                let _waiting = Waiting(&self.locks, number);
-                let answer = match patience.timeout {
-                    Some(timeout) => Box::pin(tokio::time::timeout(timeout, answer)).await.map_err(|_| timed_out())?,
-                    None => answer.await,
-                };
-                answer.map_err(Error::internal)
+        });
+        found.await.unwrap_or_else(|_| {
+            Err(Error::new(SqlState::CannotConnectNow, "could not take a lock because the cluster has no leader")
+                .detail("This node has reached no leader that a majority of the metadata servers follows."))
+        })
+    }
+
+    /// Has a place with this leader, and another whenever that is lost.
+    async fn keep_a_place(&self, node: &Node, leader: NodeId) {
+        loop {
+            let tenancy = Tenancy(self);
+            // A node that started alone has its first place already.
+            let place = match self.place.load_full().filter(|_| leader == node.id()) {
+                Some(place) => Some(place),
+                None => self.find_place(node, leader).await.map(Arc::new),
+            };
+            if let Some(lone) = self.place.swap(place.clone()).filter(|_| leader != node.id()) {
+                lone.give_up();
             }
+            self.has_moved.notify_waiters();
+            match place.as_deref() {
+                Some(Place::Here(keeper)) => tokio::select! {
+                    biased;
+                    () = keeper.table.given_up() => {}
+                    _ = keeper.watch_over(node, self.beat) => {}
+                },
+                Some(Place::There(link)) => link.run(node, self.beat).await,
+                None => {}
+            }
+            drop(tenancy);
+            if node.failure().is_some() {
+                return self.has_moved.notify_waiters();
+            }
+            sleep(self.beat / TRIES_A_BEAT).await;
         }
     }
 
-    /// Stands for the locks held now.
-    pub fn mark(&self) -> usize {
-        self.visit().map_or(0, |(queue, owner)| queue.holdings.mark(owner))
-    }
-
-    /// Releases the locks that were taken since the mark.
-    pub fn release_since(&self, mark: usize) {
-        if let Some((mut queue, owner)) = self.visit() {
-            queue.holdings.release(owner, mark);
-            queue.settle();
+    async fn find_place(&self, node: &Node, leader: NodeId) -> Option<Place> {
+        if leader != node.id() {
+            return Link::open(node, leader, self.beat).await.map(|link| Place::There(Arc::new(link)));
         }
-    }
-
-    /// Gives up the place that a restarted statement has kept.
-    pub fn end_turn(&self) {
-        if self.has_queued.swap(false, Relaxed)
-            && let Some((mut queue, owner)) = self.visit()
-            && queue.end_turn(owner)
-        {
-            queue.settle();
-        }
-    }
-
-    /// The statement found rows dead that it had not waited for, and will start again.
-    pub fn note_miss(&self, table: TableId, next_row: u64) {
-        self.has_queued.store(true, Relaxed);
-        self.locks.queue.lock().note_miss(self.enrol(), table, next_row);
-    }
-
-    pub fn rows_closed(&self, table: TableId, mode: Mode) -> RowSet {
-        self.locks.queue.lock().holdings.rows_closed_to(self.enrol(), table, mode)
-    }
-
-    /// To be called before a commit that deletes rows, and so before [`Locker::hand_over`].
-    pub fn reserve(&self, table: TableId, deleted: &RowSet, next_row: u64) {
-        self.locks.queue.lock().reserve(self.enrol(), table, deleted, next_row);
-    }
-
-    /// Passes those who wait for rows that this transaction's commit has deleted on to the rows' replacements.
-    pub fn hand_over(&self, table: TableId, deleted: &RowSet, replacement: impl Fn() -> Replacement) {
-        self.locks.queue.lock().hand_over(table, deleted, replacement);
-    }
-
-    /// Records that it has locked the table against writers.
-    pub fn note_closed(&self, table: TableId) {
-        self.closed.fetch_or(1 << slot_of(table), Relaxed);
-    }
-
-    /// To be called before a commit's locks are released.
-    pub fn note_committed(&self, version: u64) {
-        let closed = self.closed.load(Relaxed);
-        for slot in (0..SLOTS).filter(|slot| closed >> slot & 1 == 1) {
-            self.locks.closed_at[slot].fetch_max(version, Relaxed);
-        }
-    }
-
-    pub fn was_closed_after(&self, table: TableId, version: u64) -> bool {
-        self.locks.closed_at[slot_of(table)].load(Relaxed) > version
-    }
-
-    pub fn release_all(&self) {
-        if let Some((mut queue, owner)) = self.visit() {
-            queue.end_turn(owner);
-            queue.holdings.release(owner, 0);
-            queue.settle();
-        }
-    }
-
-    fn enrol(&self) -> Owner {
-        *self.owner.get_or_init(|| Owner(self.locks.owners.fetch_add(1, Relaxed)))
-    }
-
-    /// None if it has asked for nothing.
-    fn visit(&self) -> Option<(MutexGuard<'_, Queue>, Owner)> {
-        self.owner.get().map(|&owner| (self.locks.queue.lock(), owner))
+        let Ok(Outcome::LockEpoch(epoch)) = node.propose(Entry::BeginLockEpoch).await else { return None };
+        Some(Place::here(epoch, &node.catalog()))
     }
 }
 
-impl Drop for Locker {
-    fn drop(&mut self) {
-        self.release_all();
+/// Keeps the locks while this node leads, and a session with the leader while another does.
+pub(crate) async fn follow_leader(shared: Arc<Shared>) {
+    let (Shared { node, locks, .. }, weak) = (&*shared, Arc::downgrade(&shared));
+    node.answer(Service::Locks, move |from, call| respond(weak.clone(), from, call));
+    let (_tenancy, mut leaders) = (Tenancy(locks), node.watch_leader());
+    loop {
+        let leader = *leaders.borrow_and_update();
+        // A follower that only misses its leader keeps its session, which ends by itself if that is gone.
+        let leads = leader.is_some_and(|leader| leader.node == node.id());
+        let changed = async { leaders.wait_for(|now| *now != leader && (leads || now.is_some())).await.is_ok() };
+        let follow = async {
+            if let Some(leader) = leader {
+                locks.keep_a_place(node, leader.node).await;
+            }
+            pending().await
+        };
+        let goes_on = tokio::select! {
+            biased;
+            goes_on = changed => goes_on,
+            never = follow => never,
+        };
+        if !goes_on {
+            return;
+        }
     }
+}
+
+async fn respond(weak: Weak<Shared>, from: NodeId, call: Call) -> Result<Response> {
+    let shared = || weak.upgrade().ok_or_else(stopped);
+    let (keeper, beat) = shared().map(|shared| {
+        let keeper = shared.locks.at_place(|place| match place {
+            Place::Here(keeper) => Some(keeper.clone()),
+            Place::There(_) => None,
+        });
+        (keeper.flatten(), shared.locks.beat)
+    })?;
+    let body = match (call, keeper) {
+        (Call::Pause, _) => {
+            KeyGate::pause(&shared()?, from).await;
+            Body::Pausing(true)
+        }
+        (Call::IsPausing, _) => Body::Pausing(shared()?.locks.key_gate.is_pausing().await),
+        (Call::Open, Some(keeper)) => keeper.open(from),
+        (Call::Batch { tenure, number, orders }, Some(keeper)) => keeper.carry_out(tenure, number, orders),
+        (Call::Listen { tenure, heard }, Some(keeper)) => keeper.listen(tenure, &heard, beat).await,
+        (_, None) => Body::Gone,
+    };
+    Ok(Response { position: shared()?.node.position(), body })
 }

@@ -8,10 +8,11 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use fulmar_state::{RowSet, TableId};
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::holdings::{Holdings, Owner};
-use super::request::{Request, Target};
+use super::request::{Request, Target, Verdict};
 use super::turn::{Replacement, Turn};
 
 /// Comes before every ticket that is given out.
@@ -24,6 +25,7 @@ pub(super) struct Queue {
     waiters: Vec<Waiter>,
     turns: Vec<Turn>,
     last_number: u64,
+    is_given_up: bool,
 }
 
 struct Waiter {
@@ -38,7 +40,7 @@ struct Waiter {
     answer: oneshot::Sender<Answer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Answer {
     Granted,
     /// Nothing was granted, because a commit has deleted one of the rows.
@@ -49,39 +51,49 @@ pub(super) enum Admission {
     Granted,
     /// With the number that withdraws the request.
     Queued(u64, oneshot::Receiver<Answer>),
-    Busy,
-    /// With the number of transactions in the cycle.
-    Deadlock(usize),
+    Refused(Verdict),
 }
 
 impl Queue {
     /// Grants the request if that needs no wait.
     pub fn try_grant(&mut self, owner: Owner, request: &Request) -> Admission {
+        if self.is_given_up {
+            return Admission::Refused(Verdict::Lost);
+        }
         // Who is ahead for a row may never ask for it again, and SKIP LOCKED has no way to know of them.
         let is_polite = matches!(request.target, Target::Object(_));
         if self.is_held_against(owner, request) || (is_polite && self.is_behind(owner, u64::MAX, request)) {
-            return Admission::Busy;
+            return Admission::Refused(Verdict::Busy);
         }
         self.holdings.grant(owner, request);
         Admission::Granted
     }
 
-    pub fn admit(&mut self, owner: Owner, request: Request, restarts: bool) -> Admission {
+    pub fn admit(&mut self, owner: Owner, request: &Request, restarts: bool) -> Admission {
+        if self.is_given_up {
+            return Admission::Refused(Verdict::Lost);
+        }
         let kept = self.turn_of(owner).map(|turn| self.turns[turn].ticket);
         let ticket = kept.unwrap_or(u64::MAX);
-        if !self.is_held_against(owner, &request) && !self.is_behind(owner, ticket, &request) {
-            self.holdings.grant(owner, &request);
+        if !self.is_held_against(owner, request) && !self.is_behind(owner, ticket, request) {
+            self.holdings.grant(owner, request);
             return Admission::Granted;
         }
-        if let Some(length) = self.cycle_closed_by(owner, &request) {
-            return Admission::Deadlock(length);
+        if let Some(length) = self.cycle_closed_by(owner, request) {
+            return Admission::Refused(Verdict::Deadlock(length));
         }
         let (number, (answer, answered)) = (self.next_number(), oneshot::channel());
-        let ticket = kept.unwrap_or(number);
+        let (ticket, request) = (kept.unwrap_or(number), request.clone());
         let place = self.waiters.partition_point(|waiter| waiter.ticket <= ticket);
         self.waiters.insert(place, Waiter { number, owner, ticket, request, restarts, successor: None, answer });
         self.settle();
         Admission::Queued(number, answered)
+    }
+
+    /// Ends every wait unanswered, and grants nothing more.
+    pub fn give_up(&mut self) {
+        self.is_given_up = true;
+        self.waiters.clear();
     }
 
     pub fn withdraw(&mut self, number: u64) {
@@ -121,7 +133,7 @@ impl Queue {
                     place += 1;
                     continue;
                 }
-                &mut Replacement::Row(row) => row..row + 1,
+                &mut Replacement::Row(row) => row..row.saturating_add(1),
                 Replacement::Among(rows) => rows.clone(),
             };
             let waiter = self.waiters.remove(place);
@@ -156,7 +168,7 @@ impl Queue {
     fn serve(&mut self, place: usize) {
         let waiter = self.waiters.remove(place);
         match waiter.successor {
-            Some((table, row)) => self.send_back(waiter, table, row..row + 1, false),
+            Some((table, row)) => self.send_back(waiter, table, row..row.saturating_add(1), false),
             None => {
                 if waiter.answer.send(Answer::Granted).is_ok() {
                     self.holdings.grant(waiter.owner, &waiter.request);

@@ -1,10 +1,13 @@
 //! The locks alone, with every wait polled by hand.
 
+use fulmar_state::{RowSet, TableId};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::request::Verdict;
+use super::table::Holder;
 use super::*;
 
 const TABLE: TableId = TableId(1);
@@ -19,11 +22,11 @@ const MODES: [TableLock; 8] = [
     TableLock::AccessExclusive,
 ];
 
-type Asked = BoxFuture<'static, Result<Answer>>;
+type Asked = BoxFuture<'static, Verdict>;
 
-fn lockers<const N: usize>() -> [Arc<Locker>; N] {
-    let locks = Arc::new(Locks::default());
-    std::array::from_fn(|_| Arc::new(Locker::new(locks.clone())))
+fn lockers<const N: usize>() -> [Arc<Holder>; N] {
+    let locks = Arc::new(LockTable::new(0, 0));
+    std::array::from_fn(|_| Arc::new(Holder::new(locks.clone())))
 }
 
 fn table(id: u32, lock: TableLock) -> Request {
@@ -34,31 +37,31 @@ fn rows(ids: impl IntoIterator<Item = u64>, mode: impl Into<Mode>) -> Request {
     Request { target: Target::Rows(TABLE, RowSet::from_iter(ids)), mode: mode.into() }
 }
 
-fn ask(locker: &Arc<Locker>, request: Request) -> Asked {
+fn ask(locker: &Arc<Holder>, request: Request) -> Asked {
     let (locker, patience) = (locker.clone(), Patience { wait: Wait::Wait, timeout: None, restarts: true });
-    async move { locker.acquire(request, patience, String::new).await }.boxed()
+    async move { locker.acquire(&[request], patience).await.verdict }.boxed()
 }
 
-fn poll(asked: &mut Asked) -> Option<Result<Answer, SqlState>> {
-    asked.now_or_never().map(|answer| answer.map_err(|error| error.state()))
+fn poll(asked: &mut Asked) -> Option<Result<Answer, Verdict>> {
+    asked.now_or_never().map(|verdict| if let Verdict::Answered(answer) = verdict { Ok(answer) } else { Err(verdict) })
 }
 
 #[track_caller]
-fn take(locker: &Arc<Locker>, request: Request) {
+fn take(locker: &Arc<Holder>, request: Request) {
     assert_eq!(poll(&mut ask(locker, request)), Some(Ok(Answer::Granted)));
 }
 
 #[track_caller]
-fn wait_for(locker: &Arc<Locker>, request: Request) -> Asked {
+fn wait_for(locker: &Arc<Holder>, request: Request) -> Asked {
     let mut asked = ask(locker, request);
     assert_eq!(poll(&mut asked), None);
     asked
 }
 
 /// Ends the locker's transaction, which has replaced one row by another.
-fn update(locker: &Locker, old: u64, new: u64) {
+fn update(locker: &Holder, old: u64, new: u64) {
     locker.hand_over(TABLE, &RowSet::from_iter([old]), || Replacement::Row(new));
-    locker.release_all();
+    locker.release_all(None);
 }
 
 #[test]
@@ -69,7 +72,7 @@ fn table_modes_conflict_as_in_postgresql() {
             let [holder, other] = lockers();
             take(&holder, table(1, held));
             assert_eq!(poll(&mut ask(&other, table(1, wanted))).is_none(), conflict == 'X', "{held:?}, {wanted:?}");
-            other.release_all();
+            other.release_all(None);
             take(&holder, table(1, wanted));
         }
     }
@@ -82,7 +85,7 @@ fn newcomers_queue_behind_a_waiter_but_a_holder_does_not() {
     let mut dropping = wait_for(&dropper, table(1, TableLock::AccessExclusive));
     let mut writing = wait_for(&newcomer, table(1, TableLock::RowExclusive));
     take(&writer, table(1, TableLock::ShareUpdateExclusive));
-    writer.release_all();
+    writer.release_all(None);
     assert_eq!((poll(&mut dropping), poll(&mut writing)), (Some(Ok(Answer::Granted)), None));
     drop((dropping, dropper));
     assert_eq!(poll(&mut writing), Some(Ok(Answer::Granted)));
@@ -107,8 +110,8 @@ fn the_request_that_closes_a_cycle_fails() {
     let mut first = wait_for(&a, table(2, TableLock::RowShare));
     let mut second = wait_for(&b, Request::object(Object::Key(TABLE, 7), Mode::ALONE));
     take(&c, rows([1], RowLock::Share));
-    assert_eq!(poll(&mut ask(&c, rows(0..100, RowLock::Update))), Some(Err(SqlState::DeadlockDetected)));
-    c.release_all();
+    assert_eq!(poll(&mut ask(&c, rows(0..100, RowLock::Update))), Some(Err(Verdict::Deadlock(3))));
+    c.release_all(None);
     assert_eq!((poll(&mut first), poll(&mut second)), (None, Some(Ok(Answer::Granted))));
 }
 
@@ -121,7 +124,7 @@ fn a_cycle_that_only_the_queue_makes_is_no_deadlock() {
     let mut queued = wait_for(&b, table(1, TableLock::RowExclusive));
     let mut held_up = wait_for(&a, rows([1], RowLock::Update));
     assert_eq!(poll(&mut queued), Some(Ok(Answer::Granted)));
-    b.release_all();
+    b.release_all(None);
     assert_eq!((poll(&mut held_up), poll(&mut dropping)), (Some(Ok(Answer::Granted)), None));
 }
 
@@ -130,7 +133,7 @@ fn a_mark_keeps_the_locks_that_were_held_before_it() {
     let [holder, other] = lockers();
     take(&holder, rows([5, 50], RowLock::Update));
     take(&holder, table(1, TableLock::RowShare));
-    let mark = holder.mark();
+    let mark = holder.grants();
     take(&holder, rows(0..100, RowLock::Update));
     take(&holder, rows([5, 200], RowLock::Update));
     take(&holder, table(1, TableLock::RowShare));
@@ -167,7 +170,7 @@ fn a_statement_that_keeps_missing_claims_the_table() {
     let [long, short] = lockers();
     let is_claimed = |row| {
         let is_claimed = poll(&mut ask(&short, rows([row], Mode::DELETE))).is_none();
-        short.release_all();
+        short.release_all(None);
         is_claimed
     };
     for (next_row, claimed) in [(100, [false, false]), (110, [false, true]), (120, [false, true]), (130, [true, true])]
@@ -208,7 +211,7 @@ fn random_transactions_all_end() {
                     update(&lockers[who], old, next_row);
                     next_row += 1;
                 }
-                lockers[who].release_all();
+                lockers[who].release_all(None);
                 held[who].clear();
             }
             asked[who] = request.map(|request| (request.clone(), ask(&lockers[who], request)));
@@ -227,12 +230,12 @@ fn random_transactions_all_end() {
             let is_holding = |who: usize| asked[who].is_none() && (!held[who].is_empty() || has_turn(&lockers[who]));
             assert!(stuck.count() == 0 || (0..6).any(is_holding), "waiters wait for each other with seed {seed}");
         }
-        let locks = lockers[0].locks.clone();
+        let locks = lockers[0].table.clone();
         drop((asked, lockers));
         assert!(locks.queue.lock().is_empty());
     }
 }
 
-fn has_turn(locker: &Locker) -> bool {
-    locker.visit().is_some_and(|(queue, owner)| queue.turn_of(owner).is_some())
+fn has_turn(locker: &Holder) -> bool {
+    locker.table.queue.lock().turn_of(locker.owner).is_some()
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use fulmar_state::TableId;
+use serde::{Deserialize, Serialize};
 
 use super::holdings::Owner;
 use super::request::Request;
@@ -17,6 +18,7 @@ const MISSES_TO_CLAIM_NEW_ROWS: u32 = 2;
 const MISSES_TO_CLAIM_ALL_ROWS: u32 = 4;
 
 /// What became of the rows that a commit deleted from one table.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Replacement {
     /// It deleted one row and added this one.
     Row(u64),

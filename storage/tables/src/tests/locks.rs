@@ -13,15 +13,15 @@ async fn assert_waits<T>(future: Pin<&mut impl Future<Output = T>>) {
     assert!(tokio::time::timeout(Duration::from_millis(30), future).await.is_err(), "it did not wait");
 }
 
-fn state_of<T>(result: Result<T>) -> Option<SqlState> {
+pub(super) fn state_of<T>(result: Result<T>) -> Option<SqlState> {
     result.err().map(|error| error.state())
 }
 
-fn counter(id: i64, amount: i64) -> Vec<Value> {
+pub(super) fn counter(id: i64, amount: i64) -> Vec<Value> {
     vec![Value::Int(id), Value::Null, Value::Null, Value::Int(amount)]
 }
 
-async fn create_counters(database: &Database, name: &str, count: i64) -> Arc<Table> {
+pub(super) async fn create_counters(database: &Database, name: &str, count: i64) -> Arc<Table> {
     let table = create(database, definition(name, &[ID], &[], &[])).await;
     let mut transaction = database.begin();
     write(&mut transaction, &table, &(0..count).map(|id| counter(id, 0)).collect()).await.unwrap();
@@ -29,13 +29,13 @@ async fn create_counters(database: &Database, name: &str, count: i64) -> Arc<Tab
     table
 }
 
-async fn id_of(transaction: &Transaction, table: &Table, id: i64) -> RowSet {
+pub(super) async fn id_of(transaction: &Transaction, table: &Table, id: i64) -> RowSet {
     transaction.view().find(table.id, 0, &[Value::Int(id)]).await.unwrap().map(|(id, _)| id).into_iter().collect()
 }
 
 /// One try at an UPDATE, or at an INSERT with ON CONFLICT DO UPDATE.
 async fn try_add(transaction: &mut Transaction, table: &Table, id: i64, amount: i64, is_upsert: bool) -> Result<()> {
-    transaction.lock_table(table, TableLock::RowExclusive, Wait::Wait).await?;
+    transaction.lock_table_for_rows(table, TableLock::RowExclusive, u64::MAX).await?;
     let found = match is_upsert {
         true => transaction.find_for_write(table, 0, &[Value::Int(id)]).await?,
         false => transaction.view().find(table.id, 0, &[Value::Int(id)]).await?,
@@ -46,7 +46,7 @@ async fn try_add(transaction: &mut Transaction, table: &Table, id: i64, amount: 
 }
 
 /// As a statement runs under READ COMMITTED. Returns how often it started again.
-async fn add(transaction: &mut Transaction, table: &Table, id: i64, amount: i64, is_upsert: bool) -> usize {
+pub(super) async fn add(transaction: &mut Transaction, table: &Table, id: i64, amount: i64, is_upsert: bool) -> usize {
     let (start, mut restarts) = (transaction.savepoint(), 0);
     while let Err(error) = try_add(transaction, table, id, amount, is_upsert).await {
         assert_eq!(error.state(), SqlState::SerializationFailure, "{error}");
@@ -129,8 +129,8 @@ async fn a_wait_ends_by_nowait_timeout_deadlock_or_a_change() {
     let (zero, one) = (id_of(&first, &table, 0).await, id_of(&first, &table, 1).await);
     add(&mut first, &table, 0, 1, false).await;
     second.lock_rows(&table, &one, RowLock::Share, Wait::NoWait).await.unwrap();
-    assert_eq!(second.locked_by_others(table.id, RowLock::Share), zero);
-    assert!(first.locked_by_others(table.id, RowLock::Share).is_empty());
+    assert_eq!(second.locked_by_others(table.id, RowLock::Share).await.unwrap(), zero);
+    assert!(first.locked_by_others(table.id, RowLock::Share).await.unwrap().is_empty());
 
     let refusal = second.lock_rows(&table, &zero, RowLock::Share, Wait::NoWait).await.unwrap_err();
     assert_eq!(refusal.message(), "could not obtain lock on row in relation \"t\"");

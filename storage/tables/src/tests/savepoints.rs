@@ -68,23 +68,23 @@ async fn a_rollback_releases_later_locks_and_a_retry_keeps_them() {
     let table = create_keyed(&database).await;
     insert(&database, &table, 0..2).await.unwrap();
     let (mut transaction, other) = (database.begin(), database.begin());
-    let locked = || other.locked_by_others(table.id, RowLock::Update).len();
+    let locked = async || other.locked_by_others(table.id, RowLock::Update).await.unwrap().len();
     delete_where(&mut transaction, &table, |row| id_in(row) == 0).await;
     let savepoint = transaction.savepoint();
     delete_where(&mut transaction, &table, |_| true).await;
     transaction.retry_from(&savepoint);
-    assert_eq!((all(&transaction.view(), &table).await, locked()), (rows([1]), 2));
+    assert_eq!((all(&transaction.view(), &table).await, locked().await), (rows([1]), 2));
     transaction.rollback_to(&savepoint);
-    assert_eq!(locked(), 1);
+    assert_eq!(locked().await, 1);
 
     let mut clone = transaction.clone();
     let ids = ids_where(&clone.view(), &table, |_| true).await;
     clone.lock_rows(&table, &ids, RowLock::Share, Wait::NoWait).await.unwrap();
     write(&mut clone, &table, &rows([5])).await.unwrap();
     drop(clone);
-    assert_eq!((all(&transaction.view(), &table).await, locked()), (rows([1]), 2));
+    assert_eq!((all(&transaction.view(), &table).await, locked().await), (rows([1]), 2));
     drop(transaction);
-    assert_eq!(locked(), 0);
+    assert_eq!(locked().await, 0);
 }
 
 #[tokio::test]

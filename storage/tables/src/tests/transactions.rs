@@ -13,9 +13,8 @@ fn assert_repeats<T: std::fmt::Debug>(result: Result<T>, id: i64) {
     assert_eq!(error.fields().detail, Some(format!("Key (id)=({id}) already exists.")));
 }
 
-/// A transaction whose locks hold up no other, so that only the checks at commit stand between them.
 fn begin_unguarded(database: &Database) -> Transaction {
-    Transaction::new(database.shared.clone(), Arc::default())
+    Transaction::unguarded(database.shared.clone())
 }
 
 #[tokio::test]

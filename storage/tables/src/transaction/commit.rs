@@ -1,21 +1,24 @@
 //! Makes a transaction one entry in the log.
 //!
-//! Apply checks the entry against everything that came before it, whatever locks were held. Only one of its refusals
-//! is no verdict: that a key may have been taken since it was checked. Then the keys are checked again.
+//! Apply checks the entry against everything that came before it, whatever locks were held. Two of its refusals are no
+//! verdict: if a key may have been taken since it was checked, the keys are checked again, and if the locks were lost,
+//! they are taken again.
 
 use std::sync::Arc;
 
-use fulmar_state::{Commit, Entry, Outcome, Refusal, Table, TableId};
+use fulmar_state::{Commit, Entry, Outcome, Refusal, Table, TableId, Tenure};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::define::{duplicate_relation, duplicate_snapshot, undefined_snapshot};
+use super::locking::sequence_changed;
 use super::own_write::committed_among;
+use super::tenure::{Hold, InDoubt};
 use super::{OwnWrite, Transaction, definition_changed, dropped_meanwhile, rows_changed, same_table};
-use crate::compact;
 use crate::files::StoredFile;
-use crate::lock::Replacement;
+use crate::lock::{Mode, Object, Patience, Replacement, Request};
 use crate::read::table_gone;
 use crate::write::{KeyCheck, Reporter};
+use crate::{Wait, compact};
 
 /// How often a commit competes with others for unchecked keys before it makes them wait.
 const SHARED_ATTEMPTS: usize = 2;
@@ -24,12 +27,16 @@ impl Transaction {
     /// Returns once the changes are durable and visible, with their version; with none if they change no answer.
     /// Releases the locks, whatever the outcome and however many clones are left.
     pub async fn commit(mut self) -> Result<Option<u64>> {
-        let committed = if self.has_writes() { self.publish().await } else { Ok(None) };
-        if let Ok(Some(version)) = committed {
-            self.locker.note_committed(version);
-        }
-        self.locker.release_all();
+        let committed = if self.has_writes() { self.publish().await } else { self.commit_nothing().await };
+        self.locker.release_all(committed.as_ref().ok().copied().flatten());
         committed
+    }
+
+    async fn commit_nothing(&self) -> Result<Option<u64>> {
+        if self.needs_commit() {
+            Box::pin(self.confirm_locks()).await?;
+        }
+        Ok(None)
     }
 
     async fn publish(&mut self) -> Result<Option<u64>> {
@@ -52,33 +59,59 @@ impl Transaction {
     }
 
     async fn propose(&mut self) -> Result<u64> {
-        let shared = self.shared.clone();
         let rewritten = self.changes.staged.iter().flat_map(|staged| staged.rewritten.values());
         let files: Vec<StoredFile> =
             self.own_writes().map(|own| &own.layout.files).chain(rewritten).flatten().cloned().collect();
-        let can_repeat_a_key = self.own_writes().any(can_repeat_a_key);
-        let mut attempts = 0;
+        let (mut hold, mut returns) = (Hold::UNBROKEN, 0);
         loop {
-            let (mut among_others, mut alone) = (None, None);
-            if attempts >= SHARED_ATTEMPTS {
-                alone = Some(shared.key_gate.write().await);
-                Box::pin(self.check_keys_again()).await?;
-            } else if can_repeat_a_key {
-                among_others = Some(shared.key_gate.read().await);
+            let tenure = self.secure_locks(&mut hold).await?;
+            let outcome = if returns >= SHARED_ATTEMPTS {
+                Box::pin(self.attempt_alone(tenure, &files)).await
+            } else {
+                let can_repeat_a_key = self.own_writes().any(can_repeat_a_key);
+                let _among_others = if can_repeat_a_key { Some(self.shared.locks.key_gate.pass().await) } else { None };
+                self.attempt(tenure, &files).await
+            };
+            match (outcome.map_err(|error| hold.blame(error))?, tenure) {
+                (Outcome::Applied(version), _) => return Ok(version),
+                (Outcome::Refused(Refusal::KeysUnchecked(_)), _) => {
+                    Box::pin(self.check_keys_again()).await.map_err(|error| hold.blame(error))?;
+                    returns += 1;
+                }
+                (Outcome::Refused(Refusal::TenureEnded), Some(tenure)) => self.locker.give_up(tenure),
+                (other, _) => return Err(self.explain(&other)),
             }
-            let stamp = shared.stamps.issue(&*shared.clock);
-            let outcome = shared.propose(self.entry(stamp.time), &files).await?;
-            drop((stamp, among_others, alone));
-            match outcome {
-                Outcome::Applied(version) => return Ok(version),
-                Outcome::Refused(Refusal::KeysUnchecked(_)) => Box::pin(self.check_keys_again()).await?,
-                other => return Err(self.explain(&other)),
-            }
-            attempts += 1;
         }
     }
 
-    fn entry(&self, time: i64) -> Entry {
+    async fn attempt(&self, tenure: Option<Tenure>, files: &[StoredFile]) -> Result<Outcome> {
+        let shared = &self.shared;
+        let stamp = shared.stamps.issue(&*shared.clock);
+        let mut doubt = InDoubt(tenure.map(|tenure| (self, tenure)));
+        let outcome = shared.propose(self.entry(stamp.time, tenure), files).await;
+        if !outcome.as_ref().is_err_and(|error| error.state() == SqlState::TransactionResolutionUnknown) {
+            doubt.0 = None;
+        }
+        outcome
+    }
+
+    /// Checks the keys and proposes while no root commits other keyed rows.
+    async fn attempt_alone(&mut self, tenure: Option<Tenure>, files: &[StoredFile]) -> Result<Outcome> {
+        let (shared, before) = (self.shared.clone(), self.locker.mark());
+        let patience = Patience { wait: Wait::Wait, timeout: None, restarts: false };
+        self.locker
+            .acquire(&shared, &[Request::object(Object::KeyGate, Mode::ALONE)], patience, |_| String::new())
+            .await?;
+        let _shut = shared.locks.key_gate.shut(&shared.node).await?;
+        self.check_keys_again().await?;
+        let outcome = self.attempt(tenure, files).await?;
+        if matches!(outcome, Outcome::Refused(_)) {
+            self.locker.release_since(before);
+        }
+        Ok(outcome)
+    }
+
+    fn entry(&self, time: i64, tenure: Option<Tenure>) -> Entry {
         let mut definitions = self.changes.staged.as_ref().map(|staged| staged.definitions.clone()).unwrap_or_default();
         for altered in &mut definitions.altered {
             if let Some((rewritten, own)) = altered.rewritten.as_mut().zip(self.own_write(altered.table.id)) {
@@ -91,11 +124,12 @@ impl Transaction {
             writes: self.own_writes().map(OwnWrite::to_write).collect(),
             marks: self.marks.clone(),
             batch: self.changes.batch.clone(),
+            tenure,
         })
     }
 
     /// Those that change something.
-    fn own_writes(&self) -> impl Iterator<Item = &OwnWrite> {
+    pub(super) fn own_writes(&self) -> impl Iterator<Item = &OwnWrite> {
         let all = self.changes.writes.iter().flat_map(|writes| writes.values()).map(Arc::as_ref);
         all.filter(|own| own.truncate || own.adds_rows() || own.deletes_committed_rows())
     }
@@ -149,7 +183,9 @@ impl Transaction {
             Outcome::Refused(Refusal::TableGone(id)) => {
                 Some(table(*id).map_or_else(|| table_gone(*id), dropped_meanwhile))
             }
-            Outcome::Refused(Refusal::TableChanged(id)) => table(*id).map(definition_changed),
+            Outcome::Refused(Refusal::TableChanged(id)) => {
+                table(*id).map(definition_changed).or_else(|| sequence(*id).map(|sequence| sequence_changed(sequence)))
+            }
             Outcome::Refused(Refusal::RowsChanged(_)) => Some(rows_changed()),
             Outcome::Refused(Refusal::BatchRepeated) => self.changes.batch.as_ref().map(|batch| {
                 let message =
@@ -158,6 +194,7 @@ impl Transaction {
             }),
             Outcome::Refused(Refusal::SnapshotExists(name)) => Some(duplicate_snapshot(name)),
             Outcome::Refused(Refusal::SnapshotGone(name)) => Some(undefined_snapshot(name)),
+            Outcome::Refused(Refusal::LeaseEnded(_)) if self.shared.node.has_peering() => Some(lease_ended()),
             Outcome::Refused(Refusal::LeaseEnded(_)) => {
                 Some(Error::new(SqlState::AdminShutdown, "the database system is shutting down"))
             }
@@ -169,4 +206,10 @@ impl Transaction {
 
 fn can_repeat_a_key(own: &OwnWrite) -> bool {
     !own.truncate && !own.layout.table.keys.is_empty() && own.adds_rows()
+}
+
+fn lease_ended() -> Error {
+    Error::new(SqlState::SerializationFailure, "could not commit files that were written under a lease that has ended")
+        .detail("This node was out of touch with the cluster, which may have deleted them.")
+        .hint("The transaction was rolled back, and may be run again.")
 }

@@ -85,11 +85,14 @@ impl Staged {
 }
 
 impl Transaction {
+    /// To be called before a statement that creates tables or sequences.
+    pub async fn reserve_oids(&self) -> Result<()> {
+        self.shared.oids.stock_up(&self.shared.node).await
+    }
+
     /// For a table or a sequence.
     pub fn new_oid(&self) -> Result<TableId> {
-        let is_free = |oid: &u32| *oid < TableId::FIRST_ATTACHED.0;
-        let oid = self.shared.next_oid.try_update(Relaxed, Relaxed, |oid| oid.checked_add(1).filter(is_free));
-        oid.map(TableId).map_err(|_| Error::new(SqlState::ProgramLimitExceeded, "all OIDs have been used"))
+        self.shared.oids.take()
     }
 
     pub fn create_table(&mut self, definition: TableDefinition) -> Result<Arc<Table>> {

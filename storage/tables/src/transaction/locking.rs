@@ -7,7 +7,7 @@ use fulmar_types::{Error, Result, SqlState, Value, key};
 
 use super::own_write::committed_among;
 use super::{Transaction, definition_changed, rows_changed, same_table};
-use crate::lock::{Answer, Mode, Object, Patience, Request, Target};
+use crate::lock::{Answer, Grant, Mode, Object, Patience, Request, Target};
 use crate::read::{NO_ROWS, Part};
 use crate::{RowLock, TableLock, View, Wait};
 
@@ -20,44 +20,55 @@ impl Transaction {
         self.lock_timeout = timeout;
     }
 
-    /// 40001 if `table` is no longer the latest definition.
+    /// For LOCK TABLE and DDL: the transaction commits only if it has held the lock ever since. 40001 if `table` is no
+    /// longer the latest definition.
     pub async fn lock_table(&self, table: &Table, lock: TableLock, wait: Wait) -> Result<()> {
-        let request = Request::object(Object::Table(table.id), lock);
-        self.locker.acquire(request, self.patience(wait), || format!("relation \"{}\"", table.name)).await?;
-        if lock >= TableLock::Share {
-            self.locker.note_closed(table.id);
-        }
-        self.check_definition(table).map_err(|_| definition_changed(table))
+        self.request_table(table, lock, wait).await?;
+        self.locker.rely();
+        Ok(())
     }
 
-    /// Whether a transaction that had locked the table against writers may have committed after this version. For a
-    /// caller that has locked the table itself since.
-    pub fn was_closed_after(&self, table: TableId, version: u64) -> bool {
-        self.locker.was_closed_after(table, version)
+    /// For a statement that writes or locks rows, and has read `version`. Returns whether it has waited, or a
+    /// transaction that had locked the table against writers may have committed since. 40001 as for [`Self::lock_table`].
+    pub async fn lock_table_for_rows(&self, table: &Table, lock: TableLock, version: u64) -> Result<bool> {
+        self.request_table(table, lock, Wait::Wait).await.map(|grant| grant.waited || grant.closed_at > version)
+    }
+
+    async fn request_table(&self, table: &Table, lock: TableLock, wait: Wait) -> Result<Grant> {
+        let request = Request::object(Object::Table(table.id), lock);
+        let grant = self.request(request, wait, || format!("relation \"{}\"", table.name)).await?;
+        self.check_definition(table).map(|()| grant).map_err(|_| definition_changed(table))
     }
 
     /// Keeps others from altering or dropping it. 40001 if `sequence` is no longer the latest definition.
     pub async fn lock_sequence(&self, sequence: &Sequence) -> Result<()> {
         let request = Request::object(Object::Table(sequence.id), TableLock::AccessExclusive);
-        self.locker.acquire(request, self.patience(Wait::Wait), || format!("relation \"{}\"", sequence.name)).await?;
-        let (last, called, turn) = (sequence.last, sequence.called, sequence.turn);
+        self.request(request, Wait::Wait, || format!("relation \"{}\"", sequence.name)).await?;
+        self.locker.rely();
         match self.latest().catalog().sequence(sequence.id) {
-            Some(now) if *sequence == (Sequence { last, called, turn, ..Sequence::clone(now) }) => Ok(()),
-            _ => {
-                let message = "could not serialize access due to a concurrent change of sequence";
-                Err(Error::new(SqlState::SerializationFailure, format!("{message} \"{}\"", sequence.name)))
-            }
+            Some(now) if now.has_definition_of(sequence) => Ok(()),
+            _ => Err(sequence_changed(sequence)),
         }
     }
 
-    /// Locks all the rows or none. 40001 if another transaction has deleted one.
+    /// For FOR UPDATE and FOR SHARE: the transaction commits only if it has held the locks ever since. Locks all the
+    /// rows or none. 40001 if another transaction has deleted one.
     pub async fn lock_rows(&self, table: &Table, rows: &RowSet, lock: RowLock, wait: Wait) -> Result<()> {
-        self.lock_rows_as(table, rows, lock.into(), wait).await
+        self.lock_rows_as(table, rows, lock.into(), wait).await?;
+        if rows.any_in(0..OWN_ROWS) {
+            self.locker.rely();
+        }
+        Ok(())
+    }
+
+    /// The same for rows that the statement may go on to replace, where no client has been promised the lock.
+    pub async fn lock_rows_to_replace(&self, table: &Table, rows: &RowSet) -> Result<()> {
+        self.lock_rows_as(table, rows, RowLock::Update.into(), Wait::Wait).await
     }
 
     /// The rows that [`Self::lock_rows`] would have to wait for.
-    pub fn locked_by_others(&self, table: TableId, lock: RowLock) -> RowSet {
-        self.locker.rows_closed(table, lock.into())
+    pub async fn locked_by_others(&self, table: TableId, lock: RowLock) -> Result<RowSet> {
+        self.locker.rows_closed(&self.shared, table, lock.into()).await
     }
 
     /// Makes other inserters of these values of the table's `key`-th unique key wait.
@@ -121,7 +132,7 @@ impl Transaction {
         }
         let (mark, hash) = (self.locker.mark(), key::hash(format!("{}\0{}", batch.role, batch.id).as_bytes()));
         let request = Request::object(Object::Batch(hash), Mode::ALONE);
-        self.locker.acquire(request, self.patience(Wait::Wait), || format!("batch \"{}\"", batch.id)).await?;
+        self.request(request, Wait::Wait, || format!("batch \"{}\"", batch.id)).await?;
         if self.shared.node.catalog().batch(&batch).is_some() {
             self.locker.release_since(mark);
             return Ok(false);
@@ -137,9 +148,7 @@ impl Transaction {
     }
 
     pub(crate) async fn lock_encoded_key(&self, table: &Table, key: usize, bytes: &[u8]) -> Result<()> {
-        let request = Request::object(Object::Key(table.id, key::hash(bytes).rotate_left(key as u32)), Mode::ALONE);
-        let what = || format!("key of unique constraint \"{}\"", table.keys[key].name);
-        self.locker.acquire(request, self.patience(Wait::Wait), what).await.map(drop)
+        self.request(key_request(table, key, bytes), Wait::Wait, || key_name(table, key)).await.map(drop)
     }
 
     /// Whether no other transaction can take the key, because this one has emptied the table or deleted the row that
@@ -161,8 +170,10 @@ impl Transaction {
 
     /// Waits for any open transaction that has deleted the committed row, and says whether it is still live.
     pub(crate) async fn outlives_its_writers(&self, table: &Table, row: u64) -> Result<bool> {
-        let answer = self.request_rows(table, RowSet::from_iter([row]), Mode::OUTCOME, Wait::Wait).await?;
-        Ok(answer == Answer::Granted && self.shared.node.catalog().state(table.id).is_some_and(|it| it.is_live(row)))
+        let is_awaited = self.awaited.as_deref().is_some_and(|(of, rows)| *of == table.id && rows.contains(row));
+        let is_spared = is_awaited
+            || self.request_rows(table, RowSet::from_iter([row]), Mode::OUTCOME, Wait::Wait).await? == Answer::Granted;
+        Ok(is_spared && self.shared.node.catalog().state(table.id).is_some_and(|it| it.is_live(row)))
     }
 
     pub(super) async fn lock_rows_as(&self, table: &Table, rows: &RowSet, mode: Mode, wait: Wait) -> Result<()> {
@@ -196,12 +207,29 @@ impl Transaction {
         Err(rows_changed())
     }
 
-    async fn request_rows(&self, table: &Table, rows: RowSet, mode: Mode, wait: Wait) -> Result<Answer> {
+    pub(super) async fn request_rows(&self, table: &Table, rows: RowSet, mode: Mode, wait: Wait) -> Result<Answer> {
         let request = Request { target: Target::Rows(table.id, rows), mode };
-        self.locker.acquire(request, self.patience(wait), || format!("row in relation \"{}\"", table.name)).await
+        Ok(self.request(request, wait, || format!("row in relation \"{}\"", table.name)).await?.answer)
     }
 
-    fn patience(&self, wait: Wait) -> Patience {
+    async fn request(&self, request: Request, wait: Wait, what: impl Fn() -> String) -> Result<Grant> {
+        self.locker.acquire(&self.shared, &[request], self.patience(wait), |_| what()).await
+    }
+
+    pub(super) fn patience(&self, wait: Wait) -> Patience {
         Patience { wait, timeout: self.lock_timeout, restarts: self.snapshot.is_none() }
     }
+}
+
+pub(super) fn key_request(table: &Table, key: usize, bytes: &[u8]) -> Request {
+    Request::object(Object::Key(table.id, key::hash(bytes).rotate_left(key as u32)), Mode::ALONE)
+}
+
+pub(super) fn key_name(table: &Table, key: usize) -> String {
+    format!("key of unique constraint \"{}\"", table.keys[key].name)
+}
+
+pub(super) fn sequence_changed(sequence: &Sequence) -> Error {
+    let message = "could not serialize access due to a concurrent change of sequence";
+    Error::new(SqlState::SerializationFailure, format!("{message} \"{}\"", sequence.name))
 }

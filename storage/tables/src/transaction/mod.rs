@@ -3,25 +3,29 @@
 //! An error of SQLSTATE 40001 from any call means that what the statement read has changed. It may be run again on a
 //! new view, after [`Transaction::retry_from`].
 
+mod ahead;
 mod commit;
 mod define;
 mod delete;
 mod locking;
+mod oids;
 mod own_write;
 mod stamps;
+mod tenure;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{BatchId, SequenceMark, Table, TableId};
+use fulmar_state::{BatchId, RowSet, SequenceMark, Table, TableId};
 use fulmar_types::{Error, Result, SqlState, Style};
 
 use self::define::Staged;
+pub(crate) use self::oids::Oids;
 pub(crate) use self::own_write::{Moved, OwnWrite};
 pub(crate) use self::stamps::Stamps;
 use crate::database::Shared;
-use crate::lock::{Locker, Locks};
+use crate::lock::{Locker, Mark};
 use crate::read::table_gone;
 use crate::{TableWriter, View};
 
@@ -34,7 +38,9 @@ pub struct Transaction {
     lock_timeout: Option<Duration>,
     snapshot: Option<View>,
     /// While a statement runs that can start again: the locks that were held before it.
-    earlier_locks: Option<usize>,
+    earlier_locks: Option<Mark>,
+    /// Rows of a table whose deleters this statement has waited for, all at once.
+    awaited: Option<Arc<(TableId, RowSet)>>,
     changes: Changes,
     /// At most one for each sequence. No rollback undoes them, just as none gives values back.
     marks: Vec<SequenceMark>,
@@ -58,14 +64,20 @@ pub(crate) type OwnWrites = BTreeMap<TableId, Arc<OwnWrite>>;
 #[derive(Clone)]
 pub struct Savepoint {
     changes: Changes,
-    locks: usize,
+    locks: Mark,
 }
 
 impl Transaction {
-    pub(crate) fn new(shared: Arc<Shared>, locks: Arc<Locks>) -> Self {
-        let locker = Arc::new(Locker::new(locks));
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        let locker = Arc::default();
         let (changes, marks) = (Changes::default(), Vec::new());
-        Self { shared, locker, lock_timeout: None, snapshot: None, earlier_locks: None, changes, marks }
+        Self { shared, locker, lock_timeout: None, snapshot: None, earlier_locks: None, awaited: None, changes, marks }
+    }
+
+    /// A transaction whose locks hold up no other, so that only the checks at commit stand between them.
+    #[cfg(test)]
+    pub(crate) fn unguarded(shared: Arc<Shared>) -> Self {
+        Self { locker: Arc::new(Locker::apart()), ..Self::new(shared) }
     }
 
     /// The latest version, or the one that is held, with this transaction's changes so far.
@@ -89,6 +101,10 @@ impl Transaction {
     /// Makes every later view read the version that is the latest at the first call: REPEATABLE READ.
     pub fn hold_snapshot(&mut self) {
         self.snapshot.get_or_insert_with(|| self.shared.view());
+    }
+
+    pub fn holds_snapshot(&self) -> bool {
+        self.snapshot.is_some()
     }
 
     /// Whether a commit would add to the log.
@@ -128,12 +144,12 @@ impl Transaction {
 
     /// Undoes the changes but keeps the locks, and the statement's place among those who wait for its rows.
     pub fn retry_from(&mut self, savepoint: &Savepoint) {
-        self.changes = savepoint.changes.clone();
+        (self.changes, self.awaited) = (savepoint.changes.clone(), None);
     }
 
     /// Says that the statement will not run again, nor use the row ids that it has read.
     pub fn end_statement(&mut self) {
-        self.earlier_locks = None;
+        (self.earlier_locks, self.awaited) = (None, None);
         self.changes.moved.clear();
         self.locker.end_turn();
     }
@@ -214,4 +230,12 @@ fn definition_changed(table: &Table) -> Error {
 
 fn rows_changed() -> Error {
     Error::new(SqlState::SerializationFailure, "could not serialize access due to concurrent update")
+}
+
+/// For an entry that no client has asked for, and so must not be told to be in doubt of.
+fn nothing_at_stake(error: Error) -> Error {
+    if error.state() != SqlState::TransactionResolutionUnknown {
+        return error;
+    }
+    Error::new(SqlState::CannotConnectNow, "no majority of the metadata servers has answered")
 }

@@ -1,12 +1,18 @@
 //! The times of the commits that are on their way through the log.
 //!
 //! A commit is given its time before it is visible. So which version was the latest at some time is settled only once
-//! every commit up to that time has been applied or refused.
+//! every commit up to that time has been applied or refused. Other roots have other clocks, so in a cluster it is
+//! settled by the log instead: apply gives no commit an earlier time than the entries before it.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
-use fulmar_raft::Clock;
+use fulmar_raft::{Clock, Node};
+use fulmar_state::Entry;
+use fulmar_types::Result;
 use tokio::sync::watch;
+
+use super::nothing_at_stake;
 
 /// In the order that they were given, which is about the order in which they leave.
 #[derive(Default)]
@@ -30,8 +36,21 @@ impl Stamps {
         Stamp { stamps: self, time }
     }
 
+    /// Returns once the catalog has every commit that has or will have this time or an earlier one.
+    pub async fn settle(&self, node: &Node, time: i64) -> Result<()> {
+        if !node.has_peering() {
+            self.settled_until(time).await;
+        } else if !node.catalog().is_settled(time) {
+            node.catch_up(Duration::ZERO).await?;
+            if !node.catalog().is_settled(time) {
+                node.propose(Entry::SettleTime(time)).await.map_err(nothing_at_stake)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns once no commit of this time or an earlier one is on its way.
-    pub async fn settled_until(&self, time: i64) {
+    async fn settled_until(&self, time: i64) {
         self.0.subscribe().wait_for(|times| times.iter().all(|&other| other > time)).await.ok();
     }
 }
@@ -51,7 +70,6 @@ impl Drop for Stamp<'_> {
 #[cfg(test)]
 mod tests {
     use std::pin::pin;
-    use std::time::Duration;
 
     use fulmar_raft::ManualClock;
     use futures::poll;

@@ -11,7 +11,7 @@ use super::Reporter;
 use crate::transaction::same_table;
 use crate::{Transaction, View};
 
-pub(super) fn key_of(table: &Table, key: usize, row: &[Value]) -> SmallVec<[Value; 2]> {
+pub(crate) fn key_of(table: &Table, key: usize, row: &[Value]) -> SmallVec<[Value; 2]> {
     table.keys[key].columns.iter().map(|&position| row[position].clone()).collect()
 }
 
@@ -26,6 +26,9 @@ pub(super) async fn claim_keys(
     let keys = table.keys.len();
     let locks = !transaction.starts_empty(table.id) && transaction.may_lock_keys(rows.len() * keys);
     let transaction = &*transaction;
+    if locks && transaction.locks_ahead(rows.len() * keys) {
+        Box::pin(transaction.lock_keys_ahead(table, rows)).await?;
+    }
     let own = transaction.own_write(table.id);
     let has_deletes = own.is_some_and(|own| own.deletes_committed_rows());
 

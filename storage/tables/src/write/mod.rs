@@ -13,6 +13,7 @@ mod unique;
 mod violation;
 mod writer;
 
+pub(crate) use claim::key_of;
 pub(crate) use encode::partition_end;
 pub(crate) use order::{Order, placement_keys};
 pub(crate) use sink::{FileSink, Origin};

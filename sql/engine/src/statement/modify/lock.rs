@@ -28,10 +28,10 @@ impl Session {
     pub(in crate::statement) async fn lock_table_for_rows(&mut self, table: &Table, mode: TableLock) -> Result<()> {
         let reads_latest = self.settings.values().isolation != Isolation::RepeatableRead;
         let (storage, interrupts, context, _) = self.storage_and_rest();
-        let mut request = pin!(storage.lock_table(table, mode, Wait::Wait));
+        let mut request = pin!(storage.lock_table_for_rows(table, mode, context.version));
         let is_stale = match futures::poll!(&mut request) {
-            Poll::Ready(granted) => granted.map(|()| storage.was_closed_after(table.id, context.version))?,
-            Poll::Pending => interrupts.guard(request).await.map(|()| true)?,
+            Poll::Ready(granted) => granted?,
+            Poll::Pending => interrupts.guard(request).await?,
         };
         if reads_latest && is_stale {
             return Err(Error::new(SqlState::SerializationFailure, "could not serialize access due to a table lock"));
@@ -50,7 +50,8 @@ impl Session {
         let mut skipped = vec![RowSet::default(); locks.len()];
         'attempts: loop {
             for (lock, skipped) in locks.iter().zip(&mut skipped).filter(|(lock, _)| lock.if_locked == IfLocked::Skip) {
-                skipped.add(&self.storage().locked_by_others(lock.table.id, mode(lock)));
+                let (storage, interrupts, ..) = self.storage_and_rest();
+                skipped.add(&interrupts.guard(pin!(storage.locked_by_others(lock.table.id, mode(lock)))).await?);
             }
             let view = locks.iter().zip(&skipped).try_fold(flow.view_with_kept()?.clone(), without)?;
             let rows = self.stage_rows(flow, index, Some(&view)).await?;
@@ -85,7 +86,9 @@ impl Session {
         let wait = if lock.if_locked == IfLocked::Wait { Wait::Wait } else { Wait::NoWait };
         let is_taken = |error: &Error| lock.if_locked == IfLocked::Skip && error.state() == SqlState::LockNotAvailable;
         match interrupts.guard(pin!(storage.lock_rows(table, ids, mode(lock), wait))).await {
-            Err(error) if is_taken(&error) => skipped.add(&storage.locked_by_others(table.id, mode(lock))),
+            Err(error) if is_taken(&error) => {
+                skipped.add(&interrupts.guard(pin!(storage.locked_by_others(table.id, mode(lock)))).await?);
+            }
             outcome => return outcome.map(|()| true),
         }
         if skipped.intersects(ids) {

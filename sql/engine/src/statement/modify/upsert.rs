@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 use fulmar_binder::{ConflictUpdate, OnConflict};
 use fulmar_state::{OWN_ROWS, Row, RowSet};
-use fulmar_tables::{Attached, RowLock, Transaction, Wait};
+use fulmar_tables::{Attached, Transaction};
 use fulmar_types::{Error, Result, SqlState, Type, Value};
 
 use super::apply::Writing;
@@ -32,6 +32,9 @@ impl Upsert<'_> {
         let write = self.writing.write;
         let (table, width) = (&write.table, write.table.columns.len());
         let proposed = block.into_rows(types_of(table));
+        if proposed.len() > 1 {
+            Box::pin(storage.prepare_to_find(table, &self.on_conflict.arbiters, &proposed)).await?;
+        }
         let mut conflicts = Vec::with_capacity(proposed.len());
         for row in &proposed {
             self.writing.inputs.context.check_cancelled()?;
@@ -41,7 +44,7 @@ impl Upsert<'_> {
         if let Some(update) = self.on_conflict.update.as_ref().filter(|_| conflicts.iter().any(Option::is_some)) {
             // Even a row that WHERE spares is locked.
             let ids = conflicts.iter().flatten().map(|(id, _)| *id).collect();
-            storage.lock_rows(table, &ids, RowLock::Update, Wait::Wait).await?;
+            storage.lock_rows_to_replace(table, &ids).await?;
             self.compute_updates(update, &proposed, &conflicts, &mut updates).await?;
         }
 
