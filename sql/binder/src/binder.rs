@@ -42,6 +42,10 @@ pub struct Bound {
     pub reads_clock: bool,
     /// It looks relations up as it runs, or as its parameters are read and its rows printed.
     pub reads_catalog: bool,
+    /// Its queries' answers depend on what has been committed.
+    pub reads_commits: bool,
+    /// It calls `nextval` or `setval`.
+    pub moves_sequences: bool,
     /// Those that it scans, each once. Their rows are for the caller to supply.
     pub system_tables: Vec<&'static SystemTable>,
     /// So are the rows of these.
@@ -60,8 +64,18 @@ pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], setti
     let params = binder.params.iter().enumerate().map(|(index, ty)| ty.ok_or_else(|| undetermined_parameter(index)));
     let params: Vec<_> = params.collect::<Result<_>>()?;
     let reads_catalog = binder.reads_catalog || params.contains(&Type::RegClass);
-    let Binder { notices, reads_style, reads_clock, system_tables, past_reads, .. } = binder;
-    Ok(Bound { statement, params, notices, reads_style, reads_clock, reads_catalog, past_reads, system_tables })
+    Ok(Bound {
+        statement,
+        params,
+        notices: binder.notices,
+        reads_style: binder.reads_style,
+        reads_clock: binder.reads_clock,
+        reads_catalog,
+        reads_commits: binder.reads_commits || reads_catalog,
+        moves_sequences: binder.moves_sequences,
+        system_tables: binder.system_tables,
+        past_reads: binder.past_reads,
+    })
 }
 
 pub(crate) fn undetermined_parameter(index: usize) -> Error {
@@ -91,6 +105,8 @@ pub(crate) struct Binder<'a> {
     pub reads_style: bool,
     pub reads_clock: bool,
     pub reads_catalog: bool,
+    pub reads_commits: bool,
+    pub moves_sequences: bool,
     pub past_reads: Vec<PastRead>,
     pub system_tables: Vec<&'static SystemTable>,
 }
@@ -159,6 +175,8 @@ impl<'a> Binder<'a> {
             reads_style: false,
             reads_clock: false,
             reads_catalog: false,
+            reads_commits: false,
+            moves_sequences: false,
             past_reads: Vec::new(),
             system_tables: Vec::new(),
         }

@@ -39,6 +39,6 @@ pub use query::{PastRead, as_of_named};
 pub use relation_names::RelationNames;
 pub use stage::*;
 pub use statement::{
-    Changes, CopyOption, Discard, Isolation, LockTables, OptionValue, Rewrite, SessionCommand, Statement, TableChange,
-    TransactionModes, define,
+    Changes, ClusterCommand, CopyOption, Discard, Isolation, LockTables, NodeName, OptionValue, Rewrite,
+    SessionCommand, Statement, TableChange, TransactionModes, define,
 };

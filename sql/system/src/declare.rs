@@ -6,27 +6,35 @@ use arrow_array::RecordBatch;
 use fulmar_state::{Catalog, Column, SchemaId, Table, TableDefinition, TableId};
 use fulmar_types::{ColumnBuilder, Element, Error, Interval, Result, Type, Value};
 
-use crate::{SCHEMAS, SystemTable};
+use crate::{Live, SCHEMAS, SystemTable};
 
 const BATCH_ROWS: usize = 8192;
 
 /// Defines a function of the table's name that gives its [`SystemTable`]. A column's type is a constant of [`types`],
-/// and its value is any [`Cell`]. Only a column marked `| Null` may be given `None`.
+/// and its value is any [`Cell`]. Only a column marked `| Null` may be given `None`. The rows come from the catalog, or
+/// if the closure is marked `live` from a [`crate::Live`].
 macro_rules! system_table {
+    ($schema:ident.$name:ident, oid = $oid:literal, live $($rest:tt)+) => {
+        system_table!(@Live $schema.$name, $oid, $($rest)+);
+    };
+    ($schema:ident.$name:ident, oid = $oid:literal, $($rest:tt)+) => {
+        system_table!(@Catalog $schema.$name, $oid, $($rest)+);
+    };
     (
-        $schema:ident.$name:ident, oid = $oid:literal, |$catalog:pat_param| for $row:pat in $source:expr => {
+        @$fill:ident $schema:ident.$name:ident, $oid:literal, |$from:pat_param| for $row:pat in $source:expr => {
             $($column:ident: $ty:ident $(| $null:ident)? = $value:expr,)+
         }
     ) => {
         pub(crate) fn $name() -> $crate::SystemTable {
             use $crate::declare::{Cell, types};
             let columns = [$((stringify!($column), types::$ty, stringify!($($null)?) == "Null"),)+];
-            $crate::declare::table(stringify!($schema), stringify!($name), $oid, &columns, |$catalog, rows| {
+            let fill = $crate::declare::Fill::$fill(|$from, rows| {
                 for $row in $source {
                     rows.push([$(Cell::into_value($value, types::$ty),)+])?;
                 }
                 Ok(())
-            })
+            });
+            $crate::declare::table(stringify!($schema), stringify!($name), $oid, &columns, fill)
         }
     };
 }
@@ -49,13 +57,18 @@ pub(crate) mod types {
     pub const Timestamptz: Type = Type::Timestamptz(None);
 }
 
+pub(crate) enum Fill {
+    Catalog(fn(&Catalog, &mut Rows) -> Result<()>),
+    Live(fn(&Live, &mut Rows) -> Result<()>),
+}
+
 /// Each column is a name, a type, and whether it may be null.
 pub(crate) fn table(
     schema: &'static str,
     name: &str,
     oid: u32,
     columns: &[(&str, Type, bool)],
-    fill: fn(&Catalog, &mut Rows) -> Result<()>,
+    fill: Fill,
 ) -> SystemTable {
     let (schema_id, _) = SCHEMAS.into_iter().find(|(_, known)| *known == schema).expect("the schema is the system's");
     let columns = columns.iter().map(|&(name, ty, nullable)| Column { not_null: !nullable, ..Column::new(name, ty) });

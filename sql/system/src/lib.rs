@@ -2,17 +2,19 @@
 //!
 //! A system table is a definition that the binder treats like any other, and a pure function from a [`Catalog`] to its
 //! rows. The engine calls that once for each statement that scans the table, so the rows are of the statement's own
-//! version and any SQL works on them.
+//! version and any SQL works on them. The few that describe the running servers read a [`Live`] instead.
 //!
 //! | module | job |
 //! | --- | --- |
 //! | `declare` | the macro that makes both of those from one list of columns |
 //! | `pg_catalog/` | PostgreSQL 18's tables, less the columns whose types Fulmar lacks |
-//! | `fulmar/` | storage and versions |
+//! | `fulmar/` | storage, versions and the cluster |
+//! | `live` | what the engine reports of the running servers |
 
 #[macro_use]
 mod declare;
 mod fulmar;
+mod live;
 mod pg_catalog;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,9 @@ use std::sync::{Arc, LazyLock};
 use arrow_array::RecordBatch;
 use fulmar_state::{Catalog, SchemaId, Table};
 use fulmar_types::Result;
+
+use declare::Fill;
+pub use live::*;
 
 pub const PG_CATALOG: &str = "pg_catalog";
 pub const FULMAR: &str = "fulmar";
@@ -37,7 +42,7 @@ pub struct SystemTable {
     pub schema: &'static str,
     /// Its id is its oid, which is below those of the catalog's tables.
     pub table: Arc<Table>,
-    fill: fn(&Catalog, &mut declare::Rows) -> Result<()>,
+    fill: Fill,
 }
 
 impl SystemTable {
@@ -49,10 +54,18 @@ impl SystemTable {
         TABLES.iter().find(|system| system.table.id.0 == oid)
     }
 
+    /// Whether it describes the running servers, so that no commit bears on its rows.
+    pub fn is_live(&self) -> bool {
+        matches!(self.fill, Fill::Live(_))
+    }
+
     /// Canonical arrays of all its columns.
-    pub fn rows(&self, catalog: &Catalog) -> Result<Vec<RecordBatch>> {
+    pub fn rows(&self, catalog: &Catalog, live: &Live) -> Result<Vec<RecordBatch>> {
         let mut rows = declare::Rows::new(self.table.clone());
-        (self.fill)(catalog, &mut rows)?;
+        match self.fill {
+            Fill::Catalog(fill) => fill(catalog, &mut rows)?,
+            Fill::Live(fill) => fill(live, &mut rows)?,
+        }
         rows.finish()
     }
 }

@@ -15,7 +15,7 @@ fn shown(catalog: &Catalog, name: &str, columns: &str) -> Vec<String> {
         to_text(&value_at(batch.column(position), ty, row), ty, &Style::default())
     };
     let line = |batch, row| columns.split(' ').map(|column| cell(batch, row, column)).collect::<Vec<_>>().join(" ");
-    let batches = system.rows(catalog).unwrap();
+    let batches = system.rows(catalog, &Live::default()).unwrap();
     batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect()
 }
 
@@ -47,7 +47,7 @@ fn each_table_has_its_own_oid_and_gives_its_declared_types() {
     let (catalog, mut oids) = (catalog_with(0..2), HashSet::new());
     for system in TABLES.iter() {
         assert!(oids.insert(system.table.id) && system.table.id.0 < Catalog::new().next_oid(), "{system:?}");
-        for batch in system.rows(&catalog).unwrap() {
+        for batch in system.rows(&catalog, &Live::default()).unwrap() {
             let declared = system.table.columns.iter().map(|column| column.ty.arrow());
             assert!(declared.eq(batch.columns().iter().map(|array| array.data_type().clone())), "{system:?}");
         }
@@ -69,6 +69,6 @@ fn tables_describe_the_catalog_and_themselves() {
 #[test]
 fn long_tables_come_in_several_batches() {
     let catalog = catalog_with(0..9000);
-    assert_eq!(SystemTable::named(FULMAR, "versions").unwrap().rows(&catalog).unwrap().len(), 2);
+    assert_eq!(SystemTable::named(FULMAR, "versions").unwrap().rows(&catalog, &Live::default()).unwrap().len(), 2);
     assert!(shown(&catalog, "fulmar.versions", "version").into_iter().eq((1..=9001).map(|n| n.to_string())));
 }

@@ -234,6 +234,8 @@ impl<'a> Binder<'a> {
         places: &[usize],
     ) -> Result<Expr> {
         self.reads_catalog |= function.reads_catalog;
+        self.reads_commits |= function.name == "fulmar_version";
+        self.moves_sequences |= matches!(function.name, "nextval" | "setval");
         if function.compares {
             args.iter().try_for_each(|arg| check_comparable(arg.expr.ty, "equality"))?;
         }

@@ -2,9 +2,10 @@
 //!
 //! sqlparser cuts the tokens and parses queries. It reads many dialects at once, so `tokens` hides every keyword that
 //! PostgreSQL lacks, and `dialect` hands expressions to `operators` and `operand`, which have PostgreSQL's precedence.
-//! Statements other than queries are short, and `statement`, `define/`, `copy` and `session` read them directly.
+//! Statements other than queries are short, and `statement`, `define/`, `copy`, `session` and `cluster` read them.
 
 pub(crate) mod as_of;
+mod cluster;
 mod copy;
 mod cursor;
 pub(crate) mod define;
@@ -47,6 +48,14 @@ impl Parsed {
     /// The statement, if it is about the connection and so needs no catalog.
     pub fn session_command(&self) -> Option<&SessionCommand> {
         if let Syntax::Session(command) = &*self.syntax { Some(command) } else { None }
+    }
+
+    /// Whether it has the form of a query. Its WITH may still write.
+    pub fn is_query(&self) -> bool {
+        matches!(
+            *self.syntax,
+            Syntax::Query(_) | Syntax::CopyTableTo { .. } | Syntax::CopyQueryTo { .. } | Syntax::Explain { .. }
+        )
     }
 
     /// The statement's own part of the message.

@@ -6,6 +6,7 @@ use sqlparser::ast::Ident;
 use super::cursor::Cursor;
 use super::syntax::{Positioned, Syntax, TableColumns};
 use super::{Source, keywords};
+use crate::SessionCommand;
 
 /// These tune how PostgreSQL does its own housekeeping, and none bears on any answer.
 const VACUUM_SWITCHES: [&str; 12] = [
@@ -27,6 +28,9 @@ impl Cursor<'_, '_> {
     pub fn statement(&mut self, source: &Source) -> Result<Syntax> {
         match self.spelling(0) {
             "create" | "drop" if self.spelling(1) == "snapshot" => self.session_command().map(Syntax::Session),
+            _ if self.at("alter node") || self.at("drop node") || self.at("alter cluster") => {
+                self.cluster_command().map(SessionCommand::Cluster).map(Syntax::Session)
+            }
             "select" | "with" | "values" | "(" | "insert" | "update" | "delete" | "merge" => self.data_statement(),
             "create" => self.create(source),
             "alter" => self.alter(source),

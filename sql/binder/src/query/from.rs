@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fulmar_functions::{Aggregate, Expr, ExprKind, WindowFunction, table_functions_named};
 use fulmar_state::Table;
+use fulmar_system::SystemTable;
 use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, TableAlias, TableFactor};
 
@@ -67,6 +68,7 @@ impl<'a> Binder<'a> {
 
     /// `qualifier` tells the slots of two scans of one table apart in EXPLAIN.
     pub fn scan(&mut self, table: Arc<Table>, qualifier: Option<&str>) -> (Plan, Vec<Column>) {
+        self.reads_commits |= !SystemTable::with_oid(table.id.0).is_some_and(SystemTable::is_live);
         let columns = table.columns.iter().map(|column| {
             let slot = match qualifier {
                 Some(qualifier) => self.new_slot(&format!("{qualifier}.{}", column.name)),

@@ -21,7 +21,7 @@ use fulmar_state::{Table, TableDefinition};
 use fulmar_types::Result;
 
 pub use self::define::{Changes, Rewrite, TableChange, define};
-pub use self::session::{Discard, Isolation, LockTables, SessionCommand, TransactionModes};
+pub use self::session::{ClusterCommand, Discard, Isolation, LockTables, NodeName, SessionCommand, TransactionModes};
 pub(crate) use self::stored::Meanings;
 pub(crate) use self::write::refuse_aggregate;
 use crate::binder::Binder;

@@ -1,6 +1,8 @@
 //! Statements about the connection. They are not bound: the session resolves any names as it runs them.
 
-use fulmar_state::TableLock;
+use std::fmt;
+
+use fulmar_state::{NodeId, Roles, TableLock};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SessionCommand {
@@ -45,6 +47,40 @@ pub enum SessionCommand {
     Discard(Discard),
     CloseAll,
     UnlistenAll,
+    Cluster(ClusterCommand),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClusterCommand {
+    SetRoles { node: NodeName, roles: Roles },
+    DropNode { node: NodeName, if_exists: bool },
+    SetLeader(NodeName),
+    SetFeatureLevel(u32),
+}
+
+impl ClusterCommand {
+    pub fn tag(&self) -> &'static str {
+        match self {
+            Self::SetRoles { .. } => "ALTER NODE",
+            Self::DropNode { .. } => "DROP NODE",
+            Self::SetLeader(_) | Self::SetFeatureLevel(_) => "ALTER CLUSTER",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NodeName {
+    Id(NodeId),
+    Address(String),
+}
+
+impl fmt::Display for NodeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => write!(f, "{}", id.0),
+            Self::Address(address) => write!(f, "\"{address}\""),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -68,7 +68,7 @@ impl Binder<'_> {
         match (&column.identity, &column.default) {
             (Some(identity), _) => {
                 let sequence = Expr::literal(Value::Int(identity.sequence.0.into()), Type::RegClass);
-                self.reads_catalog = true;
+                (self.reads_catalog, self.moves_sequences) = (true, true);
                 Ok(cast(operator("nextval", vec![sequence])?, column.ty, false))
             }
             (None, Some(default)) => self.stored_expr(default, Purpose::Default(column), Vec::new()),
@@ -173,6 +173,7 @@ impl Binder<'_> {
         self.reads_style |= binder.reads_style;
         self.reads_clock |= binder.reads_clock;
         self.reads_catalog |= binder.reads_catalog;
+        self.moves_sequences |= binder.moves_sequences;
         Ok((expr, binder.meanings.unwrap_or_default()))
     }
 }

@@ -1,5 +1,6 @@
 //! Every statement that a test binds also has its plan's invariants checked.
 
+mod cluster;
 mod define;
 mod describe;
 mod invariants;

@@ -1,5 +1,7 @@
-//! How tables are stored, and which versions can be read.
+//! How tables are stored, which versions can be read, and which servers there are.
 
+mod caches;
+mod cluster;
 mod deltas;
 mod history;
 mod tables;
@@ -7,5 +9,14 @@ mod tablets;
 
 use crate::SystemTable;
 
-pub(crate) const TABLES: &[fn() -> SystemTable] =
-    &[tables::tables, deltas::deltas, tablets::tablets, history::versions, history::batches, history::snapshots];
+pub(crate) const TABLES: &[fn() -> SystemTable] = &[
+    tables::tables,
+    deltas::deltas,
+    tablets::tablets,
+    history::versions,
+    history::batches,
+    history::snapshots,
+    cluster::nodes,
+    cluster::cluster,
+    caches::caches,
+];

@@ -80,6 +80,7 @@ impl<'a> Definer<'a, '_> {
             called: false,
             epoch: 0,
             turn: 0,
+            set_turn: 0,
         })
     }
 
@@ -113,7 +114,8 @@ impl<'a> Definer<'a, '_> {
     /// unlike that of any other restart, even one that never commits.
     pub fn restart(&mut self, sequence: &mut Sequence, at: Option<i64>) -> Result<()> {
         sequence.epoch = ((sequence.epoch >> 32).wrapping_add(1) << 32) | u64::from((self.new_id)()?.0);
-        (sequence.last, sequence.called, sequence.turn) = (at.unwrap_or(sequence.start), false, 0);
+        (sequence.last, sequence.called) = (at.unwrap_or(sequence.start), false);
+        (sequence.turn, sequence.set_turn) = (0, 0);
         Ok(())
     }
 
