@@ -16,10 +16,12 @@
 //! | `aggregate` | aggregate tables against a plain table of their facts |
 //! | `schema` | what ALTER TABLE rewrites, beside writers and across restarts; sequences across crashes |
 //! | `faults` | kills, damaged files and bad input |
+//! | `cluster` | several nodes: membership, refusals, and what holds across roots |
 //! | `wire` | the raw protocol, the command line and HTTP |
 
 mod aggregate;
 mod answer;
+mod cluster;
 mod faults;
 mod isolation;
 mod lookup;

@@ -1,19 +1,32 @@
 //! A server's configuration. A flag beats its variable, which beats the file, which beats the default.
 
+use std::fmt::Display;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::builder::BoolishValueParser;
+use fulmar_raft::Tls;
+use fulmar_state::Roles;
+use fulmar_tables::{Options, StoreLocation};
 use serde::Deserialize;
 
-use crate::Failure;
+use crate::{Failure, in_full};
 
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:5433";
+pub const CLUSTER_KEY: &str = "FULMAR_CLUSTER_KEY";
+const DEFAULT_CACHE_DISK_BYTES: u64 = 4 << 30;
 const HTTP_PORT_OFFSET: u16 = 1000;
+/// Whoever sees a handshake without TLS can test guesses of the key against it.
+const ADVISED_KEY_BYTES: usize = 16;
 
 /// What one source says: the command line with the environment, or the file.
 #[derive(clap::Args, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[command(after_help = "Secrets are variables only:
+  FULMAR_PASSWORD     the superuser's first password; a server without one listens on loopback only
+  FULMAR_CLUSTER_KEY  what the nodes of a cluster prove themselves with")]
 pub struct ServeArgs {
     /// The data folder, created if missing [default: ./fulmar-data]
     #[arg(long, env = "FULMAR_DATA", value_name = "DIR")]
@@ -32,38 +45,203 @@ pub struct ServeArgs {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     demo: Option<bool>,
 
+    /// Where tables' files are kept: a folder, or s3://BUCKET/PREFIX [default: in the data folder]
+    #[arg(long, env = "FULMAR_STORE", value_name = "URL")]
+    store: Option<String>,
+
+    /// The memory for the cache and for queries, such as 512MB or 4GB
+    #[arg(long, env = "FULMAR_MEMORY", value_name = "SIZE")]
+    memory: Option<String>,
+
+    /// The space in the data folder for a cache of --store; 0 for none [default: 4GB]
+    #[arg(long, env = "FULMAR_CACHE_DISK", value_name = "SIZE")]
+    #[serde(alias = "cache-disk")]
+    cache_disk: Option<String>,
+
+    /// A PEM certificate chain, for TLS with SQL clients and between nodes
+    #[arg(long, env = "FULMAR_TLS_CERT", value_name = "FILE")]
+    #[serde(alias = "tls-cert")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "FULMAR_TLS_KEY", value_name = "FILE")]
+    #[serde(alias = "tls-key")]
+    tls_key: Option<PathBuf>,
+
+    /// Where to accept other nodes. Without --join, this founds a cluster
+    #[arg(long, env = "FULMAR_CLUSTER_LISTEN", value_name = "HOST:PORT")]
+    #[serde(alias = "cluster-listen")]
+    cluster_listen: Option<String>,
+
+    /// Where other nodes reach this one [default: --cluster-listen]
+    #[arg(long, env = "FULMAR_ADVERTISE", value_name = "HOST:PORT")]
+    advertise: Option<String>,
+
+    /// The cluster address of any member, through which a new node joins
+    #[arg(long, env = "FULMAR_JOIN", value_name = "HOST:PORT")]
+    join: Option<String>,
+
+    /// What a new node does: root serves SQL, meta votes, data compacts [default: root,meta,data]
+    #[arg(long, env = "FULMAR_ROLES", value_name = "LIST")]
+    roles: Option<String>,
+
     /// A TOML file with a key for any of the other flags
     #[arg(long, env = "FULMAR_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     config: Option<PathBuf>,
 }
 
-#[derive(Debug)]
+impl ServeArgs {
+    fn over(self, file: Self) -> Self {
+        Self {
+            data: self.data.or(file.data),
+            listen: self.listen.or(file.listen),
+            http: self.http.or(file.http),
+            demo: self.demo.or(file.demo),
+            store: self.store.or(file.store),
+            memory: self.memory.or(file.memory),
+            cache_disk: self.cache_disk.or(file.cache_disk),
+            tls_cert: self.tls_cert.or(file.tls_cert),
+            tls_key: self.tls_key.or(file.tls_key),
+            cluster_listen: self.cluster_listen.or(file.cluster_listen),
+            advertise: self.advertise.or(file.advertise),
+            join: self.join.or(file.join),
+            roles: self.roles.or(file.roles),
+            config: self.config,
+        }
+    }
+}
+
 pub struct Config {
     pub data: PathBuf,
     pub listen: SocketAddr,
     pub http: Option<SocketAddr>,
     pub demo: bool,
+    /// All but `peering`, which needs the cluster's port to be bound.
+    pub storage: Options,
+    pub tls: Option<Tls>,
+    pub cluster: Option<ClusterConfig>,
+    pub first_password: Option<Vec<u8>>,
+}
+
+pub struct ClusterConfig {
+    pub listen: SocketAddr,
+    /// None if it is whatever port is picked.
+    pub advertise: Option<String>,
+    pub join: Option<String>,
+    pub roles: Roles,
+    pub key: Vec<u8>,
 }
 
 impl Config {
     pub fn resolve(args: ServeArgs) -> Result<Self, Failure> {
-        if env::var_os("FULMAR_PASSWORD").is_some_and(|password| !password.is_empty()) {
-            return Err("FULMAR_PASSWORD is set, but this version cannot check passwords; unset it".into());
-        }
         let file = args.config.as_deref().map(read_file).transpose()?.unwrap_or_default();
-        let listen = loopback(args.listen.or(file.listen).as_deref().unwrap_or("127.0.0.1:5433"))?;
-        let http = match args.http.or(file.http).as_deref() {
+        let args = args.over(file);
+        let listen = resolve_address("--listen", args.listen.as_deref().unwrap_or(DEFAULT_LISTEN))?;
+        let http = match args.http.as_deref() {
             Some("off") => None,
-            Some(address) => Some(loopback(address)?),
-            None => Some(default_http(listen)?),
+            Some(address) => Some(resolve_address("--http", address)?),
+            None => Some(port_above(listen, HTTP_PORT_OFFSET, "HTTP")?),
         };
-        let data = args.data.or(file.data).unwrap_or_else(|| "./fulmar-data".into());
-        Ok(Self { data, listen, http, demo: args.demo.or(file.demo).unwrap_or(false) })
+        let tls = match (&args.tls_cert, &args.tls_key) {
+            (Some(certificate), Some(key)) => Some(Tls::load(certificate, key)?),
+            (None, None) => None,
+            _ => return Err("--tls-cert and --tls-key go together".into()),
+        };
+        let config = Self {
+            cluster: ClusterConfig::resolve(&args)?,
+            storage: storage_options(&args)?,
+            data: args.data.unwrap_or_else(|| "./fulmar-data".into()),
+            demo: args.demo.unwrap_or(false),
+            first_password: secret("FULMAR_PASSWORD"),
+            listen,
+            http,
+            tls,
+        };
+        // An existing folder, or the cluster being joined, may have a password already.
+        let is_new = fs::read_dir(&config.data).map_or(true, |mut entries| entries.next().is_none());
+        if config.first_password.is_none() && is_new && args.join.is_none() {
+            config.require_loopback()?;
+        }
+        Ok(config)
+    }
+
+    /// What a server with no password must pass, since it trusts every client.
+    pub fn require_loopback(&self) -> Result<(), Failure> {
+        match [self.listen].into_iter().chain(self.http).find(|address| !address.ip().to_canonical().is_loopback()) {
+            None => Ok(()),
+            Some(address) => Err(format!(
+                "refusing to listen on {address}: a server with no password serves loopback only; set FULMAR_PASSWORD"
+            )
+            .into()),
+        }
     }
 }
 
-fn read_file(path: &Path) -> Result<ServeArgs, Failure> {
+impl ClusterConfig {
+    fn resolve(args: &ServeArgs) -> Result<Option<Self>, Failure> {
+        let roles = args.roles.as_deref().map(str::parse::<Roles>).transpose().map_err(about("--roles"))?;
+        let roles = roles.unwrap_or(Roles::ALL);
+        let Some(written) = &args.cluster_listen else {
+            let flags = ["--advertise", "--join", "--roles"];
+            let given = [args.advertise.is_some(), args.join.is_some(), roles != Roles::ALL];
+            return match flags.iter().zip(given).find(|(_, is_given)| *is_given) {
+                Some((flag, _)) => Err(format!("{flag} needs --cluster-listen").into()),
+                None => Ok(None),
+            };
+        };
+        let listen = resolve_address("--cluster-listen", written)?;
+        let advertise = args.advertise.as_deref().map(|address| dialable("--advertise", address)).transpose()?;
+        let join = args.join.as_deref().map(|address| dialable("--join", address)).transpose()?;
+        if advertise.is_none() && listen.ip().is_unspecified() {
+            return Err(format!("--cluster-listen {written} needs --advertise, an address for other nodes").into());
+        }
+        if join.is_some() && args.store.is_none() {
+            return Err("--join needs --store, the store that the cluster's nodes share".into());
+        }
+        if args.demo == Some(true) && !roles.root {
+            return Err("--demo needs the role root".into());
+        }
+        let key = secret(CLUSTER_KEY)
+            .ok_or_else(|| format!("--cluster-listen needs {CLUSTER_KEY}, a secret that the cluster's nodes share"))?;
+        if key.len() < ADVISED_KEY_BYTES {
+            tracing::warn!("{CLUSTER_KEY} is short enough to be guessed; `openssl rand -hex 32` makes a good one");
+        }
+        let advertise = advertise.or_else(|| (listen.port() != 0).then(|| written.clone()));
+        Ok(Some(Self { listen, advertise, join, roles, key }))
+    }
+}
+
+fn storage_options(args: &ServeArgs) -> Result<Options, Failure> {
+    let mut options = Options::default();
+    if let Some(size) = &args.memory {
+        let bytes = parse_size(size).map_err(about("--memory"))?;
+        options = options.with_memory(bytes).map_err(|error| in_full(&error))?;
+    }
+    if let Some(url) = &args.store {
+        options.store = StoreLocation::parse(url).map_err(|error| format!("--store: {}", in_full(&error)))?;
+        options.cache_disk_bytes = DEFAULT_CACHE_DISK_BYTES;
+    }
+    if let Some(size) = &args.cache_disk {
+        let bytes = parse_size(size).map_err(about("--cache-disk"))?;
+        if args.store.is_some() {
+            options.cache_disk_bytes = bytes;
+        } else if bytes > 0 {
+            tracing::warn!("--cache-disk has no use without --store: the files are in the data folder already");
+        }
+    }
+    Ok(options)
+}
+
+fn about<E: Display>(flag: &str) -> impl Fn(E) -> String {
+    move |error| format!("{flag}: {error}")
+}
+
+pub fn secret(variable: &str) -> Option<Vec<u8>> {
+    env::var_os(variable).map(OsStringExt::into_vec).filter(|secret| !secret.is_empty())
+}
+
+pub fn read_file<T: for<'a> Deserialize<'a>>(path: &Path) -> Result<T, Failure> {
     let text = fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     toml::from_str(&text).map_err(|error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
@@ -72,23 +250,64 @@ fn read_file(path: &Path) -> Result<ServeArgs, Failure> {
     })
 }
 
-/// Resolves an address, and refuses one that another machine could reach: every client is trusted.
-fn loopback(address: &str) -> Result<SocketAddr, Failure> {
-    let invalid = |reason: &dyn std::fmt::Display| format!("\"{address}\" is not a usable HOST:PORT: {reason}");
-    let candidates = address.to_socket_addrs().map_err(|error| invalid(&error))?;
-    let resolved = candidates.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| invalid(&"the host has no address"))?;
-    if !resolved.ip().to_canonical().is_loopback() {
-        return Err(format!("refusing to listen on {address}: a server with no password serves loopback only").into());
-    }
-    Ok(resolved)
+/// Units are powers of 1,024, as in PostgreSQL.
+fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = match unit.trim().to_ascii_uppercase().as_str() {
+        "" | "B" => Some(0),
+        "KB" | "KIB" => Some(1),
+        "MB" | "MIB" => Some(2),
+        "GB" | "GIB" => Some(3),
+        "TB" | "TIB" => Some(4),
+        _ => None,
+    };
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power));
+    let bytes = bytes.filter(|bytes| (0.0..i64::MAX as f64).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or_else(|| format!("\"{text}\" is not a size such as 512MB or 4GB"))
 }
 
-fn default_http(sql: SocketAddr) -> Result<SocketAddr, Failure> {
-    let port = match sql.port() {
+pub fn resolve_address(flag: &str, address: &str) -> Result<SocketAddr, Failure> {
+    let candidates = address.to_socket_addrs().map_err(|error| unusable(flag, address, error))?;
+    candidates.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| unusable(flag, address, "the host has no address"))
+}
+
+/// Checks the form alone: the name is resolved at each connection, and may not exist yet.
+fn dialable(flag: &str, address: &str) -> Result<String, Failure> {
+    let is_wildcard = address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_unspecified());
+    match address.rsplit_once(':').map(|(host, port)| (host, port.parse::<u16>())) {
+        Some((host, Ok(1..))) if host.is_empty() || host.contains('/') || is_wildcard => {
+            Err(unusable(flag, address, "it names no host"))
+        }
+        Some((_, Ok(1..))) => Ok(address.to_owned()),
+        _ => Err(unusable(flag, address, "it names no port")),
+    }
+}
+
+fn unusable(flag: &str, address: &str, reason: impl Display) -> Failure {
+    format!("{flag}: \"{address}\" is not a usable HOST:PORT: {reason}").into()
+}
+
+/// Port 0, which picks a free one, stays 0.
+pub fn port_above(base: SocketAddr, offset: u16, purpose: &str) -> Result<SocketAddr, Failure> {
+    let port = match base.port() {
         0 => 0,
-        port => port
-            .checked_add(HTTP_PORT_OFFSET)
-            .ok_or_else(|| format!("there is no port {HTTP_PORT_OFFSET} above {port} for HTTP; pass --http"))?,
+        port => {
+            port.checked_add(offset).ok_or_else(|| format!("there is no port {offset} above {port} for {purpose}"))?
+        }
     };
-    Ok(SocketAddr::new(sql.ip(), port))
+    Ok(SocketAddr::new(base.ip(), port))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes() {
+        let sizes = ["0", "4096", "64kB", "512MB", "4 GiB", "1.5gb", "2TB"].map(|text| parse_size(text).unwrap());
+        assert_eq!(sizes, [0, 4096, 64 << 10, 512 << 20, 4 << 30, 3 << 29, 2 << 40]);
+        for text in ["", "MB", "-1MB", "4G", "1e3", "inf", "4GB4", "99999999TB", "4 é"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
 }

@@ -24,6 +24,7 @@ async fn ready(State(serving): State<Serving>) -> (StatusCode, &'static str) {
     match serving.borrow().as_ref() {
         None => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
         Some(engine) if engine.log_has_failed() => (StatusCode::SERVICE_UNAVAILABLE, "the log has failed\n"),
+        Some(engine) if !engine.can_serve() => (StatusCode::SERVICE_UNAVAILABLE, "out of touch with the cluster\n"),
         Some(_) => (StatusCode::OK, "ready\n"),
     }
 }

@@ -4,89 +4,149 @@
 //! wakes one thread and hands nothing over, which a work-stealing scheduler cannot promise. The price is that nothing
 //! slow may run there: the engine sends such work to the runtime that started the node.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::num::NonZero;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use fulmar_engine::{Engine, STACK_BYTES};
+use fulmar_engine::{Engine, MAX_SESSIONS, STACK_BYTES};
+use fulmar_tables::Options;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
 use crate::config::Config;
-use crate::{Failure, demo, http, wire};
+use crate::wire::Encryption;
+use crate::{Failure, cluster, demo, http, in_full, wire};
 
+/// Comes before the SQL address in the log, once the node serves. Scripts wait for it.
+pub const READY_LINE: &str = "listening on ";
 const ACCEPT_BACKLOG: u32 = 4096;
+/// With those that have yet to log in. Any more are closed unanswered, so that storage has descriptors left.
+const MAX_CONNECTIONS: usize = MAX_SESSIONS + 1024;
 /// The pause after a failed accept, which usually means that file descriptors have run out.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// How long a stopping server waits for its connections to finish their commits and say goodbye.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Node {
-    engine: Arc<Engine>,
-    listener: TcpListener,
-    threads: Vec<ConnectionThread>,
-    serving: watch::Sender<Option<Arc<Engine>>>,
+/// Binds the ports, opens the data folder, and serves until `stop` or until the node's cluster has no place for it.
+pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+    let mut stop = pin!(stop);
+    let port = SqlPort::bind(config)?;
+    let address = port.listener.local_addr()?;
+    let serving = watch::Sender::new(None);
+    let mut http_address = None;
+    if let Some(address) = config.http {
+        let listener = listen(address, "HTTP")?;
+        http_address = Some(listener.local_addr()?);
+        tokio::spawn(http::serve(listener, serving.subscribe()));
+    }
+    let announce_http = || http_address.iter().for_each(|at| tracing::info!("health checks at http://{at}/healthz"));
+    let bound = config.cluster.as_ref().map(|cluster| cluster::bind(cluster, config.tls.clone())).transpose()?;
+    let (peering, _cluster_threads) = bound.unzip();
+
+    let advertised = peering.as_ref().map(|peering| peering.advertise.clone());
+    let opening = open(config, Options { peering, ..config.storage.clone() });
+    let engine = match advertised {
+        // Recovery ends by itself, so clients and signals can wait for it.
+        None => opening.await.inspect(|_| announce_http())?,
+        // A majority may never come.
+        Some(advertised) => {
+            announce_http();
+            tracing::info!("starting as the node {advertised}; until its cluster answers, {address} refuses SQL");
+            tokio::select! {
+                opened = opening => opened?,
+                never = port.accept(None) => match never {},
+                () = &mut stop => {
+                    tracing::info!("stopped");
+                    return Ok(());
+                }
+            }
+        }
+    };
+    if config.demo {
+        demo::print_guide(address);
+    }
+
+    serving.send_replace(Some(engine.clone()));
+    tracing::info!("{READY_LINE}{address}");
+    let ousted = tokio::select! {
+        never = port.accept(Some(&engine)) => match never {},
+        reason = engine.node().stopped() => Some(reason),
+        () = stop => None,
+    };
+    serving.send_replace(None);
+    drop(port.listener);
+    if tokio::time::timeout(DRAIN_TIMEOUT, engine.end_sessions()).await.is_err() {
+        tracing::warn!("dropping connections that still commit, or whose clients do not read");
+    }
+    drop(port.threads);
+    let sealed = engine.shutdown().await;
+    if let Some(reason) = ousted {
+        return Err(in_full(&reason).into());
+    }
+    sealed.map_err(|error| format!("cannot stop cleanly: {error}"))?;
+    tracing::info!("stopped");
+    Ok(())
 }
 
-impl Node {
-    /// Binds the ports, recovers the data folder and announces the SQL address.
-    pub async fn start(config: &Config) -> Result<Self, Failure> {
-        let listener = listen(config.listen, "SQL")?;
-        let address = listener.local_addr()?;
-        let serving = watch::Sender::new(None);
-        let mut http_address = None;
-        if let Some(address) = config.http {
-            let listener = listen(address, "HTTP")?;
-            http_address = Some(listener.local_addr()?);
-            tokio::spawn(http::serve(listener, serving.subscribe()));
+/// Gives an engine that is fit to be shown to clients.
+async fn open(config: &Config, options: Options) -> Result<Arc<Engine>, Failure> {
+    let cannot_open = |error| format!("cannot open {}: {}", config.data.display(), in_full(&error));
+    let engine = Engine::open(&config.data, options).await.map_err(cannot_open)?;
+    if let Err(failure) = prepare(config, &engine).await {
+        if let Err(error) = engine.shutdown().await {
+            tracing::warn!("cannot stop cleanly: {error}");
         }
+        return Err(failure);
+    }
+    Ok(engine)
+}
+
+async fn prepare(config: &Config, engine: &Arc<Engine>) -> Result<(), Failure> {
+    match (&config.first_password, engine.password_verifier()) {
+        (None, None) => config.require_loopback()?,
+        (None, Some(_)) => {}
+        (Some(password), None) => {
+            let set = engine.set_first_password(wire::make_verifier(password)).await;
+            set.map_err(|error| format!("cannot set the password: {error}"))?;
+        }
+        (Some(_), Some(_)) => tracing::info!("the superuser has a password, which FULMAR_PASSWORD does not replace"),
+    }
+    if config.demo {
+        let filled = tokio::spawn(demo::fill(engine.clone())).await?;
+        filled.map_err(|error| format!("cannot fill the demo tables: {error}"))?;
+    }
+    Ok(())
+}
+
+struct SqlPort {
+    listener: TcpListener,
+    threads: Vec<ConnectionThread>,
+    encryption: Option<Arc<Encryption>>,
+}
+
+impl SqlPort {
+    fn bind(config: &Config) -> Result<Self, Failure> {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let threads = (0..cores).map(ConnectionThread::spawn).collect::<io::Result<_>>()?;
-
-        let cannot_open = |error| format!("cannot open {}: {error}", config.data.display());
-        let engine = Engine::open(&config.data).await.map_err(cannot_open)?;
-        if config.demo {
-            if let Err(error) = tokio::spawn(demo::fill(engine.clone())).await? {
-                engine.shutdown().await?;
-                return Err(format!("cannot fill the demo tables: {error}").into());
-            }
-            demo::print_guide(address);
-        }
-
-        serving.send_replace(Some(engine.clone()));
-        if let Some(address) = http_address {
-            tracing::info!("health checks at http://{address}/healthz");
-        }
-        tracing::info!("listening on {address}");
-        Ok(Self { engine, listener, threads, serving })
+        Ok(Self {
+            listener: listen(config.listen, "SQL")?,
+            threads: (0..cores).map(ConnectionThread::spawn).collect::<io::Result<_>>()?,
+            encryption: config.tls.as_ref().map(|tls| Arc::new(Encryption::new(tls))),
+        })
     }
 
-    /// Accepts connections until `stop`, then ends them and seals the log.
-    pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
-        tokio::select! {
-            () = self.accept() => {}
-            () = stop => {}
-        }
-        self.serving.send_replace(None);
-        drop(self.listener);
-        if tokio::time::timeout(DRAIN_TIMEOUT, self.engine.end_sessions()).await.is_err() {
-            tracing::warn!("dropping connections that still commit, or whose clients do not read");
-        }
-        drop(self.threads);
-        self.engine.shutdown().await.map_err(|error| format!("cannot stop cleanly: {error}"))?;
-        tracing::info!("stopped");
-        Ok(())
-    }
-
-    async fn accept(&self) {
+    /// Without an engine, clients are told to come back later.
+    async fn accept(&self, engine: Option<&Arc<Engine>>) -> Infallible {
         loop {
             match self.listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                Ok(_) if self.threads.iter().map(ConnectionThread::connections).sum::<usize>() >= MAX_CONNECTIONS => {}
                 Ok(stream) => {
                     if let Some(thread) = self.threads.iter().min_by_key(|thread| thread.connections()) {
-                        thread.adopt(stream, self.engine.clone());
+                        thread.adopt(stream, engine.cloned(), self.encryption.clone());
                     }
                 }
                 Err(error) => {
@@ -134,11 +194,11 @@ impl ConnectionThread {
         self.runtime.metrics().num_alive_tasks()
     }
 
-    fn adopt(&self, stream: std::net::TcpStream, engine: Arc<Engine>) {
+    fn adopt(&self, stream: std::net::TcpStream, engine: Option<Arc<Engine>>, encryption: Option<Arc<Encryption>>) {
         self.runtime.spawn(async move {
             // Registered here, so that this thread's poller is the one that hears from the socket.
             match stream.set_nodelay(true).and_then(|()| TcpStream::from_std(stream)) {
-                Ok(stream) => wire::serve(stream, engine).await,
+                Ok(stream) => wire::serve(stream, engine, encryption).await,
                 Err(error) => tracing::warn!("cannot set up a connection: {error}"),
             }
         });

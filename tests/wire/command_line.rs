@@ -1,8 +1,6 @@
 //! Flags, variables, the HTTP routes, `--demo` and `inspect`.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,7 +44,8 @@ fn a_server_that_cannot_start_says_why_in_one_line() {
         ("--listen 0.0.0.0:0", None, "loopback only"),
         ("--listen 127.0.0.1:0 --http 0.0.0.0:0", None, "loopback only"),
         ("--listen 5433", None, "HOST:PORT"),
-        ("--listen 127.0.0.1:0", Some(("FULMAR_PASSWORD", "secret")), "FULMAR_PASSWORD"),
+        ("--listen 127.0.0.1:0", Some(("FULMAR_MEMORY", "lots")), "--memory: \"lots\" is not a size"),
+        ("--listen 127.0.0.1:0 --tls-cert absent --tls-key absent", None, "cannot read a certificate from absent"),
         ("--listen 127.0.0.1:0 --config typo.toml", None, "typo.toml, line 2: unknown field `lisen`"),
         ("--listen 127.0.0.1:0 --data typo.toml", None, "cannot open typo.toml"),
         (&format!("--http off --listen {}", taken.local_addr().unwrap()), None, "cannot bind"),
@@ -54,14 +53,6 @@ fn a_server_that_cannot_start_says_why_in_one_line() {
         let refusal = Server::launch(fulmar(folder.path(), &format!("serve {flags}")).envs(variable)).err().unwrap();
         assert!(refusal.contains(reason) && refusal.lines().count() == 1, "{flags}: {refusal}");
     }
-}
-
-fn http_status(server: &Server, route: &str) -> u16 {
-    let address = server.output.split("http://").nth(1).unwrap().split('/').next().unwrap();
-    let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
-    write!(stream, "GET {route} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
-    stream.read_to_string(&mut response).unwrap();
-    response.split(' ').nth(1).unwrap().parse().unwrap()
 }
 
 /// Starts a server from a shell that has run `setup`.
@@ -75,7 +66,7 @@ fn serve_after(folder: &Path, setup: &str) -> Server {
 fn a_failed_log_leaves_its_commit_in_doubt_and_the_server_unready() {
     let folder = tempfile::tempdir().unwrap();
     let server = serve_after(folder.path(), "trap '' XFSZ; ulimit -f 512");
-    let statuses = || ["/healthz", "/readyz", "/absent"].map(|route| http_status(&server, route));
+    let statuses = || ["/healthz", "/readyz", "/absent"].map(|route| server.http_status(route));
     let mut client = Client::connect(&server.address);
     assert_eq!(client.query("CREATE TABLE t (s text)"), "C CREATE TABLE, Z I");
     assert_eq!(statuses(), [200, 200, 404]);

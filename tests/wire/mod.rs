@@ -6,6 +6,7 @@ mod command_line;
 mod copy;
 mod extended;
 mod malformed;
+mod password;
 mod startup;
 mod transactions;
 

@@ -2,6 +2,8 @@
 
 mod check;
 mod inspect;
+mod local_cluster;
+mod move_store;
 mod serve;
 
 use std::io;
@@ -9,11 +11,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::config::ServeArgs;
+use local_cluster::LocalClusterArgs;
 
 /// An analytical database that speaks PostgreSQL's protocol.
 #[derive(Parser)]
@@ -26,12 +30,29 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a server
-    Serve(ServeArgs),
+    Serve(Box<ServeArgs>),
+    /// Run a cluster of several nodes on this machine
+    LocalCluster(LocalClusterArgs),
     /// Verify a stopped server's data folder; exit 0 only if it is sound
     Check {
         /// The data folder
         #[arg(long, env = "FULMAR_DATA", value_name = "DIR")]
         data: PathBuf,
+        /// The folder or s3:// URL of its files [default: under the data folder]
+        #[arg(long, env = "FULMAR_STORE", value_name = "URL")]
+        store: Option<String>,
+    },
+    /// Copy a stopped server's files to another store, verify them, and retire the old store
+    MoveStore {
+        /// The data folder
+        #[arg(long, env = "FULMAR_DATA", value_name = "DIR")]
+        data: PathBuf,
+        /// Where the files are now [default: under the data folder]
+        #[arg(long, env = "FULMAR_STORE", value_name = "URL")]
+        store: Option<String>,
+        /// The folder or s3:// URL to move them to
+        #[arg(long, value_name = "URL")]
+        to: String,
     },
     /// Show an Artus file's encodings, sizes and indexes
     Inspect {
@@ -45,12 +66,16 @@ pub fn run() -> ExitCode {
     let command = Cli::parse().command;
     // openraft narrates its elections, and repeats the storage errors that we report ourselves.
     let levels = Targets::new().with_default(Level::INFO).with_target("openraft", LevelFilter::OFF);
+    // foyer narrates its recovery, and warns that we use no memory tier in front of its disks.
+    let levels = levels.with_target("foyer", Level::ERROR);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(levels).init();
 
     let outcome = match command {
-        Command::Serve(args) => serve::run(args),
-        Command::Check { data } => check::run(&data),
+        Command::Serve(args) => serve::run(*args),
+        Command::LocalCluster(args) => local_cluster::run(args),
+        Command::Check { data, store } => check::run(&data, store.as_deref()),
+        Command::MoveStore { data, store, to } => move_store::run(&data, store.as_deref(), &to),
         Command::Inspect { file } => inspect::run(&file),
     };
     match outcome {
@@ -60,4 +85,15 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Catches SIGTERM and SIGINT from now on, so that one which comes early waits for a clean stop.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

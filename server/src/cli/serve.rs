@@ -3,11 +3,10 @@
 use std::io;
 
 use fulmar_engine::{MAX_SESSIONS, STACK_BYTES};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Failure;
+use super::stop_signal;
 use crate::config::{Config, ServeArgs};
-use crate::node::Node;
+use crate::{Failure, node};
 
 /// The threads and descriptors to allow, beyond one for each session, for storage to work with.
 const SPARE: usize = 4096;
@@ -24,7 +23,7 @@ pub fn run(args: ServeArgs) -> Result<(), Failure> {
         .max_blocking_threads(MAX_SESSIONS + SPARE)
         .enable_all()
         .build()?;
-    let outcome = background.block_on(serve(config));
+    let outcome = background.block_on(async { node::run(&config, stop_signal()?).await });
     // The log is sealed by now, so whatever an abandoned statement still computes is of no use.
     background.shutdown_background();
     outcome
@@ -39,18 +38,4 @@ fn allow_open_files(wanted: usize) -> io::Result<()> {
     limit.rlim_cur = limit.rlim_cur.max(wanted as libc::rlim_t).min(limit.rlim_max);
     // SAFETY: the call reads only `limit`.
     succeeded(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })
-}
-
-async fn serve(config: Config) -> Result<(), Failure> {
-    // Caught from the start: a signal during recovery then waits for a clean stop.
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let node = Node::start(&config).await?;
-    node.serve(async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-    .await
 }

@@ -23,6 +23,7 @@ pub mod tag {
         MESSAGE_TYPE_BYTE_SYNC as SYNC,
     };
     pub use pgwire::messages::simplequery::MESSAGE_TYPE_BYTE_QUERY as QUERY;
+    pub use pgwire::messages::startup::MESSAGE_TYPE_BYTE_PASSWORD_MESSAGE_FAMILY as PASSWORD;
     pub use pgwire::messages::terminate::MESSAGE_TYPE_BYTE_TERMINATE as TERMINATE;
 
     pub const FUNCTION_CALL: u8 = b'F';

@@ -1,18 +1,22 @@
 //! PostgreSQL's protocol, versions 3.0 and 3.2.
 //!
-//! `socket` moves bytes, `frontend` decodes them and `backend` encodes. `startup` yields an engine session, and the
-//! loop here hands each message to `simple` or `extended`, which share `results` and `copy`. What a statement means,
-//! and the state of transactions, prepared statements and portals, is the engine's.
+//! `socket` moves bytes, `frontend` decodes them and `backend` encodes. `startup` yields an engine session, with the
+//! help of `encryption` and `scram`, and the loop here hands each message to `simple` or `extended`, which share
+//! `results` and `copy`. What a statement means, and the state of transactions, prepared statements and portals, is the
+//! engine's.
 
 mod backend;
 mod bind;
 mod copy;
+mod encryption;
 mod extended;
 mod frontend;
 mod results;
+mod scram;
 mod simple;
 mod socket;
 mod startup;
+mod stream;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -26,10 +30,12 @@ use pgwire::messages::Message;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use bind::Bind;
+pub use encryption::Encryption;
 use frontend::{decode, tag};
+pub use scram::make_verifier;
 use socket::{Frame, Socket};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,10 +61,14 @@ impl From<Error> for Stop {
     }
 }
 
-/// Talks to one client until either side ends the connection.
-pub async fn serve(stream: TcpStream, engine: Arc<Engine>) {
-    let mut socket = Socket::new(stream);
-    let stop = match timeout(STARTUP_TIMEOUT, startup::negotiate(&mut socket, &engine)).await {
+/// Talks to one client until either side ends the connection. There is no engine while the node is starting.
+pub async fn serve(stream: TcpStream, engine: Option<Arc<Engine>>, encryption: Option<Arc<Encryption>>) {
+    let deadline = Instant::now() + STARTUP_TIMEOUT;
+    let encryption = encryption.as_deref();
+    // Boxed, so that a connection does not carry the state of a TLS handshake for life.
+    let opening = Box::pin(startup::open(stream, encryption));
+    let Ok(Some(mut socket)) = timeout_at(deadline, opening).await else { return };
+    let stop = match timeout_at(deadline, startup::negotiate(&mut socket, engine.as_ref(), encryption)).await {
         Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
         Ok(Err(stop)) => stop,
         Err(_) => Stop::Gone,
@@ -71,7 +81,7 @@ async fn hang_up(socket: &mut Socket, stop: Stop) {
         socket.output.fatal(&error);
     }
     // A client that does not take its last words has no use for them.
-    let _ = timeout(FAREWELL_TIMEOUT, socket.flush()).await;
+    let _ = timeout(FAREWELL_TIMEOUT, socket.close()).await;
 }
 
 struct Connection {
@@ -116,6 +126,7 @@ impl Connection {
             }
             let ends_round = matches!(frame.kind, tag::QUERY | tag::SYNC | tag::FUNCTION_CALL);
             self.skipping = false;
+            self.session.begin_message(self.socket.receipts);
             match self.handle(frame).await {
                 Ok(()) => self.send_notices(),
                 Err(Stop::Error(error)) => {

@@ -10,12 +10,12 @@ use bytes::{Buf, BytesMut};
 use fulmar_types::Result;
 use futures::future::{Either, select};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
-use tokio::net::TcpStream;
 use tokio::time::sleep;
 
 use super::Stop;
 use super::backend::Output;
-use super::frontend::{body_length, violation};
+use super::frontend::{body_length, tag, violation};
+use super::stream::Stream;
 
 const HEADER_BYTES: usize = 5;
 const READ_BYTES: usize = 16 << 10;
@@ -35,18 +35,31 @@ pub struct Frame {
 }
 
 pub struct Socket {
-    stream: TcpStream,
+    stream: Stream,
     input: BytesMut,
     read_bytes: usize,
     pub output: Output,
     /// Whether the client waits for what is in `output`.
     due: bool,
     steps: u32,
+    /// How many reads have brought input.
+    pub receipts: u64,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> Self {
-        Self { stream, input: BytesMut::new(), read_bytes: READ_BYTES, output: Output::default(), due: false, steps: 0 }
+    pub fn new(stream: Stream) -> Self {
+        let (input, output) = (BytesMut::new(), Output::default());
+        Self { stream, input, read_bytes: READ_BYTES, output, due: false, steps: 0, receipts: 0 }
+    }
+
+    /// Puts back what was read from the stream before this took it over.
+    pub fn after_reading(mut self, bytes: &[u8]) -> Self {
+        self.input.extend_from_slice(bytes);
+        self
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        matches!(self.stream, Stream::Tls(_))
     }
 
     /// The first packet, which has a length and no type. Includes the length.
@@ -62,6 +75,25 @@ impl Socket {
             }
             self.receive().await?;
         }
+    }
+
+    /// Sends the output, and gives the body of the client's next step of authentication.
+    pub async fn sasl_response(&mut self) -> Result<BytesMut, Stop> {
+        self.flush().await?;
+        while self.input.is_empty() {
+            self.receive().await?;
+        }
+        match self.input.get_u8() {
+            tag::PASSWORD => Ok(self.startup_packet().await?.split_off(4)),
+            tag::TERMINATE => Err(Stop::Gone),
+            other => Err(Stop::Fatal(violation(format!("expected SASL response, got message type {other}")))),
+        }
+    }
+
+    /// Ends TLS properly, without which a client reports a broken connection in place of our last words.
+    pub async fn close(&mut self) -> Result<(), Stop> {
+        self.flush().await?;
+        self.stream.shutdown().await.map_err(|_| Stop::Gone)
     }
 
     /// The next message, if all of it has arrived.
@@ -91,6 +123,7 @@ impl Socket {
         match self.stream.read_buf(&mut self.input).await {
             Ok(0) | Err(_) => Err(Stop::Gone),
             Ok(count) => {
+                self.receipts += 1;
                 let is_bulk = count >= READ_BYTES / 2;
                 self.read_bytes = if is_bulk { BULK_READ_BYTES } else { READ_BYTES };
                 if !is_bulk {
@@ -114,6 +147,9 @@ impl Socket {
                 Ok(0) | Err(_) => return Err(Stop::Gone),
                 Ok(count) => self.output.mark_sent(count),
             }
+        }
+        if let Stream::Tls(stream) = &mut self.stream {
+            stream.flush().await.map_err(|_| Stop::Gone)?;
         }
         self.due = false;
         Ok(())
@@ -155,7 +191,7 @@ impl Socket {
         while self.input.len() < READ_AHEAD_BYTES && self.receive().await.is_ok() {}
         // Behind unread input the socket stays readable, so its end has to be looked for from time to time.
         while self.input.len() >= READ_AHEAD_BYTES
-            && self.stream.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed())
+            && self.stream.tcp().ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed())
         {
             sleep(HANG_UP_GRACE).await;
         }

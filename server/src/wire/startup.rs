@@ -1,4 +1,4 @@
-//! A connection's first packets: encryption requests, a cancel request, or the start of a session.
+//! A connection's first packets: encryption requests, a cancel request, or a login.
 
 use std::sync::Arc;
 
@@ -8,19 +8,53 @@ use fulmar_types::{Error, Result, SqlState, parse_bool};
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{
-    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, ParameterStatus, SecretKey, SslRequest,
-    Startup,
+    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, ParameterStatus, SASLInitialResponse,
+    SecretKey, SslRequest, Startup,
 };
 use pgwire::messages::{DecodeContext, Message};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use super::Stop;
-use super::frontend::violation;
+use super::encryption::{ALPN, Encryption};
+use super::frontend::{decode, violation};
+use super::scram::{self, Scram};
 use super::socket::Socket;
+use super::stream::Stream;
 
 const NEWEST_MINOR_VERSION: u16 = 2;
+const TLS_HANDSHAKE_RECORD: u8 = 0x16;
 
-pub async fn negotiate(socket: &mut Socket, engine: &Arc<Engine>) -> Result<Session, Stop> {
-    let (mut asked_for_ssl, mut asked_for_gss) = (false, false);
+/// Starts TLS if the server has it and the client asks. Nothing is read ahead until that is settled, so no byte that
+/// came in the clear can pass for an encrypted one. None if the client has left or its handshake failed.
+pub async fn open(mut stream: TcpStream, encryption: Option<&Encryption>) -> Option<Socket> {
+    let Some(encryption) = encryption else { return Some(Socket::new(Stream::Plain(stream))) };
+    let mut first = [0];
+    stream.peek(&mut first).await.ok()?;
+    let is_direct = first == [TLS_HANDSHAKE_RECORD];
+    if !is_direct {
+        let request = |code: i32| (8 << 32 | code as u64).to_be_bytes();
+        let mut start = [0; 8];
+        stream.read_exact(&mut start).await.ok()?;
+        if start == request(GssEncRequest::BODY_MAGIC_NUMBER) {
+            stream.write_all(b"N").await.ok()?;
+            stream.read_exact(&mut start).await.ok()?;
+        }
+        if start != request(SslRequest::BODY_MAGIC_NUMBER) {
+            return Some(Socket::new(Stream::Plain(stream)).after_reading(&start));
+        }
+        stream.write_all(b"S").await.ok()?;
+    }
+    let stream = encryption.acceptor.accept(stream).await.ok()?;
+    (!is_direct || stream.get_ref().1.alpn_protocol() == Some(ALPN)).then(|| Socket::new(Stream::Tls(stream.into())))
+}
+
+pub async fn negotiate(
+    socket: &mut Socket,
+    engine: Option<&Arc<Engine>>,
+    encryption: Option<&Encryption>,
+) -> Result<Session, Stop> {
+    let (mut asked_for_ssl, mut asked_for_gss) = (encryption.is_some(), encryption.is_some());
     loop {
         let mut packet = socket.startup_packet().await?;
         match i32::from_be_bytes([packet[4], packet[5], packet[6], packet[7]]) {
@@ -34,12 +68,23 @@ pub async fn negotiate(socket: &mut Socket, engine: &Arc<Engine>) -> Result<Sess
             }
             _ if CancelRequest::is_cancel_request_packet(&packet) => {
                 // There is no answer, so that a guess learns nothing.
-                if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &DecodeContext::default()) {
+                if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &DecodeContext::default())
+                    && let Some(engine) = engine
+                {
                     engine.cancel(request.pid, &request.secret_key.to_bytes());
                 }
                 return Err(Stop::Gone);
             }
-            version if version >> 16 == 3 => return Ok(start_session(socket, engine, packet)?),
+            version if version >> 16 == 3 => {
+                let login = read_login(socket, packet)?;
+                let engine = engine.ok_or_else(starting_up)?;
+                if let Some(verifier) = engine.password_verifier() {
+                    let binding = encryption.filter(|_| socket.is_encrypted());
+                    let binding = binding.and_then(|encryption| encryption.channel_binding.as_deref());
+                    authenticate(socket, &login.user, Scram::new(&verifier, binding)?).await?;
+                }
+                return Ok(start_session(socket, engine, &login)?);
+            }
             version => {
                 let (major, minor) = ((version >> 16) as u16, version as u16);
                 let message = format!("unsupported frontend protocol {major}.{minor}: server supports 3.0 to 3.2");
@@ -50,7 +95,12 @@ pub async fn negotiate(socket: &mut Socket, engine: &Arc<Engine>) -> Result<Sess
     }
 }
 
-fn start_session(socket: &mut Socket, engine: &Arc<Engine>, mut packet: BytesMut) -> Result<Session> {
+fn starting_up() -> Error {
+    Error::new(SqlState::CannotConnectNow, "the database system is starting up")
+        .detail("This node is waiting to hear from a majority of its cluster, or is catching up with it.")
+}
+
+fn read_login(socket: &mut Socket, mut packet: BytesMut) -> Result<Login> {
     let malformed = || violation("invalid startup packet layout: expected terminator as last byte");
     if !packet.ends_with(&[0, 0]) {
         return Err(malformed());
@@ -82,8 +132,28 @@ fn start_session(socket: &mut Socket, engine: &Arc<Engine>, mut packet: BytesMut
     if login.database.is_empty() {
         login.database.clone_from(&login.user);
     }
+    Ok(login)
+}
 
-    let mut session = engine.connect(&login)?;
+/// A role that does not exist fails as a wrong password does, so that a guess learns nothing.
+async fn authenticate(socket: &mut Socket, user: &str, scram: Scram<'_>) -> Result<(), Stop> {
+    let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).map_err(|_| scram::malformed());
+    socket.output.send(Authentication::SASL(scram.mechanisms()));
+    let first: SASLInitialResponse = decode(socket.sasl_response().await?)?;
+    let challenge = scram.challenge(&first.auth_method, &text(&first.data.unwrap_or_default())?)?;
+    socket.output.send(Authentication::SASLContinue(challenge.message.clone().into()));
+    let last = text(&socket.sasl_response().await?)?;
+    let Some(signature) = scram.verify(&challenge, &last)?.filter(|_| user == Login::superuser().user) else {
+        let error = Error::new(SqlState::InvalidPassword, format!("password authentication failed for user {user:?}"));
+        tracing::warn!("{error}");
+        return Err(Stop::Fatal(error));
+    };
+    socket.output.send(Authentication::SASLFinal(signature.into()));
+    Ok(())
+}
+
+fn start_session(socket: &mut Socket, engine: &Arc<Engine>, login: &Login) -> Result<Session> {
+    let mut session = engine.connect(login)?;
     socket.output.send(Authentication::Ok);
     for (name, value) in session.take_changed_settings() {
         socket.output.send(ParameterStatus::new(name.to_owned(), value));
