@@ -3,22 +3,25 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
-use fulmar_raft::{Clock, Disk, Node, RealDisk, SystemClock};
-use fulmar_state::{Entry, LeaseId, Outcome};
+use fulmar_raft::{Clock, Disk, Node, RealDisk, Setup, SystemClock};
+use fulmar_state::{Entry, Outcome};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
-use tokio::sync::RwLock;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use crate::compact::{self, Upkeep};
-use crate::files::{Files, Store, StoredFile};
-use crate::lock::Locks;
-use crate::transaction::Stamps;
+use crate::files::{Cache, CacheStatus, Files, Proposed, Store, StoredFile};
+use crate::lease::take_over;
+use crate::lock::{self, Locks};
+use crate::transaction::{Oids, Stamps};
 use crate::{Options, Transaction, View};
 
 pub(crate) const LOG_FOLDER: &str = "log";
-pub(crate) const FILES_FOLDER: &str = "files";
+/// How long a node of a cluster that stops tries to hand back its lease.
+const LEAVE_WITHIN: Duration = Duration::from_secs(2);
 
 /// Clones share one database. Background work ends with the last of them.
 #[derive(Clone)]
@@ -35,14 +38,10 @@ pub(crate) struct Shared {
     pub node: Node,
     pub files: Files,
     pub upkeep: Upkeep,
-    pub next_oid: AtomicU32,
+    pub oids: Oids,
     pub next_ddl_stamp: AtomicU32,
-    /// Commits of keyed rows share it. One that apply keeps sending back takes it alone, so that it cannot starve.
-    /// Safety does not rest on it.
-    pub key_gate: RwLock<()>,
-    pub locks: Arc<Locks>,
+    pub locks: Locks,
     pub stamps: Stamps,
-    lease: LeaseId,
 }
 
 impl Database {
@@ -57,32 +56,59 @@ impl Database {
 
     /// Every file goes through `disk`, and every decision by time through `clock`.
     pub async fn open_on(dir: &Path, disk: Arc<dyn Disk>, clock: Arc<dyn Clock>, options: Options) -> Result<Self> {
-        // The log's lock stands for the whole folder, so nothing else is touched before it is taken.
-        let node = Node::open_with(&dir.join(LOG_FOLDER), disk.clone(), options.log).await?;
-        let store = Store::new(disk, &dir.join(FILES_FOLDER), options.reserved_bytes);
-        let lease = match take_over(&node, &store).await {
-            Ok(lease) => lease,
+        // The log's lock stands for the whole folder, so nothing is written before it is taken.
+        let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
+        let store_owner = store.owner().await?;
+        let setup = Setup { store_owner, peering: options.peering.clone() };
+        let node = Node::open_in(&dir.join(LOG_FOLDER), disk, options.log, setup).await?;
+        let started = async {
+            let lease = take_over(&node, &store, store_owner.is_some()).await?;
+            Ok((lease, Oids::open(&node).await?, Cache::open(dir, node.cluster_id(), &options).await?))
+        };
+        let (lease, oids, cache) = match started.await {
+            Ok(started) => started,
             Err(error) => return node.shutdown().await.and(Err(error)),
         };
         let shared = Arc::new(Shared {
-            files: Files::new(store, lease, options.cache_bytes, &node.catalog()),
+            files: Files::new(store, lease, cache, &node.catalog()),
             upkeep: Upkeep::default(),
-            next_oid: AtomicU32::new(node.catalog().next_oid()),
+            oids,
             next_ddl_stamp: AtomicU32::new(0),
-            key_gate: RwLock::new(()),
-            locks: Arc::default(),
+            locks: Locks::new(&node, options.log.timing.patience),
             stamps: Stamps::default(),
             options,
             clock,
             node,
-            lease,
         });
-        Ok(Self { background: Arc::new(Mutex::new(Some(compact::start(&shared)))), shared })
+        let mut background = compact::start(&shared);
+        if shared.node.has_peering() {
+            background.spawn(lock::follow_leader(shared.clone()));
+        }
+        Ok(Self { background: Arc::new(Mutex::new(Some(background))), shared })
     }
 
     /// The latest committed version.
     pub fn view(&self) -> View {
         self.shared.view()
+    }
+
+    /// Whether a view taken next has every commit that is older than `max_staleness`, with no need to ask.
+    pub fn is_current(&self, max_staleness: Duration) -> bool {
+        self.shared.node.is_current(max_staleness)
+    }
+
+    /// Makes that so. 57P03 without a majority.
+    pub async fn catch_up(&self, max_staleness: Duration) -> Result<()> {
+        self.shared.node.catch_up(max_staleness).await
+    }
+
+    /// Whether a majority has been in touch lately.
+    pub fn can_serve(&self) -> bool {
+        self.shared.node.can_serve()
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.shared.node
     }
 
     /// The time that a commit would be given now, as a `timestamptz`.
@@ -91,8 +117,8 @@ impl Database {
     }
 
     /// Waits for the commits that were given this time or an earlier one. It then names one version for good.
-    pub async fn settled_until(&self, time: i64) {
-        self.shared.stamps.settled_until(time).await;
+    pub async fn settled_until(&self, time: i64) -> Result<()> {
+        self.shared.stamps.settle(&self.shared.node, time).await
     }
 
     /// Why nothing can commit any more, once the log has failed or been shut down. Reads go on.
@@ -100,8 +126,13 @@ impl Database {
         self.shared.node.failure()
     }
 
+    /// This node's, one for each tier.
+    pub fn caches(&self) -> Vec<CacheStatus> {
+        self.shared.files.cache.status()
+    }
+
     pub fn begin(&self) -> Transaction {
-        Transaction::new(self.shared.clone(), self.shared.locks.clone())
+        Transaction::new(self.shared.clone())
     }
 
     /// Stops background work, seals the log and frees the folder for another server. Later commits fail.
@@ -109,10 +140,19 @@ impl Database {
         let Some(mut background) = self.background.lock().take() else { return Ok(()) };
         background.shutdown().await;
         let shared = &self.shared;
-        let ended = shared.node.propose(Entry::EndLease(shared.lease)).await;
-        let collected = shared.collect().await;
-        shared.node.shutdown().await?;
-        ended.and(collected)
+        let leave = async {
+            let ended = shared.node.propose(Entry::EndLease(shared.files.lease())).await;
+            ended.and(shared.collect().await)
+        };
+        let left = if shared.node.is_alone() {
+            leave.await
+        } else {
+            // The others may be stopping too. What is left undone here, the leader and the housekeeper do later.
+            timeout(LEAVE_WITHIN, leave).await.ok();
+            Ok(())
+        };
+        shared.files.cache.close().await;
+        shared.node.shutdown().await.and(left)
     }
 }
 
@@ -122,57 +162,32 @@ impl Shared {
         View::new(catalog, layouts)
     }
 
-    /// Proposes an entry that names `new` files. If the log fails before its outcome is known, they stay until the
-    /// next start has ended their lease.
+    /// Proposes an entry that names `new` files. They stay for as long as its outcome is unknown.
     pub async fn propose(self: &Arc<Self>, entry: Entry, new: &[StoredFile]) -> Result<Outcome> {
         #[cfg(test)]
         let entry = crate::tests::simulation::plant::tamper(entry, &self.node.catalog());
         if new.is_empty() {
             return self.node.propose(entry).await;
         }
-        let (shared, new) = (self.clone(), new.to_vec());
+        let (shared, new) = (self.clone(), Proposed::new(&self.files, new));
         // A task of its own learns the outcome even if the caller is cancelled.
         let settle = tokio::spawn(async move {
-            let set_in_doubt = |doubt| new.iter().for_each(|file| file.open.set_in_doubt(doubt));
-            set_in_doubt(true);
             let outcome = shared.node.propose(entry).await;
             // Builds the new layouts now, and not in the next query.
             shared.view();
-            set_in_doubt(outcome.is_err() && shared.node.failure().is_some());
+            let is_unknown = |error: &Error| {
+                error.state() == SqlState::TransactionResolutionUnknown || shared.node.failure().is_some()
+            };
+            if !outcome.as_ref().is_err_and(is_unknown) {
+                new.settle();
+            }
             outcome
         });
         settle.await.map_err(Error::internal)?
     }
-
-    pub async fn collect(&self) -> Result<()> {
-        self.files.collect(|| self.node.catalog()).await
-    }
 }
 
-/// Ends the leases of earlier servers, deletes the files that they left unnamed, and begins our own lease.
-async fn take_over(node: &Node, store: &Store) -> Result<LeaseId> {
-    store.create_folder()?;
-    let (catalog, mut orphans) = (node.catalog(), store.list()?);
-    // Without this, a lost or swapped log would make every file look like an orphan.
-    if let Some(&stranger) = orphans.iter().find(|id| !catalog.has_granted(id.lease)) {
-        return Err(newer_than_log(&store.path(stranger)));
-    }
-    for lease in catalog.leases() {
-        node.propose(Entry::EndLease(lease)).await?;
-    }
-    for file in node.catalog().named_files() {
-        orphans.remove(&file.id);
-    }
-    for orphan in orphans {
-        store.delete(orphan).await?;
-    }
-    match node.propose(Entry::BeginLease).await? {
-        Outcome::Lease(lease) => Ok(lease),
-        other => Err(Error::internal(format!("a request for a lease was answered with {other:?}"))),
-    }
-}
-
-pub(crate) fn newer_than_log(file: &Path) -> Error {
-    Error::new(SqlState::DataCorrupted, format!("file \"{}\" is newer than the log", file.display()))
-        .detail("The log is missing or is another database's.")
+/// For another node that asks something of this one.
+pub(crate) fn stopped() -> Error {
+    Error::new(SqlState::ConnectionFailure, "the node is shutting down")
 }

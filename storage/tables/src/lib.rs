@@ -5,6 +5,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `database`, `options` | opening and closing a data folder; the sizes that steer everything else |
+//! | `lease` | this node's right to write files and do upkeep, and ending that of nodes that have gone |
 //! | `transaction` | uncommitted changes, and their one entry in the log |
 //! | `lock` | locks on tables, rows, keys and batch ids |
 //! | `write` | a statement's rows: constraints, chunks, sorting, encoding |
@@ -21,6 +22,7 @@ mod check;
 mod compact;
 mod database;
 mod files;
+mod lease;
 mod lock;
 mod options;
 mod read;
@@ -34,10 +36,10 @@ pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use database::Database;
-pub use files::DeadPositions;
+pub use files::{CacheStatus, DeadPositions, MoveReport, StoreLocation, move_store};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
-pub use read::{Attached, Hit, LiveRows, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
+pub use read::{Attached, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use rewrite::Transform;
 pub use transaction::{Savepoint, Transaction};
 pub use write::{TableWriter, check_row, failing_row};

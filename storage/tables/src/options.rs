@@ -2,13 +2,27 @@
 
 use std::time::Duration;
 
-use fulmar_raft::Tuning;
+use fulmar_raft::{Peering, Tuning};
+use fulmar_types::{Error, Result, SqlState};
+
+const MIN_MEMORY_BYTES: u64 = 2 << 20;
+
+use crate::StoreLocation;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub log: Tuning,
+    /// How this node reaches the others of its cluster. Without it the server stays alone.
+    pub peering: Option<Peering>,
+    /// A node that has been silent for this long loses its lease, and for a fifth of it, its duties.
+    pub lease_timeout: Duration,
+    pub store: StoreLocation,
     /// The most memory that cached columns, key filters and headers may take.
     pub cache_bytes: usize,
+    /// The most that the data folder keeps of a store that is elsewhere. Zero for nothing.
+    pub cache_disk_bytes: u64,
+    /// The most memory that running queries may take together. Without it, a share of the machine's.
+    pub query_memory_bytes: Option<usize>,
     /// A statement that writes more rows or bytes than these writes files, and not the log.
     pub inline_rows: usize,
     pub inline_bytes: usize,
@@ -40,11 +54,28 @@ pub struct Options {
     pub background: bool,
 }
 
+impl Options {
+    /// Shares `bytes` equally between the cache and running queries.
+    pub fn with_memory(self, bytes: u64) -> Result<Self> {
+        if bytes < MIN_MEMORY_BYTES {
+            return Err(Error::new(SqlState::InvalidParameterValue, format!("{bytes} bytes of memory are too few"))
+                .hint(format!("Set --memory to at least {}MB.", MIN_MEMORY_BYTES >> 20)));
+        }
+        let half = usize::try_from(bytes / 2).unwrap_or(usize::MAX);
+        Ok(Self { cache_bytes: half, query_memory_bytes: Some(half), ..self })
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             log: Tuning::default(),
+            peering: None,
+            lease_timeout: Duration::from_secs(10),
+            store: StoreLocation::Default,
             cache_bytes: 1 << 30,
+            cache_disk_bytes: 0,
+            query_memory_bytes: None,
             inline_rows: 8 << 10,
             inline_bytes: 4 << 20,
             flush_rows: 32 << 10,

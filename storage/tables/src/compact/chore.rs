@@ -39,12 +39,15 @@ pub struct Planned {
 }
 
 impl Planned {
-    /// False if it changed nothing, because what it would replace has changed meanwhile.
+    /// False if it changed nothing, because what it would replace has changed meanwhile, or the table is not this
+    /// node's duty.
     pub async fn commit(self) -> Result<bool> {
         let Self { shared, entry, files, claim: _claim } = self;
         match shared.propose(entry, &files).await? {
             Outcome::Applied(_) => Ok(true),
-            Outcome::Refused(Refusal::Superseded | Refusal::TableGone(_)) => Ok(false),
+            Outcome::Refused(
+                Refusal::Superseded | Refusal::TableGone(_) | Refusal::StaleWorker(_) | Refusal::LeaseEnded(_),
+            ) => Ok(false),
             other => Err(Error::internal(format!("a flush or merge was answered with {other:?}"))),
         }
     }

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use fulmar_raft::blocking;
-use fulmar_state::{Entry, FreshRow, Inputs, Replace, RowSet, Table, TableId, TableState};
+use fulmar_state::{Duty, Entry, FreshRow, Inputs, Replace, RowSet, Table, TableId, TableState};
 use fulmar_types::Result;
 
 use super::Planned;
+use super::errand::Progress;
 use super::merge::Tally;
 use crate::database::Shared;
 use crate::files::{StoredFile, descriptions, rows_in};
@@ -17,18 +18,19 @@ use crate::read::RowBatch;
 use crate::write::{FileSink, Origin};
 
 /// Flushes for as long as the table is `due`, once it is this caller's turn. A barrier makes it take two steps.
-pub(super) async fn flush(shared: &Arc<Shared>, table: TableId, due: impl Fn(&TableState) -> bool) -> Result<()> {
+pub(super) async fn flush(shared: &Arc<Shared>, table: TableId, due: impl Fn(&TableState) -> bool) -> Result<Progress> {
     let ledger = shared.upkeep.ledger(table);
     let _turn = ledger.flushing.lock().await;
     // Later rows are another flush's, or a steady writer would keep this one going for ever.
     let version = shared.node.catalog().version();
     let is_due =
         |state: &TableState| state.fresh.rows().front().is_some_and(|row| row.version <= version) && due(state);
-    while let Some(planned) = plan(shared, table, is_due).await? {
+    while shared.has_duty(Duty::Table(table)) {
+        let Some(planned) = plan(shared, table, is_due).await? else { return Ok(Progress::Done) };
         planned.commit().await?;
         shared.upkeep.weigh_fresh_rows(&shared.node.catalog());
     }
-    Ok(())
+    Ok(Progress::Moved)
 }
 
 /// Writes the table's fresh rows up to the first barrier among them.
@@ -59,6 +61,7 @@ pub(super) async fn plan(
         write_archive(shared, &table, fresh.rows().iter().take(count).cloned().collect()).await?
     };
     let entry = Entry::Replace(Replace {
+        worker: shared.files.lease(),
         table: id,
         epoch: table.epoch,
         read_at: changed_at,

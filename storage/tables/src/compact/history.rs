@@ -26,6 +26,6 @@ pub(super) fn eras_in_memory(catalog: &Catalog) -> impl Iterator<Item = (EraId, 
 
 pub(super) async fn plan_archive(shared: &Arc<Shared>, era: EraId, state: &TableState) -> Result<Planned> {
     let files = write_archive(shared, &state.table, state.fresh.rows().iter().cloned().collect()).await?;
-    let entry = Entry::Archive { era, files: descriptions(&files) };
+    let entry = Entry::Archive { worker: shared.files.lease(), era, files: descriptions(&files) };
     Ok(Planned { shared: shared.clone(), entry, files, claim: None })
 }

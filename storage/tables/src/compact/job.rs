@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fulmar_state::{DataFile, Entry, FileId, Inputs, Replace, RowSet, Table, TableId};
+use fulmar_state::{DataFile, Duty, Entry, FileId, Inputs, Replace, RowSet, Table, TableId};
 use fulmar_types::Result;
 
 use super::Planned;
@@ -112,7 +112,7 @@ impl MergeJob {
         Ok(())
     }
 
-    /// None if it gave up, as it does when the table is altered or loses its inputs.
+    /// None if it gave up, as it does when the table is altered, loses its inputs or gets another worker.
     pub async fn write(self) -> Result<Option<Planned>> {
         let is_wanted = self.wanted();
         let Self { shared, table, read_at, dead, runs, claim, .. } = self;
@@ -122,6 +122,7 @@ impl MergeJob {
             purged.add(&in_no_file(&shared, table.id, dead.difference(&purged)).await?);
         }
         let entry = Entry::Replace(Replace {
+            worker: shared.files.lease(),
             table: table.id,
             epoch: table.epoch,
             read_at,
@@ -140,6 +141,7 @@ impl MergeJob {
             let catalog = shared.node.catalog();
             let state = catalog.state(table.id).filter(|state| state.table.epoch == table.epoch);
             state.is_some_and(|state| state.files.iter().any(|file| Some(file.id) == first))
+                && shared.has_duty(Duty::Table(table.id))
                 && !(yields && ledger.plans.lock().is_vacuumed)
         })
     }

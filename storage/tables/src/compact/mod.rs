@@ -10,10 +10,13 @@
 //! | `job`, `chore` | from a choice to an entry, and its proposal |
 //! | `background`, `pressure`, `vacuum` | who does the work and when: tasks, writers, or a VACUUM |
 //! | `ledger`, `barrier` | what is under way on a table, and what must be kept apart |
+//! | `errand`, `announce` | asking a table's worker on another node for work, and for barriers |
 
+mod announce;
 mod background;
 mod barrier;
 mod chore;
+mod errand;
 mod flush;
 mod history;
 mod job;
@@ -25,20 +28,21 @@ mod vacuum;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use fulmar_state::{Catalog, TableId};
+use fulmar_state::{Catalog, LeaseId, TableId};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use self::announce::Announcer;
 pub(crate) use self::background::start;
 pub(crate) use self::barrier::Barrier;
 pub use self::chore::{Chore, Planned};
 use self::ledger::Ledger;
 pub(crate) use self::merge::Merger;
 pub(crate) use self::pressure::make_room;
-use crate::View;
+use crate::database::Shared;
 
 #[derive(Default)]
 pub(crate) struct Upkeep {
@@ -48,25 +52,20 @@ pub(crate) struct Upkeep {
     fresh_bytes: AtomicUsize,
     /// One VACUUM at a time, which bounds their memory.
     vacuuming: tokio::sync::Mutex<()>,
+    announcer: Arc<Announcer>,
+    next_stamp: AtomicU64,
+}
+
+/// Tells a node's messages apart and orders them, across its restarts too.
+type Stamp = (LeaseId, u64);
+
+impl Shared {
+    fn stamp(&self) -> Stamp {
+        (self.files.lease(), self.upkeep.next_stamp.fetch_add(1, Relaxed))
+    }
 }
 
 impl Upkeep {
-    /// None if a flush or merge has combined facts of `version` or before with later ones, or is doing so.
-    pub fn barrier(&self, table: TableId, version: u64) -> Option<Barrier> {
-        let ledger = self.ledger(table);
-        let barriers = &mut ledger.plans.lock().barriers;
-        barriers.can_stand_at(version).then(|| Barrier::raise(&ledger, barriers, version))
-    }
-
-    /// A view of the latest version with a barrier at it, which no flush or merge can have passed.
-    pub fn barrier_at_latest(&self, table: TableId, latest: impl FnOnce() -> View) -> (View, Barrier) {
-        let ledger = self.ledger(table);
-        let barriers = &mut ledger.plans.lock().barriers;
-        let view = latest();
-        let barrier = Barrier::raise(&ledger, barriers, view.catalog().version());
-        (view, barrier)
-    }
-
     fn ledger(&self, table: TableId) -> Arc<Ledger> {
         self.ledgers.lock().entry(table).or_default().clone()
     }

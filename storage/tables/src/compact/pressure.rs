@@ -1,13 +1,14 @@
 //! Slows writers down when upkeep falls behind, by having them do its work.
 //!
 //! A writer that flushes or merges waits exactly as long as is needed, and does so at its own priority however busy
-//! the machine is.
+//! the machine is. If the table's worker is another node, the writer has it done there.
 
 use std::sync::Arc;
 
-use fulmar_state::{Fresh, TableId, TableState};
+use fulmar_state::{Duty, Fresh, TableId, TableState};
 use fulmar_types::Result;
 
+use super::errand::{Errand, Progress};
 use super::flush::flush;
 use super::job::{Goal, MergeJob};
 use super::policy::{Extent, Policy};
@@ -25,29 +26,45 @@ pub(super) fn exceeds(fresh: &Fresh, options: &Options, times: usize) -> bool {
     fresh.len() >= options.flush_rows * times || fresh.bytes() >= options.flush_bytes * times
 }
 
+fn is_short(shared: &Shared, state: &TableState) -> bool {
+    exceeds(&state.fresh, &shared.options, BACKLOG)
+        || (shared.upkeep.fresh_bytes() >= shared.options.flush_bytes * TOTAL_BACKLOG && !state.fresh.is_empty())
+}
+
 /// Called before a commit adds rows. It fails only if memory is short and the flush that would free it fails.
 pub(crate) async fn make_room(shared: &Arc<Shared>, table: TableId, brings_files: bool) -> Result<()> {
     let options = &shared.options;
-    let is_short = |state: &TableState| {
-        exceeds(&state.fresh, options, BACKLOG)
-            || (shared.upkeep.fresh_bytes() >= options.flush_bytes * TOTAL_BACKLOG && !state.fresh.is_empty())
-    };
-    let (adds_delta, must_flush) = {
+    let (merge, flush) = {
         let catalog = shared.node.catalog();
         let Some(state) = catalog.state(table) else { return Ok(()) };
         let is_full = exceeds(&state.fresh, options, 1);
-        if is_full {
+        if is_full && (shared.node.is_alone() || shared.has_duty(Duty::Table(table))) {
             shared.upkeep.flush_wanted.notify_one();
         }
-        ((is_full || brings_files) && state.files.len() > options.max_deltas, is_short(state))
+        ((is_full || brings_files) && state.files.len() > options.max_deltas, is_short(shared, state))
     };
-    if adds_delta {
-        Box::pin(help_merge(shared, table)).await;
+    if !merge && !flush {
+        return Ok(());
     }
-    if must_flush {
-        Box::pin(flush(shared, table, is_short)).await?;
+    let relieved = Box::pin(Errand::Relieve { merge, flush }.run(shared, table)).await;
+    if flush {
+        shared.upkeep.weigh_fresh_rows(&shared.node.catalog());
+        return relieved;
     }
+    relieved.unwrap_or_else(|error| tracing::error!("could not have files merged before a commit: {error}"));
     Ok(())
+}
+
+/// A writer's share of the work, on the table's worker.
+pub(super) async fn relieve(shared: &Arc<Shared>, table: TableId, merge: bool, must_flush: bool) -> Result<Progress> {
+    if merge {
+        help_merge(shared, table).await;
+    }
+    if !must_flush {
+        return Ok(Progress::Done);
+    }
+    shared.upkeep.weigh_fresh_rows(&shared.node.catalog());
+    flush(shared, table, |state| is_short(shared, state)).await
 }
 
 /// Merges while the table has too many deltas and the policy finds some that are free.

@@ -1,4 +1,4 @@
-//! Keeps one handle for each file, and deletes the files that nobody holds.
+//! Keeps one handle for each file, so that the collector can tell which files nobody here holds.
 //!
 //! A view holds the layouts of its version, and a writer holds its files until they are named and it has pinned the
 //! catalog that names them. So a file that only the registry holds, and that the catalog names neither for now nor for
@@ -8,13 +8,14 @@
 
 mod adapt;
 mod cache;
+mod collect;
 mod dead;
 mod open_file;
 mod store;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
@@ -24,13 +25,19 @@ use fulmar_types::Result;
 use parking_lot::Mutex;
 
 pub(crate) use self::adapt::consecutive_ids;
-use self::cache::Cache;
+pub use self::cache::CacheStatus;
+pub(crate) use self::cache::{Cache, ScanId};
+use self::collect::Collector;
+pub(crate) use self::collect::serve_cluster;
 pub use self::dead::DeadPositions;
 pub(crate) use self::dead::id_at;
 use self::open_file::Handle;
 pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
-pub(crate) use self::store::{Scratch, Store};
-use crate::read::{Layout, PastViews, named_ids};
+#[cfg(test)]
+pub(crate) use self::store::move_store_on;
+pub use self::store::{MoveReport, StoreLocation, move_store};
+pub(crate) use self::store::{FILES_AT_ONCE, Scratch, Store};
+use crate::read::{Layout, PastViews};
 
 /// A file's description with its handle.
 #[derive(Clone)]
@@ -73,26 +80,31 @@ pub(crate) struct Files {
     pub store: Arc<Store>,
     pub cache: Arc<Cache>,
     pub past: PastViews,
-    lease: LeaseId,
+    /// Those that this process has had, oldest first.
+    leases: Mutex<Vec<LeaseId>>,
     next_number: AtomicU64,
     latest: ArcSwap<Layouts>,
     registry: Mutex<Registry>,
-    /// Unreachable files, until their deletion is known to have succeeded.
-    condemned: tokio::sync::Mutex<Vec<FileId>>,
+    /// Named by entries that may yet be applied without anyone here waiting for them.
+    in_doubt: Arc<Mutex<Vec<StoredFile>>>,
+    has_lost_upload: AtomicBool,
+    collector: tokio::sync::Mutex<Collector>,
 }
 
 impl Files {
-    pub fn new(store: Store, lease: LeaseId, cache_bytes: usize, catalog: &Catalog) -> Self {
+    pub fn new(store: Store, lease: LeaseId, cache: Cache, catalog: &Catalog) -> Self {
         let files = Self {
             store: Arc::new(store),
-            cache: Arc::new(Cache::new(cache_bytes)),
+            cache: Arc::new(cache),
             past: PastViews::default(),
-            lease,
+            leases: Mutex::new(vec![lease]),
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
             // With history's files, which must be deleted once it has passed even if nobody has read them.
             registry: Mutex::new(catalog.named_files().map(|file| (file.id, Arc::default())).collect()),
-            condemned: tokio::sync::Mutex::default(),
+            in_doubt: Arc::default(),
+            has_lost_upload: AtomicBool::new(false),
+            collector: tokio::sync::Mutex::default(),
         };
         files.refresh(&mut files.registry.lock(), catalog);
         files
@@ -152,42 +164,61 @@ impl Files {
         StoredFile { open: OpenFile::new(handle, table, &meta, &self.store, &self.cache), meta }
     }
 
+    /// The one that new files are written under.
+    pub fn lease(&self) -> LeaseId {
+        self.leases.lock().last().copied().unwrap_or_default()
+    }
+
+    pub fn write_under(&self, lease: LeaseId) {
+        self.leases.lock().push(lease);
+    }
+
     pub fn new_id(&self) -> FileId {
-        FileId { lease: self.lease, number: self.next_number.fetch_add(1, Relaxed) }
+        FileId { lease: self.lease(), number: self.next_number.fetch_add(1, Relaxed) }
     }
 
     /// Stores a file durably. It lasts for as long as it is held, or named by the catalog.
     pub async fn create(&self, table: &Arc<Table>, meta: DataFile, bytes: Bytes) -> Result<StoredFile> {
         let file = self.reopen(table, Arc::new(meta));
-        self.store.put(file.meta.id, bytes).await?;
+        let mut upload = Upload { files: self, has_arrived: false };
+        self.store.put(file.meta.id, bytes.clone()).await?;
+        upload.has_arrived = true;
+        self.cache.admit_written(&file.meta, &bytes);
         Ok(file)
     }
+}
 
-    /// Deletes the files that no view, writer or catalog holds. If this fails or is dropped, the next call goes on.
-    pub async fn collect(&self, latest_catalog: impl Fn() -> Arc<Catalog>) -> Result<()> {
-        let mut condemned = self.condemned.lock().await;
-        {
-            let mut registry = self.registry.lock();
-            let catalog = latest_catalog();
-            self.refresh(&mut registry, &catalog);
-            let named = named_ids(&catalog);
-            self.past.release_all_but(&named);
-            // `get_mut` succeeds for the only holder, and sees all that the earlier holders did.
-            let is_free = |file: &mut Arc<Handle>| Arc::get_mut(file).is_some_and(|file| !*file.in_doubt.get_mut());
-            condemned.extend(registry.extract_if(|id, file| !named.contains(id) && is_free(file)).map(|(id, _)| id));
-            // A simulated run must replay, whatever the registry's order.
-            condemned.sort_unstable();
-        }
-        if !condemned.is_empty() {
-            self.cache.sweep();
-        }
-        let mut deleted = Ok(());
-        for index in (0..condemned.len()).rev() {
-            match self.store.delete(condemned[index]).await {
-                Ok(()) => drop(condemned.swap_remove(index)),
-                Err(error) => deleted = Err(error),
-            }
-        }
-        deleted
+/// One that fails or is dropped may still arrive, after the collector has deleted its name.
+struct Upload<'a> {
+    files: &'a Files,
+    has_arrived: bool,
+}
+
+impl Drop for Upload<'_> {
+    fn drop(&mut self) {
+        self.files.has_lost_upload.fetch_or(!self.has_arrived, Relaxed);
+    }
+}
+
+/// The files of an entry that is being proposed. Unless they are settled, they are held until a fence has passed.
+pub(crate) struct Proposed {
+    files: Vec<StoredFile>,
+    in_doubt: Arc<Mutex<Vec<StoredFile>>>,
+}
+
+impl Proposed {
+    pub fn new(all: &Files, files: &[StoredFile]) -> Self {
+        Self { files: files.to_vec(), in_doubt: all.in_doubt.clone() }
+    }
+
+    /// For when the entry is in a catalog that has been pinned, or will never be applied.
+    pub fn settle(mut self) {
+        self.files.clear();
+    }
+}
+
+impl Drop for Proposed {
+    fn drop(&mut self) {
+        self.in_doubt.lock().append(&mut self.files);
     }
 }

@@ -76,9 +76,13 @@ impl TableCopy {
 
     pub async fn catch_up(&mut self, transaction: &Transaction) -> Result<Round> {
         let (old, new) = (self.conversion.old.clone(), self.conversion.new.clone());
-        let (view, barrier) = self.shared.upkeep.barrier_at_latest(old.id, || transaction.latest());
+        let (view, barrier) = Barrier::at_latest(&self.shared, &old, || transaction.latest()).await;
         let source = self.source(&view)?;
         let state = view.state(old.id).ok_or_else(|| table_gone(old.id))?;
+        // A new worker, or one that this node could not reach, may not have known of the barrier.
+        if self.reached.as_ref().is_some_and(|earlier| Barrier::is_crossed(state, earlier.version)) {
+            return Ok(Round::Spoilt);
+        }
         let (version, next_row_id, deleted) = (view.catalog().version(), state.next_row_id(), state.deleted_ids());
         drop(view);
 

@@ -70,7 +70,7 @@ async fn vacuum_leaves_an_ordered_load_alone_and_an_unsorted_table_in_order() {
     let loaded = files_on_disk(dir.path());
     database.vacuum(&[keyed.id]).await.unwrap();
     assert_eq!(files_on_disk(dir.path()), loaded);
-    assert_eq!(database.shared.files.cache.used_bytes(), 0);
+    assert_eq!(database.caches()[0].used_bytes, 0);
 
     let plain = create(&database, definition("u", &[], &[], &[])).await;
     for ids in [900..930, 0..25, 500..800, 100..140, 50..52] {
@@ -99,7 +99,7 @@ async fn the_background_flushes_by_age_and_keeps_files_few() {
 async fn writers_are_held_back_and_told_when_flushing_fails() {
     let (dir, database) = open().await;
     let table = create_keyed(&database).await;
-    fs::remove_dir(dir.path().join("files")).unwrap();
+    fs::remove_dir_all(dir.path().join("files")).unwrap();
     fs::write(dir.path().join("files"), "").unwrap();
     let mut next = 0;
     while insert(&database, &table, next..next + 20).await.is_ok() {
@@ -141,7 +141,7 @@ async fn the_cache_stays_within_its_size() {
     let table = create_keyed(&database).await;
     insert(&database, &table, 0..2000).await.unwrap();
     assert_eq!(all(&database.view(), &table).await, rows(0..2000));
-    assert!((1..=5000).contains(&database.shared.files.cache.used_bytes()));
+    assert!((1..=5000).contains(&database.caches()[0].used_bytes));
 }
 
 #[tokio::test]
@@ -161,6 +161,9 @@ async fn a_start_removes_orphans_but_refuses_a_second_server_and_a_lost_log() {
     Database::open(dir.path()).await.unwrap().shutdown().await.unwrap();
     assert_eq!(files_on_disk(dir.path()), named);
     fs::remove_dir_all(dir.path().join("log")).unwrap();
+    assert_eq!(Database::open(dir.path()).await.err().unwrap().state(), SqlState::ObjectNotInPrerequisiteState);
+    // Nor does it help to lose the store's marker as well.
+    fs::remove_file(dir.path().join("files/fulmar-store")).unwrap();
     for _ in 0..2 {
         assert_eq!(Database::open(dir.path()).await.err().unwrap().state(), SqlState::DataCorrupted);
     }

@@ -30,7 +30,7 @@ impl Transaction {
     /// The first call keeps upkeep from merging the view's facts with later ones, so a statement that has yet to find
     /// its keys should begin with a call that has none.
     pub async fn delete_keys(&mut self, view: &View, table: &Table, keys: Vec<Vec<Value>>) -> Result<()> {
-        let is_apart = self.starts_empty(table.id) || self.has_rewritten(table.id) || self.set_apart(view, table)?;
+        let is_apart = self.starts_empty(table.id) || self.has_rewritten(table.id) || self.set_apart(view, table).await?;
         if !is_apart && self.snapshot.is_none() {
             return Err(rows_changed());
         }
@@ -40,7 +40,7 @@ impl Transaction {
         let facts = aggregate::fact_ids(view, table, &keys).await?;
         if !is_apart && !facts.is_empty() {
             // A snapshot cannot be read anew. But a key that has had no fact since can be deleted as it is now.
-            let (latest, barrier) = self.shared.upkeep.barrier_at_latest(table.id, || self.latest());
+            let (latest, barrier) = Barrier::at_latest(&self.shared, table, || self.latest()).await;
             if !aggregate::fact_ids(&latest, table, &keys).await?.is_subset(&facts) {
                 return Err(rows_changed());
             }
@@ -50,13 +50,13 @@ impl Transaction {
     }
 
     /// False if upkeep has already merged some of the view's facts with later ones.
-    fn set_apart(&mut self, view: &View, table: &Table) -> Result<bool> {
+    async fn set_apart(&mut self, view: &View, table: &Table) -> Result<bool> {
         let changed_at = view.state(table.id).map_or(u64::MAX, |state| state.changed_at);
         let version = changed_at.min(view.catalog().version());
         if self.own_write(table.id).and_then(|own| own.erasures.back()).is_some_and(|(last, _)| *last == version) {
             return Ok(true);
         }
-        let Some(barrier) = self.shared.upkeep.barrier(table.id, version) else { return Ok(false) };
+        let Some(barrier) = Barrier::at(&self.shared, table, version).await else { return Ok(false) };
         self.keep_barrier(table, version, barrier).map(|()| true)
     }
 

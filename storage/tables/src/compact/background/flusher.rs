@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fulmar_state::{EraId, TableId, TableState};
+use fulmar_state::{Duty, EraId, TableId, TableState};
 use tokio::time::{sleep, timeout};
 
 use super::{Backoff, Steady};
@@ -14,6 +14,8 @@ use crate::database::Shared;
 
 /// An idle table is flushed if it has had this fraction of a flush's rows since it was last idle and flushed.
 const IDLE_SHARE: usize = 32;
+/// Writers on other nodes cannot wake the flusher, so in a cluster it looks this many times a tick.
+const CLUSTER_LOOKS: u32 = 5;
 
 #[derive(Clone, Copy, Default)]
 struct Watch {
@@ -28,7 +30,8 @@ pub(super) async fn keep_flushing(shared: Arc<Shared>) {
     let mut backoff = Backoff::new("flush rows to a file", options.tick);
     let mut watches: BTreeMap<TableId, Watch> = BTreeMap::new();
     loop {
-        timeout(options.tick, shared.upkeep.flush_wanted.notified()).await.ok();
+        let pause = if shared.node.is_alone() { options.tick } else { options.tick / CLUSTER_LOOKS };
+        timeout(pause, shared.upkeep.flush_wanted.notified()).await.ok();
         let (catalog, now) = (shared.node.catalog(), shared.clock.now());
         shared.upkeep.weigh_fresh_rows(&catalog);
         shared.upkeep.forget_dropped(&catalog);
@@ -57,8 +60,8 @@ pub(super) async fn keep_flushing(shared: Arc<Shared>) {
             let is_still_due = |state: &TableState| {
                 state.fresh.rows().front().is_some_and(|row| row.id == oldest) || exceeds(&state.fresh, options, 1)
             };
-            if backoff.allows(table) {
-                backoff.record(table, flush(&shared, table, is_still_due).await);
+            if backoff.allows(table) && shared.can_work_on(Duty::Table(table)) {
+                backoff.record(table, flush(&shared, table, is_still_due).await.map(drop));
             }
         }
     }
@@ -78,7 +81,7 @@ pub(super) async fn keep_archiving(shared: Arc<Shared>) {
         let is_crowded = eras.values().map(|state| state.fresh.bytes()).sum::<usize>() >= options.flush_bytes;
         for (era, state) in eras {
             let is_old = ages.entry(era).or_default().observe((), now) >= options.flush_age;
-            if (is_old || is_crowded) && backoff.allows(()) {
+            if (is_old || is_crowded) && backoff.allows(()) && shared.can_work_on(Duty::Table(state.table.id)) {
                 let archive = async { plan_archive(&shared, era, &state).await?.commit().await.map(drop) };
                 backoff.record((), archive.await);
             }

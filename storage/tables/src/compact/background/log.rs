@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Weak};
 
-use fulmar_state::Catalog;
+use fulmar_state::{Catalog, Duty};
 use tokio::time::sleep;
 
 use super::{Backoff, Steady};
@@ -37,7 +37,7 @@ pub(super) async fn keep_short(shared: Arc<Shared>) {
     let mut heaviest = weigh(&shared.node.catalog());
     loop {
         sleep(options.tick).await;
-        if expiry.allows(()) {
+        if expiry.allows(()) && shared.can_work_on(Duty::Housekeeping) {
             expiry.record((), expire(&shared).await);
         }
         let catalog = shared.node.catalog();

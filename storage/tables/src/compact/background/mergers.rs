@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use fulmar_state::{DataFile, TableId, TableState};
+use fulmar_state::{DataFile, Duty, TableId, TableState};
 use fulmar_types::Result;
 use tokio::time::sleep;
 
@@ -35,7 +35,7 @@ pub(super) async fn keep_small_files_few(shared: Arc<Shared>) {
         drop(catalog);
 
         for (table, files) in changed.into_iter().filter(|&(table, _)| !is_vacuumed(&shared, table)) {
-            if !backoff.allows(table) {
+            if !backoff.allows(table) || !shared.can_work_on(Duty::Table(table)) {
                 continue;
             }
             let was_hindered = is_hindered(&shared, table);
@@ -69,6 +69,7 @@ pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
     let earlier =
         |state: &TableState| (state.table.id, Watch { counted_rows: state.next_row_id(), ..Watch::default() });
     let mut watches: BTreeMap<TableId, Watch> = shared.node.catalog().states().map(earlier).collect();
+    let kept_rows = KEPT_CREDIT_FILES * options.file_rows as u64;
     let mut is_busy = false;
     loop {
         if !std::mem::take(&mut is_busy) {
@@ -91,16 +92,20 @@ pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
         drop(catalog);
 
         for (table, seen) in unsettled {
+            let watch = watches.entry(table).or_default();
+            if !shared.can_work_on(Duty::Table(table)) {
+                // The table's worker is spending what these rows have earned.
+                watch.credit_rows = watch.credit_rows.min(kept_rows);
+                continue;
+            }
             if !backoff.allows(table) || is_vacuumed(&shared, table) {
                 continue;
             }
-            let (watch, was_hindered) = (watches.entry(table).or_default(), is_hindered(&shared, table));
+            let was_hindered = is_hindered(&shared, table);
             let merged = merge_once(&shared, table, seen.2, watch, &mut threads).await;
             match merged {
                 Ok(true) => is_busy = true,
-                Ok(false) if !was_hindered && !is_hindered(&shared, table) => {
-                    watch.settle(seen, KEPT_CREDIT_FILES * options.file_rows as u64);
-                }
+                Ok(false) if !was_hindered && !is_hindered(&shared, table) => watch.settle(seen, kept_rows),
                 _ => {}
             }
             backoff.record(table, merged.map(drop));

@@ -13,10 +13,19 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use self::backoff::Backoff;
+use super::{announce, errand};
 use crate::database::Shared;
+use crate::files::serve_cluster;
+use crate::lease::keep_leased;
 
 pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
+    if shared.node.has_peering() {
+        serve_cluster(shared);
+        tasks.spawn(keep_leased(shared.clone()));
+        tasks.spawn(errand::serve(shared));
+        tasks.spawn(announce::serve(shared));
+    }
     if shared.options.background {
         tasks.spawn(flusher::keep_flushing(shared.clone()));
         tasks.spawn(flusher::keep_archiving(shared.clone()));

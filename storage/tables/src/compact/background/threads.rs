@@ -19,11 +19,14 @@ impl SpareThreads {
         &mut self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
+        if fulmar_raft::is_simulated() {
+            return work.await;
+        }
         let runtime = match &mut self.0 {
             Some(runtime) => runtime,
             none => {
                 let mut builder = Builder::new_multi_thread();
-                builder.worker_threads(1).thread_name("merge").on_thread_start(lower_priority).enable_time();
+                builder.worker_threads(1).thread_name("merge").on_thread_start(lower_priority).enable_all();
                 none.insert(builder.build().map_err(Error::internal)?)
             }
         };
