@@ -9,7 +9,7 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import commits, copy, ingest, lookup, size, tpch
+from .workloads import cluster, commits, copy, ingest, lookup, s3, size, tpch, zipf
 
 WORKLOADS = {
     "tpch": tpch.run,
@@ -18,6 +18,9 @@ WORKLOADS = {
     "copy": copy.run,
     "ingest": ingest.run,
     "commits": commits.run,
+    "s3": s3.run,
+    "zipf": zipf.run,
+    "cluster": cluster.run,
 }
 
 
@@ -29,7 +32,7 @@ def main() -> int:
     for workload in chosen.workloads:
         try:
             WORKLOADS[workload](chosen, report)
-        except (BenchError, OSError, psycopg.Error, subprocess.SubprocessError) as error:
+        except (BenchError, OSError, RuntimeError, psycopg.Error, subprocess.SubprocessError) as error:
             report.fail(f"{workload}: {error}")
     return report.finish()
 

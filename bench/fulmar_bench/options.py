@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .errors import BenchError
 
-WORKLOADS = ("tpch", "size", "lookup", "copy", "ingest", "commits")
+WORKLOADS = ("tpch", "size", "lookup", "copy", "ingest", "commits", "s3", "zipf", "cluster")
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
 QUERIES = range(1, 23)
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -34,6 +34,8 @@ class Options:
     copy_scale: float
     batches: int
     commits: int
+    zipf_rows: int
+    zipf_reads: int
 
     @property
     def cache(self) -> Path:
@@ -54,14 +56,28 @@ class Options:
             return Path(given).resolve() / "bin"
         prefix = self.cache / "peers"
         if not all((prefix / "bin" / program).exists() for program in ("pgbench", "redis-server")):
-            installer = shutil.which("micromamba") or shutil.which("conda")
-            if not installer:
-                raise BenchError("install micromamba, or set FULMAR_BENCH_PEERS to a prefix with PostgreSQL and Redis")
-            channel = ["--override-channels", "-c", "conda-forge"]
-            subprocess.run(
-                [installer, "create", "-qy", "-p", prefix, *channel, "postgresql=18", "redis-server"], check=True
+            _install(
+                prefix, "FULMAR_BENCH_PEERS to a prefix with PostgreSQL and Redis", "postgresql=18", "redis-server"
             )
         return prefix / "bin"
+
+    @cached_property
+    def minio(self) -> Path:
+        """MinIO's server, which is installed on first use."""
+        if given := os.environ.get("FULMAR_MINIO"):
+            return Path(given).resolve()
+        program = self.cache / "minio" / "bin" / "minio"
+        if not program.exists():
+            _install(self.cache / "minio", "FULMAR_MINIO to MinIO's server", "minio-server")
+        return program
+
+
+def _install(prefix: Path, otherwise: str, *packages: str) -> None:
+    installer = shutil.which("micromamba") or shutil.which("conda")
+    if not installer:
+        raise BenchError(f"install micromamba, or set {otherwise}")
+    channel = ["--override-channels", "-c", "conda-forge"]
+    subprocess.run([installer, "create", "-qy", "-p", prefix, *channel, *packages], check=True)
 
 
 def _build(package: str) -> Path:
@@ -93,14 +109,16 @@ def parse() -> Options:
     add("--generator", type=program, metavar="BINARY", help="the fulmar-bench program (default: build it)")
     add("--reuse", action="store_true", help="keep what Fulmar loaded in an earlier run")
     add("--runs", type=positive, default=3, help="timed runs of each query or load (default: %(default)s)")
-    add("--scale", type=float, default=1.0, help="tpch, size: the scale factor (default: %(default)s)")
-    add("--queries", type=numbers, default=list(QUERIES), help="tpch: such as 1,6,9 (default: all)")
+    add("--scale", type=float, default=1.0, help="tpch, size, s3: the scale factor (default: %(default)s)")
+    add("--queries", type=numbers, default=list(QUERIES), help="tpch, s3: such as 1,6,9 (default: all)")
     add("--lookup-rows", type=positive, default=10_000_000, help="lookup: rows in the table (default: %(default)s)")
-    add("--seconds", type=positive, default=8, help="lookup, ingest: the length of a timed run (default: %(default)s)")
-    add("--clients", type=positive, default=8, help="lookup: connections (default: %(default)s)")
+    add("--seconds", type=positive, default=8, help="lookup, ingest, cluster: a timed run (default: %(default)s)")
+    add("--clients", type=positive, default=8, help="lookup, cluster: connections (default: %(default)s)")
     add("--copy-scale", type=float, default=0.25, help="copy: the scale factor of lineitem (default: %(default)s)")
     add("--batches", type=positive, default=500, help="ingest: batches of facts (default: %(default)s)")
     add("--commits", type=positive, default=100_000, help="commits: how many (default: %(default)s)")
+    add("--zipf-rows", type=positive, default=100_000_000, help="zipf: rows in the table (default: %(default)s)")
+    add("--zipf-reads", type=positive, default=5_000, help="zipf: reads that count (default: %(default)s)")
     options = Options(**vars(parser.parse_args()))
     choices: list[tuple[Sequence[object], Sequence[object]]]
     choices = [(options.workloads, WORKLOADS), (options.engines, ENGINES), (options.queries, QUERIES)]

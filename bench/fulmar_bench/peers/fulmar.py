@@ -1,18 +1,28 @@
-"""Fulmar, with its default settings."""
+"""Fulmar, with its default settings unless flags are given."""
 
+import os
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ..cache import cached
 from ..options import Options
 from ..tpch_data import Tpch
-from . import process, wire
+from . import process, s3, wire
 
 
-def serve(options: Options, data: Path) -> AbstractContextManager[process.Server]:
+def serve(
+    options: Options, data: Path, *flags: str, store: s3.Store | None = None, variables: Mapping[str, str] | None = None
+) -> AbstractContextManager[process.Server]:
     port = process.free_port()
-    arguments = ["serve", "--data", str(data), "--listen", f"{process.HOST}:{port}", "--http", "off"]
-    return process.serve([options.fulmar_binary, *arguments], port, wire.accepts_connections)
+    arguments = ["serve", "--data", str(data), "--listen", f"{process.HOST}:{port}", "--http", "off", *flags]
+    # The caller's own AWS_* and FULMAR_* variables would change what is measured, or where it is stored.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "FULMAR_"))}
+    environment |= variables or {}
+    if store:
+        arguments += ["--store", store.url]
+        environment |= store.variables
+    return process.serve([options.fulmar_binary, *arguments], port, wire.accepts_connections, environment)
 
 
 def load(options: Options, folder: Path, tables: dict[str, tuple[str, Path]]) -> Path:

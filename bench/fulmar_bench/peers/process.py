@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,9 +56,17 @@ def free_port() -> int:
 
 
 @contextmanager
-def serve(command: Sequence[str | Path], port: int, is_ready: Callable[[Server], bool]) -> Iterator[Server]:
+def serve(
+    command: Sequence[str | Path],
+    port: int,
+    is_ready: Callable[[Server], bool],
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[Server]:
     """Starts a server, and stops it cleanly afterwards. If it fails, the end of its output is in the error."""
-    with tempfile.TemporaryFile("a+") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+    with (
+        tempfile.TemporaryFile("a+") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process,
+    ):
 
         def failure(what: str) -> BenchError:
             log.seek(0)
