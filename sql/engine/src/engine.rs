@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fulmar_exec::Executor;
-use fulmar_tables::Database;
+use fulmar_raft::Node;
+use fulmar_tables::{Database, Options};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -13,7 +14,7 @@ use tokio::sync::Notify;
 use crate::Session;
 use crate::interrupt::Signal;
 use crate::plan_cache::PlanCache;
-use crate::sequences::Counters;
+use crate::sequences::{Blocks, Counters};
 use crate::settings::Settings;
 use crate::workers::Workers;
 
@@ -25,6 +26,8 @@ pub struct Engine {
     pub(crate) executor: Executor,
     pub(crate) plans: PlanCache,
     pub(crate) counters: Arc<Counters>,
+    /// In place of `counters`, if there may be other roots.
+    pub(crate) blocks: Option<Arc<Blocks>>,
     pub(crate) workers: Workers,
     sessions: Mutex<Sessions>,
     session_ended: Notify,
@@ -64,20 +67,33 @@ impl Login {
 
 impl Engine {
     /// Recovers the folder. Slow work will run on the calling runtime, whose threads need [`crate::STACK_BYTES`].
-    pub async fn open(folder: &Path) -> Result<Arc<Self>> {
-        let executor = Executor::new()?;
+    pub async fn open(folder: &Path, options: Options) -> Result<Arc<Self>> {
+        let executor = Executor::new(options.query_memory_bytes)?;
+        let (database, workers) = (Database::open_with(folder, options).await?, Workers::on_current_runtime());
         Ok(Arc::new(Self {
-            database: Database::open(folder).await?,
+            blocks: database.node().has_peering().then(|| Blocks::new(database.clone(), workers.clone())),
+            database,
             executor,
             plans: PlanCache::default(),
             counters: Arc::default(),
-            workers: Workers::on_current_runtime(),
+            workers,
             sessions: Mutex::default(),
             session_ended: Notify::new(),
         }))
     }
 
+    /// If there is one, a client must prove the password before it is connected.
+    pub fn password_verifier(&self) -> Option<Arc<str>> {
+        self.node().catalog().password_verifier().cloned()
+    }
+
+    /// Does nothing if the superuser has a password.
+    pub async fn set_first_password(&self, verifier: String) -> Result<()> {
+        self.node().propose(fulmar_state::Entry::FirstPassword(verifier.into())).await.map(drop)
+    }
+
     pub fn connect(self: &Arc<Self>, login: &Login) -> Result<Session> {
+        self.check_is_root()?;
         if login.user != SUPERUSER {
             let error = Error::new(SqlState::InvalidAuthorizationSpecification, missing("role", &login.user));
             return Err(error.hint(format!("Connect as \"{SUPERUSER}\".")));
@@ -87,6 +103,17 @@ impl Engine {
         }
         let settings = Settings::new(&login.settings)?;
         Ok(Session::new(self.clone(), self.register(login.secret_bytes)?, login, settings))
+    }
+
+    /// The SQLSTATE is the one that sends a client with several hosts on to the next.
+    fn check_is_root(&self) -> Result<()> {
+        let (id, roles) = (self.node().id(), self.node().roles());
+        if roles.root {
+            return Ok(());
+        }
+        Err(Error::new(SqlState::CannotConnectNow, format!("node {} takes no clients without the root role", id.0))
+            .detail(format!("Its roles are \"{roles}\"."))
+            .hint("Connect to a root, which fulmar.nodes lists."))
     }
 
     fn register(&self, secret_bytes: usize) -> Result<Arc<Backend>> {
@@ -136,6 +163,15 @@ impl Engine {
         }
     }
 
+    pub fn node(&self) -> &Node {
+        self.database.node()
+    }
+
+    /// Whether the log is sound, and a majority has been in touch lately.
+    pub fn can_serve(&self) -> bool {
+        !self.log_has_failed() && self.database.can_serve()
+    }
+
     /// If so, nothing can commit until a restart.
     pub fn log_has_failed(&self) -> bool {
         self.database.failure().is_some()
@@ -143,6 +179,9 @@ impl Engine {
 
     /// Records exactly where each sequence stands, and seals the log.
     pub async fn shutdown(&self) -> Result<()> {
+        if let Some(blocks) = &self.blocks {
+            blocks.give_back_all().await;
+        }
         let mut storage = self.database.begin();
         storage.add_marks(self.counters.exact_marks(self.database.view().catalog()));
         let marked = if self.log_has_failed() { Ok(()) } else { storage.commit().await.map(drop) };

@@ -7,7 +7,7 @@
 //! | `settings` | SET and SHOW |
 //! | `plan`, `plan_cache` | a bound statement, and its reuse until the schema changes |
 //! | `statement` | runs each kind of statement |
-//! | `sequences` | the counters behind `nextval`, and the marks that make them durable |
+//! | `sequences` | the counters behind `nextval`, the marks that make them durable, and a cluster's blocks |
 //! | `portal`, `rows` | a statement with its parameters, and the rows that it has yet to give |
 //! | `block` | rows on their way through a write |
 //! | `interrupt`, `workers` | stopping a statement, and the threads for its slow parts |

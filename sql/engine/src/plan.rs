@@ -64,6 +64,12 @@ impl Plan {
         staged_of(&self.bound.statement)
     }
 
+    /// Whether it is a query that reads nothing but tables such as `fulmar.nodes`.
+    pub fn only_describes_servers(&self) -> bool {
+        let Bound { statement, reads_commits, system_tables, .. } = &*self.bound;
+        matches!(statement, Statement::Query(_)) && !reads_commits && !system_tables.is_empty()
+    }
+
     /// Whether a client that was told of `other`'s result can read this one's.
     pub fn has_shape_of(&self, other: &Self) -> bool {
         fn shape(plan: &Plan) -> impl Iterator<Item = (&str, u32, i32)> {

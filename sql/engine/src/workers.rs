@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use fulmar_types::{Error, Result, SqlState};
+use futures::channel::oneshot;
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -33,6 +34,16 @@ impl Workers {
 
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
         Task(self.runtime.spawn(work))
+    }
+
+    /// As [`Self::spawn`], but the work goes on if the result is dropped, and any executor may wait for it.
+    pub fn detach<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> BoxFuture<'static, Result<T>> {
+        let (sender, receiver) = oneshot::channel();
+        self.runtime.spawn(async move { drop(sender.send(work.await)) });
+        Box::pin(async { receiver.await.unwrap_or_else(|_| Err(shutting_down())) })
     }
 
     /// Runs the work wherever it is awaited. If the caller gives up, a worker finishes it.
@@ -76,10 +87,14 @@ impl<T> Future for Task<T> {
         Pin::new(&mut self.0).poll(context).map(|joined| {
             joined.unwrap_or_else(|error| match error.try_into_panic() {
                 Ok(panic) => Err(panic_error(&*panic)),
-                Err(_) => Err(Error::new(SqlState::AdminShutdown, "the database system is shutting down")),
+                Err(_) => Err(shutting_down()),
             })
         })
     }
+}
+
+fn shutting_down() -> Error {
+    Error::new(SqlState::AdminShutdown, "the database system is shutting down")
 }
 
 impl<T> Drop for Task<T> {
@@ -128,8 +143,6 @@ pub fn panic_error(panic: &(dyn Any + Send)) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use tokio::sync::oneshot;
-
     use super::*;
 
     #[tokio::test]

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use fulmar_state::{Catalog, Sequence, SequenceMark, TableId};
+use fulmar_state::{Catalog, Sequence, SequenceMark, Steps, TableId};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
 /// How many values a mark covers beyond the one that it is made for, and so about how many a crash skips.
 const VALUES_AHEAD: u32 = 32;
-const FEWEST_TO_SWEEP: usize = 1024;
+pub const FEWEST_TO_SWEEP: usize = 1024;
 
 /// One epoch of one sequence.
 pub struct Counter {
@@ -22,43 +22,31 @@ pub struct Counter {
     steps: Steps,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Steps {
-    increment: i64,
-    min: i64,
-    max: i64,
-}
-
-impl Steps {
-    fn of(&Sequence { increment, min, max, .. }: &Sequence) -> Self {
-        Self { increment, min, max }
-    }
-
-    fn after(self, value: i64) -> Option<i64> {
-        let next = value.checked_add(self.increment)?;
-        (if self.increment > 0 { next <= self.max } else { next >= self.min }).then_some(next)
-    }
-}
-
 impl Counter {
-    fn new(sequence: &Sequence) -> Self {
+    pub fn new(sequence: &Sequence) -> Self {
         let Sequence { id, epoch, turn, last, called, .. } = *sequence;
         let mark = SequenceMark { sequence: id, epoch, turn, last, called };
-        Self { last, called, mark, covered: 0, steps: Steps::of(sequence) }
+        Self { last, called, mark, covered: 0, steps: sequence.steps() }
     }
 
     pub fn mark(&self) -> SequenceMark {
         self.mark
     }
 
+    /// One that lets the sequence go on exactly where it is.
+    pub fn exact_mark(&mut self) -> SequenceMark {
+        self.set(self.last, self.called);
+        self.mark
+    }
+
+    /// The value that it gave last, or is to give first.
+    pub fn position(&self) -> i64 {
+        self.last
+    }
+
     pub fn next(&mut self, sequence: &Sequence) -> Result<i64> {
-        let steps = Steps::of(sequence);
-        let value = match steps.after(self.last) {
-            _ if !self.called => self.last,
-            Some(value) => value,
-            None if sequence.cycle => [sequence.max, sequence.min][usize::from(steps.increment > 0)],
-            None => return Err(exhausted(sequence)),
-        };
+        let steps = sequence.steps();
+        let value = steps.next(self.last, self.called).ok_or_else(|| exhausted(sequence))?;
         if self.covered > 0 && steps == self.steps {
             (self.last, self.covered) = (value, self.covered - 1);
             return Ok(value);
@@ -80,7 +68,7 @@ impl Counter {
     }
 }
 
-fn exhausted(sequence: &Sequence) -> Error {
+pub fn exhausted(sequence: &Sequence) -> Error {
     let (end, bound) = if sequence.increment > 0 { ("maximum", sequence.max) } else { ("minimum", sequence.min) };
     let message = format!("nextval: reached {end} value of sequence \"{}\" ({bound})", sequence.name);
     Error::new(SqlState::SequenceGeneratorLimitExceeded, message)
@@ -130,10 +118,8 @@ impl Counters {
     pub fn exact_marks(&self, catalog: &Catalog) -> Vec<SequenceMark> {
         let known = self.0.lock();
         let mark = |sequence: &Arc<Sequence>| {
-            let mut counter = known.by_epoch.get(&(sequence.id, sequence.epoch))?.lock();
-            let (last, called) = (counter.last, counter.called);
-            counter.set(last, called);
-            ((last, called) != (sequence.last, sequence.called)).then_some(counter.mark)
+            let mark = known.by_epoch.get(&(sequence.id, sequence.epoch))?.lock().exact_mark();
+            ((mark.last, mark.called) != (sequence.last, sequence.called)).then_some(mark)
         };
         catalog.sequences().filter_map(mark).collect()
     }

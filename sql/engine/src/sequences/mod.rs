@@ -3,7 +3,11 @@
 //! Drawing a value touches only memory, so it never waits and can happen on any thread. What makes it safe is the
 //! commit: a transaction that drew values carries a mark that none of them is past, unless the catalog has one
 //! already, and after a crash a sequence goes on from its mark. So no committed value is ever given again.
+//!
+//! That needs one counter for each sequence. A node that may have peers draws from [`Blocks`] instead, and keeps a
+//! counter only for a sequence that the transaction itself has created or restarted, which no other can see.
 
+mod blocks;
 mod counter;
 #[cfg(test)]
 mod tests;
@@ -14,14 +18,17 @@ use foldhash::HashMap;
 use fulmar_functions::Sequences;
 use fulmar_state::{Catalog, Sequence, SequenceMark, TableId};
 use fulmar_types::{Error, Result, SqlState};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+pub use self::blocks::Blocks;
 pub use self::counter::Counters;
 use self::counter::{Counter, SharedCounter};
 
 /// One session's use of sequences.
 pub struct Drawer {
     counters: Arc<Counters>,
+    blocks: Option<Arc<Blocks>>,
+    /// Never held while `blocks` waits.
     state: Mutex<State>,
 }
 
@@ -35,8 +42,8 @@ struct State {
 }
 
 impl Drawer {
-    pub fn new(counters: Arc<Counters>) -> Self {
-        Self { counters, state: Mutex::default() }
+    pub fn new(counters: Arc<Counters>, blocks: Option<Arc<Blocks>>) -> Self {
+        Self { counters, blocks, state: Mutex::default() }
     }
 
     pub fn set_read_only(&self, is_read_only: bool) {
@@ -56,7 +63,24 @@ impl Drawer {
         let unmarked = state.used.iter().filter(|&(&key, &(_, needed))| {
             turn_in(own, key).is_some() && turn_in(durable, key).is_none_or(|turn| turn < needed)
         });
-        unmarked.map(|(_, (counter, _))| counter.lock().mark()).collect()
+        // With blocks, a counter ends with its transaction.
+        let mark = |counter: &mut Counter| if self.blocks.is_some() { counter.exact_mark() } else { counter.mark() };
+        unmarked.map(|(_, (counter, _))| mark(&mut counter.lock())).collect()
+    }
+
+    /// Takes in a definition that the transaction is about to give a sequence, in place of `old`. Says where the
+    /// sequence stands: the value that it gave last, or is to give first.
+    pub async fn redefine(&self, old: Option<&Sequence>, new: &Sequence) -> Result<i64> {
+        let Some(blocks) = &self.blocks else { return Ok(self.counters.position(new)) };
+        let key = (new.id, new.epoch);
+        if old.is_none_or(|old| old.epoch != new.epoch) {
+            self.state.lock().used.insert(key, (Arc::new(Mutex::new(Counter::new(new))), 0));
+        }
+        let own = self.state.lock().used.get(&key).map(|(counter, _)| counter.lock().position());
+        match own {
+            Some(position) => Ok(position),
+            None => blocks.settle(new).await,
+        }
     }
 
     pub fn end_transaction(&self) {
@@ -69,17 +93,17 @@ impl Drawer {
         (state.current, state.latest) = (HashMap::default(), None);
     }
 
+    /// The blocks, unless the sequence has a counter here.
+    fn blocks_of(&self, state: &State, sequence: &Sequence) -> Option<&Arc<Blocks>> {
+        self.blocks.as_ref().filter(|_| !state.used.contains_key(&(sequence.id, sequence.epoch)))
+    }
+
     fn advance<T>(
         &self,
         state: &mut State,
-        function: &str,
         sequence: &Sequence,
         change: impl FnOnce(&mut Counter) -> Result<T>,
     ) -> Result<T> {
-        if state.is_read_only {
-            let message = format!("cannot execute {function}() in a read-only transaction");
-            return Err(Error::new(SqlState::ReadOnlySqlTransaction, message));
-        }
         let entry = state.used.entry((sequence.id, sequence.epoch));
         let (counter, needed) = entry.or_insert_with(|| (self.counters.of(sequence), 0));
         let mut counter = counter.lock();
@@ -87,10 +111,24 @@ impl Drawer {
     }
 }
 
+impl State {
+    fn check_writable(&self, function: &str) -> Result<()> {
+        if self.is_read_only {
+            let message = format!("cannot execute {function}() in a read-only transaction");
+            return Err(Error::new(SqlState::ReadOnlySqlTransaction, message));
+        }
+        Ok(())
+    }
+}
+
 impl Sequences for Drawer {
     fn next(&self, sequence: &Sequence) -> Result<i64> {
         let mut state = self.state.lock();
-        let value = self.advance(&mut state, "nextval", sequence, |counter| counter.next(sequence))?;
+        state.check_writable("nextval")?;
+        let value = match self.blocks_of(&state, sequence) {
+            Some(blocks) => MutexGuard::unlocked(&mut state, || blocks.next(sequence)),
+            None => self.advance(&mut state, sequence, |counter| counter.next(sequence)),
+        }?;
         state.current.insert(sequence.id, value);
         state.latest = Some(sequence.id);
         Ok(value)
@@ -98,15 +136,19 @@ impl Sequences for Drawer {
 
     fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
         let mut state = self.state.lock();
-        self.advance(&mut state, "setval", sequence, |counter| {
-            let Sequence { name, min, max, .. } = sequence;
-            if !(min..=max).contains(&&value) {
-                let message = format!("setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})");
-                return Err(Error::new(SqlState::NumericValueOutOfRange, message));
-            }
-            counter.set(value, called);
-            Ok(())
-        })?;
+        state.check_writable("setval")?;
+        let Sequence { name, min, max, .. } = sequence;
+        if !(min..=max).contains(&&value) {
+            let message = format!("setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})");
+            return Err(Error::new(SqlState::NumericValueOutOfRange, message));
+        }
+        match self.blocks_of(&state, sequence) {
+            Some(blocks) => MutexGuard::unlocked(&mut state, || blocks.set(sequence, value, called)),
+            None => self.advance(&mut state, sequence, |counter| {
+                counter.set(value, called);
+                Ok(())
+            }),
+        }?;
         if called {
             state.current.insert(sequence.id, value);
         }

@@ -24,10 +24,10 @@ impl Session {
     }
 
     pub(crate) async fn attach_system_tables(&self, view: View, tables: &[&'static SystemTable]) -> Result<View> {
-        let tables = tables.to_vec();
+        let (live, tables) = (self.live_state(tables).await?, tables.to_vec());
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {
-                let rows = Attached::rows(system.table.clone(), system.rows(view.catalog())?);
+                let rows = Attached::rows(system.table.clone(), system.rows(view.catalog(), &live)?);
                 Ok(view.attach(system.table.id, rows))
             })
         };

@@ -34,9 +34,13 @@ impl Session {
             SessionCommand::DropSnapshot { name, if_exists } => {
                 Box::pin(self.change_snapshot(name, false, *if_exists)).await?
             }
+            SessionCommand::Cluster(command) => Box::pin(self.change_cluster(command)).await?,
             SessionCommand::Set { name, values, local } => {
                 if *local {
                     self.warn_outside_block("SET LOCAL");
+                }
+                if name == "fulmar.as_of" && values.iter().any(|value| !value.is_empty()) {
+                    self.catch_up().await?;
                 }
                 self.set(name, values, *local)?;
                 "SET"

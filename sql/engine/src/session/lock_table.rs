@@ -16,6 +16,7 @@ impl Session {
         if !self.is_in_block() {
             return Err(only_in_blocks("LOCK TABLE"));
         }
+        self.catch_up().await?;
         let storage = self.storage().clone();
         for (schema, name) in tables {
             let view = storage.view();

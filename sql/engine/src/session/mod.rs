@@ -1,7 +1,9 @@
 //! One client's state.
 
 mod catalog;
+mod cluster;
 mod commands;
+mod freshness;
 mod lock_table;
 mod prepare;
 mod savepoints;
@@ -22,6 +24,7 @@ use crate::interrupt::Interrupts;
 use crate::sequences::Drawer;
 use crate::settings::Settings;
 use crate::{Chunk, Engine, Login, Portal, Prepared, Rows};
+use freshness::Arrival;
 pub use prepare::Script;
 pub use transaction::Status;
 use transaction::Transaction;
@@ -46,7 +49,8 @@ pub struct Session {
     /// Kept current in place, so that a statement that stays on this thread builds none.
     pub(crate) context: Context,
     transaction: Transaction,
-    sequences: Arc<Drawer>,
+    arrival: Arrival,
+    pub(crate) sequences: Arc<Drawer>,
     statements: HashMap<String, Arc<Prepared>>,
     /// Apart from the others because nearly every statement uses it.
     unnamed_portal: Option<Box<Portal>>,
@@ -56,7 +60,7 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, login: &Login, settings: Settings) -> Self {
-        let sequences = Arc::new(Drawer::new(engine.counters.clone()));
+        let sequences = Arc::new(Drawer::new(engine.counters.clone(), engine.blocks.clone()));
         let context = Context {
             sequences: Some(sequences.clone()),
             user: login.user.as_str().into(),
@@ -72,6 +76,7 @@ impl Session {
             settings,
             context,
             transaction: Transaction::default(),
+            arrival: Arrival::default(),
             sequences,
             statements: HashMap::default(),
             unnamed_portal: None,
@@ -144,6 +149,7 @@ impl Session {
 
     /// Runs a script and discards its rows.
     pub async fn run_script(&mut self, sql: &str) -> Result<()> {
+        self.arrival = Arrival::default();
         let run = async {
             let script = self.script(sql.to_owned()).await?;
             for index in 0..script.len() {

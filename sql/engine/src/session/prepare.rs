@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fulmar_binder::{Parsed, SessionCommand, Settings, parse};
-use fulmar_tables::View;
+use fulmar_tables::{Transaction as Storage, View};
 use fulmar_types::{Error, Result, SqlState, Type};
 
 use super::Session;
@@ -125,7 +125,7 @@ impl Session {
         if !portal.started && matches!(portal.formats(), Formats::All(_)) {
             let view = match &portal.view {
                 Some(view) => view.clone(),
-                None => self.view_for(&plan.source).await?,
+                None => self.view_for(&plan.source, Some(plan)).await?,
             };
             if let Some(plan) = Box::pin(self.rebind_to_past(plan, &portal.parameters, &view)).await? {
                 portal.statement = Arc::new(Prepared { plan: Some(plan) });
@@ -191,15 +191,32 @@ impl Session {
         declared: Option<&[Option<Type>]>,
     ) -> Result<(Arc<Plan>, View)> {
         let source = &script.sources[index];
-        let view = self.view_for(source).await?;
-        if let Some(plan) = script.cached.as_ref().filter(|plan| plan.schema_epoch == view.catalog().schema_epoch()) {
+        let trial = match script.cached.is_none() && source.is_query() && !self.is_current() {
+            true => Box::pin(self.bind_on_trial(source, declared)).await?,
+            false => None,
+        };
+        let view = self.view_for(source, script.cached.as_deref().or(trial.as_deref())).await?;
+        let holds = |plan: &Arc<Plan>| plan.schema_epoch == view.catalog().schema_epoch();
+        if let Some(plan) = script.cached.as_ref().filter(|plan| holds(plan)) {
             return Ok((plan.clone(), view));
         }
-        let plan = self.bind_source(source, &view, declared, Vec::new()).await?;
+        let plan = match trial.filter(|plan| holds(plan) && plan.bound.past_reads.is_empty()) {
+            Some(plan) => plan,
+            None => self.bind_source(source, &view, declared, Vec::new()).await?,
+        };
         if let Some(key) = &script.key {
             self.engine.plans.insert(key.clone(), &plan, self.settings.values());
         }
         Ok((plan, view))
+    }
+
+    /// Binds a query to what this node has so far, to learn whether it must wait for more. If that fails, it must.
+    async fn bind_on_trial(&self, source: &Source, declared: Option<&[Option<Type>]>) -> Result<Option<Arc<Plan>>> {
+        let view = self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view);
+        match self.bind_source(source, &view, declared, Vec::new()).await {
+            Err(error) if matches!(error.state(), SqlState::QueryCanceled | SqlState::AdminShutdown) => Err(error),
+            bound => Ok(bound.ok()),
+        }
     }
 
     async fn bind_source(
@@ -224,7 +241,7 @@ impl Session {
     async fn current_statement(&mut self, name: &str) -> Result<(Arc<Prepared>, Option<View>)> {
         let statement = self.statements.get(name).ok_or_else(|| no_such_statement(name))?.clone();
         let Some(plan) = &statement.plan else { return Ok((statement, None)) };
-        let view = self.view_for(&plan.source).await?;
+        let view = self.view_for(&plan.source, Some(plan)).await?;
         if plan.schema_epoch == view.catalog().schema_epoch() {
             return Ok((statement, Some(view)));
         }
@@ -262,15 +279,25 @@ impl Session {
         self.bind_source(&old.source, view, Some(&declared), versions).await
     }
 
-    /// Admits a statement to the transaction, and gives what it sees.
-    pub(crate) async fn view_for(&mut self, source: &Source) -> Result<View> {
+    /// Admits a statement to the transaction, and gives what it sees. `plan` may be of an old schema.
+    pub(crate) async fn view_for(&mut self, source: &Source, plan: Option<&Plan>) -> Result<View> {
         let command = source.session_command();
         use SessionCommand::{Commit, Rollback, RollbackTo};
         if !matches!(command, Some(Commit { .. } | Rollback { .. } | RollbackTo(_))) {
             self.check_not_failed()?;
         }
         // BEGIN and SET come before the transaction's snapshot, and may still change its isolation.
-        if command.is_some() { Ok(self.engine.database.view()) } else { self.statement_view().await }
+        if command.is_some() {
+            return Ok(self.engine.database.view());
+        }
+        if !self.is_current() {
+            // It takes no snapshot either, which would have to be current.
+            if plan.is_some_and(Plan::only_describes_servers) {
+                return Ok(self.engine.database.view());
+            }
+            Box::pin(self.catch_up_for(plan)).await?;
+        }
+        self.statement_view().await
     }
 }
 

@@ -52,6 +52,13 @@ fn begin(engine: &Engine, settings: &Settings) -> Storage {
     storage
 }
 
+fn in_doubt(cause: &Error) -> Error {
+    let message = "terminating connection because the outcome of its commit is unknown";
+    Error::new(SqlState::TransactionResolutionUnknown, message)
+        .detail(format!("Cause: {cause}."))
+        .hint("A transaction that sets fulmar.batch_id can be sent again, and commits at most once.")
+}
+
 impl Session {
     pub fn status(&self) -> Status {
         match self.transaction.block {
@@ -104,7 +111,7 @@ impl Session {
             let marks = self.sequences.marks(own.catalog(), self.engine.database.view().catalog());
             self.storage().add_marks(marks);
         }
-        let outcome = match self.transaction.storage.take().filter(Storage::has_writes) {
+        let outcome = match self.transaction.storage.take().filter(Storage::needs_commit) {
             Some(storage) => Box::pin(self.commit_writes(storage)).await,
             None => Ok(()),
         };
@@ -125,9 +132,9 @@ impl Session {
         let outcome = workers.see_through(commit).await;
         match outcome {
             // The entry may have reached the disk before the log failed, and recovery would then apply it.
-            Err(error) if self.engine.log_has_failed() || error.state() == SqlState::InternalError => {
-                let message = "terminating connection because the outcome of its commit is unknown";
-                Err(Error::new(SqlState::TransactionResolutionUnknown, message).detail(format!("Cause: {error}.")))
+            Err(error) if self.engine.log_has_failed() => Err(in_doubt(&error)),
+            Err(error) if matches!(error.state(), SqlState::TransactionResolutionUnknown | SqlState::InternalError) => {
+                Err(in_doubt(&error))
             }
             outcome => outcome.map(|version| self.context.last_commit = version.or(self.context.last_commit)),
         }

@@ -8,7 +8,6 @@ use fulmar_functions::eval_row;
 use fulmar_state::{AsOf, BatchId, Catalog, Table};
 use fulmar_tables::View;
 use fulmar_types::{Error, Result, SqlState, Value};
-use futures::FutureExt;
 
 use super::{Session, Severity};
 use crate::plan::Plan;
@@ -29,7 +28,7 @@ impl Session {
     async fn resolve_version(&self, value: &Value) -> Result<u64> {
         let (as_of, database) = (self.as_of_named(value)?, &self.engine.database);
         if let AsOf::Time(time) = as_of {
-            self.interrupts.guard(pin!(database.settled_until(time).map(Ok))).await?;
+            self.interrupts.guard(pin!(database.settled_until(time))).await?;
         }
         database.view().catalog().resolve_version(&as_of)
     }
@@ -119,6 +118,7 @@ impl Session {
 
     pub(super) async fn change_snapshot(&mut self, name: &str, create: bool, may_skip: bool) -> Result<&'static str> {
         let tag = if create { "CREATE SNAPSHOT" } else { "DROP SNAPSHOT" };
+        self.catch_up().await?;
         if !self.begin_write(tag).await? {
             return Ok(tag);
         }

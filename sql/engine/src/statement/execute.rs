@@ -31,7 +31,7 @@ impl Session {
 
         let view = match portal.view.take() {
             Some(view) => view,
-            None => self.view_for(&plan.source).await?,
+            None => self.view_for(&plan.source, Some(plan)).await?,
         };
         let outcome = if matches!(plan.bound.statement, Statement::Query(_)) && needs_only(plan, &view) {
             self.context.version = view.catalog().version();
@@ -68,7 +68,8 @@ impl Session {
                 (Err(error), Some(start)) if error.state() == SqlState::SerializationFailure => {
                     self.restart_from(start);
                     self.interrupts.check()?;
-                    view = self.view_for(&plan.source).await?;
+                    self.forget_catching_up();
+                    view = self.view_for(&plan.source, Some(&plan)).await?;
                     plan = self.current_plan(portal, plan, &view).await?;
                 }
                 (outcome, _) => return outcome.inspect(|_| self.storage().end_statement()),

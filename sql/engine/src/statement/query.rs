@@ -36,6 +36,7 @@ impl Session {
     pub(super) async fn take_shortcut(&self, run: Run<'_>, index: usize) -> Result<Option<Rows>> {
         match self.shortcut(run.plan, index) {
             None => Ok(None),
+            Some(_) if self.may_wait_for_values(run.plan) => Box::pin(self.take_shortcut_on_worker(run, index)).await,
             Some(Shortcut::Lookup { lookup, is_cheap: true }) if are_small(run.params) => {
                 self.interrupts.guard(pin!(look_up(lookup, run, &self.context))).await
             }
@@ -44,6 +45,11 @@ impl Session {
             }
             Some(_) => Box::pin(self.take_shortcut_on_worker(run, index)).await,
         }
+    }
+
+    /// If so, none of the statement's expressions may be evaluated on the connection's thread.
+    pub(super) fn may_wait_for_values(&self, plan: &Plan) -> bool {
+        plan.bound.moves_sequences && self.engine.blocks.is_some()
     }
 
     async fn take_shortcut_on_worker(&self, run: Run<'_>, index: usize) -> Result<Option<Rows>> {
@@ -79,8 +85,8 @@ impl Session {
     /// A context for work on other threads, which is cancelled when the guard is dropped.
     pub(super) fn detached_context(&self) -> (Context, StopOnDrop) {
         let stop = StopOnDrop::default();
-        let fast_path = self.settings.values().fast_path;
-        (Context { cancelled: stop.flag(), fast_path, ..self.context.clone() }, stop)
+        let (fast_path, prefetch) = (self.settings.values().fast_path, self.settings.values().prefetch);
+        (Context { cancelled: stop.flag(), fast_path, prefetch, ..self.context.clone() }, stop)
     }
 }
 

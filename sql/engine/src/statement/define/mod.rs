@@ -22,7 +22,11 @@ impl Session {
         let changes = self.lock_for(source).await?;
         changes.notices.into_iter().for_each(|notice| self.notify(Severity::Notice, notice));
         changes.warnings.into_iter().for_each(|warning| self.notify(Severity::Warning, warning));
-        changes.sequences.iter().try_for_each(|sequence| self.check_position(sequence))?;
+        for sequence in &changes.sequences {
+            let old = self.storage().view().catalog().sequence(sequence.id).cloned();
+            let position = self.interrupts.guard(pin!(self.sequences.redefine(old.as_deref(), sequence))).await?;
+            check_position(sequence, position)?;
+        }
 
         let storage = self.storage();
         changes.dropped_sequences.into_iter().try_for_each(|id| storage.drop_sequence(id))?;
@@ -42,6 +46,7 @@ impl Session {
     async fn lock_for(&mut self, source: &Source) -> Result<Changes> {
         let storage = self.storage().clone();
         loop {
+            self.interrupts.guard(pin!(storage.reserve_oids())).await?;
             let catalog = storage.view().shared_catalog();
             let (source, bound_in, oids) = (source.clone(), catalog.clone(), storage.clone());
             let (style, database) = (self.context.style.clone(), self.context.database.clone());
@@ -63,16 +68,6 @@ impl Session {
         }
     }
 
-    fn check_position(&self, sequence: &Sequence) -> Result<()> {
-        let (position, Sequence { min, max, .. }) = (self.engine.counters.position(sequence), sequence);
-        let problem = match position {
-            _ if position < *min => format!("less than MINVALUE ({min})"),
-            _ if position > *max => format!("greater than MAXVALUE ({max})"),
-            _ => return Ok(()),
-        };
-        Err(Error::new(SqlState::InvalidParameterValue, format!("RESTART value ({position}) cannot be {problem}")))
-    }
-
     /// For CREATE TABLE AS. `None` if the name is taken and `if_not_exists` allows that, or nothing is to be written.
     pub(super) async fn create_table(
         &mut self,
@@ -82,6 +77,8 @@ impl Session {
         if !self.begin_write("CREATE TABLE AS").await? {
             return Ok(None);
         }
+        let (storage, interrupts, ..) = self.storage_and_rest();
+        interrupts.guard(pin!(storage.reserve_oids())).await?;
         match self.storage().create_table(definition.clone()) {
             Err(error) if if_not_exists && error.state() == SqlState::DuplicateTable => {
                 self.notify(Severity::Notice, Error::new(error.state(), format!("{error}, skipping")));
@@ -96,6 +93,15 @@ impl Session {
         let (database, ids) = (self.engine.database.clone(), tables.iter().map(|table| table.id).collect::<Vec<_>>());
         self.interrupts.guard(self.engine.workers.spawn(async move { database.vacuum(&ids).await })).await
     }
+}
+
+fn check_position(Sequence { min, max, .. }: &Sequence, position: i64) -> Result<()> {
+    let problem = match position {
+        _ if position < *min => format!("less than MINVALUE ({min})"),
+        _ if position > *max => format!("greater than MAXVALUE ({max})"),
+        _ => return Ok(()),
+    };
+    Err(Error::new(SqlState::InvalidParameterValue, format!("RESTART value ({position}) cannot be {problem}")))
 }
 
 /// In the order of the tables' OIDs, so that two such statements do not deadlock. A rewrite lets writers go on, and

@@ -238,7 +238,7 @@ impl Session {
             let blocks = blocks.into_iter().map(|block| projection.apply(block, inputs)).collect::<Result<_>>()?;
             Rows::of_blocks(blocks, query.columns.iter().map(|column| column.ty))
         };
-        if is_small && projection.is_cheap && are_small(&flow.params) {
+        if is_small && projection.is_cheap && are_small(&flow.params) && !self.may_wait_for_values(flow.run.plan) {
             return compute(&self.context);
         }
         let (context, _stop) = self.detached_context();
@@ -255,7 +255,7 @@ impl Session {
         let rows = self.stage_rows(flow, index, None).await?;
         let (Run { plan, view, .. }, params) = (flow.run, &flow.params.clone());
         let (route, removed) = (&plan.routes[index], flow.removed(write.table.id));
-        if !(route.is_cheap && rows.are_few()) {
+        if !(route.is_cheap && rows.are_few()) || self.may_wait_for_values(plan) {
             let run = Run { plan, params, view: flow.view_with_kept()? };
             return Box::pin(self.write_on_worker(run, index, rows, removed)).await;
         }

@@ -1,0 +1,109 @@
+//! The cluster from SQL: the statements that change it, and the rows of the tables that describe it.
+
+use std::pin::pin;
+
+use fulmar_binder::{ClusterCommand, NodeName};
+use fulmar_raft::{Node, NodeStatus};
+use fulmar_state::NodeId;
+use fulmar_system::{CacheState, ClusterState, Live, NodeState, SystemTable};
+use fulmar_tables::CacheStatus;
+use fulmar_types::{Error, Result, SqlState};
+
+use super::{Session, Severity};
+
+impl Session {
+    /// Returns once the change has taken effect. One that is cancelled may still do so.
+    pub(super) async fn change_cluster(&mut self, command: &ClusterCommand) -> Result<&'static str> {
+        self.check_alone(command.tag())?;
+        self.check_writable(command.tag())?;
+        self.catch_up().await?;
+        if let ClusterCommand::DropNode { node, if_exists: true } = command
+            && let Err(missing) = resolve(self.engine.node(), node)
+        {
+            self.notify(Severity::Notice, Error::new(SqlState::SuccessfulCompletion, format!("{missing}, skipping")));
+        } else {
+            self.interrupts.guard(pin!(change(self.engine.node(), command))).await?;
+        }
+        Ok(command.tag())
+    }
+
+    /// As much of it as these tables read.
+    pub(super) async fn live_state(&self, tables: &[&SystemTable]) -> Result<Live> {
+        let (node, mut live) = (self.engine.node(), Live::default());
+        let reads = |name: &str| tables.iter().any(|system| system.is_live() && system.table.name == name);
+        if reads("nodes") {
+            let members = self.interrupts.guard(pin!(node.status())).await?;
+            live.nodes = members.into_iter().map(|member| node_state(member, node.id())).collect();
+        }
+        live.cluster = reads("cluster").then(|| cluster_state(node));
+        if reads("caches") {
+            live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
+        }
+        Ok(live)
+    }
+}
+
+async fn change(here: &Node, command: &ClusterCommand) -> Result<()> {
+    match command {
+        ClusterCommand::SetRoles { node, roles } if roles.root => here.set_roles(resolve(here, node)?, *roles).await,
+        ClusterCommand::SetRoles { node, roles } => here.set_roles(resolve_spare(here, node)?, *roles).await,
+        ClusterCommand::DropNode { node, .. } => here.remove(resolve_spare(here, node)?).await,
+        ClusterCommand::SetLeader(node) => here.make_leader(resolve(here, node)?).await,
+        ClusterCommand::SetFeatureLevel(level) => here.set_feature_level(*level).await,
+    }
+}
+
+fn resolve(here: &Node, name: &NodeName) -> Result<NodeId> {
+    let catalog = here.catalog();
+    let found = catalog.cluster().members().find(|(id, member)| match name {
+        NodeName::Id(named) => named == id,
+        NodeName::Address(named) => *named == member.address,
+    });
+    found.map(|(id, _)| id).ok_or_else(|| {
+        Error::new(SqlState::UndefinedObject, format!("node {name} does not exist"))
+            .hint("Name a node by its node_id or address in fulmar.nodes.")
+    })
+}
+
+/// A node that is not the last root, without which no statement could undo the change.
+fn resolve_spare(here: &Node, name: &NodeName) -> Result<NodeId> {
+    let (id, catalog) = (resolve(here, name)?, here.catalog());
+    if catalog.cluster().members().any(|(other, member)| other != id && member.roles.root && !member.is_leaving) {
+        return Ok(id);
+    }
+    Err(Error::new(SqlState::ObjectNotInPrerequisiteState, "a cluster needs at least one node with the root role"))
+}
+
+fn node_state(status: NodeStatus, here: NodeId) -> NodeState {
+    NodeState {
+        id: status.id,
+        address: Some(status.address).filter(|address| !address.is_empty()),
+        roles: status.roles,
+        is_leader: status.is_leader,
+        is_voter: status.is_voter,
+        is_local: status.id == here,
+        alive: status.alive,
+        lag_entries: status.lag,
+        release: status.release,
+        max_feature_level: status.max_level,
+    }
+}
+
+fn cache_state(status: CacheStatus, node: NodeId) -> CacheState {
+    let CacheStatus { tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions } = status;
+    CacheState { node, tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions }
+}
+
+fn cluster_state(node: &Node) -> ClusterState {
+    let (catalog, leader) = (node.catalog(), node.leader());
+    ClusterState {
+        id: node.cluster_id(),
+        node: node.id(),
+        leader: leader.map(|leader| leader.node),
+        term: leader.map(|leader| leader.term),
+        has_majority: node.can_serve(),
+        feature_level: catalog.cluster().feature_level(),
+        log_position: *node.changed().borrow(),
+        version: catalog.version(),
+    }
+}
