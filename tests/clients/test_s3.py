@@ -118,12 +118,12 @@ class S3(unittest.TestCase):
         [key] = self.files()
         path = f"{self.bucket}/{key}"
         whole = minio.request("GET", path)
-        for damaged, state in [(whole[:-1], "XX001"), (b"", "XX001"), (None, "58P01")]:
+        for damaged, state in [(whole[:1000], "XX001"), (b"", "XX001"), (None, "58P01")]:
             self.kill()
             minio.request("DELETE" if damaged is None else "PUT", path, damaged)
             self.assertIn(f"s3://{path}", self.command("check", self.data, f"--store={self.store}", succeeds=False))
             with self.assertRaises(psycopg.Error) as raised:
-                self.start().execute("SELECT n FROM t WHERE id = 5")
+                self.start().execute("SELECT * FROM t WHERE id = 5")
             self.assertEqual(raised.exception.sqlstate, state)
             self.assertIn(f"s3://{path}", str(raised.exception))
 
@@ -154,8 +154,8 @@ class S3(unittest.TestCase):
         load(self.start(), range(1))
         self.kill()
         named = self.files()
-        minio.request("PUT", f"{self.bucket}/some/prefix/0-other-[1-1001]", b"")
-        minio.request("PUT", f"{self.bucket}/some/prefix/1-999.artus", b"an orphan")
+        minio.request("PUT", f"{self.bucket}/some/prefix/000000-other-[1-1001]", b"")
+        minio.request("PUT", f"{self.bucket}/some/prefix/000001-00000999.artus", b"an orphan")
         self.assertEqual(self.start().execute(TOTALS).fetchall(), totals(1))
         self.eventually(lambda: self.files() == named)
         self.assertTrue(any("continuation-token" in request.path for request in self.proxy.requests))

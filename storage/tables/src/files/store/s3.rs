@@ -1,9 +1,14 @@
 //! Makes an S3 client from the `AWS_*` variables.
 
+use std::io;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use fulmar_raft::cores;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::client::SpawnedReqwestConnector;
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
+use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
 /// The client repeats a single request, such as one part of an upload, a few times in quick succession. Waiting out a
@@ -18,6 +23,12 @@ const QUICK_RETRIES: RetryConfig = RetryConfig {
     retry_timeout: Duration::from_secs(10),
 };
 
+/// A pooled connection is driven by the runtime that opened it. Were that the caller's, a lookup's request could wait
+/// behind a scan or a merge on their low-priority threads.
+static CONNECTIONS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(cores().min(8)).thread_name("store").enable_all().build()
+});
+
 /// The error says which variable is wrong, and never holds a key.
 pub(super) fn client(bucket: &str, variables: impl Iterator<Item = (String, String)>) -> Result<AmazonS3, String> {
     // Whoever names an http:// endpoint has asked for plain text. AWS_ALLOW_HTTP=false still forbids it.
@@ -29,7 +40,9 @@ pub(super) fn client(bucket: &str, variables: impl Iterator<Item = (String, Stri
         builder = builder.with_config(key, value);
     }
     require_credentials(&builder)?;
-    builder.with_bucket_name(bucket).build().map_err(|error| error.to_string())
+    let runtime = CONNECTIONS.as_ref().map_err(|error| format!("could not start its threads: {error}"))?;
+    let connector = SpawnedReqwestConnector::new(runtime.handle().clone());
+    builder.with_http_connector(connector).with_bucket_name(bucket).build().map_err(|error| error.to_string())
 }
 
 /// The client panics when it signs a request whose address or headers are malformed.
