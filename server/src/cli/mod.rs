@@ -66,7 +66,7 @@ pub fn run() -> ExitCode {
     let command = Cli::parse().command;
     // openraft narrates its elections, and repeats the storage errors that we report ourselves.
     let levels = Targets::new().with_default(Level::INFO).with_target("openraft", LevelFilter::OFF);
-    // foyer narrates its recovery, and warns that we use no memory tier in front of its disks.
+    // foyer narrates its recovery, and warns of each damaged entry, which is only a miss.
     let levels = levels.with_target("foyer", Level::ERROR);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(levels).init();

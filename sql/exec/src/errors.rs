@@ -11,7 +11,8 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) if let Some(ours) = cause.downcast_ref::<Error>() => ours.clone(),
         DataFusionError::ResourcesExhausted(_) => Error::new(SqlState::OutOfMemory, "out of memory")
-            .detail("The running queries need more memory than this server has."),
+            .detail("The running queries need more memory than this server has.")
+            .hint("Queries get half of --memory, or without it three fifths of the machine's memory."),
         other => Error::internal(other),
     }
 }

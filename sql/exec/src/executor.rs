@@ -44,18 +44,19 @@ struct Pool {
 }
 
 impl Executor {
-    pub fn new() -> Result<Self> {
+    /// Running queries may take `memory_bytes` together, or else three fifths of the machine's memory.
+    pub fn new(memory_bytes: Option<usize>) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
             .thread_name("scan")
             .thread_stack_size(STACK_BYTES)
             .on_thread_start(lower_priority)
-            .enable_time()
+            .enable_all()
             .build()
             .map_err(Error::internal)?;
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_limit(physical_memory_bytes(), 0.6)
+            .with_memory_limit(memory_bytes.unwrap_or_else(|| physical_memory_bytes() / 5 * 3), 1.0)
             .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled))
             .build_arc()
             .map_err(from_datafusion)?;

@@ -44,6 +44,7 @@ const PAGE_BYTES: usize = 4 << 10;
 /// Covers an entry's header and key.
 const ENTRY_OVERHEAD_BYTES: usize = 128;
 const CHUNKS_AT_ONCE: usize = 8;
+const IO_THREADS: usize = 32;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct DiskTier {
@@ -74,7 +75,8 @@ impl DiskTier {
     pub async fn open(folder: PathBuf, cluster: ClusterId, capacity_bytes: u64) -> Result<Self> {
         let geometry = Geometry::of(capacity_bytes)?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).thread_name("cache").build().map_err(Error::internal)?;
+        builder.worker_threads(1).max_blocking_threads(IO_THREADS).thread_name("cache");
+        let runtime = builder.build().map_err(Error::internal)?;
         let opening = runtime.spawn(async move {
             let name = format!("v{FORMAT_VERSION}-{cluster}-{}x{}", geometry.blocks, geometry.block_bytes);
             clear_all_but(&folder, &name).map_err(|error| file_error("prepare cache directory", &folder, &error))?;

@@ -51,10 +51,12 @@ impl Queue {
             .with_buffer_pool_size(geometry.batch_bytes() + geometry.chunk_bytes() + PAGE_BYTES)
             .with_submit_queue_size_threshold(usize::MAX)
             .with_eviction_pickers(vec![Box::new(Ring { oldest: 0, usage: usage.clone() })]);
+        // Entries bypass its memory, which is as small as it allows.
         let entries = HybridCacheBuilder::new()
             .with_policy(HybridCachePolicy::WriteOnInsertion)
             .with_flush_on_close(false)
-            .memory(0)
+            .memory(1)
+            .with_shards(1)
             .storage()
             .with_io_engine_config(PsyncIoEngineConfig::new())
             .with_engine_config(engine)
