@@ -12,6 +12,7 @@ use super::trace::Trace;
 use super::world::World;
 use super::{Verdict, Violation, plant, require, verify};
 use crate::check::check_on;
+use crate::files::StoreLocation;
 use crate::{Database, Options};
 
 pub(super) const FOLDER: &str = "/data";
@@ -110,7 +111,7 @@ impl World {
         };
         self.release_all();
         self.settle_doubts().await?;
-        verify::no_orphans(&self.database)
+        verify::no_orphans(&self.database).await
     }
 
     fn remains(&mut self) -> SimulatedDisk {
@@ -127,7 +128,7 @@ impl World {
     /// `fulmar check`, on a copy of the disk.
     pub(super) async fn check(&self) -> Verdict {
         let copy = self.disk.after_kill();
-        let report = self.wait(check_on(Path::new(FOLDER), plant::disk(&copy))).await??;
+        let report = self.wait(check_on(Path::new(FOLDER), plant::disk(&copy), &StoreLocation::Default)).await??;
         self.trace.note("check", format_args!("{} files, {} orphans", report.files, report.orphans.len()));
         require(copy.fingerprint() == self.disk.fingerprint(), || "the check changed the disk".into())?;
         report.faults.first().map_or(Ok(()), |fault| Err(Violation(format!("the check found: {fault}"))))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-pub(super) struct Dice(SmallRng);
+pub(crate) struct Dice(SmallRng);
 
 impl Dice {
     pub fn new(seed: u64) -> Self {

@@ -11,33 +11,30 @@
 //! | `choose`, `statement`, `expect`, `commit` | the same work done by a transaction and by the model, with the same outcome |
 //! | `crash` | failures, restarts, and commits whose outcome nobody saw |
 //! | `read`, `verify` | scans and seeks, and what they must find at which version |
-//! | `trace` | the record of a run |
+//! | `campaign`, `trace` | many seeds at once, and the record of a run |
 //! | `plant` | bugs that the simulation has to catch |
 
+pub(super) mod campaign;
 mod choose;
 mod commit;
 mod crash;
-mod dice;
+pub(super) mod dice;
 mod expect;
 mod model;
 pub(crate) mod plant;
-mod read;
+pub(super) mod read;
 mod schema;
 mod statement;
-mod trace;
+pub(super) mod trace;
 mod turns;
 mod verify;
 mod world;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::{env, thread};
+use std::thread;
 
-use fulmar_raft::{cores, simulate};
+use fulmar_raft::simulate;
 use fulmar_types::Error;
-use parking_lot::Mutex;
 
 use self::plant::Plant;
 use self::trace::Trace;
@@ -47,9 +44,9 @@ const DEFAULT_SEEDS: Range<u64> = 0..16;
 
 /// A broken promise.
 #[derive(Debug)]
-struct Violation(String);
+pub(super) struct Violation(pub String);
 
-type Verdict<T = ()> = Result<T, Violation>;
+pub(super) type Verdict<T = ()> = Result<T, Violation>;
 
 impl From<Error> for Violation {
     fn from(error: Error) -> Self {
@@ -57,7 +54,7 @@ impl From<Error> for Violation {
     }
 }
 
-fn require(holds: bool, violation: impl FnOnce() -> String) -> Verdict {
+pub(super) fn require(holds: bool, violation: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(Violation(violation())) }
 }
 
@@ -68,34 +65,9 @@ fn run(seed: u64, plant: Option<Plant>, trace: &Trace) -> Verdict {
     verdict?
 }
 
-/// `FULMAR_SIM=0..5000` runs those seeds, and `FULMAR_SIM=17` runs one and prints its trace.
 #[test]
 fn seeds() {
-    let asked = env::var("FULMAR_SIM").ok();
-    let number = |text: &str| text.parse::<u64>().expect("FULMAR_SIM is a seed, or a range such as 0..1000");
-    let (seeds, is_replay) = match asked.as_deref().map(|text| text.split_once("..").ok_or(text)) {
-        None => (DEFAULT_SEEDS, false),
-        Some(Ok((first, end))) => (number(first)..number(end), false),
-        Some(Err(seed)) => (number(seed)..number(seed) + 1, true),
-    };
-    let (next, events, failures) = (AtomicU64::new(seeds.start), Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
-    let hash = AtomicU64::new(0);
-    let work = || {
-        while let Some(seed) = Some(next.fetch_add(1, Relaxed)).filter(|seed| seeds.contains(seed)) {
-            let trace = Trace::new(is_replay);
-            if let Err(Violation(violation)) = run(seed, None, &trace) {
-                println!("seed {seed}: {violation}");
-                failures.lock().push(seed);
-            }
-            hash.fetch_xor(trace.hash(), Relaxed);
-            trace.events().into_iter().for_each(|(event, count)| *events.lock().entry(event).or_insert(0) += count);
-        }
-    };
-    thread::scope(|scope| (0..cores()).for_each(|_| drop(scope.spawn(work))));
-    events.into_inner().into_iter().for_each(|(event, count)| println!("{count:>9}  {event}"));
-    println!("the traces hash to {:016x}", hash.into_inner());
-    let failures = failures.into_inner();
-    assert!(failures.is_empty(), "these seeds failed, and FULMAR_SIM=SEED replays one: {failures:?}");
+    campaign::run(DEFAULT_SEEDS, |seed, trace| run(seed, None, trace));
 }
 
 #[test]

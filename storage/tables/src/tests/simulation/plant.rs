@@ -6,11 +6,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use fulmar_raft::{Disk, DiskFile, FolderLock, ScratchFile, SimulatedDisk};
-use fulmar_state::{Catalog, Entry};
+use fulmar_raft::{Disk, DiskFile, FolderLock, ScratchFile, Service, SimulatedDisk};
+use fulmar_state::{Catalog, Entry, FileId};
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Plant {
+use crate::Database;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Plant {
     /// The sync after each append. Those of a new segment and of a trimmed one stay.
     UnsyncedLog,
     UnsyncedFiles,
@@ -19,6 +21,12 @@ pub(super) enum Plant {
     UncheckedKeys,
     /// Apply does not ask whether the rows that a commit deletes are still there.
     UncheckedDeletes,
+    /// A node reads its own replica without asking whether that is current.
+    UncheckedReads,
+    /// Apply does not ask whether a commit's locks have been lost.
+    UncheckedLocks,
+    /// A node tells the collector that it holds no file.
+    UnpinnedFiles,
 }
 
 thread_local! {
@@ -26,13 +34,18 @@ thread_local! {
 }
 
 /// For the runs on this thread.
-pub(super) fn set(plant: Option<Plant>) {
+pub(crate) fn set(plant: Option<Plant>) {
     PLANT.set(plant);
+}
+
+pub(crate) fn is(plant: Plant) -> bool {
+    PLANT.get() == Some(plant)
 }
 
 /// Sees each entry as it is proposed, and takes out of it what the skipped check would have refused.
 pub(crate) fn tamper(mut entry: Entry, catalog: &Catalog) -> Entry {
     if let Entry::Commit(commit) = &mut entry {
+        commit.tenure.take_if(|_| is(Plant::UncheckedLocks));
         for write in &mut commit.writes {
             match (PLANT.get(), catalog.state(write.table)) {
                 (Some(Plant::UncheckedKeys), _) => write.checked_at = u64::MAX,
@@ -46,8 +59,15 @@ pub(crate) fn tamper(mut entry: Entry, catalog: &Catalog) -> Entry {
     entry
 }
 
+/// Sees each node of a cluster once it has started.
+pub(crate) fn infect(database: &Database) {
+    if is(Plant::UnpinnedFiles) {
+        database.node().answer(Service::Files, |_, ()| async { Ok(Vec::<FileId>::new()) });
+    }
+}
+
 /// The disk as the database is to see it.
-pub(super) fn disk(disk: &SimulatedDisk) -> Arc<dyn Disk> {
+pub(crate) fn disk(disk: &SimulatedDisk) -> Arc<dyn Disk> {
     match PLANT.get() {
         Some(plant) => Arc::new(Unsynced(disk.clone(), plant)),
         None => Arc::new(disk.clone()),

@@ -12,7 +12,7 @@ use super::{Verdict, Violation, require, schema};
 use crate::{Hit, Seek, SeekKey, View};
 
 /// The rows that pass the tests, each followed by its id.
-pub(super) async fn scan(view: &View, table: &Table, tests: &[(usize, Test)]) -> Result<Vec<Values>> {
+pub(crate) async fn scan(view: &View, table: &Table, tests: &[(usize, Test)]) -> Result<Vec<Values>> {
     let positions = 0..=table.row_id_position();
     let mut rows: Vec<Values> = Vec::new();
     let mut batches: Vec<RecordBatch> = Vec::new();
@@ -42,7 +42,7 @@ pub(super) async fn scan(view: &View, table: &Table, tests: &[(usize, Test)]) ->
     Ok(rows)
 }
 
-async fn seek(view: &View, table: &Table, key: SeekKey<'_>) -> Result<Vec<Values>> {
+pub(crate) async fn seek(view: &View, table: &Table, key: SeekKey<'_>) -> Result<Vec<Values>> {
     let mut found: Vec<Values> = Vec::new();
     let mut visit = |hit: Hit<'_>| {
         match hit {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 /// Clones share one trace.
 #[derive(Clone)]
-pub(super) struct Trace {
+pub(crate) struct Trace {
     prints: bool,
     seen: Arc<Mutex<Seen>>,
 }
@@ -25,13 +25,21 @@ impl Trace {
         Self { prints, seen: Arc::default() }
     }
 
+    pub fn prints(&self) -> bool {
+        self.prints
+    }
+
     pub fn note(&self, event: &'static str, detail: impl Display) {
         let line = format!("{event}: {detail}");
         if self.prints {
             println!("{line}");
         }
         self.mix(key::hash(line.as_bytes()));
-        *self.seen.lock().events.entry(event).or_default() += 1;
+        self.count(event, 1);
+    }
+
+    pub fn count(&self, event: &'static str, times: u64) {
+        *self.seen.lock().events.entry(event).or_default() += times;
     }
 
     pub fn mix(&self, hash: u64) {

@@ -88,8 +88,8 @@ pub(super) async fn version(database: &Database, model: &Model, version: u64, di
 }
 
 /// For when no view, transaction or chore is left to hold a file.
-pub(super) fn no_orphans(database: &Database) -> Verdict {
-    let stored = database.shared.files.store.list()?;
+pub(super) async fn no_orphans(database: &Database) -> Verdict {
+    let stored = database.shared.files.store.list().await?;
     let named = database.view().catalog().named_files().map(|file| file.id).collect();
     let odd: Vec<_> = stored.symmetric_difference(&named).map(|&id| database.shared.files.store.path(id)).collect();
     require(odd.is_empty(), || format!("files are named and not stored, or stored and not named: {odd:?}"))

@@ -226,7 +226,7 @@ impl World {
     fn begin(&mut self, holds_snapshot: bool) -> Client {
         let mut transaction = match self.takes_locks {
             true => self.database.begin(),
-            false => Transaction::new(self.database.shared.clone(), Arc::default()),
+            false => Transaction::unguarded(self.database.shared.clone()),
         };
         let (number, snapshot) = (self.next_number(), holds_snapshot.then_some(self.model.version()));
         if holds_snapshot {
@@ -336,7 +336,7 @@ impl World {
         self.disk.clear_fault();
         self.release_all();
         self.wait(self.database.collect()).await??;
-        verify::no_orphans(&self.database)?;
+        verify::no_orphans(&self.database).await?;
         for version in 0..=self.model.version() {
             let tables = verify::version(&self.database, &self.model, version, &mut self.dice).await?;
             self.trace.note(if tables > 0 { "version verified" } else { "version expired" }, version);
@@ -351,7 +351,7 @@ impl World {
         self.clock.advance(LONGEST_HISTORY);
         self.vacuum(0).await?;
         verify::latest(&self.database, &self.model, &mut self.dice).await?;
-        verify::no_orphans(&self.database)?;
+        verify::no_orphans(&self.database).await?;
         let catalog = self.database.view().shared_catalog();
         let in_use = catalog.states().map(|state| state.files.len()).sum::<usize>();
         let is_bare = catalog.states().all(|state| state.dead.is_empty() && state.fresh.is_empty());
