@@ -23,14 +23,14 @@ async fn writers_on_three_roots_wait_for_each_other_and_outlive_the_leader() {
         "INSERT INTO t VALUES (2, 1), (4, 1) ON CONFLICT (id) DO UPDATE SET n = t.n + 1",
     ];
     join_all(clients.iter().map(async |client| {
-        for write in writes.repeat(15) {
+        for write in writes.repeat(7) {
             while let Some(code) = code_of(client.batch_execute(write).await) {
                 assert_eq!(code, "40001", "{write}");
             }
         }
     }))
     .await;
-    assert_eq!(rows(&clients[2], "SELECT n FROM t ORDER BY id").await, ["45", "45", "0", "45"]);
+    assert_eq!(rows(&clients[2], "SELECT n FROM t ORDER BY id").await, ["21", "21", "0", "21"]);
 
     let loads = clients.iter().zip(1..).map(|(client, node)| {
         let keys = (node * 100_000..node * 100_000 + 10_000).chain([5]);

@@ -56,6 +56,23 @@ impl Connection {
         }
     }
 
+    /// A load may learn only at its commit that another has taken one of its keys. Drivers take a COPY's tag for
+    /// success and read no further, so the Sync that follows commits before the tag is sent. No client can be waiting
+    /// for the tag yet, since it has sent neither Sync nor Flush.
+    pub(super) async fn commit_if_sync_follows(&mut self) -> Result<(), Stop> {
+        while self.socket.next_kind().is_none() {
+            tokio::select! {
+                biased;
+                reason = self.session.interrupted() => return Err(reason.into()),
+                received = self.socket.receive() => received?,
+            }
+        }
+        if self.socket.next_kind() == Some(tag::SYNC) {
+            self.session.sync().await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn copy_out(&mut self, mut copy: CopyOut) -> Result<Tag, Stop> {
         let layout = copy.layout;
         let (format, columns, formats) = announce(layout);

@@ -28,6 +28,10 @@ impl Connection {
             Response::Rows => self.send_rows(portal, max_rows, describe).await,
             Response::CopyIn(copy) => {
                 let tag = Box::pin(self.copy_in(*copy)).await?;
+                // Only a simple query describes its own result, and that commits before its last tag anyway.
+                if !describe {
+                    Box::pin(self.commit_if_sync_follows()).await?;
+                }
                 self.send_notices();
                 Ok(Some(tag))
             }

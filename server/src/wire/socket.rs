@@ -112,6 +112,11 @@ impl Socket {
         Ok(Some(Frame { kind: header[0], body }))
     }
 
+    /// That of the next message, if any of it has arrived.
+    pub fn next_kind(&self) -> Option<u8> {
+        self.input.first().copied()
+    }
+
     /// Sends what is due and waits for more input. The buffer grows with what arrives, not with what a header claims.
     pub async fn receive(&mut self) -> Result<(), Stop> {
         if self.due {
