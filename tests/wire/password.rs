@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256_PLUS, ScramSha256};
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha384};
 use tokio_postgres::NoTls;
 use tokio_rustls::rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, crypto};
@@ -113,7 +113,7 @@ fn a_login_over_tls_is_bound_to_the_certificate() {
         let (_, offer) = exchange(startup(VERSION_3_0, &[("user", "postgres")]));
         assert!(offer[4..].starts_with(SCRAM_SHA_256_PLUS.as_bytes()));
         let mut scram =
-            ScramSha256::new(b"sesame", ChannelBinding::tls_server_end_point(Sha256::digest(seen).to_vec()));
+            ScramSha256::new(b"sesame", ChannelBinding::tls_server_end_point(Sha384::digest(seen).to_vec()));
         let length = (scram.message().len() as u32).to_be_bytes();
         let (_, challenge) = exchange(message(b'p', &[SCRAM_SHA_256_PLUS.as_bytes(), &[0], &length, scram.message()]));
         scram.update(&challenge[4..]).unwrap();
