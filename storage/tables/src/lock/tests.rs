@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::message::{GuestId, Order, WaitId};
 use super::request::Verdict;
 use super::table::Holder;
 use super::*;
@@ -238,4 +239,34 @@ fn random_transactions_all_end() {
 
 fn has_turn(locker: &Holder) -> bool {
     locker.table.queue.lock().turn_of(locker.owner).is_some()
+}
+
+#[test]
+fn a_repeated_or_late_call_takes_no_lock_again() {
+    let keeper = Arc::new(Keeper::new(LockTable::new(0, 0), 0));
+    let open = || match keeper.open(NodeId(2)) {
+        Body::Opened(tenure) => tenure,
+        _ => panic!("no session was opened"),
+    };
+    let send = |tenure, batch, order| keeper.carry_out(tenure, batch, vec![(GuestId(0), order)]);
+    let acquire = || Order::Acquire {
+        wait: WaitId(0),
+        requests: vec![table(1, TableLock::Exclusive)],
+        patience: Patience { wait: Wait::NoWait, timeout: None, restarts: true },
+    };
+    let is_free = || keeper.table.queue.lock().is_empty();
+
+    let first = open();
+    for _ in 0..2 {
+        assert!(matches!(send(first, 1, acquire()), Body::Replies(replies) if replies.len() == 1));
+    }
+    // A copy of the call that opened it ends nothing, since nobody uses that session.
+    let second = open();
+    assert!(!is_free());
+    send(first, 2, Order::ReleaseAll { committed: None });
+    send(first, 1, acquire());
+    assert!(is_free());
+
+    send(second, 1, Order::EndTurn);
+    assert!(matches!(send(first, 3, acquire()), Body::Gone) && is_free());
 }
