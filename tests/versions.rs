@@ -150,7 +150,8 @@ async fn a_snapshot_outlives_history_and_then_nothing_does() {
     assert_fails(&client, "SELECT n FROM t FOR VERSION AS OF 'march'", "42704").await;
     assert_fails(&client, "DROP SNAPSHOT march", "42704").await;
     let started = Instant::now();
-    while std::fs::read_dir(data.path().join("files")).unwrap().count() > 0 {
+    let files = || std::fs::read_dir(data.path().join("files")).unwrap();
+    while files().any(|file| file.unwrap().file_name() != "fulmar-store") {
         assert!(started.elapsed() < PATIENCE, "files outlive their table, its history and its snapshot");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

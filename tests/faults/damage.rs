@@ -89,7 +89,7 @@ async fn after_a_clean_stop_every_file_is_guarded() {
         restore_but(data, &files, path, None);
         assert_reported(data, path, "removed").await;
     }
-    assert_eq!(Vec::from_iter(kinds), ["artus", "control", "log", "snapshot"]);
+    assert_eq!(Vec::from_iter(kinds), ["artus", "control", "fulmar-store", "log", "snapshot"]);
 }
 
 #[tokio::test]

@@ -88,6 +88,8 @@ pub(crate) async fn keep_leased(shared: Arc<Shared>) {
 }
 
 async fn tend_own(shared: &Shared) -> Result<()> {
+    let pause = shared.options.lease_timeout / OFF_DUTY_SHARE;
+    let can_work = shared.node.is_alone() || !shared.files.store.is_failing(pause).await;
     let (node, catalog, own) = (&shared.node, shared.node.catalog(), shared.files.lease());
     // A request whose answer was lost may have begun one too.
     let mut strays = catalog.lease_holders().filter(|&(id, lease)| lease.node == node.id() && id != own);
@@ -97,8 +99,11 @@ async fn tend_own(shared: &Shared) -> Result<()> {
             tracing::warn!("this node's lease was ended while it was out of touch, and it has taken another");
         }
         // The leader cannot tell that a node has caught up. Reading of its own absence shows that it has.
-        (Some(Lease { on_duty: false, .. }), _) => {
-            node.propose(Entry::SetOnDuty { lease: own, on_duty: true }).await?;
+        (Some(Lease { on_duty, .. }), _) if on_duty != can_work => {
+            node.propose(Entry::SetOnDuty { lease: own, on_duty: can_work }).await?;
+            if !can_work {
+                tracing::warn!("this node cannot write to the store, so others take over its upkeep");
+            }
         }
         (_, Some((stray, _))) => drop(node.propose(Entry::EndLease(stray)).await?),
         _ => {}
@@ -148,6 +153,6 @@ pub(crate) fn newer_than_log(file: &Path) -> Error {
 
 fn not_the_store(store: &Store) -> Error {
     Error::new(SqlState::ObjectNotInPrerequisiteState, format!("store \"{}\" is not this database's", store.name()))
-        .detail("The database has been started with a store before, and no database has used this one.")
+        .detail(format!("The database has had a store before, and \"{}\" is missing.", store.marker_path().display()))
         .hint("Correct --store, or move the files there with fulmar move-store.")
 }

@@ -8,6 +8,8 @@
 //! in use
 //! ```
 
+use std::path::PathBuf;
+
 use bytes::Bytes;
 use fulmar_state::ClusterId;
 use fulmar_types::{Error, Result, SqlState};
@@ -77,11 +79,18 @@ impl Store {
     }
 
     pub fn require_owner(&self, owner: Option<ClusterId>, cluster: ClusterId) -> Result<()> {
-        match owner {
-            Some(owner) if owner == cluster => Ok(()),
-            Some(owner) => Err(self.refused(&format!("belongs to cluster {owner}, and the data folder to {cluster}"))),
-            None => Err(self.refused(&format!("is not the store of cluster {cluster}: it has no file \"{MARKER}\""))),
-        }
+        let why = match owner {
+            Some(owner) if owner == cluster => return Ok(()),
+            Some(owner) => {
+                format!("belongs to cluster {owner}, not {cluster}, says \"{}\"", self.marker_path().display())
+            }
+            None => format!("is not the store of cluster {cluster}: \"{}\" is missing", self.marker_path().display()),
+        };
+        Err(self.refused(&why))
+    }
+
+    pub fn marker_path(&self) -> PathBuf {
+        self.path_of(MARKER)
     }
 
     pub(super) async fn marker(&self) -> Result<Option<Marker>> {
@@ -89,7 +98,7 @@ impl Store {
             Err(error) if error.state() == SqlState::UndefinedFile => return Ok(None),
             bytes => bytes?,
         };
-        let (text, path) = (String::from_utf8_lossy(&bytes), self.path_of(MARKER));
+        let (text, path) = (String::from_utf8_lossy(&bytes), self.marker_path());
         if let Some(version) = Marker::version(&text).filter(|&version| version > VERSION) {
             let message = format!("file \"{}\" has version {version}, and this build reads {VERSION}", path.display());
             return Err(Error::new(SqlState::FeatureNotSupported, message));

@@ -31,6 +31,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use bytes::Bytes;
 use fulmar_raft::Disk;
@@ -38,6 +39,8 @@ use fulmar_state::{FileId, LeaseId};
 use fulmar_types::{Error, Result, SqlState};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
 
 use self::folder::Folder;
 pub use self::location::StoreLocation;
@@ -58,6 +61,8 @@ pub(crate) struct Store {
     /// The data folder.
     local: Folder,
     explain_missing: OnceLock<ExplainMissing>,
+    /// When the last write failed, unless the store has answered since.
+    failed_at: Mutex<Option<Instant>>,
 }
 
 /// Turns the error for a file that is not there into one that says why.
@@ -77,7 +82,7 @@ impl Store {
             StoreLocation::Folder(path) => Kind::Folder(folder(path)),
             StoreLocation::Objects(objects) => Kind::Objects(objects.clone()),
         };
-        Self { kind, local: folder(data_dir), explain_missing: OnceLock::new() }
+        Self { kind, local: folder(data_dir), explain_missing: OnceLock::new(), failed_at: Mutex::new(None) }
     }
 
     /// Only the first call counts.
@@ -145,10 +150,23 @@ impl Store {
 
     /// Returns once the file and its name would survive a power cut. After an error it may exist, or may yet.
     pub async fn put(&self, id: FileId, bytes: Bytes) -> Result<()> {
-        match &self.kind {
+        let written = match &self.kind {
             Kind::Folder(folder) => folder.put(&name_of(id), bytes).await,
             Kind::Objects(objects) => objects.put(&name_of(id), bytes).await,
+        };
+        *self.failed_at.lock() = written.is_err().then(Instant::now);
+        written
+    }
+
+    /// Whether a write has failed, and the store has not answered since. Asks it again at most once a `pause`.
+    pub async fn is_failing(&self, pause: Duration) -> bool {
+        let Some(failed_at) = *self.failed_at.lock() else { return false };
+        if failed_at.elapsed() < pause {
+            return true;
         }
+        let is_failing = !matches!(timeout(pause / 2, self.owner()).await, Ok(Ok(_)));
+        *self.failed_at.lock() = is_failing.then(Instant::now);
+        is_failing
     }
 
     /// Gives fewer bytes where the file ends before the range does.
