@@ -10,6 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::answer::ask;
+use crate::cluster::{ALL_ROLES, Cluster};
 use crate::server::{Server, recorder};
 
 fn files() -> Vec<PathBuf> {
@@ -28,43 +29,48 @@ async fn check(prelude: &str, flush_after: fn(usize) -> bool) {
     for file in files() {
         let data = tempfile::tempdir().unwrap();
         let server = Server::start(data.path());
-        let mut client = server.connect().await;
-        client.batch_execute(prelude).await.unwrap();
-        let (mut writes, mut in_transaction) = (0, false);
-        for step in script::parse(&fs::read_to_string(&file).unwrap()) {
-            let answer = ask(&client, &step.fulmar_sql(), step.copy_data.as_deref()).await;
-            if let Some(difference) = answer.differs_from(&step.answer) {
-                failures.push(format!(
-                    "{}:{}\n{}{difference}",
-                    file.file_name().unwrap().display(),
-                    step.line,
-                    step.sql
-                ));
+        failures.extend(differences(&server, &file, prelude, flush_after).await);
+    }
+    assert_none(&failures);
+}
+
+fn assert_none(failures: &[String]) {
+    assert!(failures.is_empty(), "{}\n{} answers differ from PostgreSQL's", failures.join("\n"), failures.len());
+}
+
+async fn differences(server: &Server, file: &Path, prelude: &str, flush_after: fn(usize) -> bool) -> Vec<String> {
+    let mut failures = Vec::new();
+    let mut client = server.connect().await;
+    client.batch_execute(prelude).await.unwrap();
+    let (mut writes, mut in_transaction) = (0, false);
+    for step in script::parse(&fs::read_to_string(file).unwrap()) {
+        let answer = ask(&client, &step.fulmar_sql(), step.copy_data.as_deref()).await;
+        if let Some(difference) = answer.differs_from(&step.answer) {
+            failures.push(format!("{}:{}\n{}{difference}", file.file_name().unwrap().display(), step.line, step.sql));
+        }
+        if client.is_closed() {
+            client = server.connect().await;
+            client.batch_execute(prelude).await.unwrap();
+        }
+        let has_written = match step.verb() {
+            "ROLLBACK" if step.sql.contains(" TO ") => false,
+            "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
+                in_transaction = matches!(step.verb(), "BEGIN" | "START");
+                true
             }
-            if client.is_closed() {
-                client = server.connect().await;
-                client.batch_execute(prelude).await.unwrap();
+            "CREATE" => step.sql.contains("SELECT"),
+            "INSERT" | "UPDATE" | "DELETE" | "MERGE" => true,
+            "WITH" => step.sql.contains("RETURNING"),
+            _ => step.copy_data.is_some(),
+        };
+        if has_written && !in_transaction {
+            if flush_after(writes) {
+                client.batch_execute("VACUUM").await.unwrap();
             }
-            let has_written = match step.verb() {
-                "ROLLBACK" if step.sql.contains(" TO ") => false,
-                "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
-                    in_transaction = matches!(step.verb(), "BEGIN" | "START");
-                    true
-                }
-                "CREATE" => step.sql.contains("SELECT"),
-                "INSERT" | "UPDATE" | "DELETE" | "MERGE" => true,
-                "WITH" => step.sql.contains("RETURNING"),
-                _ => step.copy_data.is_some(),
-            };
-            if has_written && !in_transaction {
-                if flush_after(writes) {
-                    client.batch_execute("VACUUM").await.unwrap();
-                }
-                writes += 1;
-            }
+            writes += 1;
         }
     }
-    assert!(failures.is_empty(), "{}\n{} answers differ from PostgreSQL's", failures.join("\n"), failures.len());
+    failures
 }
 
 async fn record() {
@@ -97,6 +103,21 @@ async fn on_files_and_fresh_rows_together() {
 #[tokio::test]
 async fn without_the_fast_path() {
     check("SET fulmar.fast_path = off", |write| write % 2 == 0).await;
+}
+
+/// There locks, OIDs, blocks of values and upkeep all come from another node. Unless `FULMAR_CASES` picks the files,
+/// it runs those that use the most of them.
+#[tokio::test]
+async fn on_a_root_that_does_not_lead() {
+    let is_picked = std::env::var_os("FULMAR_CASES").is_some();
+    let is_usual =
+        |file: &Path| ["sequences.sql", "savepoints.sql", "upserts.sql"].iter().any(|name| file.ends_with(name));
+    let mut failures = Vec::new();
+    for file in files().into_iter().filter(|file| is_picked || is_usual(file)) {
+        let cluster = Cluster::with_roles(&[ALL_ROLES, "root"]);
+        failures.extend(differences(cluster.server(1), &file, "", |write| write % 8 == 0).await);
+    }
+    assert_none(&failures);
 }
 
 /// PostgreSQL runs these. Once Fulmar does, their place is a golden file.
