@@ -54,6 +54,8 @@ impl Group {
             election_timeout_min: millis(timing.election_min()),
             election_timeout_max: millis(timing.election_max()),
             enable_pre_vote: Some(true),
+            // A leader that has lost its majority falls silent, or those who still hear it would elect nobody.
+            quorum_loss_probe_interval: Some(millis(timing.election_max() * 2)),
             backoff: format!("{}ms ...{}ms", millis(timing.retry()), millis(timing.heartbeat)),
             max_payload_entries: 4096,
             // The commit index is not stored. An election finds it again.

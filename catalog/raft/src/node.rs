@@ -268,6 +268,11 @@ impl Node {
         async move { tokio::spawn(async move { replica.snapshot().await }).await.map_err(Error::internal)? }.boxed()
     }
 
+    /// Passes the lead to another voter, if this node has it and one is up.
+    pub fn retire(&self) -> BoxFuture<'_, ()> {
+        self.replica.retire().boxed()
+    }
+
     /// Hands the lead over, seals the log and releases the folder. Later proposals are refused.
     pub fn shutdown(&self) -> BoxFuture<'_, Result<()>> {
         async move {

@@ -31,7 +31,7 @@ pub fn number(name: &str) -> Option<u64> {
 pub enum SnapshotData {
     Stored(SnapshotFile),
     /// From the leader, and verified.
-    Received(Image),
+    Received(Box<Image>),
 }
 
 /// Decodes a snapshot file's bytes, wherever they came from.

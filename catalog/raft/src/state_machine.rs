@@ -228,7 +228,7 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
     async fn install_snapshot(&mut self, _: &SnapshotMeta, data: SnapshotData) -> io::Result<()> {
         let image = match data {
             SnapshotData::Stored(file) => blocking(move || file.read()).await.map_err(io::Error::other)?.0,
-            SnapshotData::Received(image) => image,
+            SnapshotData::Received(image) => *image,
         };
         self.0.snapshots.save(image.clone()).await.map_err(io::Error::other)?;
         self.clear_backlog();

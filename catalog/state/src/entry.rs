@@ -52,6 +52,7 @@ impl Entry {
     pub fn changes_answers(&self) -> bool {
         match self {
             Self::Sequence(change) => matches!(change.action, crate::SequenceAction::Set { .. }),
+            Self::BeginLease(_) | Self::BeginLockEpoch { .. } | Self::EndLockSession { .. } => true,
             other => matches!(other, Self::Commit(_) | Self::Cluster(_)),
         }
     }

@@ -61,6 +61,8 @@ impl Database {
         let store_owner = store.owner().await?;
         let setup = Setup { store_owner, peering: options.peering.clone() };
         let node = Node::open_in(&dir.join(LOG_FOLDER), disk, options.log, setup).await?;
+        // A leader keeps the locks, which this one cannot until it has listed the store and opened its cache.
+        node.retire().await;
         let started = async {
             let lease = take_over(&node, &store, store_owner.is_some()).await?;
             Ok((lease, Oids::open(&node).await?, Cache::open(dir, node.cluster_id(), &options).await?))
@@ -138,8 +140,10 @@ impl Database {
     /// Stops background work, seals the log and frees the folder for another server. Later commits fail.
     pub async fn shutdown(&self) -> Result<()> {
         let Some(mut background) = self.background.lock().take() else { return Ok(()) };
-        background.shutdown().await;
         let shared = &self.shared;
+        // First, since a leader whose tasks have stopped keeps no locks for the other roots.
+        shared.node.retire().await;
+        background.shutdown().await;
         let leave = async {
             let ended = shared.node.propose(Entry::EndLease(shared.files.lease())).await;
             ended.and(shared.collect().await)

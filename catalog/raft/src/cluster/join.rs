@@ -117,6 +117,14 @@ impl Replica {
         }
     }
 
+    /// The majority that records a new address may need the node that has moved.
+    pub(super) fn note_address(&self, node: NodeId, new: &Enrolment) {
+        let catalog = self.group.machine.catalog();
+        if catalog.cluster().member(node).is_none_or(|member| member.start.number < new.start.number) {
+            self.peers.redirect(node, &new.address, new.start.number);
+        }
+    }
+
     pub(super) async fn admit(self: &Arc<Self>, new: Enrolment) -> Result<Admission> {
         if !self.is_leader() {
             let address = self.leader().and_then(|leader| self.peers.address_of(leader.node));

@@ -32,6 +32,10 @@ struct Shared {
 
 struct Peer {
     address: String,
+    /// The one in the Raft group's list, which lags when a node moves.
+    listed: String,
+    /// The latest start that has told this node its address.
+    start: u64,
     met: Instant,
     heard: Option<Instant>,
 }
@@ -60,8 +64,18 @@ impl Peers {
     }
 
     pub(super) fn learn(&self, node: NodeId, address: &str) {
-        let new = || Peer { address: String::new(), met: Instant::now(), heard: None };
-        address.clone_into(&mut self.0.known.lock().entry(node).or_insert_with(new).address);
+        let new = || Peer { address: String::new(), listed: String::new(), start: 0, met: Instant::now(), heard: None };
+        let mut known = self.0.known.lock();
+        let peer = known.entry(node).or_insert_with(new);
+        if peer.listed != address {
+            (peer.address, peer.listed) = (address.into(), address.into());
+        }
+    }
+
+    pub(super) fn redirect(&self, node: NodeId, address: &str, start: u64) {
+        if let Some(peer) = self.0.known.lock().get_mut(&node).filter(|peer| peer.start < start) {
+            (peer.address, peer.start) = (address.into(), start);
+        }
     }
 
     pub(super) fn address_of(&self, node: NodeId) -> Option<String> {

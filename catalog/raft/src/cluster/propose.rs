@@ -6,7 +6,7 @@ use fulmar_state::{Entry, Outcome};
 use fulmar_types::{Error, Result, SqlState};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::message::{Forwarded, Request};
+use super::message::{Forwarded, Request, decode};
 use super::{Replica, no_majority};
 use crate::CallError;
 use crate::group::{encode, shutting_down};
@@ -46,6 +46,7 @@ impl Replica {
     async fn send_until_refused(self: &Arc<Self>, forwarded: Forwarded, may_be_in_a_log: &mut bool) -> Error {
         let mut leaders = self.watch_leader();
         let mut limit = self.timing.delivery(forwarded.proposal.entry.len());
+        let (patience, mut refused_since) = (self.timing.patience, None);
         loop {
             let leader = *leaders.borrow_and_update();
             let mut pause = self.timing.retry();
@@ -70,6 +71,9 @@ impl Replica {
                         return error;
                     }
                     Ok(Err(CallError::NotSent(_) | CallError::Refused(_))) => *may_be_in_a_log = before,
+                    Ok(Ok(Err(error))) if refused_since.get_or_insert_with(Instant::now).elapsed() > patience * 2 => {
+                        return error;
+                    }
                     Ok(Ok(Err(_)) | Err(CallError::Lost(_))) => {}
                     // A leader that is only slow should not be buried in copies.
                     Err(_) => limit = limit.saturating_mul(2),
@@ -82,7 +86,15 @@ impl Replica {
         }
     }
 
-    pub(super) async fn append_forwarded(self: &Arc<Self>, forwarded: Forwarded) -> Result<()> {
+    /// An entry that cannot be decoded would stop every replica, at every start.
+    pub(super) async fn receive_proposal(self: &Arc<Self>, forwarded: Forwarded) -> Result<()> {
+        if self.is_leader() && !forwarded.proposal.entry.is_empty() {
+            decode::<Entry>(&forwarded.proposal.entry)?;
+        }
+        self.append_forwarded(forwarded).await
+    }
+
+    async fn append_forwarded(self: &Arc<Self>, forwarded: Forwarded) -> Result<()> {
         self.append_between_leases(forwarded).await.map(drop)
     }
 
@@ -104,11 +116,13 @@ impl Replica {
                 let _writing = if forwarded.changes_answers { Some(replica.begin_write().await) } else { None };
                 replica.group.append(forwarded.proposal, forwarded.adds_data).await
             };
-            tokio::select! {
+            let outcome = tokio::select! {
                 biased;
                 outcome = append => outcome,
                 error = replica.group.failed() => Err(error),
-            }
+            };
+            // A log that failed may have passed the entry on first, so its error must not read as a refusal.
+            outcome.map_err(|error| if replica.group.failure().is_some() { no_majority() } else { error })
         });
         appended.await.map_err(|_| shutting_down())?
     }

@@ -43,7 +43,10 @@ impl Replica {
         let (group, from) = (&self.group, header.from.unwrap_or_default());
         let raft = &group.raft;
         match request? {
-            Request::Enrol(enrolment) => reply(self.admit(enrolment).await?),
+            Request::Enrol(enrolment) => {
+                self.note_address(from, &enrolment);
+                reply(self.admit(enrolment).await?)
+            }
             Request::Append(request) => {
                 self.peers.note_heard(from);
                 reply(raft.append_entries(request).await.map_err(|e| group.stopped(e))?)
@@ -61,7 +64,7 @@ impl Replica {
                 reply(())
             }
             _ if group.machine.catalog().cluster().has_removed(from) => Err(removed()),
-            Request::Propose(forwarded) => reply(self.append_forwarded(forwarded).await?),
+            Request::Propose(forwarded) => reply(self.receive_proposal(forwarded).await?),
             Request::ReadIndex { wants_lease } => reply(self.read_index(from, wants_lease).await?),
             Request::Status if self.leads_steadily() => reply(self.own_status()),
             Request::Status => Err(no_majority()),

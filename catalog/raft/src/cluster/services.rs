@@ -54,7 +54,10 @@ where
 }
 
 #[derive(Default)]
-pub struct Services(RwLock<BTreeMap<Service, (Arc<dyn Handler>, Handle)>>);
+pub struct Services(RwLock<BTreeMap<Service, Registered>>);
+
+/// With the runtime that it runs on.
+type Registered = (Arc<dyn Handler>, Handle);
 
 impl Services {
     pub fn register(&self, service: Service, handler: Arc<dyn Handler>) {

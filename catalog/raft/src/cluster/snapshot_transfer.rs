@@ -36,10 +36,8 @@ impl Peers {
             return Err(Error::internal("a snapshot was to be sent before it was stored"));
         };
         let (number, tuning) = (file.number, self.tuning());
-        // openraft retries for as long as the node is down, which should not cost a read of the file each time.
-        self.heard(to)
-            .filter(|heard| heard.elapsed() < tuning.timing.alive())
-            .ok_or_else(|| super::peers::unanswered(to))?;
+        // openraft retries for as long as the node is down, so a harmless request comes before the file is read.
+        self.ask::<()>(to, &Request::RevokeLease, tuning.timing.probe()).await?;
         let whole = Bytes::from(blocking(move || file.bytes()).await?);
         let total_bytes = whole.len();
         tracing::info!("sending node {to} a snapshot of {total_bytes} bytes");
@@ -80,7 +78,7 @@ impl Replica {
         let Some(bytes) = self.incoming.add(&piece)? else { return Ok(None) };
         let image = blocking(move || snapshot::decode(&bytes, Path::new("the leader's snapshot"))).await?;
         tracing::info!("installing the leader's snapshot of {} entries", image.position());
-        let snapshot = Snapshot { meta: image.meta.clone(), snapshot: SnapshotData::Received(image) };
+        let snapshot = Snapshot { meta: image.meta.clone(), snapshot: SnapshotData::Received(Box::new(image)) };
         self.group.raft.install_full_snapshot(piece.vote, snapshot).await.map(Some).map_err(|e| self.group.stopped(e))
     }
 }

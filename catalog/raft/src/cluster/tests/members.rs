@@ -80,6 +80,14 @@ fn an_empty_folder_replaces_the_node_at_its_address_and_a_node_may_move() {
         cluster.boot(2).await.unwrap();
         cluster.kill(1);
         assert_eq!(commit(&cluster.node(2)).await.unwrap(), 3);
+
+        // Even when there is no majority without it, and it is behind.
+        cluster.node(0).make_leader(NodeId(4)).await.unwrap();
+        cluster.kill(2);
+        commit(&cluster.node(0)).await.unwrap_err();
+        cluster.machines[2].address = "further".into();
+        tokio::time::timeout(Duration::from_secs(30), cluster.boot(2)).await.unwrap().unwrap();
+        assert!(commit(&cluster.node(2)).await.is_ok());
     });
 }
 

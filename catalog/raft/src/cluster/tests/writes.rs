@@ -1,7 +1,7 @@
 use futures::future::join_all;
 
 use super::*;
-use crate::Weather;
+use crate::{Fault, Weather};
 
 #[test]
 fn commits_apply_once_through_lost_and_repeated_messages_and_a_lost_leader() {
@@ -85,5 +85,30 @@ fn a_proposer_that_is_sent_a_snapshot_learns_its_outcome_from_it() {
         assert_eq!(committing.await.unwrap().unwrap(), 2);
         assert!(root.log_size().snapshot_bytes > 0);
         assert_eq!(commit(&root).await.unwrap(), 3);
+    });
+}
+
+#[test]
+fn a_leader_that_is_heard_but_has_no_majority_lets_the_others_elect() {
+    simulate_seed(3, async {
+        let mut cluster = Cluster::start(3, &[ALL; 5]).await;
+        cluster.kill(4);
+        for other in ["node-2", "node-3"] {
+            cluster.network.cut("node-0", other);
+            cluster.network.cut(other, "node-0");
+        }
+        let node = cluster.node(2);
+        until("another leads", || node.leader().is_some_and(|leader| leader.node != NodeId(1))).await;
+        assert_eq!(commit(&node).await.unwrap(), 2);
+    });
+}
+
+#[test]
+fn a_leader_whose_disk_fills_under_a_commit_does_not_call_it_refused() {
+    simulate_seed(4, async {
+        let cluster = Cluster::start(4, &[ALL; 3]).await;
+        cluster.machines[0].disk.fail_after(0, Fault::Full);
+        assert_eq!(commit(&cluster.node(1)).await.unwrap(), 2);
+        assert_eq!(cluster.node(0).stopped().await.state(), SqlState::DiskFull);
     });
 }

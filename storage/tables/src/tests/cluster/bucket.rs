@@ -129,6 +129,10 @@ impl Client {
         self.is_dead.store(true, Relaxed);
     }
 
+    pub fn revive(&self) {
+        self.is_dead.store(false, Relaxed);
+    }
+
     fn send<T, F>(&self, request: impl FnOnce(Arc<InMemory>) -> F) -> BoxFuture<'static, Result<T>>
     where
         T: Send + 'static,

@@ -52,7 +52,7 @@ pub(crate) struct Machine {
     pub clock: Arc<WallClock>,
     /// While it runs.
     pub database: Option<Database>,
-    store: Client,
+    pub store: Client,
 }
 
 impl Cluster {
@@ -100,13 +100,6 @@ impl Cluster {
     pub fn leader_now(&self) -> Option<usize> {
         let leaders = self.running().filter(|(_, database)| database.node().is_leader());
         leaders.max_by_key(|(_, database)| database.node().leader().map(|leader| leader.term)).map(|(at, _)| at)
-    }
-
-    /// Waits for a leader that is in touch with a majority.
-    pub async fn leader(&self) -> usize {
-        let leader = || self.leader_now().filter(|&machine| self.database(machine).node().can_serve());
-        until("there is a leader", || leader().is_some()).await;
-        leader().unwrap()
     }
 
     /// Cuts these machines off from the other machines, though not from the bucket. `network.heal()` undoes it.

@@ -299,3 +299,21 @@ fn a_rewrite_counts_no_fact_twice_when_the_worker_has_missed_its_barrier() {
         assert_eq!(merged(&root.view(), &state_of(&root, &old).table).await, numbers([[1, 1, 11]]));
     });
 }
+
+#[test]
+fn a_worker_that_loses_the_store_gives_up_its_duties_until_it_is_back() {
+    simulate_seed(11, async {
+        let (cluster, [leader, root, worker]) = start(cluster_options()).await;
+        let table = create_keyed(&root).await;
+        let duty_of = |database: &Database| database.shared.has_duty(Duty::Table(table.id));
+        cluster.machines[WORKER].store.kill();
+        for first in (0..60).step_by(20) {
+            insert(&root, &table, first..first + 20).await.unwrap();
+        }
+        until("another node has flushed", || !state_of(&leader, &table).files.is_empty()).await;
+        assert!(!duty_of(&worker));
+        cluster.machines[WORKER].store.revive();
+        until("the worker is back", || duty_of(&worker)).await;
+        assert_eq!(all(&current(&leader).await, &table).await, rows(0..60));
+    });
+}
