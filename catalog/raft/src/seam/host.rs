@@ -6,17 +6,19 @@
 use std::cell::RefCell;
 use std::num::NonZero;
 use std::pin::pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::thread;
+use std::time::Duration;
 
 use fulmar_types::{Error, Result};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tokio::runtime::{Builder, RngSeed, UnhandledPanic};
-use tokio::sync::Notify;
 
 /// Enough that work which is spread over cores is still split.
 const SIMULATED_CORES: usize = 3;
+/// openraft reports syncs at least a microsecond apart, which on a paused clock takes a millisecond each time.
+const LONGER_THAN_ANY_WORK: Duration = Duration::from_secs(2);
 
 thread_local! {
     /// The random numbers of the simulation that runs on this thread.
@@ -44,16 +46,14 @@ pub fn salt() -> u64 {
     SIMULATED.with_borrow_mut(|random| random.as_mut().map_or_else(rand::random, RngExt::random))
 }
 
-/// Tells a simulation when nothing is left to run, which takes the place of a timeout.
-#[derive(Clone, Default)]
-pub struct Scheduler {
-    idle: Arc<Notify>,
-}
+/// Tells a simulation of a single server when nothing is left to run. Work takes no simulated time.
+#[derive(Clone)]
+pub struct Scheduler(());
 
 impl Scheduler {
-    /// Returns once every other task waits.
+    /// Returns once every other task waits for something other than a brief timer.
     pub async fn idle(&self) {
-        self.idle.notified().await;
+        tokio::time::sleep(LONGER_THAN_ANY_WORK).await;
     }
 
     /// The future's output, or nothing if it waits for something that no task is going to do.
@@ -71,12 +71,10 @@ pub fn simulate<F>(body: impl FnOnce(Scheduler) -> F) -> Result<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let scheduler = Scheduler::default();
-    let idle = Arc::clone(&scheduler.idle);
     let (_simulation, mut builder) = Simulation::enter(0);
-    let runtime = builder.on_thread_park(move || idle.notify_waiters()).build().map_err(Error::internal)?;
-    // As a task, because the runtime also parks while the future that it blocks on is ready.
-    runtime.block_on(runtime.spawn(body(scheduler))).map_err(Error::internal)
+    let runtime = builder.build().map_err(Error::internal)?;
+    // As a task, so that it takes its turn among the others and its panic is an error.
+    runtime.block_on(runtime.spawn(body(Scheduler(())))).map_err(Error::internal)
 }
 
 /// The same for code that lives by timers. `seed` decides [`salt`] and tokio's own choices.

@@ -1,11 +1,13 @@
 //! Tests through the public interface, with sizes small enough that a few hundred rows take every path.
 
 mod aggregate;
+pub(crate) mod cluster;
 mod files;
 mod keys;
 mod locks;
 mod model;
 mod reads;
+mod remote;
 mod rewrite;
 mod savepoints;
 pub(crate) mod simulation;
@@ -177,6 +179,7 @@ async fn seek(view: &View, table: TableId, key: SeekKey<'_>) -> Rows {
 
 fn files_on_disk(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = dir.join("files").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "artus"));
     paths.sort();
     paths
 }

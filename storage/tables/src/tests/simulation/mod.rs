@@ -105,7 +105,7 @@ fn catches_a_table_file_that_is_not_synced() {
 
 #[test]
 fn catches_a_folder_of_files_that_is_not_synced() {
-    assert_caught(Plant::UnsyncedFolder("files"), &[".artus\": entity not found"]);
+    assert_caught(Plant::UnsyncedFolder("files"), &[".artus\": entity not found", "is not this database's"]);
 }
 
 #[test]

@@ -36,7 +36,8 @@ pub(super) async fn check(world: &Arc<World>) -> Verdict {
         succeed(world, machine, Operation::Read).await?;
     }
 
-    let deadline = Instant::now() + PATIENCE;
+    // An upload that lands very late is found only by the listing that is made every 60 lease timeouts.
+    let deadline = Instant::now() + PATIENCE + world.plan.options.lease_timeout * 60;
     while let Some(unsettled) = unsettled(world).await {
         if Instant::now() > deadline {
             return Err(Violation(unsettled));

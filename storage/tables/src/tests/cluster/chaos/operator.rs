@@ -25,14 +25,13 @@ pub(super) async fn run(world: &Arc<World>, late_joiners: &[Roles]) -> Verdict {
         sleep(world.time_up_to(Duration::from_secs(2))).await;
         join(world, roles).await;
     }
-    while world.plan.changes_members {
-        sleep(world.time_up_to(Duration::from_secs(5))).await;
-        if world.is_calm() {
-            break;
+    loop {
+        sleep(world.time_up_to(Duration::from_secs(4))).await;
+        if world.is_calm() || !world.plan.changes_members {
+            return Ok(());
         }
         change(world).await?;
     }
-    Ok(())
 }
 
 pub(super) async fn join(world: &Arc<World>, roles: Roles) {

@@ -72,7 +72,7 @@ impl Sheet {
 }
 
 fn number(value: &Value) -> i64 {
-    value.physical_int().expect("every column is a bigint") as i64
+    value.physical_int().expect("every column is a bigint")
 }
 
 pub(super) fn row_of(values: &[Value]) -> Row {
