@@ -180,13 +180,13 @@ class ThreeNodes(ClusterCase):
             self.assertEqual(connection.execute("SELECT count(DISTINCT n) FROM held").fetchall(), [(BULK_ROWS,)])
 
         streamed = load_table(writer, "streamed", STREAMED_ROWS)
-        with second.connect() as connection:
+        # Leaving a connection's own block would first wait for the rest of the result.
+        with contextlib.closing(second.connect()) as connection:
             rows = connection.cursor().stream("SELECT n, repeat('x', 500) FROM streamed", size=1000)
-            with contextlib.closing(rows):
-                total = next(rows)[0]
-                drop_and_collect("streamed")
-                self.assertLessEqual(streamed, cluster.files())
-                self.assertEqual(total + sum(row[0] for row in rows), STREAMED_ROWS * (STREAMED_ROWS + 1) // 2)
+            total = next(rows)[0]
+            drop_and_collect("streamed")
+            self.assertLessEqual(streamed, cluster.files())
+            self.assertEqual(total + sum(row[0] for row in rows), STREAMED_ROWS * (STREAMED_ROWS + 1) // 2)
         wait_for("the files to go with their readers", lambda: (held | streamed).isdisjoint(cluster.files()))
 
     def test_a_node_that_sleeps_through_its_lease_neither_misreads_nor_commits_what_is_gone(self) -> None:
