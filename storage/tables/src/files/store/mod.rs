@@ -191,10 +191,15 @@ impl Store {
 
     /// As [`Self::get`] of each range, in as few round trips as pay. No result keeps another's memory alive.
     pub async fn get_ranges(&self, id: FileId, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        match &self.kind {
-            Kind::Folder(folder) => self.explained(id, folder.get_ranges(&name_of(id), ranges.into()).await).await,
-            Kind::Objects(_) => ranges::read_merged(ranges, |range| self.get(id, range)).await,
-        }
+        let name = &name_of(id);
+        let read = match &self.kind {
+            Kind::Folder(folder) => folder.get_ranges(name, ranges.into()).await,
+            Kind::Objects(objects) => {
+                let get = |span, wanted: Vec<_>| async move { objects.get_within(name, Some(span), &wanted).await };
+                ranges::read_merged(ranges, get).await
+            }
+        };
+        self.explained(id, read).await
     }
 
     /// Need not be durable: a file that comes back is an orphan.

@@ -13,13 +13,12 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::multipart::{self, PART_BYTES};
+use super::ranges::Scatter;
 use super::retry::{Failure, answer, repeat};
 
 /// Each holds a socket, or one for each part.
 const OPERATIONS_AT_ONCE: usize = 128;
 const LONGEST_QUEUEING: Duration = Duration::from_secs(30);
-/// The most that is allocated on the store's word, before the bytes arrive.
-const RESERVED_BYTES: u64 = 128 << 20;
 
 #[derive(Clone)]
 pub struct Objects {
@@ -83,13 +82,24 @@ impl Objects {
         if range.as_ref().is_some_and(Range::is_empty) {
             return Ok(Bytes::new());
         }
+        let wanted = range.clone().unwrap_or(0..u64::MAX);
+        Ok(self.get_within(name, range, &[wanted]).await?.pop().unwrap_or_default())
+    }
+
+    /// Each of the `wanted` ranges, by one request for a span that covers them.
+    pub(super) async fn get_within(
+        &self,
+        name: &str,
+        span: Option<Range<u64>>,
+        wanted: &[Range<u64>],
+    ) -> Result<Vec<Bytes>> {
         let key = self.key(name);
         self.operate("read object", name, || async {
-            match (self.download(&key, range.clone()).await, &range) {
+            match (self.download(&key, span.clone(), wanted).await, &span) {
                 // A range that starts past the end is an error with no kind of its own.
-                (Err(failure @ Failure::Store(StoreError::Generic { .. })), Some(range)) => {
+                (Err(failure @ Failure::Store(StoreError::Generic { .. })), Some(span)) => {
                     match answer(0, self.store.head(&key)).await {
-                        Ok(object) if object.size <= range.start => Ok(Bytes::new()),
+                        Ok(object) if object.size <= span.start => Ok(vec![Bytes::new(); wanted.len()]),
                         _ => Err(failure),
                     }
                 }
@@ -99,15 +109,19 @@ impl Objects {
         .await
     }
 
-    async fn download(&self, key: &Path, range: Option<Range<u64>>) -> Result<Bytes, Failure> {
-        let options = GetOptions { range: range.map(Into::into), ..GetOptions::default() };
+    async fn download(
+        &self,
+        key: &Path,
+        span: Option<Range<u64>>,
+        wanted: &[Range<u64>],
+    ) -> Result<Vec<Bytes>, Failure> {
+        let options = GetOptions { range: span.map(Into::into), ..GetOptions::default() };
         let response = answer(0, self.store.get_opts(key, options)).await?;
-        let length = response.range.end.saturating_sub(response.range.start);
-        let (mut chunks, mut bytes) = (response.into_stream(), Vec::with_capacity(length.min(RESERVED_BYTES) as usize));
+        let (mut pieces, mut chunks) = (Scatter::new(wanted, &response.range), response.into_stream());
         while let Some(chunk) = answer(0, chunks.try_next()).await? {
-            bytes.extend_from_slice(&chunk);
+            pieces.add(&chunk);
         }
-        Ok(bytes.into())
+        Ok(pieces.finish())
     }
 
     pub(super) async fn size(&self, name: &str) -> Result<u64> {

@@ -7,31 +7,58 @@ use fulmar_types::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
 /// A gap of this size costs less to read than a request does to make.
-const GAP_BYTES: u64 = 256 << 10;
+const GAP_BYTES: u64 = 1 << 20;
 /// Past this, a second connection gains more than a request costs.
 const REQUEST_BYTES: u64 = 8 << 20;
 const REQUESTS_AT_ONCE: usize = 16;
+/// The most that is allocated on the store's word, before the bytes arrive.
+const RESERVED_BYTES: u64 = 128 << 20;
 
-/// The bytes of each range. They may come in any order, and may overlap.
-pub(super) async fn read_merged<F>(ranges: &[Range<u64>], get: impl Fn(Range<u64>) -> F) -> Result<Vec<Bytes>>
+/// The bytes of each range. They may come in any order, and may overlap. `get` reads some ranges within one span.
+pub(super) async fn read_merged<F>(
+    ranges: &[Range<u64>],
+    get: impl Fn(Range<u64>, Vec<Range<u64>>) -> F,
+) -> Result<Vec<Bytes>>
 where
-    F: Future<Output = Result<Bytes>>,
+    F: Future<Output = Result<Vec<Bytes>>>,
 {
     let (requests, mut pieces) = (plan(ranges), vec![Bytes::new(); ranges.len()]);
-    let spans: Vec<_> = requests.iter().map(|request| request.span.clone()).collect();
-    let (mut answers, mut requests) = (stream::iter(spans).map(get).buffered(REQUESTS_AT_ONCE), requests.into_iter());
-    while let (Some(bytes), Some(Request { span, members })) = (answers.try_next().await?, requests.next()) {
-        for member in members {
-            let offset = |place: u64| (place - span.start).min(bytes.len() as u64) as usize;
-            let range = &ranges[member];
-            // A slice would keep the whole answer alive for as long as the smallest piece is cached.
-            pieces[member] = match *range == span {
-                true => bytes.clone(),
-                false => Bytes::copy_from_slice(&bytes[offset(range.start)..offset(range.end)]),
-            };
-        }
+    let wanted = |request: &Request| request.members.iter().map(|&member| ranges[member].clone()).collect();
+    let reads: Vec<_> = requests.iter().map(|request| get(request.span.clone(), wanted(request))).collect();
+    let answers: Vec<_> = stream::iter(reads).buffered(REQUESTS_AT_ONCE).try_collect().await?;
+    for (request, answer) in requests.iter().zip(answers) {
+        request.members.iter().zip(answer).for_each(|(&member, bytes)| pieces[member] = bytes);
     }
     Ok(pieces)
+}
+
+/// Sorts an answer's bytes into the ranges that were wanted of it, as they arrive. Each gets memory of its own, since a
+/// slice would keep the whole answer alive for as long as the smallest piece is cached.
+pub(super) struct Scatter<'a> {
+    wanted: &'a [Range<u64>],
+    pieces: Vec<Vec<u8>>,
+    offset: u64,
+}
+
+impl<'a> Scatter<'a> {
+    /// `answered` is the part of the object that is coming.
+    pub fn new(wanted: &'a [Range<u64>], answered: &Range<u64>) -> Self {
+        let length = |range: &Range<u64>| range.end.min(answered.end).saturating_sub(range.start).min(RESERVED_BYTES);
+        let pieces = wanted.iter().map(|range| Vec::with_capacity(length(range) as usize)).collect();
+        Self { wanted, pieces, offset: answered.start }
+    }
+
+    pub fn add(&mut self, chunk: &[u8]) {
+        let within = |place: u64| place.saturating_sub(self.offset).min(chunk.len() as u64) as usize;
+        for (range, piece) in self.wanted.iter().zip(&mut self.pieces) {
+            piece.extend_from_slice(&chunk[within(range.start)..within(range.end)]);
+        }
+        self.offset = self.offset.saturating_add(chunk.len() as u64);
+    }
+
+    pub fn finish(self) -> Vec<Bytes> {
+        self.pieces.into_iter().map(Bytes::from).collect()
+    }
 }
 
 struct Request {

@@ -82,12 +82,22 @@ fn a_listing_leaves_out_the_stores_beside_and_below_it() {
 }
 
 #[test]
+fn an_answer_is_sorted_into_its_ranges_however_it_is_cut() {
+    let (bytes, wanted) = (content(100), [10..30, 20..25, 60..200, 150..160]);
+    for chunk_bytes in 1..=90 {
+        let mut pieces = super::ranges::Scatter::new(&wanted, &(10..100));
+        bytes[10..].chunks(chunk_bytes).for_each(|chunk| pieces.add(chunk));
+        assert_eq!(pieces.finish(), [&bytes[10..30], &bytes[20..25], &bytes[60..], &[]]);
+    }
+}
+
+#[test]
 fn near_ranges_share_a_request_and_far_ones_go_at_once() {
     simulate_seed(1, async {
         let bucket = Bucket::new(1);
-        let (store, bytes) = (on_bucket(&bucket), content(6 << 20));
+        let (store, bytes) = (on_bucket(&bucket), content(7 << 20));
         store.put(id(1), bytes.clone()).await.unwrap();
-        let far = (1..6).map(|megabyte| megabyte << 20..(megabyte << 20) + 100);
+        let far = (1..6).map(|step| step * 1_300_000..step * 1_300_000 + 100);
         let ranges: Vec<_> = far.chain([100_000..100_100, 0..10, 10..5000]).collect();
 
         let (sent, start) = (bucket.requests().sent, Instant::now());
