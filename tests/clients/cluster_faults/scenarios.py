@@ -33,12 +33,12 @@ def code_of(action: Callable[[], object]) -> str | None:
 
 
 def in_the_end(node: Node, statement: str) -> list[tuple[object, ...]]:
-    """The result of a statement that may be refused while an election is under way."""
+    """The result of a statement that may be refused until an election is over, or its node has a new lease."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
             return node.query(statement)
-        except psycopg.errors.CannotConnectNow:
+        except (psycopg.errors.CannotConnectNow, psycopg.errors.SerializationFailure):
             if time.monotonic() > deadline:
                 raise
 
