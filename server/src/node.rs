@@ -31,6 +31,8 @@ const MAX_CONNECTIONS: usize = MAX_SESSIONS + 1024;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// How long a stopping server waits for its connections to finish their commits and say goodbye.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+/// Lets a `DROP NODE` of this very node report its success before its session is ended.
+const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
 /// Binds the ports, opens the data folder, and serves until `stop` or until the node's cluster has no place for it.
 pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), Failure> {
@@ -80,6 +82,9 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
     };
     serving.send_replace(None);
     drop(port.listener);
+    if ousted.is_some() {
+        tokio::time::sleep(LAST_ANSWERS).await;
+    }
     if tokio::time::timeout(DRAIN_TIMEOUT, engine.end_sessions()).await.is_err() {
         tracing::warn!("dropping connections that still commit, or whose clients do not read");
     }

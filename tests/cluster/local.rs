@@ -39,6 +39,13 @@ async fn one_command_starts_a_cluster_and_starts_it_again() {
     let totals = "SELECT (TABLE t) || ' on ' || count(*) FROM fulmar.nodes";
     assert_eq!(first_value(&client(&nodes[3]).await, totals).await.unwrap(), "7 on 4");
 
+    client(&nodes[0]).await.batch_execute("DROP NODE 1").await.unwrap();
+    cluster.wait_for("node 1 stopped").unwrap();
+    cluster.stop().await;
+    let cluster = spawn(folder.path(), &[]);
+    let nodes = addresses(&cluster);
+    assert_eq!(first_value(&client(&nodes[0]).await, totals).await.unwrap(), "7 on 3");
+
     // Even a kill leaves no node behind.
     drop(cluster);
     if cfg!(target_os = "linux") {

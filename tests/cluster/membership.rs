@@ -134,3 +134,27 @@ async fn a_node_without_a_majority_is_alive_but_not_ready() {
     eventually("readiness", async || (served.http_status("/readyz") == 200).then_some(())).await;
     assert_eq!(first_value(&served.connect().await, "SELECT count(*) FROM t").await.unwrap(), "101");
 }
+
+#[tokio::test]
+async fn the_survivor_of_a_lost_majority_is_salvaged_and_grows_again() {
+    let mut cluster = Cluster::start(2);
+    fill(&cluster.connect(1).await).await;
+    let data = cluster.data(1);
+    let salvage = |flags: &[&str]| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_fulmar"));
+        let output = command.args(["salvage", "--data"]).arg(&data).args(flags).output().unwrap();
+        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    assert!(matches!(salvage(&["--others-are-gone"]), (false, said) if said.contains("in use by another server")));
+    cluster.kill(0);
+    cluster.kill(1);
+    assert!(matches!(salvage(&[]), (false, said) if said.contains("pass --others-are-gone")));
+    let (succeeded, said) = salvage(&["--others-are-gone"]);
+    assert!(succeeded && said.contains("node 2 is now the only node, at version 2; dropped 1 other node"), "{said}");
+
+    cluster.restart(1);
+    append(&cluster, 1, 102).await;
+    let new = cluster.add(ALL_ROLES);
+    append(&cluster, new, 103).await;
+    assert_eq!(members(&cluster, new).await, addresses(&cluster, [1, new]));
+}

@@ -1,10 +1,10 @@
 //! Several `fulmar serve` processes on loopback that share a folder as their store.
 
 mod local;
-mod membership;
-mod refusals;
 mod locks;
+mod membership;
 mod reads;
+mod refusals;
 mod sequences;
 mod statements;
 

@@ -15,11 +15,12 @@ mod log;
 mod node;
 mod offline;
 mod proposal;
+mod salvage;
 mod seam;
 mod snapshot;
 mod state_machine;
-mod tuning;
 mod tcp;
+mod tuning;
 mod type_config;
 
 pub use cluster::{Handler, Leadership, NodeStatus, Service};
@@ -27,6 +28,7 @@ pub use folder::{file_error, require_space};
 pub use identity::{Peering, Setup};
 pub use node::Node;
 pub use offline::StoppedLog;
+pub use salvage::{Salvaged, salvage};
 pub use seam::clock::{Clock, ManualClock, SystemClock};
 pub use seam::disk::{Disk, DiskFile, FolderLock, RealDisk, ScratchFile};
 pub use seam::host::{Scheduler, blocking, cores, is_simulated, salt, simulate, simulate_seed};
@@ -34,8 +36,8 @@ pub use seam::network::{CallError, Receiver, Transport};
 pub use seam::simulated_disk::{Fault, SimulatedDisk};
 pub use seam::simulated_network::{SimulatedNetwork, Traffic, Weather};
 pub use state_machine::LogSize;
-pub use tuning::{Timing, Tuning};
 pub use tcp::{TcpTransport, Tls};
+pub use tuning::{Timing, Tuning};
 
 #[cfg(test)]
 mod tests;

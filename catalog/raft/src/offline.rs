@@ -39,15 +39,16 @@ impl StoppedLog {
         };
         let log = read_locked(folder, Box::new(Arc::clone(&lock)), &mut note);
         let cluster = log.as_ref().ok().and_then(|log| log.control.identity).map(|identity| identity.cluster);
-        let catalog = log.and_then(|log| replay(dir, log, faults.is_empty())).map_err(|error| faults.push(error));
+        let catalog = log.and_then(|log| replay(dir, &log, faults.is_empty())).map_err(|error| faults.push(error));
+        let catalog = catalog.map(|image| Arc::unwrap_or_clone(image.catalog));
         Ok(Some(Self { catalog: catalog.ok().filter(|_| faults.is_empty()).ok_or(faults), cluster, _lock: lock }))
     }
 }
 
 /// Unless the segments are intact this only verifies the snapshot, and the catalog is of no use.
-fn replay(dir: &Path, log: Recovered, is_intact: bool) -> Result<Catalog> {
+pub fn replay(dir: &Path, log: &Recovered, is_intact: bool) -> Result<Image> {
     let (mut image, first) = match log.control.snapshot {
-        Some(number) => (SnapshotFile { folder: log.folder, number }.read()?.0, number),
+        Some(number) => (SnapshotFile { folder: log.folder.clone(), number }.read()?.0, number),
         None => (Image::default(), 0),
     };
     let damaged = |how| Error::new(SqlState::DataCorrupted, format!("log \"{}\" is damaged: {how}", dir.display()));
@@ -62,5 +63,5 @@ fn replay(dir: &Path, log: Recovered, is_intact: bool) -> Result<Catalog> {
             image.apply(entry).map_err(damaged)?;
         }
     }
-    Ok(Arc::unwrap_or_clone(image.catalog))
+    Ok(image)
 }

@@ -9,6 +9,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -54,7 +56,7 @@ pub fn run(args: LocalClusterArgs) -> Result<(), Failure> {
     let plan = Plan::settle(&args.data, args.nodes.map(usize::from), listen)?;
     let node = |index: usize| -> Result<_, Failure> {
         let (data, listen) = (args.data.join(format!("node-{}", index + 1)), port_above(listen, index as u16, "SQL")?);
-        Ok(LocalNode { data, listen, process: None, serving: Arc::default(), restart_at: None })
+        Ok(LocalNode { data, listen, process: None, news: Arc::default(), restart_at: None })
     };
     let nodes = (0..plan.addresses.len()).map(node).collect::<Result<_, _>>()?;
     let mut cluster = LocalCluster { store: args.store.unwrap_or_else(|| args.data.join("store")), plan, nodes };
@@ -130,9 +132,18 @@ struct LocalNode {
     data: PathBuf,
     listen: SocketAddr,
     process: Option<Child>,
-    /// Its SQL address, once it has announced it.
-    serving: Arc<OnceLock<SocketAddr>>,
+    news: Arc<News>,
     restart_at: Option<Instant>,
+}
+
+/// What a node has said in its log.
+#[derive(Default)]
+struct News {
+    /// Its SQL address.
+    serving: OnceLock<SocketAddr>,
+    is_dropped: AtomicBool,
+    /// Its output has ended.
+    is_over: AtomicBool,
 }
 
 impl LocalCluster {
@@ -149,19 +160,27 @@ impl LocalCluster {
 
     async fn start(&mut self, nodes: &[usize]) -> Result<(), Failure> {
         nodes.iter().try_for_each(|&node| self.spawn(node))?;
-        while nodes.iter().any(|&node| self.nodes[node].serving.get().is_none()) {
-            let ended = nodes.iter().find(|&&node| self.nodes[node].reap().is_some());
-            // Also lets the last words of one that has ended be relayed.
+        let mut starting = nodes.to_vec();
+        while !starting.is_empty() {
             tokio::time::sleep(POLL_INTERVAL).await;
-            if let Some(node) = ended {
+            let news = |node: usize| &self.nodes[node].news;
+            let ended: Vec<_> = starting.iter().copied().filter(|&node| news(node).is_over.load(SeqCst)).collect();
+            if let Some(node) = ended.iter().find(|&&node| !news(node).is_dropped.load(SeqCst)) {
                 return Err(format!("node {} did not start", node + 1).into());
+            }
+            starting.retain(|&node| news(node).serving.get().is_none() && !ended.contains(&node));
+            for node in ended {
+                let node = &mut self.nodes[node];
+                node.process.take().map(|mut process| process.wait()).transpose()?;
+                tracing::warn!("going on without a dropped node; delete {} to add it again", node.data.display());
             }
         }
         Ok(())
     }
 
     fn spawn(&mut self, index: usize) -> Result<(), Failure> {
-        let member = (0..self.nodes.len()).find(|&other| other != index && self.nodes[other].data.exists());
+        let members = (0..self.nodes.len()).filter(|&other| other != index && self.nodes[other].data.exists());
+        let member = members.min_by_key(|&other| self.nodes[other].news.serving.get().is_none());
         let node = &mut self.nodes[index];
         let mut command = Command::new(env::current_exe()?);
         command.arg("serve").arg("--data").arg(&node.data).arg("--store").arg(&self.store);
@@ -181,14 +200,16 @@ impl LocalCluster {
             });
         }
         let mut process = command.spawn().map_err(|error| format!("cannot start node {}: {error}", index + 1))?;
-        let (log, serving) = (process.stderr.take(), node.serving.clone());
+        let (log, news) = (process.stderr.take(), node.news.clone());
         thread::spawn(move || {
             for line in log.into_iter().flat_map(|log| BufReader::new(log).lines()).map_while(Result::ok) {
                 let _ = writeln!(io::stderr(), "node {} | {line}", index + 1);
                 if let Some(address) = line.split_once(READY_LINE).and_then(|(_, address)| address.parse().ok()) {
-                    serving.get_or_init(|| address);
+                    news.serving.get_or_init(|| address);
                 }
+                news.is_dropped.fetch_or(line.contains(fulmar_state::removed().message()), SeqCst);
             }
+            news.is_over.store(true, SeqCst);
         });
         (node.process, node.restart_at) = (Some(process), None);
         Ok(())
@@ -197,7 +218,7 @@ impl LocalCluster {
     fn print_guide(&self) {
         let mut guide = String::from("\nThe cluster is ready. Every node takes reads and writes:\n\n");
         for (node, number) in self.nodes.iter().zip(1..) {
-            if let (Some(address), Some(process)) = (node.serving.get(), &node.process) {
+            if let (Some(address), Some(process)) = (node.news.serving.get(), &node.process) {
                 let (host, port, pid) = (address.ip(), address.port(), process.id());
                 guide += &format!("  psql -h {host} -p {port} -U postgres    # node {number}, process {pid}\n");
             }

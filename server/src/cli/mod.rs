@@ -4,6 +4,7 @@ mod check;
 mod inspect;
 mod local_cluster;
 mod move_store;
+mod salvage;
 mod serve;
 
 use std::io;
@@ -54,6 +55,15 @@ enum Command {
         #[arg(long, value_name = "URL")]
         to: String,
     },
+    /// Make a stopped node the only one, when its cluster has lost its majority for good
+    Salvage {
+        /// The data folder of the surviving node that has the latest version
+        #[arg(long, env = "FULMAR_DATA", value_name = "DIR")]
+        data: PathBuf,
+        /// Confirm that no other node of the cluster will run again
+        #[arg(long)]
+        others_are_gone: bool,
+    },
     /// Show an Artus file's encodings, sizes and indexes
     Inspect {
         /// A file under the data folder
@@ -68,6 +78,8 @@ pub fn run() -> ExitCode {
     let levels = Targets::new().with_default(Level::INFO).with_target("openraft", LevelFilter::OFF);
     // foyer narrates its recovery, and warns of each damaged entry, which is only a miss.
     let levels = levels.with_target("foyer", Level::ERROR);
+    // The S3 client narrates each retry, and the last failure is reported anyway.
+    let levels = levels.with_target("object_store", Level::WARN);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(levels).init();
 
@@ -76,6 +88,7 @@ pub fn run() -> ExitCode {
         Command::LocalCluster(args) => local_cluster::run(args),
         Command::Check { data, store } => check::run(&data, store.as_deref()),
         Command::MoveStore { data, store, to } => move_store::run(&data, store.as_deref(), &to),
+        Command::Salvage { data, others_are_gone } => salvage::run(&data, others_are_gone),
         Command::Inspect { file } => inspect::run(&file),
     };
     match outcome {

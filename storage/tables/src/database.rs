@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use fulmar_raft::{Clock, Disk, Node, RealDisk, Setup, SystemClock};
+use fulmar_raft::{Clock, Disk, Node, RealDisk, Salvaged, Setup, SystemClock};
 use fulmar_state::{Entry, Outcome};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
@@ -189,6 +189,11 @@ impl Shared {
         });
         settle.await.map_err(Error::internal)?
     }
+}
+
+/// Makes a stopped member of a cluster its only node. Blocks.
+pub fn salvage(dir: &Path) -> Result<Salvaged> {
+    fulmar_raft::salvage(&dir.join(LOG_FOLDER), Arc::new(RealDisk))
 }
 
 /// For another node that asks something of this one.

@@ -35,7 +35,7 @@ mod write;
 pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
-pub use database::Database;
+pub use database::{Database, salvage};
 pub use files::{CacheStatus, DeadPositions, MoveReport, StoreLocation, move_store};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;

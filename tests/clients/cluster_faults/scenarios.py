@@ -97,7 +97,7 @@ class ThreeNodes(ClusterCase):
         cluster = self.cluster
         with self.under_load() as load:
             self.survive(load, "leader cannot call", faults.unable_to_call(cluster, cluster.leader()))
-            self.survive(load, "follower unreachable", faults.unreachable(cluster, cluster.followers()[0]))
+            self.survive(load, "leader unreachable", faults.unreachable(cluster, cluster.leader()))
 
     def test_a_stopped_store(self) -> None:
         with self.under_load(has_store_faults=True) as load:

@@ -17,13 +17,6 @@ FAULTS_IN_A_HISTORY = 4
 EXTRA_SECONDS = [0, 0, 0, 1, 3, 14]
 
 
-@contextlib.contextmanager
-def unreachable_and_perhaps_leading(cluster: Cluster, node: Node) -> Iterator[list[Node]]:
-    """A leader that nobody can call keeps the lead, as docs/replication.md says, so no other root need serve."""
-    with faults.unreachable(cluster, node):
-        yield cluster.nodes
-
-
 def of_one_node(cluster: Cluster, node: Node, draw: random.Random) -> tuple[str, faults.Fault]:
     choices: dict[str, Callable[[], faults.Fault]] = {
         "killed": lambda: faults.killed(node),
@@ -31,7 +24,7 @@ def of_one_node(cluster: Cluster, node: Node, draw: random.Random) -> tuple[str,
         "paused": lambda: faults.paused(node),
         "cut off": lambda: faults.cut_off(cluster, node),
         "deaf": lambda: faults.deaf(cluster, node),
-        "unreachable": lambda: unreachable_and_perhaps_leading(cluster, node),
+        "unreachable": lambda: faults.unreachable(cluster, node),
         "unable to call": lambda: faults.unable_to_call(cluster, node),
     }
     name = draw.choice(list(choices))

@@ -88,6 +88,9 @@ impl Replica {
         }
         loop {
             let caught_up = self.catch_up().await;
+            // The leader has answered this node, so the other direction is the likely fault.
+            let unheard = |_| unreachable(format!("the leader's entries do not arrive; can it reach {}?", own.address));
+            let caught_up = if self.leader().is_none() { caught_up.map_err(unheard) } else { caught_up };
             match caught_up.and_then(|()| self.is_settled(self.group.id).then_some(()).ok_or_else(no_majority)) {
                 Ok(()) => return Ok(()),
                 Err(error) => waiting.after(error).await?,

@@ -67,7 +67,9 @@ impl Replica {
     pub(super) async fn keep_membership(self: Arc<Self>) {
         loop {
             let seen = self.seen();
-            let step = seen.and_then(|seen| next_step(self.group.machine.catalog().cluster(), &seen));
+            let step = seen.and_then(|seen| {
+                self.yield_if_unreachable(&seen).or_else(|| next_step(self.group.machine.catalog().cluster(), &seen))
+            });
             if let Some(step) = step {
                 tracing::debug!("changing the Raft group: {step:?}");
                 if let Ok(Ok(())) = timeout(self.timing.patience, self.take_step(step)).await {
@@ -76,6 +78,17 @@ impl Replica {
             }
             sleep(self.timing.retry()).await;
         }
+    }
+
+    /// Behind a firewall a leader's own calls are answered, so it would keep the lead and serve no other root.
+    fn yield_if_unreachable(&self, seen: &Seen) -> Option<Step> {
+        let silent_since = self.leading_since()?.max(*self.called_at.lock());
+        let others: Vec<_> = seen.voters.intersection(&seen.ready).filter(|&&node| node != seen.leader).collect();
+        let is_due = silent_since.elapsed() > self.timing.alive() + self.timing.probe();
+        (is_due && others.len() * 2 > seen.voters.len()).then(|| {
+            tracing::warn!("no other node can call this one, so it gives up the lead");
+            Step::HandOver(*others[0])
+        })
     }
 
     /// None unless this node leads, and has applied the group's latest change.

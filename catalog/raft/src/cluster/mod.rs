@@ -32,6 +32,7 @@ use fulmar_state::NodeId;
 use fulmar_types::{Error, Result, SqlState};
 use openraft::async_runtime::WatchReceiver;
 use openraft::vote::RaftLeaderId;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -67,6 +68,8 @@ pub struct Replica {
     reads: Reads,
     leases: Leases,
     incoming: Incoming,
+    /// When another node last asked for a read index, which each does every second.
+    called_at: Mutex<Instant>,
 }
 
 impl Replica {
@@ -74,7 +77,19 @@ impl Replica {
         let (timing, started) = (group.tuning.timing, Instant::now());
         let (reads, leases) = (Reads::new(), Leases::new(started, timing));
         let (services, incoming, leader) = (Services::default(), Incoming::default(), watch::Sender::new(None));
-        Self { group, peers, services, timing, started, runtime, leader, reads, leases, incoming }
+        Self {
+            group,
+            peers,
+            services,
+            timing,
+            started,
+            runtime,
+            leader,
+            reads,
+            leases,
+            incoming,
+            called_at: Mutex::new(started),
+        }
     }
 
     /// Starts answering peers, and the tasks that last as long as the node.

@@ -159,7 +159,7 @@ impl Replica {
     }
 
     /// Since when this node has led with a majority behind it.
-    fn leading_since(&self) -> Option<Instant> {
+    pub(super) fn leading_since(&self) -> Option<Instant> {
         let (leader, since) = (*self.reads.steady.lock())?;
         let is_recent = self.age(self.now()).is_some_and(|age| age < micros(self.timing.alive()));
         (leader.node == self.group.id && self.leader() == Some(leader) && is_recent).then_some(since)

@@ -8,6 +8,7 @@ use fulmar_types::{Error, Result, SqlState};
 use futures::FutureExt;
 use openraft::raft::VoteRequest;
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::message::{Header, Request, decode, encode, unreadable};
 use super::peers::unreachable;
@@ -65,7 +66,10 @@ impl Replica {
             }
             _ if group.machine.catalog().cluster().has_removed(from) => Err(removed()),
             Request::Propose(forwarded) => reply(self.receive_proposal(forwarded).await?),
-            Request::ReadIndex { wants_lease } => reply(self.read_index(from, wants_lease).await?),
+            Request::ReadIndex { wants_lease } => {
+                *self.called_at.lock() = Instant::now();
+                reply(self.read_index(from, wants_lease).await?)
+            }
             Request::Status if self.leads_steadily() => reply(self.own_status()),
             Request::Status => Err(no_majority()),
             Request::HandOver(to) => reply(self.hand_over(to).await?),

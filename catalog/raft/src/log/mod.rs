@@ -61,6 +61,23 @@ impl VerifiedLog {
         self.0.control.identity
     }
 
+    pub fn recovered(&self) -> &Recovered {
+        &self.0
+    }
+
+    /// Adds the entries after `last`, all or none, and seals the log.
+    pub fn append_offline(self, vote: Vote, last: Option<LogId>, entries: Vec<LogEntry>) -> Result<()> {
+        let stored = self.0.entries.values().next_back().map(|entry| entry.log_id).or(self.0.control.purged);
+        let mut files = files::Files::resume(self.0, Tuning::DEFAULT)?;
+        files.save_vote(vote)?;
+        // A snapshot from the leader may be ahead of the log, which must have no hole.
+        if let Some(last) = last.filter(|&last| Some(last) != stored) {
+            files.purge(last)?;
+        }
+        files.write(&entries.into_iter().map(Record::Entry).collect::<Vec<_>>())?;
+        files.seal()
+    }
+
     pub fn start(mut self, identity: Identity, tuning: Tuning) -> Result<Log> {
         self.0.control.identity = Some(identity);
         let entries = std::mem::take(&mut self.0.entries);

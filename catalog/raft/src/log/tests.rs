@@ -7,8 +7,8 @@ use openraft::{EntryPayload, StorageError};
 
 use super::files::Files;
 use super::*;
-use crate::state_machine::StateMachine;
 use crate::proposal::Proposal;
+use crate::state_machine::StateMachine;
 use crate::{Disk, Fault, SimulatedDisk};
 
 const TUNING: Tuning = Tuning {
@@ -33,7 +33,10 @@ fn log_id(index: u64) -> LogId {
 }
 
 fn entry(index: u64, bytes: Vec<u8>) -> Record {
-    Record::Entry(LogEntry { log_id: log_id(index), payload: EntryPayload::Normal(Proposal { origin: None, entry: bytes.into() }) })
+    Record::Entry(LogEntry {
+        log_id: log_id(index),
+        payload: EntryPayload::Normal(Proposal { origin: None, entry: bytes.into() }),
+    })
 }
 
 fn indexes(disk: &SimulatedDisk) -> Result<Vec<u64>> {
@@ -76,7 +79,8 @@ struct FreshStore;
 
 impl StoreBuilder<TypeConfig, Log, StateMachine> for FreshStore {
     async fn build(&self) -> Result<((), Log, StateMachine), StorageError<TypeConfig>> {
-        let (log, machine) = StateMachine::recover(folder(&SimulatedDisk::default()), TUNING, &crate::Setup::default()).unwrap();
+        let (log, machine) =
+            StateMachine::recover(folder(&SimulatedDisk::default()), TUNING, &crate::Setup::default()).unwrap();
         Ok(((), log, machine))
     }
 }

@@ -53,9 +53,11 @@ fn begin(engine: &Engine, settings: &Settings) -> Storage {
 }
 
 fn in_doubt(cause: &Error) -> Error {
+    let is_unknown = cause.state() == SqlState::TransactionResolutionUnknown;
+    let own_detail = cause.fields().detail.clone().filter(|_| is_unknown);
     let message = "terminating connection because the outcome of its commit is unknown";
     Error::new(SqlState::TransactionResolutionUnknown, message)
-        .detail(format!("Cause: {cause}."))
+        .detail(own_detail.unwrap_or_else(|| format!("Cause: {cause}.")))
         .hint("A transaction that sets fulmar.batch_id can be sent again, and commits at most once.")
 }
 

@@ -178,6 +178,7 @@ impl Shared {
 
 /// Lets the other nodes ask which files this one holds, and readers here learn that they did not ask.
 pub(crate) fn serve_cluster(shared: &Arc<Shared>) {
+    shared.files.store.share();
     let weak = Arc::downgrade(shared);
     shared.files.store.explain_missing_by(Box::new(move |id, error| {
         let shared = weak.upgrade();

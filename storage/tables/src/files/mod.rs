@@ -35,8 +35,8 @@ use self::open_file::Handle;
 pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
 #[cfg(test)]
 pub(crate) use self::store::move_store_on;
-pub use self::store::{MoveReport, StoreLocation, move_store};
 pub(crate) use self::store::{FILES_AT_ONCE, Scratch, Store};
+pub use self::store::{MoveReport, StoreLocation, move_store};
 use crate::read::{Layout, PastViews};
 
 /// A file's description with its handle.

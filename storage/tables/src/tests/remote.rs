@@ -28,7 +28,7 @@ async fn open(disk: &SimulatedDisk, store: &StoreLocation) -> Result<Database> {
     Database::open_on(Path::new(FOLDER), Arc::new(disk.clone()), Arc::new(SystemClock), options).await
 }
 
-fn on(bucket: &Bucket) -> StoreLocation {
+pub(super) fn on(bucket: &Bucket) -> StoreLocation {
     StoreLocation::objects(Arc::new(bucket.client()), "s3://bucket")
 }
 
@@ -186,6 +186,24 @@ fn a_store_moves_to_a_bucket_and_back() {
         assert_eq!(relocate(&disk, &remote, &local).await.unwrap().copied, 0);
         serves(&disk, &local, &table).await.unwrap();
         assert!(serves(&disk, &remote, &table).await.is_err());
+    });
+}
+
+#[test]
+fn a_finished_move_that_is_run_again_copies_what_the_new_store_lacks() {
+    simulate_seed(1, async {
+        let ((disk, table), bucket) = (stopped().await, Bucket::new(1));
+        let (local, remote) = (StoreLocation::Default, on(&bucket));
+        relocate(&disk, &local, &remote).await.unwrap();
+        let store = |location| crate::files::Store::open(Arc::new(disk.clone()), Path::new(FOLDER), location, 0);
+        let file = store(&remote).list().await.unwrap().pop_first().unwrap();
+        store(&remote).delete(file).await.unwrap();
+        assert_eq!(relocate(&disk, &local, &remote).await.unwrap().copied, 1);
+        serves(&disk, &remote, &table).await.unwrap();
+        for location in [&local, &remote] {
+            store(location).delete(file).await.unwrap();
+        }
+        assert!(relocate(&disk, &local, &remote).await.unwrap_err().message().contains("in neither store"));
     });
 }
 

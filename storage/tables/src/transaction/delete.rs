@@ -30,7 +30,8 @@ impl Transaction {
     /// The first call keeps upkeep from merging the view's facts with later ones, so a statement that has yet to find
     /// its keys should begin with a call that has none.
     pub async fn delete_keys(&mut self, view: &View, table: &Table, keys: Vec<Vec<Value>>) -> Result<()> {
-        let is_apart = self.starts_empty(table.id) || self.has_rewritten(table.id) || self.set_apart(view, table).await?;
+        let is_apart =
+            self.starts_empty(table.id) || self.has_rewritten(table.id) || self.set_apart(view, table).await?;
         if !is_apart && self.snapshot.is_none() {
             return Err(rows_changed());
         }

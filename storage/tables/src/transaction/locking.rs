@@ -57,6 +57,10 @@ impl Transaction {
         self.lock_rows_as(table, rows, lock.into(), wait).await?;
         if rows.any_in(0..OWN_ROWS) {
             self.locker.rely();
+            // The statement's lock on the table may have gone with an earlier leader, and the promise needs both.
+            if !self.locker.has_stayed_since(1) {
+                self.request_table(table, TableLock::RowShare, wait).await?;
+            }
         }
         Ok(())
     }

@@ -30,6 +30,8 @@ mod tests;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -61,6 +63,8 @@ pub(crate) struct Store {
     /// The data folder.
     local: Folder,
     explain_missing: OnceLock<ExplainMissing>,
+    /// Whether the store can be moved while this node runs, from another node's folder.
+    is_shared: AtomicBool,
     /// When the last write failed, unless the store has answered since.
     failed_at: Mutex<Option<Instant>>,
 }
@@ -82,7 +86,17 @@ impl Store {
             StoreLocation::Folder(path) => Kind::Folder(folder(path)),
             StoreLocation::Objects(objects) => Kind::Objects(objects.clone()),
         };
-        Self { kind, local: folder(data_dir), explain_missing: OnceLock::new(), failed_at: Mutex::new(None) }
+        Self {
+            kind,
+            local: folder(data_dir),
+            explain_missing: OnceLock::new(),
+            is_shared: AtomicBool::new(false),
+            failed_at: Mutex::new(None),
+        }
+    }
+
+    pub fn share(&self) {
+        self.is_shared.store(true, Relaxed);
     }
 
     /// Only the first call counts.
@@ -150,10 +164,14 @@ impl Store {
 
     /// Returns once the file and its name would survive a power cut. After an error it may exist, or may yet.
     pub async fn put(&self, id: FileId, bytes: Bytes) -> Result<()> {
-        let written = match &self.kind {
+        let mut written = match &self.kind {
             Kind::Folder(folder) => folder.put(&name_of(id), bytes).await,
             Kind::Objects(objects) => objects.put(&name_of(id), bytes).await,
         };
+        if written.is_ok() && self.is_shared.load(Relaxed) {
+            // A move copies what it finds after it has marked the store, so a file that passes this is not left behind.
+            written = self.owner().await.map(drop);
+        }
         *self.failed_at.lock() = written.is_err().then(Instant::now);
         written
     }

@@ -73,13 +73,13 @@ impl Move {
             if target != Some(self.marker(State::Filling)) {
                 to.owner().await?;
             }
-            report.files = to.list().await?.len();
         } else {
             from.owner().await?;
             self.begin().await?;
             self.copy_all(&mut report).await?;
             from.mark(self.marker(moved), true).await?;
         }
+        self.copy_stragglers(&mut report).await?;
         to.mark(self.marker(State::InUse), true).await?;
         Ok(report)
     }
@@ -118,13 +118,26 @@ impl Move {
         }
         let mut copies = stream::iter(&files).map(|&id| self.copy(id, &present)).buffer_unordered(FILES_AT_ONCE);
         while let Some(copied) = copies.try_next().await? {
-            report.files += 1;
             report.copied += usize::from(copied.is_some());
             report.copied_bytes += copied.unwrap_or_default();
         }
         if self.from.list().await? != files {
             return Err(self.from.refused("changed while it was copied: stop every node, and run the move again"));
         }
+        Ok(())
+    }
+
+    /// A node that was left running may have committed files until the old store was marked, and none since.
+    async fn copy_stragglers(&self, report: &mut MoveReport) -> Result<()> {
+        let (files, present) = (self.from.list().await?, self.to.list().await?);
+        if let Some(&missing) = self.named.keys().find(|id| !files.contains(id) && !present.contains(id)) {
+            return Err(damaged(&self.to, missing, "it is in neither store"));
+        }
+        for &id in files.difference(&present) {
+            report.copied_bytes += self.copy(id, &present).await?.unwrap_or_default();
+            report.copied += 1;
+        }
+        report.files = files.union(&present).count();
         Ok(())
     }
 

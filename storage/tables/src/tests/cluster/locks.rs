@@ -267,6 +267,22 @@ fn a_plain_write_outlives_a_leader_but_not_at_the_cost_of_a_later_promise() {
 }
 
 #[test]
+fn rows_that_are_locked_after_a_change_of_leader_bring_their_table_lock_with_them() {
+    simulate_seed(1, async {
+        let (cluster, table) = start(1).await;
+        let reader = begin(&cluster, 1).await;
+        reader.lock_table_for_rows(&table, TableLock::RowShare, 0).await.unwrap();
+        move_lead(&cluster, 2).await;
+        let owner = begin(&cluster, 0).await;
+        owner.lock_table(&table, TableLock::Exclusive, Wait::Wait).await.unwrap();
+        let mut locking = pin!(lock(&reader, &table, 0, Wait::Wait));
+        assert_waits(locking.as_mut()).await;
+        owner.commit().await.unwrap();
+        locking.await.unwrap();
+    });
+}
+
+#[test]
 fn a_wait_in_a_minority_ends_with_an_error() {
     for (waiter, holder) in [(0, 1), (1, 0)] {
         simulate_seed(9, async move {

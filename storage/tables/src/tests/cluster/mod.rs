@@ -4,10 +4,10 @@
 //! minute costs no more than the work that is done in it.
 
 pub(crate) mod bucket;
+mod chaos;
 mod commits;
 mod locks;
 mod upkeep;
-mod chaos;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -317,3 +317,18 @@ fn a_worker_that_loses_the_store_gives_up_its_duties_until_it_is_back() {
         assert_eq!(all(&current(&leader).await, &table).await, rows(0..60));
     });
 }
+
+#[test]
+fn a_node_that_is_left_running_commits_no_file_to_a_store_that_has_moved() {
+    simulate_seed(12, async {
+        let (mut cluster, [leader, root, worker]) = start(by_hand()).await;
+        let table = create_keyed(&leader).await;
+        drop((root, worker));
+        cluster.kill(ROOT);
+        let (from, to) = (super::super::remote::on(&cluster.bucket), crate::StoreLocation::Folder("/new".into()));
+        let disk = std::sync::Arc::new(cluster.machines[ROOT].disk.clone());
+        crate::files::move_store_on(std::path::Path::new(FOLDER), disk, &from, &to).await.unwrap();
+        let error = insert(&leader, &table, 0..500).await.unwrap_err();
+        assert!(error.message().contains("has been moved"), "{error}");
+    });
+}
