@@ -110,6 +110,11 @@ impl Snapshots {
         Ok(snapshot)
     }
 
+    /// openraft stops for good if the leader's snapshot cannot be stored, and keeps only the text of the reason.
+    pub async fn install(&self, image: Image) -> Result<()> {
+        self.save(image).await.map(drop).inspect_err(|error| self.log.fail(error))
+    }
+
     fn describe(&self, meta: SnapshotMeta) -> Snapshot {
         let file = SnapshotFile { folder: self.folder.clone(), number: meta.last_log_id.next_index() };
         Snapshot { snapshot: SnapshotData::Stored(file), meta }

@@ -230,7 +230,7 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
             SnapshotData::Stored(file) => blocking(move || file.read()).await.map_err(io::Error::other)?.0,
             SnapshotData::Received(image) => *image,
         };
-        self.0.snapshots.save(image.clone()).await.map_err(io::Error::other)?;
+        self.0.snapshots.install(image.clone()).await.map_err(io::Error::other)?;
         self.clear_backlog();
         let receipts = image.receipts.clone();
         self.publish(image);

@@ -70,6 +70,11 @@ impl Writer {
         self.failure.get().cloned()
     }
 
+    /// The first failure stands.
+    pub fn fail(&self, error: &Error) {
+        self.failure.get_or_init(|| error.clone());
+    }
+
     pub fn append(&self, records: Vec<Record>, flushed: IOFlushed<TypeConfig>) -> Result<()> {
         let sent = self.send(Job::Append(records, flushed));
         // A job sent while the thread is failing may never be answered.

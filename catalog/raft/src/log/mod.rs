@@ -93,6 +93,10 @@ impl Log {
         self.writer.failure()
     }
 
+    pub fn fail(&self, error: &fulmar_types::Error) {
+        self.writer.fail(error);
+    }
+
     pub fn purged(&self) -> Option<LogId> {
         self.memory.lock().purged
     }
