@@ -88,6 +88,7 @@ impl Replica {
         }
         loop {
             let caught_up = self.catch_up().await;
+            self.group.check_running()?;
             // The leader has answered this node, so the other direction is the likely fault.
             let unheard = |_| unreachable(format!("the leader's entries do not arrive; can it reach {}?", own.address));
             let caught_up = if self.leader().is_none() { caught_up.map_err(unheard) } else { caught_up };

@@ -154,3 +154,17 @@ fn all_nodes_restart_in_any_order() {
         assert!(nodes.into_iter().all(|node| node.unwrap().unwrap().catalog().version() == 2));
     });
 }
+
+#[test]
+fn a_node_whose_disk_fails_while_it_joins_stops_with_that_error() {
+    for changes in 0..14 {
+        simulate_seed(changes, async {
+            let mut cluster = Cluster::start(changes, &[ALL]).await;
+            let new = cluster.add("root");
+            cluster.machines[new].disk.fail_after(changes * 2, crate::Fault::Halt);
+            let started = tokio::time::timeout(Duration::from_secs(20), cluster.boot(new)).await;
+            let started = started.unwrap_or_else(|_| panic!("it waits for ever after {changes} changes"));
+            assert!(started.is_ok() || started.is_err_and(|error| error.state() == SqlState::IoError));
+        });
+    }
+}
