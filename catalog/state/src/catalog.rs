@@ -1,36 +1,44 @@
-//! One version of everything: names, tables, sequences, and what is kept of earlier versions.
+//! One version of everything: definitions, rows, and what is kept of earlier versions.
 
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
+use crate::directory::Directory;
 use crate::history::History;
 use crate::object::batch::Batches;
 use crate::tenure::Tenures;
-use crate::{Batch, BatchId, DataFile, Lease, LeaseId, Sequence, Table, TableId, TableState};
+use crate::{
+    Batch, BatchId, Column, DEFAULT_DATABASE, DEFAULT_SCHEMA, DataFile, Database, DatabaseId, EnumType, Extension, Lease,
+    LeaseId, Namespace, Object, Properties, Role, RoleId, Routine, Schema, SchemaId, Sequence, Table, TableId, TableState,
+    View,
+};
 
-pub const DATABASE_NAME: &str = "postgres";
-pub const DEFAULT_SCHEMA: &str = "public";
+/// What has a lower OID is built in.
+pub const FIRST_USER_OID: u32 = 16384;
 
-// PostgreSQL's own OIDs for the same things.
-const DATABASE_ID: DatabaseId = DatabaseId(5);
-const DEFAULT_SCHEMA_ID: SchemaId = SchemaId(2200);
-const FIRST_USER_OID: u32 = 16384;
+/// A new OID is a multiple of this, and those up to the next are for what PostgreSQL's catalogs list beside the object:
+///
+/// | object | + 1 | + 2 | + 3 |
+/// | --- | --- | --- | --- |
+/// | table or view | its row type | the array of that | its rule |
+/// | enum | its array | | |
+/// | key (its index) | its constraint | | |
+/// | column (its default) | its NOT NULL constraint | | |
+pub const OIDS_PER_OBJECT: u32 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct DatabaseId(pub u32);
+/// Declares the lookup by OID of one kind of [`Object`], and the list of them all in order of OID.
+macro_rules! objects_of_kind {
+    ($($variant:ident($kind:ty): $one:ident($id:ident: $id_type:ty => $oid:expr), $all:ident;)*) => {$(
+        pub fn $one(&self, $id: $id_type) -> Option<&Arc<$kind>> {
+            if let Object::$variant(found) = self.object($oid)? { Some(found) } else { None }
+        }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SchemaId(pub u32);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Schema {
-    pub id: SchemaId,
-    pub database: DatabaseId,
-    pub name: String,
-    /// Tables and sequences.
-    relations: OrdMap<String, TableId>,
+        pub fn $all(&self) -> impl Iterator<Item = &Arc<$kind>> {
+            self.objects().filter_map(|object| if let Object::$variant(found) = object { Some(found) } else { None })
+        }
+    )*};
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,13 +51,13 @@ pub struct Catalog {
     pub(crate) next_oid: u32,
     pub(crate) next_lease: u64,
     pub(crate) leases: OrdMap<LeaseId, Lease>,
-    databases: OrdMap<String, DatabaseId>,
-    schemas: OrdMap<SchemaId, Schema>,
+    pub(crate) objects: OrdMap<u32, Object>,
+    pub(crate) properties: OrdMap<u32, Arc<Properties>>,
+    pub(crate) directory: Directory,
     pub(crate) tables: OrdMap<TableId, Arc<TableState>>,
     pub(crate) sequences: OrdMap<TableId, Arc<Sequence>>,
     pub(crate) history: History,
     pub(crate) batches: Batches,
-    pub(crate) password_verifier: Option<Arc<str>>,
     pub(crate) tenures: Tenures,
     pub(crate) cluster: Arc<crate::Cluster>,
 }
@@ -61,15 +69,9 @@ impl Default for Catalog {
 }
 
 impl Catalog {
-    /// A new server's catalog: the database `postgres` with an empty schema `public`.
+    /// A new server's catalog: the built-in roles, and the database `postgres` with an empty schema `public`.
     pub fn new() -> Self {
-        let public = Schema {
-            id: DEFAULT_SCHEMA_ID,
-            database: DATABASE_ID,
-            name: DEFAULT_SCHEMA.into(),
-            relations: OrdMap::new(),
-        };
-        Self {
+        let mut catalog = Self {
             version: 0,
             schema_epoch: 0,
             defined_at: 0,
@@ -77,16 +79,28 @@ impl Catalog {
             next_oid: FIRST_USER_OID,
             next_lease: 1,
             leases: OrdMap::new(),
-            databases: OrdMap::unit(DATABASE_NAME.into(), DATABASE_ID),
-            schemas: OrdMap::unit(public.id, public),
+            objects: OrdMap::new(),
+            properties: OrdMap::new(),
+            directory: Directory::default(),
             tables: OrdMap::new(),
             sequences: OrdMap::new(),
             history: History::default(),
             batches: Batches::default(),
-            password_verifier: None,
             tenures: Tenures::default(),
             cluster: Arc::default(),
+        };
+        let public = Schema { id: DEFAULT_SCHEMA, database: DEFAULT_DATABASE, name: "public".into(), temporary: None };
+        let places = [Object::from(Database::new(DEFAULT_DATABASE, "postgres")), public.into()];
+        for object in Role::built_in().map(Object::from).chain(places) {
+            let oid = object.oid();
+            catalog.objects.insert(oid, object);
+            catalog.enter(oid);
         }
+        catalog.properties.insert(DEFAULT_SCHEMA.0, Arc::new(Properties::of_public_schema()));
+        for (schema, _) in SchemaId::SYSTEM {
+            catalog.properties.insert(schema.0, Arc::new(Properties::of_open_schema(RoleId::BOOTSTRAP)));
+        }
+        catalog
     }
 
     /// Counts the commits. Flushes and merges change no answer and leave it alone.
@@ -114,38 +128,60 @@ impl Catalog {
         &self.cluster
     }
 
-    /// The superuser's, in PostgreSQL's form for SCRAM-SHA-256.
-    pub fn password_verifier(&self) -> Option<&Arc<str>> {
-        self.password_verifier.as_ref()
+    pub fn object(&self, oid: u32) -> Option<&Object> {
+        self.objects.get(&oid)
     }
 
-    pub fn database_named(&self, name: &str) -> Option<DatabaseId> {
-        self.databases.get(name).copied()
+    /// Of every database, by OID.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values()
     }
 
-    pub fn schema(&self, id: SchemaId) -> Option<&Schema> {
-        self.schemas.get(&id)
+    objects_of_kind! {
+        Role(Role): role(id: RoleId => id.0), roles;
+        Database(Database): database(id: DatabaseId => id.0), databases;
+        Schema(Schema): schema(id: SchemaId => id.0), schemas;
+        View(View): view(id: TableId => id.0), views;
+        Enum(EnumType): enum_type(oid: u32 => oid), enum_types;
+        Routine(Routine): routine(oid: u32 => oid), routines;
+        Extension(Extension): extension(oid: u32 => oid), extensions;
     }
 
-    pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
-        self.schemas.values()
+    pub fn role_named(&self, name: &str) -> Option<&Arc<Role>> {
+        self.role(RoleId(self.named(Namespace::Roles, name)?))
     }
 
-    pub fn schema_named(&self, name: &str) -> Option<&Schema> {
-        self.schemas.values().find(|schema| schema.name == name)
+    pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
+        self.database(DatabaseId(self.named(Namespace::Databases, name)?))
+    }
+
+    /// The system's schemas too, as for [`Self::schema_name`].
+    pub fn schema_named(&self, database: DatabaseId, name: &str) -> Option<SchemaId> {
+        let system = SchemaId::SYSTEM.iter().find(|system| system.1 == name).map(|system| system.0);
+        system.or_else(|| self.named(Namespace::Schemas(database), name).map(SchemaId))
+    }
+
+    pub fn schema_name(&self, id: SchemaId) -> Option<&str> {
+        let system = SchemaId::SYSTEM.iter().find(|system| system.0 == id).map(|system| system.1);
+        system.or_else(|| self.schema(id).map(|schema| &*schema.name))
+    }
+
+    /// Those of a table or a view.
+    pub fn columns(&self, id: TableId) -> Option<&[Column]> {
+        self.table(id).map(|table| &*table.columns).or_else(|| self.view(id).map(|view| &*view.columns))
     }
 
     pub fn table(&self, id: TableId) -> Option<&Arc<Table>> {
         self.state(id).map(|state| &state.table)
     }
 
-    pub fn table_named(&self, schema: &str, name: &str) -> Option<&Arc<Table>> {
+    pub fn table_named(&self, schema: SchemaId, name: &str) -> Option<&Arc<Table>> {
         self.table(self.relation_named(schema, name)?)
     }
 
-    /// A table or a sequence.
-    pub fn relation_named(&self, schema: &str, name: &str) -> Option<TableId> {
-        self.resolve(self.schema_named(schema)?.id, name)
+    /// A table, view, sequence or index.
+    pub fn relation_named(&self, schema: SchemaId, name: &str) -> Option<TableId> {
+        self.named(Namespace::Relations(schema), name).map(TableId)
     }
 
     /// By OID, which for the tables of one root is in order of creation.
@@ -165,7 +201,7 @@ impl Catalog {
         self.sequences.get(&id)
     }
 
-    pub fn sequence_named(&self, schema: &str, name: &str) -> Option<&Arc<Sequence>> {
+    pub fn sequence_named(&self, schema: SchemaId, name: &str) -> Option<&Arc<Sequence>> {
         self.sequence(self.relation_named(schema, name)?)
     }
 
@@ -187,36 +223,15 @@ impl Catalog {
         self.states().chain(self.eras().map(|(_, era)| &*era.state)).flat_map(TableState::named_files)
     }
 
-    pub(crate) fn resolve(&self, schema: SchemaId, name: &str) -> Option<TableId> {
-        self.schemas.get(&schema)?.relations.get(name).copied()
-    }
-
-    /// Takes the name over from whatever had it.
-    pub(crate) fn name(&mut self, id: TableId, schema: SchemaId, name: &str) {
-        if let Some(schema) = self.schemas.get_mut(&schema) {
-            schema.relations.insert(name.into(), id);
-        }
-    }
-
-    pub(crate) fn forget_name(&mut self, id: TableId) {
-        let of_table = self.tables.get(&id).map(|state| (state.table.schema, &state.table.name));
-        let of_sequence = || self.sequences.get(&id).map(|sequence| (sequence.schema, &sequence.name));
-        if let Some((schema, name)) = of_table.or_else(of_sequence)
-            && let Some(schema) = self.schemas.get_mut(&schema)
-            && schema.relations.get(name) == Some(&id)
-        {
-            schema.relations.remove(name);
-        }
-    }
-
+    /// Takes its names over from whatever had them.
     pub(crate) fn put_table(&mut self, state: Arc<TableState>) {
-        self.name(state.table.id, state.table.schema, &state.table.name);
-        self.tables.insert(state.table.id, state);
+        let id = state.table.id;
+        self.tables.insert(id, state);
+        self.enter(id.0);
     }
 
-    pub(crate) fn remove_relation(&mut self, id: TableId) {
-        self.forget_name(id);
+    pub(crate) fn remove_table(&mut self, id: TableId) {
+        self.strike_out(id.0);
         self.tables.remove(&id);
-        self.sequences.remove(&id);
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchId, DataFile, EraId, FileId, LeaseId, LockSession, Row, RowSet, Sequence, SequenceMark, Table, TableId, Tenure,
+    BatchId, DataFile, EraId, FileId, LeaseId, LockSession, Namespace, Object, Properties, Row, RowSet, Sequence,
+    SequenceMark, Table, TableId, Tenure,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,8 +44,8 @@ pub enum Entry {
     /// Makes every later commit's time later than this.
     SettleTime(i64),
     Sequence(crate::SequenceChange),
-    /// Gives the superuser this SCRAM verifier, unless it has one.
-    FirstPassword(Arc<str>),
+    /// Gives the first superuser this verifier, unless it has one.
+    FirstPassword(crate::Verifier),
 }
 
 impl Entry {
@@ -89,18 +90,44 @@ pub struct Definitions {
     pub altered: Vec<Alteration>,
     /// New or redefined.
     pub sequences: Vec<Arc<Sequence>>,
+    pub objects: Vec<ObjectChange>,
+    pub properties: Vec<PropertiesChange>,
     /// In order. A new snapshot is of the version that the commit leaves.
     pub snapshots: Vec<SnapshotChange>,
 }
 
 impl Definitions {
     pub fn is_empty(&self) -> bool {
-        !self.changes_relations() && self.snapshots.is_empty()
+        !self.changes_schema() && self.snapshots.is_empty()
     }
 
-    pub fn changes_relations(&self) -> bool {
-        self.dropped.len() + self.created.len() + self.altered.len() + self.sequences.len() > 0
+    pub fn changes_schema(&self) -> bool {
+        self.touched().next().is_some() || !self.properties.is_empty()
     }
+
+    /// The OIDs of all that it creates, changes or drops.
+    pub(crate) fn touched(&self) -> impl Iterator<Item = u32> {
+        let tables = self.created.iter().chain(self.altered.iter().map(|alteration| &alteration.table));
+        let relations = tables.map(|table| table.id).chain(self.sequences.iter().map(|sequence| sequence.id));
+        let relations = relations.chain(self.dropped.iter().copied());
+        relations.map(|id| id.0).chain(self.objects.iter().map(|change| change.oid))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObjectChange {
+    pub oid: u32,
+    /// What the transaction read, which must still be there.
+    pub old: Option<Object>,
+    pub new: Option<Object>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PropertiesChange {
+    pub oid: u32,
+    /// As in [`ObjectChange`].
+    pub old: Option<Arc<Properties>>,
+    pub new: Arc<Properties>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -207,9 +234,9 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Refusal {
-    /// The name or id of this new or renamed table or sequence is in use.
-    TableExists(TableId),
-    /// The table, or the schema of a new table, was dropped.
+    NameTaken(Namespace, String),
+    /// Another commit has changed or dropped it, or has come to depend on it.
+    ObjectChanged(u32),
     TableGone(TableId),
     /// The rows, or the change of definition, do not fit the table as it is now.
     TableChanged(TableId),

@@ -8,6 +8,8 @@
 //! | --- | --- |
 //! | `object/` | plain data: definitions, files, fresh rows, sets of row ids |
 //! | `catalog`, `table_state` | one version of everything, and of one table |
+//! | `directory`, `dependency` | names, and what each definition needs of others |
+//! | `viewpoint`, `authority` | the search path, and what a role may do |
 //! | `entry`, `apply/`, `conflict` | what the log holds, its effect, and when it is refused |
 //! | `reshape` | the changes of definition that need no rewrite |
 //! | `history/` | what old versions need, reading them, and letting them go |
@@ -17,9 +19,12 @@
 //! | `prune` | ruling out tablets without reading them |
 
 mod apply;
+mod authority;
 mod catalog;
 mod cluster;
 mod conflict;
+mod dependency;
+mod directory;
 mod entry;
 mod history;
 mod lease;
@@ -30,13 +35,17 @@ mod table_state;
 mod tenure;
 #[cfg(test)]
 mod tests;
+mod viewpoint;
 
-pub use catalog::{Catalog, DATABASE_NAME, DEFAULT_SCHEMA, DatabaseId, Schema, SchemaId};
+pub use authority::Authority;
+pub use catalog::{Catalog, FIRST_USER_OID, OIDS_PER_OBJECT};
 pub use cluster::{
     Cluster, ClusterChange, ClusterId, Enrolment, Member, NodeId, Roles, Start, check_level, no_such_node, removed,
 };
+pub use dependency::{Dependency, Holder, Reference};
+pub use directory::Namespace;
 pub use entry::{
-    Alteration, Commit, Definitions, Entry, Inputs, Outcome, Refusal, Replace, Rewritten, SnapshotChange, Write,
+    Alteration, Commit, Definitions, Entry, Inputs, ObjectChange, Outcome, PropertiesChange, Refusal, Replace, Rewritten, SnapshotChange, Write,
 };
 pub use history::{AsOf, Era, EraId, Past, Snapshot, version_expired};
 pub use lease::{Duty, Lease};
@@ -46,9 +55,19 @@ pub use object::fresh::{Fresh, FreshRow, OWN_ROWS, Row, row_bytes};
 pub use object::row_set::RowSet;
 pub use object::sequence::{Reservation, Sequence, SequenceAction, SequenceChange, SequenceMark, Steps};
 pub use object::table::{
-    Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, StoredExpr, Table, TableDefinition,
+    Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, Table, TableDefinition,
     TableId, TableLock, TimeUnit, UniqueKey,
 };
+pub use object::Object;
+pub use object::enum_type::{EnumType, Label};
+pub use object::grant::{ColumnProperties, DefaultGrants, Grant, Privilege, Privileges, Properties, Securable};
+pub use object::index::{Index, IndexKey, IndexTerm};
+pub use object::role::{Membership, Role, RoleId, RoleSetting, Verifier};
+pub use object::routine::{Argument, Routine, RoutineBody};
+pub use object::schema::{DEFAULT_DATABASE, DEFAULT_SCHEMA, Database, DatabaseId, Extension, Schema, SchemaId};
+pub use object::template::{Piece, Template};
+pub use object::view::{Materialized, View};
+pub use viewpoint::Viewpoint;
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
 pub use table_state::TableState;

@@ -53,7 +53,7 @@ impl Catalog {
 
     fn write(&mut self, commit: &Commit) -> Result<(), Refusal> {
         commit.writes.iter().try_for_each(|write| self.check_write(write))?;
-        if !commit.writes.is_empty() || commit.definitions.changes_relations() {
+        if !commit.writes.is_empty() || commit.definitions.changes_schema() {
             self.version += 1;
             self.history.times.push(commit.time);
         }

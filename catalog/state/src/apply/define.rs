@@ -1,15 +1,19 @@
 //! DDL: as a commit applies it, and as its transaction sees it before that.
+//!
+//! Only tables are locked. For the rest, apply refuses a change to anything that has changed since it was read, and any
+//! commit after which a name would be taken twice or a reference would lead nowhere.
 
 use std::sync::Arc;
 
 use super::as_delta;
 use crate::table_state::versions_of;
 use crate::{
-    Alteration, Catalog, DataFile, Definitions, DeltaKind, Fresh, Refusal, SchemaId, Sequence, TableId, TableState,
+    Alteration, Catalog, DataFile, Definitions, DeltaKind, Fresh, Namespace, OIDS_PER_OBJECT, Object, Reference,
+    Refusal, RoleId, Sequence, TableId, TableState,
 };
 
 impl Catalog {
-    /// This catalog as a transaction with uncommitted DDL sees it. Its tables hide committed ones of the same name.
+    /// This catalog as a transaction with uncommitted DDL sees it. Its objects hide committed ones of the same name.
     /// `stamp` must differ between any two sets of such changes, and keeps the schema epoch apart from all others.
     pub fn staged(&self, definitions: &Definitions, stamp: u32) -> Self {
         let mut staged = self.clone();
@@ -20,9 +24,44 @@ impl Catalog {
 
     /// Applies the DDL of the commit that is about to take the next version. A refusal leaves this catalog unusable.
     pub(super) fn define(&mut self, definitions: &Definitions) -> Result<(), Refusal> {
-        if !definitions.changes_relations() {
+        if !definitions.changes_schema() {
             return Ok(());
         }
+        self.check_unchanged(definitions)?;
+        let touched: Vec<u32> = definitions.touched().flat_map(|oid| self.with_parts(oid)).collect();
+        let dropped_roles = definitions.objects.iter().filter_map(|change| match (&change.old, &change.new) {
+            (Some(Object::Role(role)), None) => Some(role.id),
+            _ => None,
+        });
+        let dropped_roles: Vec<_> = dropped_roles.collect();
+
+        let altered = definitions.altered.iter().map(|alteration| alteration.table.id);
+        definitions.dropped.iter().copied().chain(altered).for_each(|id| self.end_era(id));
+        if let Some((space, name)) = self.redefine(definitions) {
+            return Err(Refusal::NameTaken(space, name));
+        }
+        self.schema_epoch += 1;
+        self.defined_at = self.version + 1;
+        if let Some(highest) = definitions.touched().flat_map(|oid| self.with_parts(oid)).max() {
+            self.next_oid = self.next_oid.max(highest.saturating_add(OIDS_PER_OBJECT));
+        }
+
+        let mut owners = definitions.sequences.iter().filter_map(|sequence| sequence.owner);
+        if let Some((id, _)) = owners.find(|(table, _)| self.table(*table).is_none()) {
+            return Err(Refusal::TableGone(id));
+        }
+        self.check_references(&touched)?;
+        self.check_roles(definitions, &dropped_roles)
+    }
+
+    fn with_parts(&self, oid: u32) -> Vec<u32> {
+        let mut oids = self.parts_of(oid);
+        oids.push(oid);
+        oids
+    }
+
+    /// Dropping what another transaction has just dropped is no conflict: both get what they asked for.
+    fn check_unchanged(&self, definitions: &Definitions) -> Result<(), Refusal> {
         definitions.altered.iter().try_for_each(|alteration| self.check_alteration(alteration))?;
         // A definition from before a restart would bring back a mark that values have passed since.
         let is_outdated = |new: &&Arc<Sequence>| self.sequence(new.id).is_some_and(|now| now.epoch > new.epoch);
@@ -30,26 +69,15 @@ impl Catalog {
             return Err(Refusal::TableChanged(sequence.id));
         }
         if let Some(table) = definitions.created.iter().find(|table| self.tables.contains_key(&table.id)) {
-            return Err(Refusal::TableExists(table.id));
+            return Err(Refusal::TableChanged(table.id));
         }
-        self.free_names(definitions);
-        for (id, schema, name) in names(definitions) {
-            self.schema(schema).ok_or(Refusal::TableGone(id))?;
-            if self.resolve(schema, name).is_some() {
-                return Err(Refusal::TableExists(id));
-            }
-            self.name(id, schema, name);
-            self.next_oid = self.next_oid.max(id.0.saturating_add(1));
-        }
-        // Dropping what another transaction has just dropped is no conflict: both get what they asked for.
-        let altered = definitions.altered.iter().map(|alteration| alteration.table.id);
-        definitions.dropped.iter().copied().chain(altered).for_each(|id| self.end_era(id));
-        self.redefine(definitions);
-        self.schema_epoch += 1;
-        self.defined_at = self.version + 1;
-
-        let mut owners = definitions.sequences.iter().filter_map(|sequence| sequence.owner);
-        owners.find(|(table, _)| self.table(*table).is_none()).map_or(Ok(()), |(id, _)| Err(Refusal::TableGone(id)))
+        let objects = definitions.objects.iter().filter(|change| {
+            let now = self.object(change.oid);
+            now != change.old.as_ref() && (now.is_some() || change.new.is_some())
+        });
+        let properties = definitions.properties.iter().filter(|change| self.properties.get(&change.oid) != change.old.as_ref());
+        let mut changed = objects.map(|change| change.oid).chain(properties.map(|change| change.oid));
+        changed.next().map_or(Ok(()), |oid| Err(Refusal::ObjectChanged(oid)))
     }
 
     fn check_alteration(&self, Alteration { table, from_epoch, rewritten }: &Alteration) -> Result<(), Refusal> {
@@ -64,27 +92,59 @@ impl Catalog {
         if fits && state.table.epoch == *from_epoch { Ok(()) } else { Err(Refusal::TableChanged(table.id)) }
     }
 
-    /// First of all, so that two relations can swap names.
-    fn free_names(&mut self, definitions: &Definitions) {
-        let named = names(definitions).map(|(id, ..)| id);
-        definitions.dropped.iter().copied().chain(named).for_each(|id| self.forget_name(id));
+    /// Of the definitions that changed, and of those that use them.
+    fn check_references(&self, touched: &[u32]) -> Result<(), Refusal> {
+        let mut needs = touched.iter().flat_map(|&oid| self.dependencies(oid).into_iter().chain(self.dependents(oid)));
+        needs.find(|need| !self.contains(need.on)).map_or(Ok(()), |need| Err(Refusal::ObjectChanged(need.on.oid)))
     }
 
-    fn redefine(&mut self, definitions: &Definitions) {
+    fn check_roles(&self, definitions: &Definitions, dropped: &[RoleId]) -> Result<(), Refusal> {
+        let changed = definitions.properties.iter().flat_map(|change| self.properties(change.oid).roles());
+        let others = self.all_properties().take_while(|_| !dropped.is_empty()).flat_map(|(_, kept)| kept.roles());
+        let mut named = changed.chain(others.filter(|role| dropped.contains(role)));
+        let gone = named.find(|&role| role != RoleId::PUBLIC && self.role(role).is_none());
+        gone.map_or(Ok(()), |role| Err(Refusal::ObjectChanged(role.0)))
+    }
+
+    /// Gives a name that was in use, if any was.
+    fn redefine(&mut self, definitions: &Definitions) -> Option<(Namespace, String)> {
+        let before: Vec<u32> = definitions.touched().flat_map(|oid| self.with_parts(oid)).collect();
+        // First of all, so that two things can swap names.
+        definitions.touched().for_each(|oid| self.strike_out(oid));
+        self.replace_relations(definitions);
+        for change in &definitions.objects {
+            match &change.new {
+                Some(object) => self.objects.insert(change.oid, object.clone()),
+                None => self.objects.remove(&change.oid),
+            };
+        }
+        let mut taken = None;
+        for oid in definitions.touched() {
+            taken = taken.or(self.enter(oid));
+        }
+        for change in &definitions.properties {
+            self.properties.insert(change.oid, change.new.clone());
+        }
+        let changed = definitions.properties.iter().map(|change| change.oid);
+        before.into_iter().chain(changed).for_each(|oid| self.drop_orphaned_properties(oid));
+        taken
+    }
+
+    fn replace_relations(&mut self, definitions: &Definitions) {
         let version = self.version + 1;
-        self.free_names(definitions);
-        definitions.dropped.iter().for_each(|&id| self.remove_relation(id));
+        for id in &definitions.dropped {
+            self.tables.remove(id);
+            self.sequences.remove(id);
+        }
         for table in &definitions.created {
-            self.put_table(Arc::new(TableState::empty(table.clone(), version)));
+            self.tables.insert(table.id, Arc::new(TableState::empty(table.clone(), version)));
         }
         for alteration in &definitions.altered {
-            if let Some(mut state) = self.tables.remove(&alteration.table.id) {
-                alter(Arc::make_mut(&mut state), alteration, version);
-                self.put_table(state);
+            if let Some(state) = self.tables.get_mut(&alteration.table.id) {
+                alter(Arc::make_mut(state), alteration, version);
             }
         }
         for sequence in &definitions.sequences {
-            self.name(sequence.id, sequence.schema, &sequence.name);
             let mut sequence = sequence.clone();
             // A change that leaves the counter alone must not undo the marks committed since it was made.
             if let Some(old) = self.sequence(sequence.id)
@@ -96,13 +156,23 @@ impl Catalog {
             self.sequences.insert(sequence.id, sequence);
         }
     }
-}
 
-/// The relations that are there afterwards.
-fn names(definitions: &Definitions) -> impl Iterator<Item = (TableId, SchemaId, &str)> {
-    let tables = definitions.created.iter().chain(definitions.altered.iter().map(|alteration| &alteration.table));
-    let sequences = definitions.sequences.iter().map(|sequence| (sequence.id, sequence.schema, &*sequence.name));
-    tables.map(|table| (table.id, table.schema, &*table.name)).chain(sequences)
+    /// Those of an object that has gone, with the OIDs that came with its own, or of columns that have.
+    fn drop_orphaned_properties(&mut self, oid: u32) {
+        let first = oid - oid % OIDS_PER_OBJECT;
+        if !self.contains(Reference::to(oid)) && !self.contains(Reference::to(first)) {
+            for oid in first..first + OIDS_PER_OBJECT {
+                self.properties.remove(&oid);
+            }
+        } else if !self.contains(Reference::to(oid)) && oid < crate::FIRST_USER_OID {
+            self.properties.remove(&oid);
+        } else if let Some(columns) = self.columns(TableId(oid)) {
+            let ids = self.properties(oid).columns.keys().copied();
+            for gone in ids.filter(|&id| columns.iter().all(|column| column.id != id)).collect::<Vec<_>>() {
+                self.properties.get_mut(&oid).map(|properties| Arc::make_mut(properties).columns.remove(&gone));
+            }
+        }
+    }
 }
 
 fn alter(state: &mut TableState, alteration: &Alteration, version: u64) {

@@ -7,7 +7,7 @@ mod sequence;
 
 use std::sync::Arc;
 
-use crate::{Catalog, DataFile, Delta, DeltaKind, Entry, Outcome, Refusal, TableId, TableState};
+use crate::{Catalog, DataFile, Delta, DeltaKind, Entry, Object, Outcome, Refusal, RoleId, TableId, TableState};
 
 impl Catalog {
     pub fn apply(&mut self, entry: &Entry) -> Outcome {
@@ -42,7 +42,9 @@ impl Catalog {
             }
             Entry::SetOnDuty { lease, on_duty } => self.set_on_duty(*lease, *on_duty),
             Entry::FirstPassword(verifier) => {
-                self.password_verifier.get_or_insert_with(|| verifier.clone());
+                if let Some(Object::Role(superuser)) = self.objects.get_mut(&RoleId::BOOTSTRAP.0) {
+                    Arc::make_mut(superuser).verifier.get_or_insert_with(|| verifier.clone());
+                }
                 Ok(())
             }
             Entry::EndLease(lease) => self.leases.remove(lease).map(drop).ok_or(Refusal::LeaseEnded(*lease)),

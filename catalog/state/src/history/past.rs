@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fulmar_types::{Error, Result, SqlState};
 
-use crate::{Catalog, DataFile, Fresh, FreshRow, Table, TableId, TableState};
+use crate::{Catalog, DataFile, Fresh, FreshRow, SchemaId, Table, TableId, TableState};
 
 /// The ways to name a version.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,15 +74,15 @@ impl Catalog {
         }
     }
 
-    /// The catalog at a version that is not after this one, with all its tables or `only` one. Sequences, snapshots
-    /// and batch ids have no past, and stay as they are.
+    /// The catalog at a version that is not after this one, with all its tables or `only` one. Nothing but tables
+    /// has a past, so all else stays as it is, grants included.
     pub fn as_of(&self, version: u64, now: i64, only: Option<TableId>) -> Past {
         let mut catalog = self.clone();
         (catalog.version, catalog.files_epoch) = (version, u64::MAX);
         if version < self.defined_at {
             catalog.schema_epoch = 1 << 62 | version;
         }
-        self.tables.keys().for_each(|&id| catalog.remove_relation(id));
+        self.tables.keys().for_each(|&id| catalog.remove_table(id));
         let (mut archives, mut expired) = (Vec::new(), Vec::new());
         let mut sources: Vec<_> = self.sources(version, Some(now), |table| only.is_none_or(|id| id == table.id));
         // An expired table may be known only by a later name, which one that can be read has the better right to.
@@ -105,8 +105,8 @@ impl Catalog {
     }
 
     /// The definition then of the table that had this name then, or else of the one that has it now.
-    pub fn table_as_of(&self, schema: &str, name: &str, version: u64) -> Option<&Arc<Table>> {
-        let (schema, present) = (self.schema_named(schema)?.id, self.relation_named(schema, name));
+    pub fn table_as_of(&self, schema: SchemaId, name: &str, version: u64) -> Option<&Arc<Table>> {
+        let present = self.relation_named(schema, name);
         let sources = self.sources(version, None, |_| true);
         let rank = |source: &&Source<'_>| {
             let table = &source.state.table;

@@ -17,12 +17,7 @@ pub type Row = Arc<[Value]>;
 
 /// About how much memory a row takes.
 pub fn row_bytes(row: &[Value]) -> usize {
-    let heap = |value: &Value| match value {
-        Value::Text(text) => text.len(),
-        Value::Bytes(bytes) => bytes.len(),
-        _ => 0,
-    };
-    size_of::<FreshRow>() + size_of_val(row) + row.iter().map(heap).sum::<usize>()
+    size_of::<FreshRow>() + size_of_val(row) + row.iter().map(Value::heap_size).sum::<usize>()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 use fulmar_types::{Type, Value, key};
 use serde::{Deserialize, Serialize};
 
-use crate::SchemaId;
+use crate::{Index, Materialized, Reference, SchemaId, Template};
 
 pub const DEFAULT_HISTORY: Duration = Duration::from_secs(15 * 60);
 
-/// The OID of a table or a sequence. Never reused.
+/// The OID of a table, view, sequence or index. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub u32);
 
@@ -29,15 +29,6 @@ pub enum TableLock {
     ShareRowExclusive,
     Exclusive,
     AccessExclusive,
-}
-
-/// An expression as SQL text, with what its names meant when it was written. A rename leaves it as it is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct StoredExpr {
-    pub text: String,
-    /// Column ids.
-    pub columns: Vec<(String, u32)>,
-    pub sequences: Vec<(String, TableId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,12 +58,18 @@ pub struct Column {
     pub name: String,
     pub ty: Type,
     pub not_null: bool,
-    pub default: Option<StoredExpr>,
-    pub generated: Option<StoredExpr>,
+    pub default: Option<Template>,
+    pub generated: Option<Template>,
     pub identity: Option<Identity>,
     pub measure: Option<Measure>,
     /// Its value in the rows that were written before it was added.
     pub missing: Value,
+    /// 0 until it has a default or is NOT NULL.
+    pub oid: u32,
+    /// That of its NOT NULL constraint.
+    pub not_null_name: Option<String>,
+    /// Whether `*` leaves it out.
+    pub hidden: bool,
 }
 
 impl Column {
@@ -88,12 +85,17 @@ impl Column {
             identity: None,
             measure: None,
             missing: Value::Null,
+            oid: 0,
+            not_null_name: None,
+            hidden: false,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UniqueKey {
+    /// That of its index.
+    pub oid: u32,
     /// Such as `stats_pkey`.
     pub name: String,
     pub columns: Vec<usize>,
@@ -110,14 +112,15 @@ impl UniqueKey {
     }
 
     pub fn unique(name: impl Into<String>, columns: Vec<usize>) -> Self {
-        Self { name: name.into(), columns, primary: false, nulls_distinct: true, is_constraint: true }
+        Self { oid: 0, name: name.into(), columns, primary: false, nulls_distinct: true, is_constraint: true }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
+    pub oid: u32,
     pub name: String,
-    pub expr: StoredExpr,
+    pub expr: Template,
     /// False if rows that were there before it may fail it.
     pub validated: bool,
 }
@@ -125,6 +128,7 @@ pub struct Check {
 /// Recorded for the tools that read it, and not enforced. Columns are named by id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ForeignKey {
+    pub oid: u32,
     pub name: String,
     pub columns: Vec<u32>,
     pub references: TableId,
@@ -171,7 +175,7 @@ impl PartitionBy {
 /// What CREATE TABLE asks for. Its columns will have the ids 1, 2, 3 and so on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TableDefinition {
-    pub schema: String,
+    pub schema: SchemaId,
     pub name: String,
     pub columns: Vec<Column>,
     pub keys: Vec<UniqueKey>,
@@ -187,7 +191,7 @@ pub struct TableDefinition {
 impl Default for TableDefinition {
     fn default() -> Self {
         Self {
-            schema: crate::DEFAULT_SCHEMA.into(),
+            schema: crate::DEFAULT_SCHEMA,
             name: String::new(),
             columns: Vec::new(),
             keys: Vec::new(),
@@ -219,6 +223,10 @@ pub struct Table {
     pub history: Duration,
     /// The storage parameters as they were given.
     pub parameters: Vec<(String, String)>,
+    pub indexes: Vec<Index>,
+    pub materialized: Option<Materialized>,
+    /// Recorded for dumps. Such a table is as durable as any other.
+    pub unlogged: bool,
     pub next_column_id: u32,
     /// Counts changes to this definition. A write names the epoch that its rows were shaped for.
     pub epoch: u64,
@@ -253,6 +261,9 @@ impl Table {
             partition_by,
             history,
             parameters,
+            indexes: Vec::new(),
+            materialized: None,
+            unlogged: false,
             next_column_id,
             epoch: 0,
         };
@@ -275,6 +286,29 @@ impl Table {
         } else if let (true, Some(key)) = (self.sort_by.is_empty(), self.primary_key().or(self.keys.first())) {
             self.sort_by = key.columns.clone();
         }
+    }
+
+    /// Gives an OID to each constraint, index and default that has none. A key and an index of one name share theirs.
+    pub fn number_parts(&mut self, new_oid: &mut dyn FnMut() -> fulmar_types::Result<TableId>) -> fulmar_types::Result<()> {
+        let columns = self.columns.iter_mut();
+        let columns = columns.filter(|column| column.not_null || column.default.is_some() || column.generated.is_some());
+        let oids = columns.map(|column| &mut column.oid).chain(self.keys.iter_mut().map(|key| &mut key.oid));
+        let oids = oids.chain(self.checks.iter_mut().map(|check| &mut check.oid));
+        for oid in oids.chain(self.foreign_keys.iter_mut().map(|key| &mut key.oid)).filter(|oid| **oid == 0) {
+            *oid = new_oid()?.0;
+        }
+        for index in self.indexes.iter_mut().filter(|index| index.oid == 0) {
+            let key = self.keys.iter().find(|key| key.name == index.name);
+            index.oid = key.map_or_else(|| new_oid().map(|id| id.0), |key| Ok(key.oid))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn part_oids(&self) -> impl Iterator<Item = u32> {
+        let oids = self.columns.iter().map(|column| column.oid).chain(self.keys.iter().map(|key| key.oid));
+        let oids = oids.chain(self.checks.iter().map(|check| check.oid));
+        let oids = oids.chain(self.foreign_keys.iter().map(|key| key.oid));
+        oids.chain(self.indexes.iter().map(|index| index.oid)).filter(|&oid| oid != 0)
     }
 
     pub fn position(&self, column: &str) -> Option<usize> {
@@ -324,13 +358,15 @@ impl Table {
         !is_exempt
     }
 
-    /// Also without the constraints and the terms of `sort_by` and `partition_by` that name the column.
+    /// Also without the constraints, indexes and the terms of `sort_by` and `partition_by` that name the column.
     pub fn without_column(&self, position: usize) -> Self {
         let mut table = self.clone();
         let id = table.columns.remove(position).id;
         let moved = |other: usize| other - usize::from(other > position);
         table.keys.retain(|key| !key.columns.contains(&position));
-        table.checks.retain(|check| check.expr.columns.iter().all(|(_, read)| *read != id));
+        table.checks.retain(|check| !check.expr.reads_column(self.id, id));
+        let gone = Reference { oid: self.id.0, column: Some(id) };
+        table.indexes.retain(|index| !index.references(self.id).contains(&gone));
         table.foreign_keys.retain(|key| !key.columns.contains(&id));
         table.sort_by.retain(|&other| other != position);
         table.partition_by.retain(|term| term.column() != position);

@@ -25,7 +25,7 @@ fn table(id: TableId, name: &str, keyed: bool) -> Arc<Table> {
         keys: Vec::from_iter(keyed.then(|| UniqueKey::primary(format!("{name}_pkey"), vec![0]))),
         ..TableDefinition::default()
     };
-    Arc::new(Table::new(id, Catalog::new().schema_named(DEFAULT_SCHEMA).unwrap().id, definition))
+    Arc::new(Table::new(id, DEFAULT_SCHEMA, definition))
 }
 
 /// Version 1, with the keyed table `t`, the plain table `u` and a lease.
@@ -238,7 +238,7 @@ fn only_a_change_that_files_can_serve_goes_without_a_rewrite() {
     let catalog = run([
         (commit([rows(U, 1, &[7])]), Applied(2)),
         (alter(Table::clone(&table(U, "u", true))), Refused(TableChanged(U))),
-        (alter(Table { name: "t".into(), ..wider.clone() }), Refused(TableExists(U))),
+        (alter(Table { name: "t".into(), ..wider.clone() }), Refused(NameTaken(Namespace::Relations(DEFAULT_SCHEMA), "t".into()))),
         (alter(wider.clone()), Applied(3)),
         (alter(wider), Refused(TableChanged(U))),
     ]);
@@ -311,14 +311,14 @@ fn duties_are_spread_and_only_those_of_a_node_that_goes_move() {
 fn writes_and_creations_race_with_ddl() {
     let again = table(TableId(20_002), "t", false);
     let catalog = run([
-        (ddl(&[], std::slice::from_ref(&again)), Refused(TableExists(again.id))),
+        (ddl(&[], std::slice::from_ref(&again)), Refused(NameTaken(Namespace::Relations(DEFAULT_SCHEMA), "t".into()))),
         (commit([Write { epoch: 1, ..rows(T, 1, &[1]) }]), Refused(TableChanged(T))),
         (ddl(&[T], std::slice::from_ref(&again)), Applied(2)),
         (commit([rows(U, 1, &[1]), rows(T, 1, &[1])]), Refused(TableGone(T))),
         (ddl(&[T], &[]), Applied(3)),
     ]);
     assert_eq!(catalog.table_named(DEFAULT_SCHEMA, "t"), Some(&again));
-    assert_eq!(catalog.next_oid(), again.id.0 + 1);
+    assert_eq!(catalog.next_oid(), again.id.0 + crate::OIDS_PER_OBJECT);
 }
 
 #[test]

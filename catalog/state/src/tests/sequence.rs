@@ -9,7 +9,7 @@ use crate::*;
 const S: TableId = TableId(20_000);
 
 fn sequence(first: i64, Steps { increment, min, max, cycle }: Steps) -> Sequence {
-    let (schema, name) = (Catalog::new().schema_named(DEFAULT_SCHEMA).unwrap().id, "s".into());
+    let (schema, name) = (DEFAULT_SCHEMA, "s".into());
     let (start, last, cache, owner, called, epoch, turn, set_turn) = (first, first, 1, None, false, 1, 0, 0);
     Sequence {
         id: S,

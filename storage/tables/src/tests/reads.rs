@@ -207,7 +207,7 @@ async fn hidden_rows_are_gone_from_that_view_alone() {
 async fn attached_batches_read_as_a_table() {
     let (_dir, database) = open_still().await;
     for key in [&[][..], &[ID]] {
-        let schema = database.view().catalog().schema_named("public").unwrap().id;
+        let schema = fulmar_state::DEFAULT_SCHEMA;
         let table = Arc::new(Table::new(TableId::FIRST_ATTACHED, schema, definition("t", key, &[], &[])));
         let batches = [0..3, 3..3, 3..9].map(|ids| batch(&table, &rows(ids)));
         let view = database.view().attach(table.id, crate::Attached::rows(table.clone(), batches.into()));

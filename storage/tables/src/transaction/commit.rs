@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fulmar_state::{Commit, Entry, Outcome, Refusal, Table, TableId, Tenure};
 use fulmar_types::{Error, Result, SqlState};
 
-use super::define::{duplicate_relation, duplicate_snapshot, undefined_snapshot};
+use super::define::{duplicate_name, duplicate_snapshot, undefined_snapshot};
 use super::locking::sequence_changed;
 use super::own_write::committed_among;
 use super::tenure::{Hold, InDoubt};
@@ -54,7 +54,7 @@ impl Transaction {
         for (table, rows, first_new) in deletes {
             self.locker.hand_over(table, &rows, || self.replacement(table, rows.len(), first_new, version));
         }
-        let defines = self.changes.staged.as_ref().is_some_and(|staged| staged.definitions.changes_relations());
+        let defines = self.changes.staged.as_ref().is_some_and(|staged| staged.definitions.changes_schema());
         Ok((defines || self.own_writes().next().is_some()).then_some(version))
     }
 
@@ -176,10 +176,11 @@ impl Transaction {
         };
         let sequence = |id| staged?.definitions.sequences.iter().find(|sequence| sequence.id == id);
         let error = match outcome {
-            Outcome::Refused(Refusal::TableExists(id)) => {
-                let name = table(*id).map(|table| &table.name).or_else(|| Some(&sequence(*id)?.name));
-                name.map(|name| duplicate_relation(name))
-            }
+            Outcome::Refused(Refusal::NameTaken(space, name)) => Some(duplicate_name(*space, name)),
+            Outcome::Refused(Refusal::ObjectChanged(_)) => Some(
+                Error::new(SqlState::SerializationFailure, "could not serialize access due to a concurrent change of a definition")
+                    .detail("Another transaction has changed, dropped or come to depend on an object that this one relies on."),
+            ),
             Outcome::Refused(Refusal::TableGone(id)) => {
                 Some(table(*id).map_or_else(|| table_gone(*id), dropped_meanwhile))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fulmar_state::{
-    Alteration, Catalog, Definitions, Rewritten, RowSet, SchemaId, Sequence, SnapshotChange, Table, TableDefinition,
+    Alteration, Catalog, Definitions, Namespace, Object, ObjectChange, Properties, PropertiesChange, Rewritten, RowSet, SchemaId, Sequence, SnapshotChange, Table, TableDefinition,
     TableId,
 };
 use fulmar_types::{Error, Result, SqlState};
@@ -85,23 +85,17 @@ impl Staged {
 }
 
 impl Transaction {
-    /// To be called before a statement that creates tables or sequences.
+    /// To be called before a statement that creates anything.
     pub async fn reserve_oids(&self) -> Result<()> {
         self.shared.oids.stock_up(&self.shared.node).await
     }
 
-    /// For a table or a sequence.
     pub fn new_oid(&self) -> Result<TableId> {
         self.shared.oids.take()
     }
 
     pub fn create_table(&mut self, definition: TableDefinition) -> Result<Arc<Table>> {
-        let view = self.view();
-        let Some(schema) = view.catalog().schema_named(&definition.schema) else {
-            let message = format!("schema \"{}\" does not exist", definition.schema);
-            return Err(Error::new(SqlState::InvalidSchemaName, message));
-        };
-        self.add_table(Table::new(self.new_oid()?, schema.id, definition))
+        self.add_table(Table::new(self.new_oid()?, definition.schema, definition))
     }
 
     /// Creates a table that has its OID already, since its constraints or sequences name it.
@@ -211,6 +205,32 @@ impl Transaction {
         Ok(())
     }
 
+    /// Puts and drops objects, and sets properties. All was worked out from `read`, and the commit fails if any of it
+    /// has changed since. The caller has checked names and dependencies.
+    pub fn change_objects(&mut self, read: &Catalog, put: Vec<Object>, dropped: Vec<u32>, properties: Vec<(u32, Properties)>) {
+        if put.is_empty() && dropped.is_empty() && properties.is_empty() {
+            return;
+        }
+        let put = put.into_iter().map(|object| (object.oid(), Some(object)));
+        self.stage(|Staged { definitions, .. }| {
+            for (oid, new) in put.chain(dropped.into_iter().map(|oid| (oid, None))) {
+                match definitions.objects.iter_mut().find(|change| change.oid == oid) {
+                    Some(change) => change.new = new,
+                    None => definitions.objects.push(ObjectChange { oid, old: read.object(oid).cloned(), new }),
+                }
+            }
+            for (oid, new) in properties.into_iter().map(|(oid, new)| (oid, Arc::new(new))) {
+                match definitions.properties.iter_mut().find(|change| change.oid == oid) {
+                    Some(change) => change.new = new,
+                    None => {
+                        let old = read.stored_properties(oid).cloned();
+                        definitions.properties.push(PropertiesChange { oid, old, new });
+                    }
+                }
+            }
+        });
+    }
+
     /// Of the version that this transaction's commit leaves.
     pub fn create_snapshot(&mut self, name: &str) -> Result<()> {
         if self.has_snapshot(name) {
@@ -276,12 +296,21 @@ impl Transaction {
 }
 
 fn check_name(catalog: &Catalog, schema: SchemaId, name: &str, of: Option<TableId>) -> Result<()> {
-    let namesake = catalog.schema(schema).and_then(|schema| catalog.relation_named(&schema.name, name));
-    if namesake.is_some() && namesake != of { Err(duplicate_relation(name)) } else { Ok(()) }
+    let namesake = catalog.relation_named(schema, name);
+    if namesake.is_some() && namesake != of { Err(duplicate_name(Namespace::Relations(schema), name)) } else { Ok(()) }
 }
 
-pub(super) fn duplicate_relation(name: &str) -> Error {
-    Error::new(SqlState::DuplicateTable, format!("relation \"{name}\" already exists"))
+pub(super) fn duplicate_name(space: Namespace, name: &str) -> Error {
+    let (state, kind) = match space {
+        Namespace::Relations(_) => (SqlState::DuplicateTable, "relation"),
+        Namespace::Roles => (SqlState::DuplicateObject, "role"),
+        Namespace::Databases => (SqlState::DuplicateDatabase, "database"),
+        Namespace::Schemas(_) => (SqlState::DuplicateSchema, "schema"),
+        Namespace::Extensions(_) => (SqlState::DuplicateObject, "extension"),
+        Namespace::Types(_) => (SqlState::DuplicateObject, "type"),
+        Namespace::Routines(_) => (SqlState::DuplicateFunction, "function"),
+    };
+    Error::new(state, format!("{kind} \"{name}\" already exists"))
 }
 
 pub(super) fn duplicate_snapshot(name: &str) -> Error {

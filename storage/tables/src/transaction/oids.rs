@@ -1,4 +1,4 @@
-//! The OIDs that this node may give to new tables and sequences.
+//! The OIDs that this node may give to new objects.
 //!
 //! A server without peering counts on from the catalog's. Any other reserves blocks through the log, even while it is
 //! alone, since a transaction may still be open when a second root joins.
@@ -6,15 +6,15 @@
 use std::ops::Range;
 
 use fulmar_raft::Node;
-use fulmar_state::{Entry, Outcome, TableId};
+use fulmar_state::{Entry, OIDS_PER_OBJECT, Outcome, TableId};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
 use super::nothing_at_stake;
 
-const BLOCK_OIDS: u32 = 8192;
-/// More than a statement can need: a table, and a sequence for each of its columns.
-const STATEMENT_OIDS: usize = 2048;
+const BLOCK_OIDS: u32 = 65536;
+/// More than a statement can need: a table, with a sequence, a default and constraints for each of its columns.
+const STATEMENT_OIDS: usize = 32768;
 
 pub(crate) struct Oids {
     free: Mutex<Range<u32>>,
@@ -44,7 +44,7 @@ impl Oids {
 
     pub(super) fn take(&self) -> Result<TableId> {
         let mut free = self.free.lock();
-        free.next().map(TableId).ok_or_else(|| match free.end == TableId::FIRST_ATTACHED.0 {
+        free.by_ref().find(|oid| oid % OIDS_PER_OBJECT == 0).map(TableId).ok_or_else(|| match free.end == TableId::FIRST_ATTACHED.0 {
             true => Error::new(SqlState::ProgramLimitExceeded, "all OIDs have been used"),
             false => Error::new(SqlState::SerializationFailure, "concurrent statements have used the reserved OIDs"),
         })
