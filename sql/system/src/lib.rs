@@ -1,86 +1,47 @@
-//! `pg_catalog` and `fulmar` as tables.
+//! The catalog as SQL sees it: names, `pg_catalog`, `information_schema`, `fulmar`, and the functions that read them.
 //!
-//! A system table is a definition that the binder treats like any other, and a pure function from a [`Catalog`] to its
-//! rows. The engine calls that once for each statement that scans the table, so the rows are of the statement's own
-//! version and any SQL works on them. The few that describe the running servers read a [`Live`] instead.
+//! A system table is a definition that the binder treats like any other, and a pure function from a catalog and a
+//! reader to its rows. The engine asks for those once for each statement that scans the table, so they are of the
+//! statement's own version and any SQL works on them. The few that describe the running servers read a [`Live`] too.
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `declare` | the macro that makes both of those from one list of columns |
-//! | `pg_catalog/` | PostgreSQL 18's tables, less the columns whose types Fulmar lacks |
+//! | `names/`, `relation` | what a name means to one reader, and how an object is spelt for them |
+//! | `system_table`, `data/` | the columns of every system table |
+//! | `declare`, `cache` | the macros that give a table its rows, and keeping those between statements |
+//! | `pg_catalog/`, `information_schema/` | the rows of PostgreSQL 18's tables and views |
 //! | `fulmar/` | storage, versions and the cluster |
+//! | `constraint`, `acl`, `address` | constraints, grants and references, as both of those list them |
+//! | `built_in/` | the types, functions, operators and other objects that every database has |
+//! | `functions/` | the functions that read the catalog |
+//! | `definition/` | stored definitions as SQL text |
 //! | `live` | what the engine reports of the running servers |
 
 #[macro_use]
 mod declare;
+mod acl;
+mod address;
+mod built_in;
+mod cache;
+mod constraint;
+mod definition;
 mod fulmar;
+mod functions;
+mod information_schema;
 mod live;
+mod names;
 mod pg_catalog;
+mod relation;
+mod system_table;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-use std::sync::{Arc, LazyLock};
-
-use arrow_array::RecordBatch;
-use fulmar_state::{Catalog, SchemaId, Table};
-use fulmar_types::Result;
-
-use declare::Fill;
+pub use built_in::{OperatorClass, Procedure, default_operator_class, operator_class};
+pub use cache::RowCache;
+pub use declare::Source;
+pub use definition::{render, render_query, unused_name};
+pub use functions::functions;
 pub use live::*;
-
-pub const PG_CATALOG: &str = "pg_catalog";
-pub const FULMAR: &str = "fulmar";
-
-/// PostgreSQL's releases give no object an oid from 8000 to 9999, so Fulmar's own have those.
-const SCHEMAS: [(SchemaId, &str); 2] = [(SchemaId(11), PG_CATALOG), (SchemaId(9100), FULMAR)];
-
-static TABLES: LazyLock<Vec<SystemTable>> =
-    LazyLock::new(|| pg_catalog::TABLES.iter().chain(fulmar::TABLES).map(|declare| declare()).collect());
-
-pub struct SystemTable {
-    pub schema: &'static str,
-    /// Its id is its oid, which is below those of the catalog's tables.
-    pub table: Arc<Table>,
-    fill: Fill,
-}
-
-impl SystemTable {
-    pub fn named(schema: &str, name: &str) -> Option<&'static Self> {
-        TABLES.iter().find(|system| system.table.name == name && system.schema == schema)
-    }
-
-    pub fn with_oid(oid: u32) -> Option<&'static Self> {
-        TABLES.iter().find(|system| system.table.id.0 == oid)
-    }
-
-    /// Whether it describes the running servers, so that no commit bears on its rows.
-    pub fn is_live(&self) -> bool {
-        matches!(self.fill, Fill::Live(_))
-    }
-
-    /// Canonical arrays of all its columns.
-    pub fn rows(&self, catalog: &Catalog, live: &Live) -> Result<Vec<RecordBatch>> {
-        let mut rows = declare::Rows::new(self.table.clone());
-        match self.fill {
-            Fill::Catalog(fill) => fill(catalog, &mut rows)?,
-            Fill::Live(fill) => fill(live, &mut rows)?,
-        }
-        rows.finish()
-    }
-}
-
-impl fmt::Debug for SystemTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.schema, self.table.name)
-    }
-}
-
-/// Those of the system, and then the catalog's.
-fn schemas(catalog: &Catalog) -> impl Iterator<Item = (SchemaId, &str)> {
-    SCHEMAS.into_iter().chain(catalog.schemas().map(|schema| (schema.id, schema.name.as_str())))
-}
-
-fn schema_name(catalog: &Catalog, id: SchemaId) -> &str {
-    schemas(catalog).find(|(other, _)| *other == id).map_or("", |(_, name)| name)
-}
+pub use names::{LentNames, Names};
+pub use relation::{Relation, RelationKind, TableIndex, called_function};
+pub use system_table::SystemTable;

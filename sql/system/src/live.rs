@@ -1,13 +1,89 @@
 //! The state of the running servers, which no catalog holds.
 
-use fulmar_state::{ClusterId, NodeId, Roles};
+use std::net::SocketAddr;
+
+use fulmar_state::{ClusterId, DatabaseId, NodeId, RoleId, Roles};
 
 /// The caller need fill in only what the statement's tables read.
 #[derive(Default)]
 pub struct Live {
+    /// When the statement began.
+    pub now: i64,
     pub nodes: Vec<NodeState>,
     pub cluster: Option<ClusterState>,
     pub caches: Vec<CacheState>,
+    pub sessions: Vec<SessionState>,
+    pub locks: Vec<LockState>,
+    /// These three are the reader's own.
+    pub settings: Vec<SettingState>,
+    pub statements: Vec<StatementState>,
+    pub cursors: Vec<CursorState>,
+}
+
+pub struct SessionState {
+    pub pid: i32,
+    pub user: RoleId,
+    pub database: DatabaseId,
+    pub application: String,
+    /// Absent if the reader may not see it.
+    pub activity: Option<ActivityState>,
+}
+
+pub struct ActivityState {
+    pub client: Option<SocketAddr>,
+    pub started_at: i64,
+    pub transaction_at: Option<i64>,
+    pub query_at: Option<i64>,
+    pub changed_at: i64,
+    pub state: &'static str,
+    /// The type and name of what it waits for.
+    pub wait: Option<(&'static str, &'static str)>,
+    pub query: String,
+}
+
+/// An advisory lock that a session holds or waits for.
+pub struct LockState {
+    pub pid: i32,
+    pub database: DatabaseId,
+    /// Its halves, and how many arguments gave them.
+    pub key: (u32, u32, i16),
+    pub is_shared: bool,
+    pub is_granted: bool,
+}
+
+pub struct SettingState {
+    pub name: &'static str,
+    /// These three are in `unit`s, if it has one.
+    pub value: String,
+    pub default: String,
+    pub initial: String,
+    pub unit: Option<&'static str>,
+    pub category: &'static str,
+    pub description: &'static str,
+    pub is_fixed: bool,
+    pub source: &'static str,
+    pub kind: &'static str,
+    pub bounds: Option<(String, String)>,
+    pub choices: Option<&'static [&'static str]>,
+}
+
+pub struct StatementState {
+    pub name: String,
+    pub text: String,
+    pub prepared_at: i64,
+    /// The OIDs of their types.
+    pub parameters: Vec<u32>,
+    pub results: Option<Vec<u32>>,
+    pub is_from_sql: bool,
+}
+
+pub struct CursorState {
+    pub name: String,
+    pub text: String,
+    pub created_at: i64,
+    pub is_holdable: bool,
+    pub is_binary: bool,
+    pub is_scrollable: bool,
 }
 
 pub struct NodeState {

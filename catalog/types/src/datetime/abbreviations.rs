@@ -83,6 +83,11 @@ const ZONES: &[(&str, &str)] = &[
     ("Pacific/Rarotonga", "ckt"),
 ];
 
+/// Those of `OFFSETS` that name a daylight time.
+const DAYLIGHT: &str = "acdt acsst adt aedt aesst akdt almst awsst azost bdst brst bst cadt cdt cest cetdst chadt \
+    clst east edt eest eetdst egst fjst fnst idt kdt kgst mdt mest mesz metdst msd must ndt nzdt \
+    pdt pkst pmdt pyst sadt ulast uyst uzst wadt wdt wetdst wgst yekst";
+
 #[derive(Clone, Copy)]
 pub(super) enum Meaning {
     SecondsEast(i32),
@@ -97,4 +102,16 @@ pub(super) fn meaning(abbreviation: &str) -> Option<Meaning> {
         offsets.chain(zones).flat_map(|(names, meaning)| names.split(' ').map(move |name| (name, meaning))).collect()
     });
     MEANINGS.get(abbreviation).copied()
+}
+
+/// In order.
+pub(super) fn all() -> Vec<&'static str> {
+    let lists = OFFSETS.iter().map(|(_, names)| names).chain(ZONES.iter().map(|(_, names)| names));
+    let mut all: Vec<_> = lists.flat_map(|names| names.split(' ')).collect();
+    all.sort_unstable();
+    all
+}
+
+pub(super) fn is_daylight(abbreviation: &str) -> bool {
+    DAYLIGHT.split(' ').any(|known| known == abbreviation)
 }

@@ -65,6 +65,22 @@ impl TimeZone {
             .ok_or_else(|| unknown(name))
     }
 
+    /// Those that have a name in the database.
+    pub fn all() -> impl Iterator<Item = Self> {
+        tz::db().available().filter_map(|name| Self::from_name_or_rule(name.as_str()))
+    }
+
+    /// In order, each with the zone that it stands for and whether it always means daylight time.
+    pub fn abbreviations() -> impl Iterator<Item = (String, Self, bool)> {
+        abbreviations::all().into_iter().filter_map(|name| {
+            Some((name.to_ascii_uppercase(), Self::from_abbreviation(name)?, abbreviations::is_daylight(name)))
+        })
+    }
+
+    pub fn is_daylight_at(&self, utc: i64) -> bool {
+        matches!(self.rules(), Some(Rules::Changing(zone)) if zone.to_offset_info(equivalent_instant(utc)).dst().is_dst())
+    }
+
     pub(super) fn from_abbreviation(lower_case: &str) -> Option<Self> {
         match abbreviations::meaning(lower_case)? {
             Meaning::SecondsEast(0) => Some(Self::UTC),

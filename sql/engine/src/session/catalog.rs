@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use fulmar_binder::RelationNames;
-use fulmar_system::SystemTable;
+use fulmar_system::{LentNames, Source, SystemTable};
 use fulmar_tables::{Attached, View};
-use fulmar_types::Result;
+use fulmar_types::{Error, ErrorFields, Result, name_enums};
 
 use super::Session;
 
@@ -14,21 +13,36 @@ impl Session {
     /// their statement has run.
     pub(crate) fn lend_catalog(&mut self, view: &View) {
         let catalog = view.shared_catalog();
-        self.context.style.relations = Some(Arc::new(RelationNames(catalog.clone())));
+        self.context.style.names = Some(Arc::new(LentNames::new(catalog.clone(), self.context.viewpoint.clone())));
         self.context.catalog = Some(catalog);
+    }
+
+    /// Gives the enums in a message their names: see [`name_enums`].
+    pub fn with_enum_names(&self, report: &Error) -> Error {
+        let (mut report, names) = (report.clone(), self.own_names());
+        let ErrorFields { message, detail, hint, context, .. } = report.fields_mut();
+        for text in [message].into_iter().chain(detail).chain(hint).chain(context) {
+            name_enums(text, &names);
+        }
+        report
+    }
+
+    pub(crate) fn own_names(&self) -> LentNames {
+        LentNames::new(self.own_catalog(), self.context.viewpoint.clone())
     }
 
     /// Or an idle session would keep an old version's fresh rows in memory.
     pub(super) fn return_catalog(&mut self) {
-        (self.context.catalog, self.context.style.relations) = (None, None);
+        (self.context.catalog, self.context.style.names) = (None, None);
     }
 
     pub(crate) async fn attach_system_tables(&self, view: View, tables: &[&'static SystemTable]) -> Result<View> {
         let (live, tables) = (self.live_state(tables).await?, tables.to_vec());
+        let (engine, viewpoint) = (self.engine.clone(), self.context.viewpoint.clone());
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {
-                let rows = Attached::rows(system.table.clone(), system.rows(view.catalog(), &live)?);
-                Ok(view.attach(system.table.id, rows))
+                let rows = engine.system_rows.rows(system, Source::new(view.catalog(), &viewpoint, &live))?;
+                Ok(view.attach(system.table.id, Attached::rows(system.table.clone(), rows)))
             })
         };
         self.interrupts.guard(self.engine.workers.compute(attach)).await

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use fulmar_state::{Catalog, DataFile, DeltaKind, FileId, Table, TableState};
+use fulmar_state::{DataFile, DeltaKind, FileId, Table, TableState};
 
-use crate::schema_name;
+use super::readable_states;
+use crate::{Names, Source};
 
 struct Summary {
     /// None for fresh rows.
@@ -44,8 +45,8 @@ impl Summary {
     }
 }
 
-fn summaries(catalog: &Catalog) -> impl Iterator<Item = (&Table, Summary)> {
-    catalog.states().flat_map(|state| {
+fn summaries(names: Names<'_>) -> impl Iterator<Item = (&Table, Summary)> {
+    readable_states(names).flat_map(|state| {
         let mut by_id = BTreeMap::<_, Summary>::new();
         for file in state.files.iter().map(|file| Summary::of_file(file)) {
             by_id.entry(file.id).and_modify(|delta| delta.add(&file)).or_insert(file);
@@ -54,15 +55,15 @@ fn summaries(catalog: &Catalog) -> impl Iterator<Item = (&Table, Summary)> {
     })
 }
 
-system_table!(fulmar.deltas, oid = 9102, |catalog| for (table, delta) in summaries(catalog) => {
-    table_oid: Oid = table.id,
-    schema_name: Name = schema_name(catalog, table.schema),
-    table_name: Name = &table.name,
-    delta: Text | Null = delta.id.map(|id| id.to_string()),
-    kind: Text = delta.kind,
-    first_version: Int8 = delta.first_version,
-    last_version: Int8 = delta.last_version,
-    files: Int8 = delta.files,
-    rows: Int8 = delta.rows,
-    bytes: Int8 = delta.bytes,
+rows!(deltas, Data, |Source { names, .. }| for (table, delta) in summaries(names) => {
+    table_oid = table.id,
+    schema_name = names.schema_name(table.schema),
+    table_name = &table.name,
+    delta = delta.id.map(|id| id.to_string()),
+    kind = delta.kind,
+    first_version = delta.first_version,
+    last_version = delta.last_version,
+    files = delta.files,
+    rows = delta.rows,
+    bytes = delta.bytes,
 });

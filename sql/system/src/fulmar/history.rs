@@ -1,19 +1,31 @@
 //! Commits: the recent ones, those with a batch id, and those with a name.
 
-system_table!(fulmar.versions, oid = 9104, |catalog| for (version, time) in catalog.versions() => {
-    version: Int8 = version,
-    committed_at: Timestamptz = time,
+use fulmar_state::Batch;
+
+use crate::{Names, Source};
+
+/// Those of the roles whose privileges the reader has.
+fn own_batches(names: Names<'_>) -> impl Iterator<Item = &Batch> {
+    let (reader, catalog) = (names.authority(), names.catalog);
+    let is_own =
+        move |name: &str| catalog.role_named(name).map_or(reader.is_superuser(), |it| reader.has_privileges_of(it.id));
+    catalog.batches().filter(move |batch| is_own(&batch.id.role))
+}
+
+rows!(versions, Data, |Source { catalog, .. }| for (version, time) in catalog.versions() => {
+    version = version,
+    committed_at = time,
 });
 
-system_table!(fulmar.batches, oid = 9105, |catalog| for batch in catalog.batches() => {
-    role_name: Name = &*batch.id.role,
-    batch_id: Text = &*batch.id.id,
-    version: Int8 = batch.version,
-    committed_at: Timestamptz = batch.time,
+rows!(batches, Data, |Source { names, .. }| for batch in own_batches(names) => {
+    role_name = &*batch.id.role,
+    batch_id = &*batch.id.id,
+    version = batch.version,
+    committed_at = batch.time,
 });
 
-system_table!(fulmar.snapshots, oid = 9106, |catalog| for snapshot in catalog.snapshots() => {
-    name: Text = &snapshot.name,
-    version: Int8 = snapshot.version,
-    created_at: Timestamptz = snapshot.time,
+rows!(snapshots, Data, |Source { catalog, .. }| for snapshot in catalog.snapshots() => {
+    name = &snapshot.name,
+    version = snapshot.version,
+    created_at = snapshot.time,
 });

@@ -7,9 +7,12 @@ mod history;
 mod tables;
 mod tablets;
 
-use crate::SystemTable;
+use fulmar_state::{Privilege, Securable, TableState};
 
-pub(crate) const TABLES: &[fn() -> SystemTable] = &[
+use crate::Names;
+use crate::declare::Filler;
+
+pub(crate) const FILLERS: &[Filler] = &[
     tables::tables,
     deltas::deltas,
     tablets::tablets,
@@ -20,3 +23,11 @@ pub(crate) const TABLES: &[fn() -> SystemTable] = &[
     cluster::cluster,
     caches::caches,
 ];
+
+/// Those of the reader's database that the reader may select from, since a partition's name tells of its rows.
+fn readable_states<'a>(names: Names<'a>) -> impl Iterator<Item = &'a TableState> {
+    let reader = names.authority();
+    names.catalog.states().filter(move |TableState { table, .. }| {
+        names.has_schema(table.schema) && reader.holds(Securable::Table, table.id.0, Privilege::Select)
+    })
+}

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fulmar_state::{Catalog, FileId, PartitionBy, Table, TableId, TableState, TimeUnit};
+use fulmar_state::{FileId, PartitionBy, Table, TableId, TableState, TimeUnit};
 use fulmar_types::{Interval, quote_identifier};
 
-use crate::schema_name;
+use super::readable_states;
+use crate::{Names, Source};
 
 /// What is kept of a table for its old versions and for snapshots.
 struct Kept {
@@ -13,12 +14,12 @@ struct Kept {
     file_bytes: BTreeMap<FileId, u64>,
 }
 
-fn with_history(catalog: &Catalog) -> impl Iterator<Item = (&TableState, Kept)> {
+fn with_history(names: Names<'_>) -> impl Iterator<Item = (&TableState, Kept)> {
     let mut eras = BTreeMap::<TableId, Vec<_>>::new();
-    for (_, era) in catalog.eras() {
+    for (_, era) in names.catalog.eras() {
         eras.entry(era.state.table.id).or_default().push(era);
     }
-    catalog.states().map(move |state| {
+    readable_states(names).map(move |state| {
         let mut kept = Kept { oldest_version: state.oldest_version(), file_bytes: BTreeMap::new() };
         kept.file_bytes.extend(state.named_files().map(|file| (file.id, file.bytes)));
         for era in eras.get(&state.table.id).into_iter().flatten().rev() {
@@ -70,24 +71,24 @@ fn history(table: &Table) -> Interval {
     Interval::new(0, days as i32, (table.history.as_micros() % (u128::from(DAY_SECONDS) * 1_000_000)) as i64)
 }
 
-system_table!(fulmar.tables, oid = 9101, |catalog| for (state @ TableState { table, .. }, kept) in
-    with_history(catalog) => {
-    table_oid: Oid = table.id,
-    schema_name: Name = schema_name(catalog, table.schema),
-    table_name: Name = &table.name,
-    kind: Text = kind(table),
-    sort_by: Text | Null = list(table.sort_by.iter().map(|&position| column(table, position))),
-    partition_by: Text | Null = list(table.partition_by.iter().map(|&each| term(table, each))),
-    history: Interval = history(table),
-    stored_rows: Int8 = state.stored_rows(),
-    dead_rows: Int8 = state.dead.len(),
-    fresh_rows: Int8 = state.fresh.len(),
-    deltas: Int8 = state.files.iter().map(|file| file.delta.id).collect::<BTreeSet<_>>().len(),
-    files: Int8 = state.files.len(),
-    file_bytes: Int8 = state.file_bytes(),
-    fresh_bytes: Int8 = state.fresh.bytes(),
-    history_bytes: Int8 = kept.file_bytes.values().sum::<u64>(),
-    created_version: Int8 = state.created_at,
-    changed_version: Int8 = state.changed_at,
-    oldest_version: Int8 = kept.oldest_version,
+rows!(tables, Data, |Source { names, .. }| for (state @ TableState { table, .. }, kept) in
+    with_history(names) => {
+    table_oid = table.id,
+    schema_name = names.schema_name(table.schema),
+    table_name = &table.name,
+    kind = kind(table),
+    sort_by = list(table.sort_by.iter().map(|&position| column(table, position))),
+    partition_by = list(table.partition_by.iter().map(|&each| term(table, each))),
+    history = history(table),
+    stored_rows = state.stored_rows(),
+    dead_rows = state.dead.len(),
+    fresh_rows = state.fresh.len(),
+    deltas = state.files.iter().map(|file| file.delta.id).collect::<BTreeSet<_>>().len(),
+    files = state.files.len(),
+    file_bytes = state.file_bytes(),
+    fresh_bytes = state.fresh.bytes(),
+    history_bytes = kept.file_bytes.values().sum::<u64>(),
+    created_version = state.created_at,
+    changed_version = state.changed_at,
+    oldest_version = kept.oldest_version,
 });

@@ -1,14 +1,15 @@
 //! One row for each partition of each file.
 
-use fulmar_state::{Catalog, DataFile, PartitionBy, Table, Tablet, TimeUnit};
+use fulmar_state::{DataFile, PartitionBy, Table, Tablet, TimeUnit};
 use fulmar_types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, civil_from_days, date_is_finite, timestamp_is_finite};
 use fulmar_types::{Style, Value, to_text};
 
+use super::readable_states;
 use super::tables::{list, term};
-use crate::schema_name;
+use crate::{Names, Source};
 
-fn every_tablet(catalog: &Catalog) -> impl Iterator<Item = (&Table, &DataFile, &Tablet)> {
-    let files = catalog.states().flat_map(|state| state.files.iter().map(|file| (&*state.table, &**file)));
+fn every_tablet(names: Names<'_>) -> impl Iterator<Item = (&Table, &DataFile, &Tablet)> {
+    let files = readable_states(names).flat_map(|state| state.files.iter().map(|file| (&*state.table, &**file)));
     files.flat_map(|(table, file)| file.tablets.iter().map(move |tablet| (table, file, tablet)))
 }
 
@@ -44,14 +45,14 @@ fn period(unit: TimeUnit, days: i32, hour: i64) -> String {
     }
 }
 
-system_table!(fulmar.tablets, oid = 9103, |catalog| for (table, file, tablet) in every_tablet(catalog) => {
-    table_oid: Oid = table.id,
-    schema_name: Name = schema_name(catalog, table.schema),
-    table_name: Name = &table.name,
-    delta: Text = file.delta.id.to_string(),
-    file: Text = file.id.to_string(),
-    partition: Text | Null = partition(table, file, tablet, &Style::default()),
-    first_row: Int8 = tablet.rows.start,
-    rows: Int8 = tablet.rows.len(),
-    file_bytes: Int8 = file.bytes,
+rows!(tablets, Data, |Source { names, .. }| for (table, file, tablet) in every_tablet(names) => {
+    table_oid = table.id,
+    schema_name = names.schema_name(table.schema),
+    table_name = &table.name,
+    delta = file.delta.id.to_string(),
+    file = file.id.to_string(),
+    partition = partition(table, file, tablet, &Style::default()),
+    first_row = tablet.rows.start,
+    rows = tablet.rows.len(),
+    file_bytes = file.bytes,
 });
