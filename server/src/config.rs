@@ -68,6 +68,12 @@ pub struct ServeArgs {
     #[serde(alias = "tls-key")]
     tls_key: Option<PathBuf>,
 
+    /// Refuse SQL clients that do not use TLS
+    #[arg(long, env = "FULMAR_REQUIRE_TLS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[serde(alias = "require-tls")]
+    require_tls: Option<bool>,
+
     /// Where to accept other nodes. Without --join, this founds a cluster
     #[arg(long, env = "FULMAR_CLUSTER_LISTEN", value_name = "HOST:PORT")]
     #[serde(alias = "cluster-listen")]
@@ -103,6 +109,7 @@ impl ServeArgs {
             cache_disk: self.cache_disk.or(file.cache_disk),
             tls_cert: self.tls_cert.or(file.tls_cert),
             tls_key: self.tls_key.or(file.tls_key),
+            require_tls: self.require_tls.or(file.require_tls),
             cluster_listen: self.cluster_listen.or(file.cluster_listen),
             advertise: self.advertise.or(file.advertise),
             join: self.join.or(file.join),
@@ -120,6 +127,7 @@ pub struct Config {
     /// All but `peering`, which needs the cluster's port to be bound.
     pub storage: Options,
     pub tls: Option<Tls>,
+    pub require_tls: bool,
     pub cluster: Option<ClusterConfig>,
     pub first_password: Option<Vec<u8>>,
 }
@@ -145,6 +153,7 @@ impl Config {
         };
         let tls = match (&args.tls_cert, &args.tls_key) {
             (Some(certificate), Some(key)) => Some(Tls::load(certificate, key)?),
+            (None, None) if args.require_tls == Some(true) => return Err("--require-tls needs --tls-cert".into()),
             (None, None) => None,
             _ => return Err("--tls-cert and --tls-key go together".into()),
         };
@@ -153,6 +162,7 @@ impl Config {
             storage: storage_options(&args)?,
             data: args.data.unwrap_or_else(|| "./fulmar-data".into()),
             demo: args.demo.unwrap_or(false),
+            require_tls: args.require_tls.unwrap_or(false),
             first_password: secret("FULMAR_PASSWORD"),
             listen,
             http,

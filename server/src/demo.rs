@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use fulmar_engine::{Engine, Login};
+use fulmar_engine::{Engine};
 use fulmar_types::{Result, SqlState};
 
 /// Each script makes and fills one table as one transaction, so a table that exists is complete.
@@ -38,7 +38,7 @@ const QUERIES: [&str; 4] = [
 
 /// Leaves alone any table that already has one of the names.
 pub async fn fill(engine: Arc<Engine>) -> Result<()> {
-    let mut session = engine.connect(&Login::superuser())?;
+    let mut session = engine.connect(&engine.own_login())?;
     for script in TABLES {
         match session.run_script(script).await {
             Err(error) if error.state() != SqlState::DuplicateTable => return Err(error),

@@ -112,14 +112,14 @@ async fn open(config: &Config, options: Options) -> Result<Arc<Engine>, Failure>
 }
 
 async fn prepare(config: &Config, engine: &Arc<Engine>) -> Result<(), Failure> {
-    match (&config.first_password, engine.password_verifier()) {
-        (None, None) => config.require_loopback()?,
-        (None, Some(_)) => {}
-        (Some(password), None) => {
-            let set = engine.set_first_password(wire::make_verifier(password)).await;
+    match (&config.first_password, engine.has_password()) {
+        (None, false) => config.require_loopback()?,
+        (None, true) => {}
+        (Some(password), false) => {
+            let set = engine.set_first_password(fulmar_types::password::verifier_of(password)).await;
             set.map_err(|error| format!("cannot set the password: {error}"))?;
         }
-        (Some(_), Some(_)) => tracing::info!("the superuser has a password, which FULMAR_PASSWORD does not replace"),
+        (Some(_), true) => tracing::info!("the superuser has a password, which FULMAR_PASSWORD does not replace"),
     }
     if config.demo {
         let filled = tokio::spawn(demo::fill(engine.clone())).await?;
@@ -140,7 +140,7 @@ impl SqlPort {
         Ok(Self {
             listener: listen(config.listen, "SQL")?,
             threads: (0..cores).map(ConnectionThread::spawn).collect::<io::Result<_>>()?,
-            encryption: config.tls.as_ref().map(|tls| Arc::new(Encryption::new(tls))),
+            encryption: config.tls.as_ref().map(|tls| Arc::new(Encryption::new(tls, config.require_tls))),
         })
     }
 

@@ -157,9 +157,9 @@ impl Catalog {
 
     /// The table, sequence or object that an OID belongs to, or else the OID itself.
     pub fn whole_of(&self, oid: u32) -> u32 {
-        let is_whole = self.properties.contains_key(&oid) && self.parent_of(oid).is_none();
-        let first = if is_whole || oid < FIRST_USER_OID { oid } else { oid - oid % crate::OIDS_PER_OBJECT };
-        self.parent_of(first).unwrap_or(first)
+        let first = if oid < FIRST_USER_OID { oid } else { oid - oid % crate::OIDS_PER_OBJECT };
+        let own = if self.properties.contains_key(&oid) { oid } else { first };
+        self.parent_of(oid).or_else(|| self.parent_of(first)).unwrap_or(own)
     }
 
     /// Those in force.

@@ -65,7 +65,7 @@ pub use object::index::{Index, IndexKey, IndexTerm};
 pub use object::role::{Membership, Role, RoleId, RoleSetting, Verifier};
 pub use object::routine::{Argument, Routine, RoutineBody};
 pub use object::schema::{DEFAULT_DATABASE, DEFAULT_SCHEMA, Database, DatabaseId, Extension, Schema, SchemaId};
-pub use object::template::{Piece, Template};
+pub use object::template::{self, Piece, Template};
 pub use object::view::{Materialized, View};
 pub use viewpoint::Viewpoint;
 pub use prune::bucket_of;

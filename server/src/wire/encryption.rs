@@ -17,13 +17,14 @@ pub struct Encryption {
     pub acceptor: TlsAcceptor,
     /// What ties a password's proof to this server's certificate. Not every kind of certificate has one.
     pub channel_binding: Option<Vec<u8>>,
+    pub is_required: bool,
 }
 
 impl Encryption {
-    pub fn new(tls: &Tls) -> Self {
+    pub fn new(tls: &Tls, is_required: bool) -> Self {
         let mut config = tls.server_config();
         config.alpn_protocols = vec![ALPN.to_vec()];
-        Self { acceptor: Arc::new(config).into(), channel_binding: end_point_hash(tls.certificate()) }
+        Self { acceptor: Arc::new(config).into(), channel_binding: end_point_hash(tls.certificate()), is_required }
     }
 }
 

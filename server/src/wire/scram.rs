@@ -2,26 +2,21 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use fulmar_types::password::{MECHANISM, ScramKeys};
 use fulmar_types::{Error, Result, SqlState};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
 use super::frontend::violation;
 
-const MECHANISM: &str = "SCRAM-SHA-256";
 const MECHANISM_WITH_BINDING: &str = "SCRAM-SHA-256-PLUS";
 const NONCE_BYTES: usize = 18;
-
-/// Enough to check a password, and not enough to log in.
-pub fn make_verifier(password: &[u8]) -> String {
-    postgres_protocol::password::scram_sha_256(password)
-}
+/// Those of the verifiers that the server makes.
+const SALT_BYTES: usize = 16;
+const ITERATIONS: u32 = 4096;
 
 pub struct Scram<'a> {
-    iterations: &'a str,
-    salt: &'a str,
-    stored_key: Vec<u8>,
-    server_key: Vec<u8>,
+    keys: ScramKeys,
     /// The hash of the certificate that this connection's TLS showed.
     binding: Option<&'a [u8]>,
 }
@@ -35,17 +30,15 @@ pub struct Challenge {
 }
 
 impl<'a> Scram<'a> {
-    pub fn new(verifier: &'a str, binding: Option<&'a [u8]>) -> Result<Self> {
-        let parse = || {
-            let [MECHANISM, iterations, salt, stored_key, server_key] =
-                verifier.split(['$', ':']).collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let (stored_key, server_key) = (BASE64.decode(stored_key).ok()?, BASE64.decode(server_key).ok()?);
-            Some(Self { iterations, salt, stored_key, server_key, binding })
-        };
-        parse().ok_or_else(|| Error::new(SqlState::DataCorrupted, "the stored password verifier is malformed"))
+    pub fn new(verifier: &str, binding: Option<&'a [u8]>) -> Result<Self> {
+        let malformed = || Error::new(SqlState::DataCorrupted, "the stored password verifier is malformed");
+        Ok(Self { keys: ScramKeys::parse(verifier).ok_or_else(malformed)?, binding })
+    }
+
+    /// Runs as for a role with a password, which nobody knows.
+    pub fn impossible(secret: &str, user: &str, binding: Option<&'a [u8]>) -> Self {
+        let salt = Sha256::new().chain_update(secret).chain_update(user).finalize()[..SALT_BYTES].to_vec();
+        Self { keys: ScramKeys { iterations: ITERATIONS, salt, stored_key: rand::random(), server_key: rand::random() }, binding }
     }
 
     pub fn mechanisms(&self) -> Vec<String> {
@@ -72,7 +65,7 @@ impl<'a> Scram<'a> {
         attribute(attributes.next(), "n=")?;
         let nonce = [attribute(attributes.next(), "r=")?, server_nonce].concat();
         Ok(Challenge {
-            message: format!("r={nonce},s={},i={}", self.salt, self.iterations),
+            message: format!("r={nonce},s={},i={}", BASE64.encode(&self.keys.salt), self.keys.iterations),
             client_first: client_first.to_owned(),
             expected_binding: BASE64.encode([flag.as_bytes(), b",,", bound_data].concat()),
             nonce,
@@ -96,11 +89,11 @@ impl<'a> Scram<'a> {
             let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
             mac.chain_update(&transcript).finalize()
         };
-        let signature = sign(&self.stored_key);
+        let signature = sign(&self.keys.stored_key);
         let client_key: Vec<u8> = proof.iter().zip(signature.as_bytes()).map(|(a, b)| a ^ b).collect();
         // The keys are equal if their signatures are, and those are compared in constant time.
         let is_right = sign(&Sha256::digest(client_key)) == signature;
-        Ok(is_right.then(|| format!("v={}", BASE64.encode(sign(&self.server_key).into_bytes()))))
+        Ok(is_right.then(|| format!("v={}", BASE64.encode(sign(&self.keys.server_key).into_bytes()))))
     }
 }
 

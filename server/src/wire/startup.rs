@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use fulmar_engine::{Engine, Login, Session};
+use fulmar_engine::{Engine, Login, Proof, Session};
 use fulmar_types::{Error, Result, SqlState, parse_bool};
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::response::{GssEncResponse, SslResponse};
@@ -52,6 +52,7 @@ pub async fn open(mut stream: TcpStream, encryption: Option<&Encryption>) -> Opt
 pub async fn negotiate(
     socket: &mut Socket,
     engine: Option<&Arc<Engine>>,
+    is_loopback: bool,
     encryption: Option<&Encryption>,
 ) -> Result<Session, Stop> {
     let (mut asked_for_ssl, mut asked_for_gss) = (encryption.is_some(), encryption.is_some());
@@ -76,13 +77,9 @@ pub async fn negotiate(
                 return Err(Stop::Gone);
             }
             version if version >> 16 == 3 => {
-                let login = read_login(socket, packet)?;
+                let login = Login { offers_tls: encryption.is_some(), ..read_login(socket, packet)? };
                 let engine = engine.ok_or_else(starting_up)?;
-                if let Some(verifier) = engine.password_verifier() {
-                    let binding = encryption.filter(|_| socket.is_encrypted());
-                    let binding = binding.and_then(|encryption| encryption.channel_binding.as_deref());
-                    authenticate(socket, &login.user, Scram::new(&verifier, binding)?).await?;
-                }
+                Box::pin(sign_in(socket, engine, &login.user, is_loopback, encryption)).await?;
                 return Ok(start_session(socket, engine, &login)?);
             }
             version => {
@@ -108,7 +105,8 @@ fn read_login(socket: &mut Socket, mut packet: BytesMut) -> Result<Login> {
     let startup = Startup::decode(&mut packet, &DecodeContext::default()).ok().flatten().ok_or_else(malformed)?;
     let minor = startup.protocol_number_minor.min(NEWEST_MINOR_VERSION);
 
-    let mut login = Login { secret_bytes: if minor < 2 { 4 } else { 32 }, ..Login::default() };
+    let (client, server) = (socket.tcp().peer_addr().ok(), socket.tcp().local_addr().ok());
+    let mut login = Login { secret_bytes: if minor < 2 { 4 } else { 32 }, client, server, ..Login::default() };
     let mut extensions = Vec::new();
     for (name, value) in startup.parameters {
         match name.as_str() {
@@ -136,6 +134,19 @@ fn read_login(socket: &mut Socket, mut packet: BytesMut) -> Result<Login> {
 }
 
 /// A role that does not exist fails as a wrong password does, so that a guess learns nothing.
+async fn sign_in(socket: &mut Socket, engine: &Engine, user: &str, is_loopback: bool, encryption: Option<&Encryption>) -> Result<(), Stop> {
+    if encryption.is_some_and(|encryption| encryption.is_required) && !socket.is_encrypted() {
+        let error = Error::new(SqlState::InvalidAuthorizationSpecification, "this server requires TLS");
+        return Err(Stop::Fatal(error.hint("Connect with sslmode=verify-full or sslmode=require.")));
+    }
+    let binding = encryption.filter(|_| socket.is_encrypted()).and_then(|encryption| encryption.channel_binding.as_deref());
+    match engine.proof_for(user, is_loopback).await {
+        Proof::Nothing => Ok(()),
+        Proof::Password(verifier) => authenticate(socket, user, Scram::new(&verifier, binding)?).await,
+        Proof::Impossible(secret) => authenticate(socket, user, Scram::impossible(&secret, user, binding)).await,
+    }
+}
+
 async fn authenticate(socket: &mut Socket, user: &str, scram: Scram<'_>) -> Result<(), Stop> {
     let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).map_err(|_| scram::malformed());
     socket.output.send(Authentication::SASL(scram.mechanisms()));
@@ -143,7 +154,7 @@ async fn authenticate(socket: &mut Socket, user: &str, scram: Scram<'_>) -> Resu
     let challenge = scram.challenge(&first.auth_method, &text(&first.data.unwrap_or_default())?)?;
     socket.output.send(Authentication::SASLContinue(challenge.message.clone().into()));
     let last = text(&socket.sasl_response().await?)?;
-    let Some(signature) = scram.verify(&challenge, &last)?.filter(|_| user == Login::superuser().user) else {
+    let Some(signature) = scram.verify(&challenge, &last)? else {
         let error = Error::new(SqlState::InvalidPassword, format!("password authentication failed for user {user:?}"));
         tracing::warn!("{error}");
         return Err(Stop::Fatal(error));

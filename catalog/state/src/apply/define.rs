@@ -103,7 +103,12 @@ impl Catalog {
         let others = self.all_properties().take_while(|_| !dropped.is_empty()).flat_map(|(_, kept)| kept.roles());
         let mut named = changed.chain(others.filter(|role| dropped.contains(role)));
         let gone = named.find(|&role| role != RoleId::PUBLIC && self.role(role).is_none());
-        gone.map_or(Ok(()), |role| Err(Refusal::ObjectChanged(role.0)))
+        let is_in_cycle = |&role: &RoleId| {
+            let mut groups = self.role(role).into_iter().flat_map(|role| &role.member_of);
+            groups.any(|membership| self.roles_of(membership.role, None, |_| true).contains(&role))
+        };
+        let in_cycle = || definitions.objects.iter().map(|change| RoleId(change.oid)).find(is_in_cycle);
+        gone.or_else(in_cycle).map_or(Ok(()), |role| Err(Refusal::ObjectChanged(role.0)))
     }
 
     /// Gives a name that was in use, if any was.

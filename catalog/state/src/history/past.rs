@@ -80,7 +80,8 @@ impl Catalog {
         let mut catalog = self.clone();
         (catalog.version, catalog.files_epoch) = (version, u64::MAX);
         if version < self.defined_at {
-            catalog.schema_epoch = 1 << 62 | version;
+            // Both count, since the tables are of then and the grants of now.
+            catalog.schema_epoch = (1 << 62) | ((self.schema_epoch % (1 << 24)) << 38) | (version % (1 << 38));
         }
         self.tables.keys().for_each(|&id| catalog.remove_table(id));
         let (mut archives, mut expired) = (Vec::new(), Vec::new());

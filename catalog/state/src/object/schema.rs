@@ -64,3 +64,11 @@ pub struct Extension {
     pub name: String,
     pub version: String,
 }
+
+impl Extension {
+    /// The name, version and description of each that can be created.
+    pub const AVAILABLE: [(&str, &str, &str); 2] = [
+        ("bloom", "1.0", "indexes that are Bloom filters"),
+        ("pg_trgm", "1.6", "similarity of text and index searching, by trigrams"),
+    ];
+}

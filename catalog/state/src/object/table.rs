@@ -283,8 +283,10 @@ impl Table {
                     self.sort_by.push(position);
                 }
             }
-        } else if let (true, Some(key)) = (self.sort_by.is_empty(), self.primary_key().or(self.keys.first())) {
-            self.sort_by = key.columns.clone();
+        } else if self.sort_by.is_empty() {
+            let is_plain = |key: &&UniqueKey| key.columns.iter().all(|&position| !self.columns[position].hidden);
+            let key = self.primary_key().or_else(|| self.keys.iter().find(is_plain));
+            self.sort_by = key.map(|key| key.columns.clone()).unwrap_or_default();
         }
     }
 
@@ -311,8 +313,9 @@ impl Table {
         oids.chain(self.indexes.iter().map(|index| index.oid)).filter(|&oid| oid != 0)
     }
 
+    /// Never that of a hidden column.
     pub fn position(&self, column: &str) -> Option<usize> {
-        self.columns.iter().position(|candidate| candidate.name == column)
+        self.columns.iter().position(|candidate| candidate.name == column && !candidate.hidden)
     }
 
     pub fn position_of_id(&self, id: u32) -> Option<usize> {
