@@ -1,99 +1,135 @@
-//! Arrays of one dimension that count from 1, which functions and system tables give but no client can yet send.
-//!
-//! An array is a [`Value::Bytes`] with its elements as the protocol carries them: each is a length, -1 for a null, and
-//! its binary form. That fits every type, but the bytes are not in SQL's order, so arrays cannot be compared.
+//! Arrays of any element type, with up to six dimensions and any lower bounds.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text_io::is_space;
-use crate::{Style, Type, Value, parse_binary, to_text, write_binary};
+use crate::value::{compare_as, hash_as};
+use crate::{Error, Result, SqlState, Type, Value};
 
-// Stored by position: add variants at the end.
+/// `Eq`, `Ord` and `Hash` are SQL's: by the elements, with nulls equal and last, and then by the shape.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Array {
+    pub element: Type,
+    /// The outermost first. An empty array has none.
+    pub dims: Vec<Dimension>,
+    /// The last subscript varies fastest.
+    pub values: Vec<Value>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Element {
-    Text,
-    Name,
+pub struct Dimension {
+    pub length: usize,
+    pub lower: i32,
 }
 
-impl Element {
-    pub fn ty(self) -> Type {
-        match self {
-            Self::Text => Type::Text,
-            Self::Name => Type::Name,
+impl Dimension {
+    pub fn upper(self) -> i32 {
+        (i64::from(self.lower) + self.length as i64 - 1) as i32
+    }
+}
+
+impl Array {
+    pub const MAX_DIMENSIONS: usize = 6;
+    /// As many as fill 1 GB.
+    pub const MAX_ELEMENTS: usize = (1 << 30) / size_of::<Value>();
+
+    /// Of one dimension that counts from 1.
+    pub fn new(element: Type, values: Vec<Value>) -> Self {
+        Self::counting_from(1, element, values)
+    }
+
+    /// Of one dimension.
+    pub fn counting_from(lower: i32, element: Type, values: Vec<Value>) -> Self {
+        let dims = if values.is_empty() { Vec::new() } else { vec![Dimension { length: values.len(), lower }] };
+        Self { element, dims, values }
+    }
+
+    /// Checks the limits. `values` must fill `dims`; with none, the array is the empty one.
+    pub fn shaped(element: Type, mut dims: Vec<Dimension>, values: Vec<Value>) -> Result<Self> {
+        if Self::count(&dims)? != values.len() {
+            return Err(Error::internal("an array's elements do not fill its dimensions"));
+        }
+        if values.is_empty() {
+            dims.clear();
+        }
+        Ok(Self { element, dims, values })
+    }
+
+    /// How many elements an array of this shape has, unless it is past a limit. Ask before allocating them.
+    pub fn count(dims: &[Dimension]) -> Result<usize> {
+        let too_large = |message: String| Error::new(SqlState::ProgramLimitExceeded, message);
+        Self::check_dimensions(dims.len())?;
+        let count = dims.iter().fold(usize::from(!dims.is_empty()), |count, dim| count.saturating_mul(dim.length));
+        if count > Self::MAX_ELEMENTS {
+            return Err(too_large(format!("array size exceeds the maximum allowed ({})", Self::MAX_ELEMENTS)));
+        }
+        let overflows =
+            |dim: &&Dimension| i32::try_from(dim.length).ok().and_then(|n| dim.lower.checked_add(n)).is_none();
+        match dims.iter().find(overflows) {
+            Some(dim) => Err(too_large(format!("array lower bound is too large: {}", dim.lower))),
+            None => Ok(count),
         }
     }
 
-    pub fn array(self, elements: impl IntoIterator<Item = Value>) -> Value {
-        let mut bytes = Vec::new();
-        for element in elements {
-            let start = bytes.len();
-            bytes.extend_from_slice(&(-1i32).to_be_bytes());
-            if !element.is_null() {
-                write_binary(&element, self.ty(), &mut bytes);
-                let length = (bytes.len() - start - 4) as i32;
-                bytes[start..][..4].copy_from_slice(&length.to_be_bytes());
-            }
+    pub fn check_dimensions(count: usize) -> Result<()> {
+        if count <= Self::MAX_DIMENSIONS {
+            return Ok(());
         }
-        Value::Bytes(bytes)
+        let message =
+            format!("number of array dimensions ({count}) exceeds the maximum allowed ({})", Self::MAX_DIMENSIONS);
+        Err(Error::new(SqlState::ProgramLimitExceeded, message))
     }
 
-    pub fn elements(self, array: &[u8]) -> impl Iterator<Item = Value> {
-        fields(array).map(move |field| field.and_then(|bytes| parse_binary(bytes, self.ty()).ok()).unwrap_or_default())
+    /// An array of the same shape, with `convert` applied to each element that is not null.
+    pub fn try_map(self, element: Type, mut convert: impl FnMut(Value) -> Result<Value>) -> Result<Self> {
+        let values = self.values.into_iter().map(|value| if value.is_null() { Ok(value) } else { convert(value) });
+        Ok(Self { element, dims: self.dims, values: values.collect::<Result<_>>()? })
+    }
+
+    /// The type that its elements are written as, in a place of type `ty`. Only the array knows a `char`'s padding.
+    pub(crate) fn element_in(&self, ty: Type) -> Type {
+        ty.element().filter(|_| !matches!(self.element, Type::Char(Some(_)))).unwrap_or(self.element)
     }
 }
 
-fn fields(mut array: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
-    std::iter::from_fn(move || {
-        let length;
-        (length, array) = array.split_first_chunk()?;
-        Some(usize::try_from(i32::from_be_bytes(*length)).ok().and_then(|length| array.split_off(..length)))
-    })
-}
-
-pub(crate) fn write_array_text(array: &[u8], element: Element, style: &Style, out: &mut Vec<u8>) {
-    out.push(b'{');
-    for (position, value) in element.elements(array).enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        let text = to_text(&value, element.ty(), style);
-        let is_special = |byte| is_space(byte) || b"{},\"\\".contains(&byte);
-        if value.is_null() {
-            out.extend_from_slice(b"NULL");
-        } else if text.is_empty() || text.eq_ignore_ascii_case("null") || text.bytes().any(is_special) {
-            out.extend_from_slice(format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")).as_bytes());
-        } else {
-            out.extend_from_slice(text.as_bytes());
-        }
+impl From<Array> for Value {
+    fn from(array: Array) -> Self {
+        Self::Array(Arc::new(array))
     }
-    out.push(b'}');
 }
 
-pub(crate) fn write_array_binary(array: &[u8], element: Element, out: &mut Vec<u8>) {
-    let (count, has_null) = (fields(array).count() as u32, fields(array).any(|field| field.is_none()));
-    // An empty array has no dimension, and so no length and lower bound.
-    let header = [count.min(1), has_null.into(), element.ty().oid(), count, 1];
-    out.extend(header[..if count == 0 { 3 } else { 5 }].iter().flat_map(|word| word.to_be_bytes()));
-    out.extend_from_slice(array);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn forms(elements: &[Option<&str>]) -> (String, String) {
-        let array = Element::Text.array(elements.iter().map(|e| e.map_or(Value::Null, |e| Value::Text(e.into()))));
-        let (ty, mut binary) = (Type::Array(Element::Text), Vec::new());
-        write_binary(&array, ty, &mut binary);
-        (to_text(&array, ty, &Style::default()), hex::encode(binary))
+impl Ord for Array {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let mut pairs = self.values.iter().zip(&other.values).map(|(a, b)| compare_as(a, b, self.element));
+        pairs.find(|order| order.is_ne()).unwrap_or_else(|| {
+            (self.values.len(), self.dims.len())
+                .cmp(&(other.values.len(), other.dims.len()))
+                .then_with(|| self.dims.iter().map(|dim| dim.length).cmp(other.dims.iter().map(|dim| dim.length)))
+                .then_with(|| self.dims.iter().map(|dim| dim.lower).cmp(other.dims.iter().map(|dim| dim.lower)))
+        })
     }
+}
 
-    #[test]
-    fn arrays_have_postgresqls_forms() {
-        assert_eq!(forms(&[]), ("{}".into(), "000000000000000000000019".into()));
-        let binary = "00000001000000010000001900000002000000010000000161ffffffff";
-        assert_eq!(forms(&[Some("a"), None]), ("{a,NULL}".into(), binary.into()));
-        let awkward = ["", "Null", "a b", "\"\\", "{,}", "é=1"].map(Some);
-        assert_eq!(forms(&awkward).0, r#"{"","Null","a b","\"\\","{,}",é=1}"#);
+impl PartialOrd for Array {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Array {
+    fn eq(&self, other: &Self) -> bool {
+        self.dims == other.dims && self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Array {}
+
+impl Hash for Array {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.dims.hash(state);
+        self.values.iter().for_each(|value| hash_as(value, self.element, state));
     }
 }

@@ -25,6 +25,8 @@ pub struct ErrorFields {
     pub context: Option<String>,
     /// In characters of the statement's text, from 1.
     pub position: Option<usize>,
+    /// The OID of `table`'s schema.
+    pub schema: Option<u32>,
     pub table: Option<String>,
     pub column: Option<String>,
     pub constraint: Option<String>,
@@ -42,6 +44,7 @@ impl Error {
             hint: None,
             context: None,
             position: None,
+            schema: None,
             table: None,
             column: None,
             constraint: None,
@@ -75,10 +78,10 @@ impl Error {
             Type::Timestamp(_) | Type::Timestamptz(_) => {
                 (SqlState::DatetimeFieldOverflow, "timestamp out of range".into())
             }
-            Type::Date | Type::Time(_) | Type::Interval => {
+            Type::Date | Type::Time(_) | Type::TimeTz(_) | Type::Interval(_) => {
                 (SqlState::DatetimeFieldOverflow, format!("{} out of range", ty.name()))
             }
-            Type::Oid | Type::RegClass => (SqlState::NumericValueOutOfRange, "OID out of range".into()),
+            Type::Oid | Type::Reg(_) => (SqlState::NumericValueOutOfRange, "OID out of range".into()),
             _ => (SqlState::NumericValueOutOfRange, format!("{ty} out of range")),
         };
         Self::new(state, message)
@@ -86,6 +89,11 @@ impl Error {
 
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
+        self
+    }
+
+    pub fn without_detail(mut self) -> Self {
+        self.0.detail = None;
         self
     }
 
@@ -110,6 +118,11 @@ impl Error {
         if self.0.position.is_none() && position > 0 {
             self.0.position = Some(position);
         }
+        self
+    }
+
+    pub fn schema(mut self, oid: u32) -> Self {
+        self.0.schema = Some(oid);
         self
     }
 

@@ -8,8 +8,11 @@
 //! | [`datetime`] | the calendar, intervals, time zones, and their spellings |
 //! | `text_io`, `binary_io`, `style` | the two wire forms, and the settings that they depend on |
 //! | [`sketch`] | `hll` and `ddsketch`: their bytes, unions and estimates |
-//! | `array` | arrays of one dimension, and their wire forms |
+//! | `array`, `record` | values that hold values |
+//! | [`json`], [`text_search`], `inet`, `packed` | JSON and its paths; documents and queries; addresses; the wire forms of the last two |
+//! | [`password`] | verifiers |
 //! | `identifier` | quoting a name |
+//! | `stack` | room for deep recursion |
 //! | `column` | the Arrow array that holds each type; building and printing one |
 //! | [`key`] | bytes whose order is SQL's, and their hash |
 //! | `predicate`, `int_set` | tests on one column, and the zone maps that rule them out |
@@ -20,32 +23,43 @@ mod column;
 pub mod datetime;
 mod error;
 mod identifier;
+mod inet;
 mod int_set;
+pub mod json;
 pub mod key;
 mod modifier;
 mod numeric;
+mod packed;
+pub mod password;
 mod pg_type;
 mod predicate;
+mod record;
 pub mod sketch;
 mod sqlstate;
+mod stack;
 mod style;
 #[cfg(test)]
 mod testing;
 mod text_io;
+pub mod text_search;
 mod value;
 
-pub use array::Element;
+pub use array::{Array, Dimension};
 pub use binary_io::{parse_binary, write_binary};
-pub use column::{ColumnBuilder, ColumnWriter, array_of, canonical, fixed_decimals, value_at};
+pub use column::{ColumnBuilder, ColumnWriter, array_of, canonical, decode_nested, fixed_decimals, value_at};
 pub use datetime::{Interval, TimeZone};
 pub use error::{Error, ErrorFields, Result};
 pub use identifier::{clip_name, quote_identifier};
+pub use inet::Inet;
 pub use int_set::{IntSet, bounds};
+pub use json::Jsonb;
 pub use modifier::apply_modifier;
 pub use numeric::Numeric;
-pub use pg_type::Type;
+pub use pg_type::{Element, Pseudo, RegKind, Type};
 pub use predicate::{CompareOp, Test, TextTest, Zone};
+pub use record::{Field, Record};
 pub use sqlstate::SqlState;
-pub use style::{ByteaOutput, DateFormat, DateOrder, IntervalStyle, Relations, Style};
-pub use text_io::{check_text, is_regclass_number, parse_bool, parse_text, to_text, write_text};
+pub use stack::with_stack;
+pub use style::{ByteaOutput, DateFormat, DateOrder, IntervalStyle, Names, Style, name_enums};
+pub use text_io::{check_text, is_reg_number, parse_bool, parse_text, to_text, write_text};
 pub use value::{Value, compare_floats};

@@ -1,7 +1,9 @@
 //! Fits a value to the length or precision that its type declares.
 
-use crate::datetime::timestamp_is_finite;
-use crate::{Error, Numeric, Result, SqlState, Type, Value, clip_name};
+use std::sync::Arc;
+
+use crate::datetime::{TimeTz, timestamp_is_finite};
+use crate::{Error, Interval, Numeric, Result, SqlState, Type, Value, clip_name};
 
 /// Rounds, cuts or refuses `value` as a cast to `ty` does. Only an `explicit` cast cuts more than spaces from a string.
 pub fn apply_modifier(value: Value, ty: Type, explicit: bool) -> Result<Value> {
@@ -16,8 +18,19 @@ pub fn apply_modifier(value: Value, ty: Type, explicit: bool) -> Result<Value> {
         }
         (Value::Time(micros), _) => Value::Time(fit_micros(micros, ty)),
         (Value::Timestamp(micros), _) => Value::Timestamp(fit_micros(micros, ty)),
+        (Value::Int(packed), Type::TimeTz(Some(_))) => Value::Int(fit_micros(packed, ty)),
+        (Value::Interval(interval), _) => Value::Interval(fit_interval(interval, ty)?),
+        (Value::Array(array), Type::Array(element)) if ty != ty.base() && array.element != element.ty() => {
+            let fit = |value| apply_modifier(value, element.ty(), explicit);
+            Arc::unwrap_or_clone(array).try_map(element.ty(), fit)?.into()
+        }
         (value, _) => value,
     })
+}
+
+#[inline]
+pub(crate) fn fit_interval(interval: Interval, ty: Type) -> Result<Interval> {
+    if let Type::Interval(Some(modifier)) = ty { modifier.fit(interval) } else { Ok(interval) }
 }
 
 pub(crate) fn fit_numeric(number: &Numeric, precision: u16, scale: i16) -> Result<Numeric> {
@@ -74,6 +87,13 @@ pub(crate) fn fit_micros(micros: i64, ty: Type) -> i64 {
             let unit = 10i64.pow(6 - u32::from(digits));
             micros.saturating_add(micros.signum() * unit / 2) / unit * unit
         }
+        Type::TimeTz(digits @ Some(..6)) => fit_time_tz(micros, digits),
         _ => micros,
     }
+}
+
+#[cold]
+fn fit_time_tz(packed: i64, digits: Option<u8>) -> i64 {
+    let TimeTz { micros, offset } = TimeTz::unpack(packed);
+    TimeTz { micros: fit_micros(micros, Type::Time(digits)), offset }.pack()
 }

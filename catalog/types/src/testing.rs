@@ -5,17 +5,21 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use crate::datetime::MICROS_PER_DAY;
+use crate::datetime::{IntervalModifier, MICROS_PER_DAY, TimeTz};
 use crate::{
-    ByteaOutput, DateFormat, DateOrder, Interval, IntervalStyle, Numeric, Result, Style, TimeZone, Type, Value,
-    apply_modifier, sketch,
+    Array, ByteaOutput, DateFormat, DateOrder, Dimension, Interval, IntervalStyle, Numeric, Result, Style, TimeZone,
+    Type, Value, apply_modifier, parse_text, sketch,
 };
 
-/// Every type, with a modifier for each kind of array and each kind of fitting.
+/// Every type that can be read with no catalog, with a modifier for each kind of array and each kind of fitting.
 pub fn types() -> impl Iterator<Item = Type> {
     let numerics = [(15, 2), (18, 0), (38, 10), (50, 5), (5, -2), (3, 5)].map(|digits| Type::Numeric(Some(digits)));
     let others = [Type::Char(Some(20)), Type::Varchar(Some(20)), Type::Time(Some(2)), Type::Timestamptz(Some(0))];
-    Type::ALL.into_iter().chain(numerics).chain(others)
+    let interval = Type::Interval(IntervalModifier::new(Some("day to second"), Some(1)));
+    let elements = [Type::Int4, Type::Text, Type::Numeric(None), Type::Char(Some(20)), Type::Bytea, Type::Jsonb];
+    let is_readable = |ty: &Type| ty.category() != b'P' && *ty != Type::PgNodeTree;
+    let scalars = Type::ALL.into_iter().filter(is_readable).chain(numerics).chain(others).chain([interval]);
+    scalars.chain(elements.into_iter().filter_map(Type::array))
 }
 
 /// An integer of any size up to `bits`, often an extreme.
@@ -56,11 +60,11 @@ pub fn value(rng: &mut StdRng, ty: Type) -> Value {
             Value::Timestamp(if rng.random() { i64::MIN } else { i64::MAX })
         }
         Type::Timestamp(_) | Type::Timestamptz(_) => Value::Timestamp(integer(rng, 58) as i64),
-        Type::Interval if special => {
+        Type::Interval(_) if special => {
             let month = [Interval::new(1, 0, 0), Interval::new(0, 30, 0), Interval::new(0, 29, MICROS_PER_DAY)];
             Value::Interval(**month.iter().chain(&[Interval::INFINITY]).collect::<Vec<_>>().choose(rng).unwrap())
         }
-        Type::Interval => {
+        Type::Interval(_) => {
             Value::Interval(Interval::new(integer(rng, 31) as i32, integer(rng, 31) as i32, integer(rng, 63) as i64))
         }
         Type::Uuid => Value::Uuid(integer(rng, 128).to_be_bytes()),
@@ -74,11 +78,38 @@ pub fn value(rng: &mut StdRng, ty: Type) -> Value {
             }
             Value::Bytes(union.to_bytes())
         }
-        Type::Oid | Type::RegClass => Value::Int((integer(rng, 32) as u32).into()),
+        Type::Oid | Type::Reg(_) | Type::Xid | Type::Cid => Value::Int((integer(rng, 32) as u32).into()),
         Type::InternalChar => Value::Int(rng.random::<u8>().into()),
-        Type::Array(element) => element.array((0..length).map(|_| value(rng, element.ty()))),
+        Type::Xid8 | Type::PgLsn => Value::Int(integer(rng, 64) as i64 & i64::MAX),
+        Type::Tid => Value::Int(integer(rng, 48) as i64 & ((1 << 48) - 1)),
+        Type::TimeTz(_) => {
+            Value::Int(TimeTz::new(rng.random_range(0..=MICROS_PER_DAY), integer(rng, 16) as i32).unwrap().pack())
+        }
+        Type::Int2Vector => Value::vector(Type::Int2, (0..length).map(|_| Value::Int(integer(rng, 16) as i64))),
+        Type::OidVector => Value::vector(Type::Oid, (0..length).map(|_| Value::Int((integer(rng, 32) as u32).into()))),
+        Type::Array(element) => {
+            let dimension = |_| Dimension { length: rng.random_range(1..3), lower: rng.random_range(0..3) };
+            let dims: Vec<_> = (0..length % 3).map(dimension).collect();
+            let values = (0..Array::count(&dims).unwrap()).map(|_| value(rng, element.ty())).collect();
+            Array::shaped(element.ty(), dims, values).unwrap().into()
+        }
+        _ => parse_text(spellings(ty).choose(rng).unwrap(), ty, &Style::default()).unwrap(),
     };
     apply_modifier(value, ty, true).unwrap_or(Value::Null)
+}
+
+fn spellings(ty: Type) -> &'static [&'static str] {
+    match ty {
+        Type::Json | Type::Jsonb => {
+            &["null", "[]", "1.0", "1", "\"a\"", "[1, [2]]", "{}", "{\"b\": true, \"aa\": [\"\"]}"]
+        }
+        Type::JsonPath => &["$", "strict $.a[*] ? (@ > 1)"],
+        Type::Inet | Type::Cidr => &["10.0.0.0/8", "10.0.0.0/16", "9.1.2.3", "::1", "2001:db8::/32"],
+        Type::TsVector => &["", "a:1 b:2A", "a"],
+        Type::TsQuery => &["a", "a & !b", "(a | b) <-> c:*"],
+        Type::AclItem => &["=r/a", "b=arw*/a"],
+        _ => panic!("no values of type {ty}"),
+    }
 }
 
 /// Checks a file of cases, one a line: arguments split by `|`, then `=>` and PostgreSQL's answer, or its SQLSTATE and
@@ -126,7 +157,7 @@ pub fn type_named(name: &str) -> Type {
     let mut words = name.split(['(', ',', ')']);
     let base = words.next().unwrap();
     let numbers: Vec<i16> = words.filter_map(|word| word.parse().ok()).collect();
-    match (Type::ALL.into_iter().find(|ty| ty.name() == base).unwrap(), &numbers[..]) {
+    match (Type::named(base).unwrap(), &numbers[..]) {
         (Type::Numeric(_), &[precision, scale]) => Type::Numeric(Some((precision as u16, scale))),
         (Type::Varchar(_), &[length]) => Type::Varchar(Some(length as u32)),
         (Type::Char(_), &[length]) => Type::Char(Some(length as u32)),

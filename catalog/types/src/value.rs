@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, Numeric};
+use crate::modifier::trim_padding;
+use crate::{Array, Interval, Jsonb, Numeric, Record, Type};
 
 /// `Eq`, `Ord` and `Hash` are those of grouping and sorting: `1.0` equals `1.00` and the integer `1`, `-0` equals `0`,
 /// NaN equals itself and follows every number, and null equals itself and comes last.
@@ -30,6 +32,9 @@ pub enum Value {
     Timestamp(i64),
     Interval(Interval),
     Uuid([u8; 16]),
+    Array(Arc<Array>),
+    Record(Arc<Record>),
+    Jsonb(Jsonb),
 }
 
 /// SQL's order of floats: the zeros are equal, and NaN is greatest.
@@ -45,7 +50,47 @@ pub(crate) fn normal_float(value: f64) -> f64 {
     if value.is_nan() { NAN } else { value + 0.0 }
 }
 
+/// The order of two values within an array or a record, where no cast has taken the padding from a `char`.
+pub(crate) fn compare_as(left: &Value, right: &Value, ty: Type) -> Ordering {
+    match (left, right, ty) {
+        (Value::Text(a), Value::Text(b), Type::Char(_)) => trim_padding(a).cmp(trim_padding(b)),
+        _ => left.cmp(right),
+    }
+}
+
+/// The hash that goes with [`compare_as`].
+pub(crate) fn hash_as(value: &Value, ty: Type, state: &mut impl Hasher) {
+    match (value, ty) {
+        (Value::Text(text), Type::Char(_)) => trim_padding(text).hash(state),
+        _ => value.hash(state),
+    }
+}
+
 impl Value {
+    /// An array of one dimension that counts from 1.
+    pub fn array(element: Type, values: impl IntoIterator<Item = Self>) -> Self {
+        Array::new(element, values.into_iter().collect()).into()
+    }
+
+    /// An `int2vector` or an `oidvector`.
+    pub fn vector(element: Type, values: impl IntoIterator<Item = Self>) -> Self {
+        Array::counting_from(0, element, values.into_iter().collect()).into()
+    }
+
+    /// About how many bytes it holds beyond its own size.
+    pub fn heap_size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Jsonb(json) => json.as_bytes().len(),
+            Self::Array(array) => array.values.iter().map(|value| size_of_val(value) + value.heap_size()).sum(),
+            Self::Record(record) => {
+                record.fields.iter().map(|field| size_of_val(field) + field.value.heap_size()).sum()
+            }
+            _ => 0,
+        }
+    }
+
     #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
@@ -57,6 +102,15 @@ impl Value {
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()),
             (Self::Numeric(a), Self::Numeric(b)) => a.scale() == b.scale() && a == b,
             (Self::Interval(a), Self::Interval(b)) => (a.months, a.days, a.micros) == (b.months, b.days, b.micros),
+            (Self::Array(a), Self::Array(b)) => {
+                a.dims == b.dims && a.values.iter().zip(&b.values).all(|(a, b)| a.identical(b))
+            }
+            (Self::Record(a), Self::Record(b)) => {
+                let mut pairs = a.fields.iter().zip(&b.fields);
+                a.fields.len() == b.fields.len()
+                    && pairs.all(|(a, b)| a.name == b.name && a.ty == b.ty && a.value.identical(&b.value))
+            }
+            (Self::Jsonb(a), Self::Jsonb(b)) => a.as_bytes() == b.as_bytes(),
             _ => std::mem::discriminant(self) == std::mem::discriminant(other) && self == other,
         }
     }
@@ -84,6 +138,9 @@ impl Value {
             Self::Timestamp(_) => 7,
             Self::Interval(_) => 8,
             Self::Uuid(_) => 9,
+            Self::Array(_) => 10,
+            Self::Record(_) => 11,
+            Self::Jsonb(_) => 12,
             Self::Null => u8::MAX,
         }
     }
@@ -106,6 +163,9 @@ impl Ord for Value {
             (Self::Date(a), Self::Date(b)) => a.cmp(b),
             (Self::Interval(a), Self::Interval(b)) => a.cmp(b),
             (Self::Uuid(a), Self::Uuid(b)) => a.cmp(b),
+            (Self::Array(a), Self::Array(b)) => a.cmp(b),
+            (Self::Record(a), Self::Record(b)) => a.cmp(b),
+            (Self::Jsonb(a), Self::Jsonb(b)) => a.cmp(b),
             _ => self.family().cmp(&other.family()),
         }
     }
@@ -140,6 +200,9 @@ impl Hash for Value {
             Self::Date(days) => days.hash(state),
             Self::Interval(interval) => interval.hash(state),
             Self::Uuid(bytes) => bytes.hash(state),
+            Self::Array(array) => array.hash(state),
+            Self::Record(record) => record.hash(state),
+            Self::Jsonb(json) => json.hash(state),
         }
     }
 }

@@ -10,12 +10,13 @@ use arrow_array::{
 use arrow_buffer::{BooleanBufferBuilder, IntervalMonthDayNano, NullBufferBuilder};
 use arrow_schema::DataType;
 
+use super::nested;
 use super::views::Views;
 use crate::datetime::parse;
-use crate::modifier::{fit_micros, fit_numeric, fit_string};
+use crate::modifier::{fit_interval, fit_micros, fit_numeric, fit_string};
 use crate::numeric::power_of_ten;
 use crate::text_io::{float, integer, refuse_nul};
-use crate::{Error, Numeric, Result, Style, Type, Value, check_text, parse_binary, parse_text};
+use crate::{Error, Numeric, Result, Style, Type, Value, apply_modifier, check_text, parse_binary, parse_text};
 
 /// The canonical array of `values`.
 pub fn array_of<'a>(ty: Type, values: impl IntoIterator<Item = &'a Value>) -> Result<ArrayRef> {
@@ -161,11 +162,17 @@ impl ColumnBuilder {
             }
             (Values::Float32(values), Value::Float(value)) => values.push(*value as f32),
             (Values::Float64(values), Value::Float(value)) => values.push(*value),
-            (Values::Interval(values), Value::Interval(interval)) => values.push((*interval).into()),
+            (Values::Interval(values), Value::Interval(interval)) => values.push(fit_interval(*interval, ty)?.into()),
             (Values::Strings(views), Value::Text(text)) => views.push(fit_string(text, ty, false)?.as_bytes())?,
             (Values::Bytes(views), Value::Bytes(bytes)) if ty.holds_bytes() => views.push(bytes)?,
             (Values::Bytes(views), Value::Uuid(bytes)) if ty == Type::Uuid => views.push(bytes)?,
-            _ => return Err(Error::internal(format!("a column of type {ty} cannot hold {value:?}"))),
+            (Values::Bytes(views), Value::Jsonb(json)) if ty == Type::Jsonb => views.push(json.as_bytes())?,
+            (Values::Bytes(views), Value::Array(_) | Value::Record(_)) if ty.is_nested() => {
+                self.scratch.clear();
+                nested::encode(&apply_modifier(value.clone(), ty, false)?, &mut self.scratch)?;
+                views.push(&self.scratch)?
+            }
+            _ => return Err(Error::internal(format!("a column of type {ty} cannot hold a value of another kind"))),
         }
         self.nulls.append_non_null();
         Ok(())
@@ -205,7 +212,9 @@ impl ColumnBuilder {
             }
             (Values::Float32(values), _) => values.push(float::parse(text, Type::Float4)? as f32),
             (Values::Float64(values), _) => values.push(float::parse(text, Type::Float8)?),
-            (Values::Strings(views), _) => views.push(fit_string(refuse_nul(text)?, ty, false)?.as_bytes())?,
+            (Values::Strings(views), _) if ty.is_string() => {
+                views.push(fit_string(refuse_nul(text)?, ty, false)?.as_bytes())?
+            }
             (Values::Decimal64(values, digits), _) if let Some(element) = widened(*digits) => {
                 values.push(element as i64)
             }
@@ -220,13 +229,13 @@ impl ColumnBuilder {
     }
 
     /// Adds what [`parse_binary`] would make of `bytes`.
-    pub fn push_binary(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn push_binary(&mut self, bytes: &[u8], style: &Style) -> Result<()> {
         match (&mut self.values, self.ty) {
-            (Values::Strings(views), ty) if ty != Type::Name => {
+            (Values::Strings(views), ty @ (Type::Text | Type::Varchar(_) | Type::Char(_))) => {
                 views.push(fit_string(check_text(bytes)?, ty, false)?.as_bytes())?
             }
             (Values::Bytes(views), Type::Bytea) => views.push(bytes)?,
-            (_, ty) => return self.push(&parse_binary(bytes, ty)?),
+            (_, ty) => return self.push(&parse_binary(bytes, ty, style)?),
         }
         self.nulls.append_non_null();
         Ok(())

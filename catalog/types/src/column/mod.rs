@@ -6,6 +6,7 @@
 
 mod builder;
 mod loose;
+mod nested;
 pub(crate) mod reader;
 #[cfg(test)]
 mod tests;
@@ -14,5 +15,6 @@ mod writer;
 
 pub use builder::{ColumnBuilder, array_of};
 pub use loose::{canonical, fixed_decimals};
+pub use nested::decode_nested;
 pub use reader::value_at;
 pub use writer::ColumnWriter;

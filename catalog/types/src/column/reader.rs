@@ -8,7 +8,7 @@ use arrow_array::types::{
 use arrow_array::{Array, BinaryViewArray};
 use arrow_schema::DataType;
 
-use crate::{Numeric, Type, Value};
+use crate::{Numeric, Type, Value, decode_nested};
 
 /// The value in `row` of a canonical or loose array of type `ty`.
 ///
@@ -41,6 +41,7 @@ pub fn value_at(array: &dyn Array, ty: Type, row: usize) -> Value {
         _ => match ty {
             Type::Numeric(_) => Value::Numeric(numeric_at(array.as_binary_view(), row)),
             Type::Uuid => Value::Uuid(array.as_binary_view().value(row).try_into().unwrap_or_default()),
+            _ if ty.is_nested() => decode_nested(array.as_binary_view().value(row), ty).unwrap_or_default(),
             _ => Value::Bytes(array.as_binary_view().value(row).into()),
         },
     }

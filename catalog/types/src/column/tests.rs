@@ -36,10 +36,10 @@ fn arrays_hold_write_and_read_back_every_type() {
             }
             let (mut text, mut binary) = (Vec::new(), Vec::new());
             writer.write_text(row, &style, &mut text);
-            writer.write_binary(row, &mut binary);
+            writer.write_binary(row, &style, &mut binary);
             assert_eq!(text, to_text(value, ty, &style).as_bytes());
             from_text.push_text(check_text(&text).unwrap(), &style).unwrap();
-            from_binary.push_binary(&binary).unwrap();
+            from_binary.push_binary(&binary, &style).unwrap();
         }
         assert_eq!(texts(&from_text.finish(), ty), texts(&array, ty));
         assert_eq!(texts(&from_binary.finish(), ty), texts(&array, ty));

@@ -68,16 +68,16 @@ impl ColumnWriter {
     }
 
     #[inline]
-    pub fn write_binary(&self, row: usize, out: &mut Vec<u8>) {
+    pub fn write_binary(&self, row: usize, style: &Style, out: &mut Vec<u8>) {
         let ty = self.ty;
         match &self.values {
-            Values::Int32(values) => write_binary(&int_value(values[row].into(), ty), ty, out),
-            Values::Int64(values) => write_binary(&int_value(values[row], ty), ty, out),
-            Values::Float64(values) => write_binary(&Value::Float(values[row]), ty, out),
+            Values::Int32(values) => write_binary(&int_value(values[row].into(), ty), ty, style, out),
+            Values::Int64(values) => write_binary(&int_value(values[row], ty), ty, style, out),
+            Values::Float64(values) => write_binary(&Value::Float(values[row]), ty, style, out),
             Values::Decimal64(values, scale) => Numeric::from_decimal64(values[row], *scale).write_wire(out),
             Values::Strings(values) => write_string(values.value(row), ty, out),
             Values::Dictionary(keys, values) => write_string(values.value(keys[row] as usize), ty, out),
-            Values::Other(array) => write_binary(&value_at(array, ty, row), ty, out),
+            Values::Other(array) => write_binary(&value_at(array, ty, row), ty, style, out),
         }
     }
 }

@@ -42,7 +42,7 @@ pub fn add_interval_in_zone(mut timestamp: i64, interval: Interval, zone: &TimeZ
 fn infinite_distance(end: i64, start: i64) -> Option<Result<Interval>> {
     (!timestamp_is_finite(end) || !timestamp_is_finite(start)).then(|| match end.cmp(&start) {
         std::cmp::Ordering::Less => Ok(Interval::NEG_INFINITY),
-        std::cmp::Ordering::Equal => Err(Error::out_of_range(Type::Interval)),
+        std::cmp::Ordering::Equal => Err(Error::out_of_range(Type::Interval(None))),
         std::cmp::Ordering::Greater => Ok(Interval::INFINITY),
     })
 }
@@ -50,7 +50,7 @@ fn infinite_distance(end: i64, start: i64) -> Option<Result<Interval>> {
 /// `end - start`, in days of 24 hours and a time.
 pub fn timestamp_difference(end: i64, start: i64) -> Result<Interval> {
     infinite_distance(end, start).unwrap_or_else(|| {
-        let micros = end.checked_sub(start).ok_or_else(|| Error::out_of_range(Type::Interval))?;
+        let micros = end.checked_sub(start).ok_or_else(|| Error::out_of_range(Type::Interval(None)))?;
         Ok(Interval::new(0, (micros / MICROS_PER_DAY) as i32, micros % MICROS_PER_DAY))
     })
 }

@@ -354,6 +354,7 @@ impl<'a> Decoder<'a> {
             }
         };
         let offset = offset.map(|offset| offset + if daylight { 3600 } else { 0 });
-        Ok(Moment::Local { days: days.unwrap_or(0), micros, offset })
+        let today = || self.style.zone.to_local(self.style.now).map_or(0, |now| split_timestamp(now).0.into());
+        Ok(Moment::Local { days: days.unwrap_or_else(today), micros, offset })
     }
 }

@@ -27,7 +27,7 @@ impl Fault {
         let error = |state, message: &str| Error::new(state, format!("{message}: \"{text}\""));
         match self {
             Self::Syntax => error(SqlState::InvalidDatetimeFormat, &format!("invalid input syntax for type {name}")),
-            Self::Overflow if ty == Type::Interval => {
+            Self::Overflow if ty.is_interval() => {
                 error(SqlState::IntervalFieldOverflow, "interval field value out of range")
             }
             Self::Overflow => error(SqlState::DatetimeFieldOverflow, "date/time field value out of range"),

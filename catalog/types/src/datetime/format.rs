@@ -1,5 +1,6 @@
 //! Dates, times and timestamps as text, in each `DateStyle`.
 
+use super::TimeTz;
 use super::calendar::*;
 use crate::text_io::integer;
 use crate::{DateFormat, DateOrder, Style, Type};
@@ -95,6 +96,11 @@ pub(crate) fn date(days: i32, style: &Style, out: &mut Vec<u8>) {
 pub(crate) fn time(micros: i64, out: &mut Vec<u8>) {
     write_padded(micros.unsigned_abs() / MICROS_PER_HOUR as u64, out);
     write_minutes_on(micros.unsigned_abs(), out);
+}
+
+pub(crate) fn time_tz(value: TimeTz, out: &mut Vec<u8>) {
+    time(value.micros, out);
+    write_offset(value.offset, out);
 }
 
 pub(crate) fn timestamp(micros: i64, ty: Type, style: &Style, out: &mut Vec<u8>) {

@@ -22,7 +22,7 @@ pub struct Interval {
 }
 
 fn out_of_range() -> Error {
-    Error::out_of_range(Type::Interval)
+    Error::out_of_range(Type::Interval(None))
 }
 
 // These can fail, so they are not the operator traits.

@@ -1,5 +1,6 @@
 //! Reads intervals: counts with units, the SQL standard's `1-2 3 4:05:06`, and ISO 8601's `P1Y2M3DT4H`.
 
+use super::IntervalModifier;
 use super::calendar::*;
 use super::fields::{self, Decoded, Fault, Field, Kind, leading_number, require};
 use super::interval::DAYS_PER_MONTH;
@@ -79,23 +80,27 @@ impl Total {
     fn into_interval(self) -> Decoded<Interval> {
         let months = i32::try_from(i64::from(self.years) * 12 + i64::from(self.months));
         Ok(Interval::new(
-            months.map_err(|_| Fault::Other(Error::out_of_range(Type::Interval)))?,
+            months.map_err(|_| Fault::Other(Error::out_of_range(Type::Interval(None))))?,
             self.days,
             self.micros,
         ))
     }
 }
 
-pub(crate) fn parse(text: &str, style: IntervalStyle) -> Result<Interval> {
+pub(crate) fn parse(text: &str, modifier: Option<IntervalModifier>, style: IntervalStyle) -> Result<Interval> {
+    let range = modifier.and_then(IntervalModifier::fields).unwrap_or("second");
     let decoded = match text.strip_prefix('P') {
         Some(designators) => read_iso(designators).and_then(Total::into_interval),
-        None => fields::split(&text.to_ascii_lowercase(), MAX_BYTES).and_then(|fields| read_fields(&fields, style)),
+        None => {
+            fields::split(&text.to_ascii_lowercase(), MAX_BYTES).and_then(|fields| read_fields(&fields, range, style))
+        }
     };
-    decoded.map_err(|fault| fault.into_error(Type::Interval, text))
+    decoded.map_err(|fault| fault.into_error(Type::Interval(None), text))
 }
 
-/// Reads from the right, so that each unit is known before its count.
-fn read_fields(fields: &[Field<'_>], style: IntervalStyle) -> Decoded<Interval> {
+/// Reads from the right, so that each unit is known before its count. The last unit of the type's `range` is that
+/// of a bare number.
+fn read_fields(fields: &[Field<'_>], range: &str, style: IntervalStyle) -> Decoded<Interval> {
     let (fields, ago) = match fields {
         [only @ Field { text: "infinity", .. }] => {
             return Ok(if only.is_negative() { Interval::NEG_INFINITY } else { Interval::INFINITY });
@@ -110,7 +115,8 @@ fn read_fields(fields: &[Field<'_>], style: IntervalStyle) -> Decoded<Interval> 
             .is_some_and(|(first, rest)| first.is_negative() && rest.iter().all(|field| field.sign.is_none()));
 
     let mut total = Total::default();
-    let (mut unit, mut awaits_count, mut used) = ((!ago).then_some(Unit::Second), false, 0);
+    let bare_unit = range.rsplit(' ').next().and_then(|last| Unit::named(last.as_bytes()));
+    let (mut unit, mut awaits_count, mut used) = (bare_unit.filter(|_| !ago), false, 0);
     for field in fields.iter().rev() {
         let sign = if all_negative || field.is_negative() { -1 } else { 1 };
         let units = if field.kind == Kind::Word {
@@ -118,8 +124,11 @@ fn read_fields(fields: &[Field<'_>], style: IntervalStyle) -> Decoded<Interval> 
             unit = Some(Unit::named(field.text.as_bytes()).ok_or(Fault::Syntax)?);
             0
         } else if field.kind == Kind::Clock || (field.kind == Kind::Signed && field.text.contains(':')) {
-            let micros = fields::clock(field.text)
-                .and_then(|(hours, mut micros)| accumulate(&mut micros, hours, MICROS_PER_HOUR).map(|()| micros));
+            let lacks_hours = range == "minute to second" && field.text.matches([':', '.']).count() == 1;
+            let micros =
+                if lacks_hours { fields::clock(&format!("0:{}", field.text)) } else { fields::clock(field.text) };
+            let micros =
+                micros.and_then(|(hours, mut micros)| accumulate(&mut micros, hours, MICROS_PER_HOUR).map(|()| micros));
             let micros = micros.map_err(|fault| if field.kind == Kind::Clock { fault } else { Fault::Syntax })?;
             accumulate(&mut total.micros, micros, sign)?;
             unit = Some(Unit::Day);

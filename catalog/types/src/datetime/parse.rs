@@ -1,5 +1,6 @@
 //! Reads dates, times and timestamps: ISO 8601's usual spelling directly, and all others through the decoder.
 
+use super::TimeTz;
 use super::calendar::*;
 use super::decode::{Moment, decode};
 use crate::{Error, Result, SqlState, Style, Type};
@@ -24,6 +25,16 @@ pub(crate) fn time(text: &str, style: &Style) -> Result<i64> {
     Ok(micros)
 }
 
+/// Without a zone, it takes the session's offset on the date given, or today.
+pub(crate) fn time_tz(text: &str, style: &Style) -> Result<TimeTz> {
+    let (days, micros, offset) = match moment(text, Type::TimeTz(None), style)? {
+        Moment::Local { days, micros, offset } => (days, micros, offset),
+        Moment::Special(micros) => (0, micros, Some(0)),
+    };
+    let local = days.saturating_mul(MICROS_PER_DAY).saturating_add(micros);
+    TimeTz::new(micros, offset.unwrap_or_else(|| style.zone.offset_of_local(local)))
+}
+
 /// A timestamp without time zone ignores any zone in the text.
 #[inline]
 pub(crate) fn timestamp(text: &str, ty: Type, style: &Style) -> Result<i64> {
@@ -42,7 +53,7 @@ pub(crate) fn timestamp(text: &str, ty: Type, style: &Style) -> Result<i64> {
 }
 
 fn moment(text: &str, ty: Type, style: &Style) -> Result<Moment> {
-    decode(text, matches!(ty, Type::Time(_)), style).map_err(|fault| fault.into_error(ty, text))
+    decode(text, matches!(ty, Type::Time(_) | Type::TimeTz(_)), style).map_err(|fault| fault.into_error(ty, text))
 }
 
 fn naming_input(error: &Error, text: &str) -> Error {

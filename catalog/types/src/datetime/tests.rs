@@ -9,7 +9,7 @@ fn arithmetic_is_postgresqls() {
         let stamp = |index: usize, ty| parse::timestamp(arguments[index], ty, style);
         let interval = |index: usize| interval_parse::parse(arguments[index], style.interval_style);
         let factor = || arguments[2].parse().unwrap();
-        let span = |interval| to_text(&Value::Interval(interval), Type::Interval, style);
+        let span = |interval| to_text(&Value::Interval(interval), Type::Interval(None), style);
         let instant = |micros, ty| to_text(&Value::Timestamp(micros), ty, style);
         Ok(match arguments[0] {
             "timestamp +" => instant(add_interval(stamp(1, local)?, interval(2)?)?, local),

@@ -17,8 +17,8 @@ pub fn comparable_type(ty: Type) -> Option<DataType> {
     match ty {
         Type::Float4 | Type::Float8 => Some(ty.arrow()),
         Type::Numeric(_) if ty.fixed_decimal().is_some() => None,
-        Type::Numeric(_) | Type::Interval | Type::Char(None) => Some(DataType::BinaryView),
-        _ => None,
+        Type::Numeric(_) | Type::Interval(_) | Type::Char(None) => Some(DataType::BinaryView),
+        _ => ty.is_nested().then_some(DataType::BinaryView),
     }
 }
 

@@ -9,6 +9,9 @@
 //! | bool, integer, float, date, time, timestamp | `10`, then an eight-byte word |
 //! | string, bytea | `10`, the bytes with `00` as `01 01` and `01` as `01 02`, then `00` |
 //! | interval, uuid | `10`, then sixteen bytes |
+//! | jsonb | `10`, then as [`Jsonb::write_key`](crate::Jsonb::write_key) has it |
+//! | record | `10`, the keys of its fields with each null as `FE` alone, then `00` |
+//! | array | as a record of its elements, then its count of dimensions, their lengths and their lower bounds |
 //! | numeric | its class; if finite and not zero, its weight, base-10,000 digits and `00`, all inverted if negative |
 
 mod comparable;
@@ -61,12 +64,31 @@ pub fn encode(value: &Value, ty: Type, out: &mut Vec<u8>) {
         Value::Bytes(bytes) => encode_bytes(bytes, out),
         Value::Interval(interval) => encode_wide((interval.span() ^ i128::MIN).to_be_bytes(), out),
         Value::Uuid(bytes) => encode_wide(*bytes, out),
+        Value::Array(array) => {
+            encode_members(array.values.iter().map(|value| (value, array.element)), out);
+            out.push(array.dims.len() as u8);
+            out.extend(array.dims.iter().flat_map(|dim| (dim.length as u32).to_be_bytes()));
+            out.extend(array.dims.iter().flat_map(|dim| (dim.lower ^ i32::MIN).to_be_bytes()));
+        }
+        Value::Record(record) => encode_members(record.fields.iter().map(|field| (&field.value, field.ty)), out),
+        Value::Jsonb(json) => {
+            out.push(PRESENT);
+            json.write_key(out);
+        }
     }
+}
+
+fn encode_members<'a>(members: impl Iterator<Item = (&'a Value, Type)>, out: &mut Vec<u8>) {
+    out.push(PRESENT);
+    members.for_each(|(value, ty)| if value.is_null() { out.push(NULL) } else { encode(value, ty, out) });
+    out.push(0);
 }
 
 /// Whether every key of the type is `WORD_KEY_BYTES` long.
 fn is_word(ty: Type) -> bool {
-    matches!(ty.length(), 1..=8)
+    ty.holds_int64()
+        || ty.is_float()
+        || matches!(ty, Type::Bool | Type::Int2 | Type::Int4 | Type::Date | Type::InternalChar)
 }
 
 #[inline]
@@ -98,7 +120,7 @@ fn encode_text(text: &str, ty: Type, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn encode_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn encode_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(PRESENT);
     if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > 1 {
         out.extend_from_slice(bytes);
@@ -110,7 +132,7 @@ fn encode_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(0);
 }
 
-fn encode_numeric(number: &Numeric, out: &mut Vec<u8>) {
+pub(crate) fn encode_numeric(number: &Numeric, out: &mut Vec<u8>) {
     // From 1 for minus infinity to 6 for NaN.
     let class = 3 + number.signum() * if number.is_finite() { 1 } else { 2 } + i32::from(number.is_nan());
     out.push(class as u8);

@@ -66,6 +66,8 @@ fn keys_and_hashes_never_change() {
         ("timestamptz", "2000-01-01 01:00:01+01", "1080000000000f4240"),
         ("interval", "1 mon -29 days", "108000000000000000000000141dd76000"),
         ("uuid", "000102030405060708090a0b0c0d0e0f", "10000102030405060708090a0b0c0d0e0f"),
+        ("timetz", "00:00:01+00", "108000001e8480e100"),
+        ("_text", "[0:1]={a,NULL}", "10106100fe00010000000280000000"),
     ];
     for (name, text, expected) in cases {
         let ty = type_named(name);

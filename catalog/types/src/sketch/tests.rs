@@ -150,7 +150,7 @@ fn damaged_input_is_refused_or_is_a_canonical_sketch() {
             }
             let merged = union(ty, &bytes, &sound);
             let _ = (hll_count(&bytes), quantile(&bytes, 0.5));
-            if parse_binary(&bytes, ty).is_ok() {
+            if parse_binary(&bytes, ty, &Style::default()).is_ok() {
                 check(&merged, ty, SqlState::DataException).unwrap();
                 assert!(union(ty, &bytes, &Union::new(ty).to_bytes()) == bytes);
                 accepted += 1;

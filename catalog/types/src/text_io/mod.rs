@@ -1,19 +1,19 @@
 //! The text form of every type, as PostgreSQL reads and writes it.
 
 pub(crate) mod bytea;
-mod catalog;
+pub(crate) mod catalog;
 pub(crate) mod float;
 pub(crate) mod integer;
+mod nested;
 #[cfg(test)]
 mod tests;
 pub(crate) mod uuid;
 
-pub use catalog::is_regclass_number;
+pub use catalog::is_reg_number;
 pub(crate) use integer::{split_radix, split_sign, take_digits};
 
-use crate::array::write_array_text;
-use crate::datetime::{format, interval_format, interval_parse, parse};
-use crate::{ByteaOutput, Error, Result, SqlState, Style, Type, Value, apply_modifier, sketch};
+use crate::datetime::{TimeTz, format, interval_format, interval_parse, parse};
+use crate::{ByteaOutput, Error, Result, SqlState, Style, Type, Value, apply_modifier, json, packed, sketch};
 
 /// Reads `text` as a value of `ty`, and fits it to the type's modifier as an assignment does.
 pub fn parse_text(text: &str, ty: Type, style: &Style) -> Result<Value> {
@@ -29,7 +29,8 @@ pub fn parse_text(text: &str, ty: Type, style: &Style) -> Result<Value> {
         Type::Date => Value::Date(parse::date(text, style)?),
         Type::Time(_) => Value::Time(parse::time(text, style)?),
         Type::Timestamp(_) | Type::Timestamptz(_) => Value::Timestamp(parse::timestamp(text, ty, style)?),
-        Type::Interval => Value::Interval(interval_parse::parse(text, style.interval_style)?),
+        Type::TimeTz(_) => Value::Int(parse::time_tz(text, style)?.pack()),
+        Type::Interval(modifier) => Value::Interval(interval_parse::parse(text, modifier, style.interval_style)?),
         Type::Uuid => Value::Uuid(uuid::parse(text)?),
         Type::Hll | Type::DdSketch => {
             let bytes = text.strip_prefix("\\x").and_then(|digits| hex::decode(digits).ok());
@@ -38,9 +39,24 @@ pub fn parse_text(text: &str, ty: Type, style: &Style) -> Result<Value> {
             Value::Bytes(bytes)
         }
         Type::Oid => Value::Int(catalog::parse_oid(text)?),
-        Type::RegClass => Value::Int(catalog::parse_regclass(text, style)?),
+        Type::Reg(kind) => Value::Int(catalog::parse_reg(text, kind, style)?),
+        Type::Enum(oid) => Value::Int(catalog::parse_enum(text, oid, style)?),
+        Type::Xid | Type::Xid8 | Type::Cid => Value::Int(catalog::parse_counter(text, ty)?),
+        Type::Tid => Value::Int(catalog::parse_tid(text)?),
+        Type::PgLsn => Value::Int(catalog::parse_lsn(text)?),
+        Type::AclItem => Value::Text(catalog::check_acl_item(refuse_nul(text)?)?.into()),
+        Type::Void => Value::Text(String::new()),
         Type::InternalChar => Value::Int(catalog::parse_internal_char(refuse_nul(text)?).into()),
-        Type::Array(_) => return Err(Error::unsupported("input of an array")),
+        Type::Array(element) => nested::parse_array(text, element.ty(), style)?.into(),
+        Type::Int2Vector => nested::parse_vector(text, Type::Int2, style)?,
+        Type::OidVector => nested::parse_vector(text, Type::Oid, style)?,
+        Type::Json => json::check_json(text).map(|()| Value::Text(text.into()))?,
+        Type::Jsonb => Value::Jsonb(text.parse()?),
+        Type::JsonPath => Value::Text(json::path::canonical(refuse_nul(text)?)?),
+        Type::Inet | Type::Cidr | Type::TsVector | Type::TsQuery => {
+            Value::Bytes(packed::parse_text(refuse_nul(text)?, ty)?)
+        }
+        Type::Record | Type::PgNodeTree | Type::Pseudo(_) => return Err(no_input(ty)),
     };
     apply_modifier(value, ty, false)
 }
@@ -51,7 +67,11 @@ pub fn write_text(value: &Value, ty: Type, style: &Style, out: &mut Vec<u8>) {
         Value::Null => {}
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
         Value::Int(n) => match ty {
-            Type::RegClass => catalog::write_regclass(*n, style, out),
+            Type::Reg(kind) => catalog::write_reg(*n, kind, style, out),
+            Type::Enum(oid) => catalog::write_enum(*n, oid, style, out),
+            Type::TimeTz(_) => format::time_tz(TimeTz::unpack(*n), out),
+            Type::Tid => out.extend_from_slice(format!("({},{})", n >> 16, *n as u16).as_bytes()),
+            Type::PgLsn => out.extend_from_slice(format!("{:X}/{:X}", n >> 32, *n as u32).as_bytes()),
             Type::InternalChar => catalog::write_internal_char(*n as u8, out),
             _ => integer::write(*n, out),
         },
@@ -59,8 +79,8 @@ pub fn write_text(value: &Value, ty: Type, style: &Style, out: &mut Vec<u8>) {
         Value::Numeric(number) => number.write_text(out),
         Value::Text(text) => write_string(text, ty, out),
         Value::Bytes(bytes) => match ty {
-            Type::Array(element) => write_array_text(bytes, element, style, out),
             Type::Hll | Type::DdSketch => bytea::write(bytes, ByteaOutput::Hex, out),
+            Type::Inet | Type::Cidr | Type::TsVector | Type::TsQuery => packed::write_text(bytes, ty, out),
             _ => bytea::write(bytes, style.bytea_output, out),
         },
         Value::Date(days) => format::date(*days, style, out),
@@ -68,6 +88,9 @@ pub fn write_text(value: &Value, ty: Type, style: &Style, out: &mut Vec<u8>) {
         Value::Timestamp(micros) => format::timestamp(*micros, ty, style, out),
         Value::Interval(interval) => interval_format::write(*interval, style.interval_style, out),
         Value::Uuid(bytes) => uuid::write(bytes, out),
+        Value::Jsonb(json) => json.write_text(out),
+        Value::Array(array) => nested::write_array(array, ty, style, out),
+        Value::Record(record) => nested::write_record(record, style, out),
     }
 }
 
@@ -134,6 +157,11 @@ fn invalid_encoding(rest: &[u8]) -> Error {
 #[cold]
 pub(crate) fn invalid_syntax(ty: Type, text: &str) -> Error {
     Error::new(SqlState::InvalidTextRepresentation, format!("invalid input syntax for type {ty}: \"{text}\""))
+}
+
+#[cold]
+pub(crate) fn no_input(ty: Type) -> Error {
+    Error::unsupported(format!("input of a value of type {ty}"))
 }
 
 /// C's `isspace`, which unlike Rust's includes the vertical tab.

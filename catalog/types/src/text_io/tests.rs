@@ -21,7 +21,7 @@ fn binary_forms_are_postgresqls() {
     check_cases(include_str!("../../cases/binary.txt"), |arguments, style| {
         let ty = type_named(arguments[0]);
         let mut bytes = Vec::new();
-        write_binary(&parse_text(arguments[1], ty, style)?, ty, &mut bytes);
+        write_binary(&parse_text(arguments[1], ty, style)?, ty, style, &mut bytes);
         Ok(hex::encode(bytes))
     });
 }
@@ -46,8 +46,8 @@ fn values_survive_every_form() {
             let text = to_text(&value, ty, &style);
             assert!(parse_text(&text, ty, &style).unwrap().identical(&value), "{ty} {text} {value:?}");
             let mut bytes = Vec::new();
-            write_binary(&value, ty, &mut bytes);
-            assert!(parse_binary(&bytes, ty).unwrap().identical(&value), "{ty} {text}");
+            write_binary(&value, ty, &style, &mut bytes);
+            assert!(parse_binary(&bytes, ty, &style).unwrap().identical(&value), "{ty} {text}");
             let stored = postcard::to_stdvec(&value).unwrap();
             assert!(postcard::from_bytes::<Value>(&stored).unwrap().identical(&value), "{ty} {text}");
         }
@@ -68,11 +68,11 @@ fn damaged_input_is_refused_or_read_as_a_valid_value() {
                 text.insert_str(at, insertions[rng.random_range(0..insertions.len())]);
             }
             let mut bytes = Vec::new();
-            write_binary(&value, ty, &mut bytes);
+            write_binary(&value, ty, &style, &mut bytes);
             if let Some(byte) = bytes.get_mut(rng.random_range(3..12)) {
                 *byte ^= 1 << rng.random_range(0..8);
             }
-            for read in [parse_text(&text, ty, &style), parse_binary(&bytes, ty)].into_iter().flatten() {
+            for read in [parse_text(&text, ty, &style), parse_binary(&bytes, ty, &style)].into_iter().flatten() {
                 assert_eq!(parse_text(&to_text(&read, ty, &style), ty, &style), Ok(read), "{ty} {text} {bytes:?}");
             }
         }
@@ -93,11 +93,16 @@ fn text_must_be_utf8_without_nul() {
 
 #[test]
 fn binary_input_is_checked() {
-    let state = |bytes: &[u8], ty| parse_binary(bytes, ty).unwrap_err().state().code();
+    let state = |bytes: &[u8], ty| parse_binary(bytes, ty, &Style::default()).unwrap_err().state().code();
     assert_eq!(state(&[0, 0, 1], Type::Int4), "08P01");
     assert_eq!(state(&[0, 0, 1], Type::Int2), "22P03");
     assert_eq!(state(&[0x7f, 0xff, 0xff, 0xfe], Type::Date), "22008");
     assert_eq!(state(&[0xff; 8], Type::Time(None)), "22008");
     assert_eq!(state(&[0, 1, 0, 0, 0, 0, 0, 0, 0x27, 0x10], Type::Numeric(None)), "22P03");
     assert_eq!(state(&[0xff, 0xff, 0, 0, 0, 0, 0, 0], Type::Numeric(None)), "08P01");
+    let words = |words: &[i32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<_>>();
+    let array = |header: &[i32]| state(&words(header), Type::Int4.array().unwrap());
+    assert_eq!([array(&[-1, 0, 23]), array(&[0, 2, 23]), array(&[1, 0, 23, 1, 1, 8, 0])], ["22P03"; 3]);
+    assert_eq!([array(&[7, 0, 23]), array(&[1, 0, 23, -1, 1]), array(&[1, 0, 23, 2, i32::MAX])], ["54000"; 3]);
+    assert_eq!([array(&[0, 0, 25]), array(&[1, 0, 23, 1 << 24, 1])], ["42804", "08P01"]);
 }

@@ -9,7 +9,7 @@ use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType};
 use arrow_array::{ArrayRef, BinaryViewArray, Decimal128Array, IntervalMonthDayNanoArray};
 use arrow_buffer::{IntervalMonthDayNano, NullBuffer};
 use arrow_schema::DataType;
-use fulmar_types::{Interval, Numeric, Type, Value, key};
+use fulmar_types::{Interval, Numeric, Type, Value, decode_nested, key};
 
 use crate::strings::Views;
 
@@ -27,14 +27,17 @@ pub enum ByteForm {
     },
     /// As in its array.
     Numeric,
+    /// An array, a record or jsonb, as in its array.
+    Nested(Type),
 }
 
 impl ByteForm {
     pub fn of(ty: Type) -> Option<Self> {
         Some(match (ty, ty.arrow()) {
             _ if ty.holds_bytes() => Self::Bytea,
+            _ if ty.is_nested() => Self::Nested(ty),
             (Type::Uuid, _) => Self::Uuid,
-            (Type::Interval, _) => Self::Interval,
+            (Type::Interval(_), _) => Self::Interval,
             (Type::Numeric(_), DataType::BinaryView) => Self::Numeric,
             (_, DataType::Decimal128(precision, scale)) => Self::Decimal { precision, scale: scale as u8 },
             (_, DataType::Utf8View) => Self::Text,
@@ -55,7 +58,7 @@ impl ByteForm {
         };
         match self {
             Self::Text => values.as_string_view().clone().to_binary_view(),
-            Self::Bytea | Self::Uuid | Self::Numeric => values.as_binary_view().clone(),
+            Self::Bytea | Self::Uuid | Self::Numeric | Self::Nested(_) => values.as_binary_view().clone(),
             Self::Interval => {
                 values.as_primitive::<IntervalMonthDayNanoType>().iter().map(|value| value.map(of_interval)).collect()
             }
@@ -71,6 +74,7 @@ impl ByteForm {
             (Self::Text, _) => str::from_utf8(bytes).map_or(Value::Null, |text| Value::Text(text.into())),
             (Self::Bytea, _) => Value::Bytes(bytes.into()),
             (Self::Numeric, _) => Numeric::from_bytes(bytes).map_or(Value::Null, Value::Numeric),
+            (Self::Nested(ty), _) => decode_nested(bytes, ty).unwrap_or_default(),
             (_, Err(_)) => Value::Null,
             (Self::Uuid, Ok(bits)) => Value::Uuid(bits.to_le_bytes()),
             (Self::Interval, Ok(bits)) => {
@@ -90,7 +94,7 @@ impl ByteForm {
                 let decimals = Decimal128Array::new(words.collect(), nulls);
                 Arc::new(decimals.with_data_type(DataType::Decimal128(precision, scale as i8)))
             }
-            Self::Text | Self::Bytea | Self::Uuid | Self::Numeric => views.into_array(nulls),
+            Self::Text | Self::Bytea | Self::Uuid | Self::Numeric | Self::Nested(_) => views.into_array(nulls),
         }
     }
 
@@ -124,7 +128,8 @@ pub fn sort_key(value: &Value) -> Cow<'_, [u8]> {
         Value::Uuid(bytes) => return bytes.into(),
         Value::Int(int) => key::encode(&Value::Numeric(Numeric::from(*int)), Type::Numeric(None), &mut bytes),
         Value::Numeric(_) => key::encode(value, Type::Numeric(None), &mut bytes),
-        Value::Interval(_) => key::encode(value, Type::Interval, &mut bytes),
+        Value::Interval(_) => key::encode(value, Type::Interval(None), &mut bytes),
+        Value::Array(_) | Value::Record(_) | Value::Jsonb(_) => key::encode(value, Type::Record, &mut bytes),
         _ => {}
     }
     bytes.into()

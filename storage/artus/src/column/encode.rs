@@ -125,7 +125,11 @@ fn analyze(values: &ArrayRef, ty: Type) -> Result<(Parts, Zone)> {
     match strings::distinct(&values) {
         Distinct::Few { firsts, mut codes } => {
             let mut order: Vec<usize> = (0..firsts.len()).collect();
-            order.sort_by(|&left, &right| form.compare(values.value(firsts[left]), values.value(firsts[right])));
+            let entry = |code: usize| values.value(firsts[code]);
+            match form.is_bytewise() {
+                true => order.sort_by_key(|&code| entry(code)),
+                false => order.sort_by_cached_key(|&code| form.value(entry(code))),
+            }
             let mut ranks = vec![0; order.len()];
             order.iter().enumerate().for_each(|(rank, &code)| ranks[code] = rank as i64);
             codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
@@ -164,12 +168,15 @@ fn fill_nulls(ints: &mut [i64], nulls: Option<&NullBuffer>) {
 
 /// Which of the rows hold the least and the greatest value.
 fn extremes(form: ByteForm, values: &BinaryViewArray, mut rows: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
+    if !form.is_bytewise() {
+        let decoded: Vec<(Value, usize)> = rows.map(|row| (form.value(values.value(row)), row)).collect();
+        return Some((decoded.iter().min()?.1, decoded.iter().max()?.1));
+    }
     // A view holds its string's first four bytes, which settle most comparisons.
     let views = &values.views()[..];
-    let leading = |row: usize| if form.is_bytewise() { ((views[row] >> 32) as u32).swap_bytes() } else { 0 };
-    let compare = |left, right| {
-        leading(left).cmp(&leading(right)).then_with(|| form.compare(values.value(left), values.value(right)))
-    };
+    let leading = |row: usize| ((views[row] >> 32) as u32).swap_bytes();
+    let compare =
+        |left, right| leading(left).cmp(&leading(right)).then_with(|| values.value(left).cmp(values.value(right)));
     let first = rows.next()?;
     Some(rows.fold((first, first), |(min, max), row| match compare(row, max).is_gt() {
         true => (min, row),

@@ -45,7 +45,6 @@ impl IntForm {
             Type::Bool => Self::Bool,
             Type::Int2 | Type::InternalChar => Self::Int2,
             Type::Int4 => Self::Int4,
-            Type::Int8 | Type::Oid | Type::RegClass => Self::Int8,
             Type::Date => Self::Date,
             Type::Time(_) => Self::Time,
             Type::Timestamp(_) | Type::Timestamptz(_) => Self::Timestamp,
@@ -56,6 +55,7 @@ impl IntForm {
                 None if scale <= DECIMAL64_DIGITS => Self::Numeric { scale },
                 None => return None,
             },
+            _ if ty.holds_int64() => Self::Int8,
             _ => return None,
         })
     }

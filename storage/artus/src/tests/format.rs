@@ -28,7 +28,7 @@ fn sample() -> Vec<(Type, Vec<Value>)> {
         (Type::Varchar(Some(20)), &|row| Value::Text(["AIR", "RAIL", "DELIVER IN PERSON"][row as usize % 3].into())),
         (Type::Text, &|row| Value::Text(format!("fulmar {row}"))),
         (Type::Uuid, &|row| rare(row, Value::Uuid([row as u8; 16]))),
-        (Type::Interval, &|row| rare(row, Value::Interval(Interval { months: -1, days: 2, micros: row }))),
+        (Type::Interval(None), &|row| rare(row, Value::Interval(Interval { months: -1, days: 2, micros: row }))),
         (Type::Float4, &|row| Value::Float((row / 100) as f64 - 0.5)),
     ];
     columns.map(|(ty, value)| (ty, (0..ROWS).map(value).collect())).into()

@@ -22,7 +22,7 @@ pub const TYPES: [Type; 16] = [
     Type::Date,
     Type::Time(None),
     Type::Timestamptz(None),
-    Type::Interval,
+    Type::Interval(None),
     Type::Uuid,
 ];
 
@@ -52,7 +52,7 @@ pub fn ordinary(ty: Type, n: i64) -> Value {
         Type::Date => Value::Date(n as i32),
         Type::Time(_) => Value::Time(n.rem_euclid(86_400) * 1_000_000),
         Type::Timestamp(_) | Type::Timestamptz(_) => Value::Timestamp(n * 3_600_000_000),
-        Type::Interval => Value::Interval(Interval { months: (n % 3) as i32, days: (n % 61) as i32, micros: n / 200 }),
+        Type::Interval(_) => Value::Interval(Interval { months: (n % 3) as i32, days: (n % 61) as i32, micros: n / 200 }),
         Type::Uuid => Value::Uuid((n as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).to_be_bytes()),
         _ => Value::Text(format!("item {}{}", n / 4, words())),
     }
@@ -75,7 +75,7 @@ fn extremes(ty: Type) -> Vec<Value> {
         Type::Bytea => [vec![], vec![0], vec![255; 70], [255, 0, 254].repeat(2000)].map(Value::Bytes).into(),
         Type::Date => vec![Value::Date(i32::MIN), Value::Date(i32::MAX)],
         Type::Timestamptz(_) => vec![Value::Timestamp(i64::MIN), Value::Timestamp(i64::MAX)],
-        Type::Interval => vec![Value::Interval(Interval { months: -7, days: i32::MAX, micros: i64::MIN + 1 })],
+        Type::Interval(_) => vec![Value::Interval(Interval { months: -7, days: i32::MAX, micros: i64::MIN + 1 })],
         _ => vec![ordinary(ty, 0)],
     }
 }

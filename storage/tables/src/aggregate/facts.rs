@@ -32,17 +32,12 @@ pub(super) fn inputs_of(table: &Table, positions: &[usize]) -> Vec<usize> {
     for &position in positions {
         let rule = Rule::of(table, position);
         inputs.extend(rule.and_then(|rule| rule.order_by));
-        let picks_a_fact = rule.map_or_else(|| has_spellings(table.type_at(position)), |rule| rule.is_last());
+        let picks_a_fact = rule.map_or_else(|| table.type_at(position).has_unlike_equals(), |rule| rule.is_last());
         inputs.extend(picks_a_fact.then(|| table.row_id_position()));
     }
     inputs.sort_unstable();
     inputs.dedup();
     inputs
-}
-
-/// Whether equal values may print differently, as `1.0` and `1.00` do.
-fn has_spellings(ty: Type) -> bool {
-    matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric(None) | Type::Interval | Type::Char(None))
 }
 
 impl<'a> Facts<'a> {

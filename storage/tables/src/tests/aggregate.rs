@@ -27,7 +27,7 @@ fn definition(partition_by: &[PartitionBy]) -> TableDefinition {
         ("large", Type::Int8, Measure::Sum),
         ("real", Type::Float8, Measure::Sum),
         ("money", Type::Numeric(Some((12, 2))), Measure::Sum),
-        ("span", Type::Interval, Measure::Sum),
+        ("span", Type::Interval(None), Measure::Sum),
         ("least", Type::Numeric(None), Measure::Min),
         ("flags", Type::Int4, Measure::BitOr),
         ("latest", Type::Text, Measure::Last { order_by: None }),
