@@ -3,12 +3,14 @@
 //! An expression of type `Unknown` is a string literal, a null or a parameter. Its first coercion gives it a type:
 //! a literal is parsed there and then, and a parameter keeps that type for the rest of the statement.
 
+use std::sync::Arc;
+
 use fulmar_functions::{CastContext, Expr, ExprKind, Literal, cast_context};
-use fulmar_types::{Error, Result, SqlState, Type, Value, apply_modifier, is_regclass_number, parse_text};
+use fulmar_system::LentNames;
+use fulmar_types::{Error, Result, SqlState, Style, Type, Value, apply_modifier, parse_text};
 
 use crate::binder::Binder;
 use crate::expr::Operand;
-use crate::relation_names::relation_oid;
 
 /// Implicit casts stay within a category, but for time to interval.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,29 +21,28 @@ pub(crate) enum Category {
     DateTime,
     Timespan,
     Array,
-    Internal,
-    Other,
-    Unknown,
+    /// By its letter in `pg_type`.
+    Other(u8),
 }
 
 pub(crate) fn category(ty: Type) -> Category {
-    match ty {
-        Type::Bool => Category::Boolean,
-        Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric(_) => Category::Number,
-        Type::Oid | Type::RegClass => Category::Number,
-        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name => Category::String,
-        Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Timestamptz(_) => Category::DateTime,
-        Type::Interval => Category::Timespan,
-        Type::Bytea | Type::Uuid | Type::Hll | Type::DdSketch => Category::Other,
-        Type::InternalChar => Category::Internal,
-        Type::Array(_) => Category::Array,
-        Type::Unknown => Category::Unknown,
+    match ty.category() {
+        b'B' => Category::Boolean,
+        b'N' => Category::Number,
+        b'S' => Category::String,
+        b'D' => Category::DateTime,
+        b'T' => Category::Timespan,
+        b'A' => Category::Array,
+        letter => Category::Other(letter),
     }
 }
 
 /// Whether the type wins ties within its category.
 pub(crate) fn is_preferred(ty: Type) -> bool {
-    matches!(ty, Type::Bool | Type::Float8 | Type::Oid | Type::Text | Type::Timestamptz(_) | Type::Interval)
+    matches!(
+        ty,
+        Type::Bool | Type::Float8 | Type::Oid | Type::Text | Type::Timestamptz(_) | Type::Interval(_) | Type::Inet
+    )
 }
 
 pub(crate) fn can_cast(from: Type, to: Type, context: CastContext) -> bool {
@@ -68,7 +69,7 @@ pub(crate) fn common_type<'o>(arms: impl IntoIterator<Item = &'o Operand>, const
     Ok(if keeps_modifier { or_text(common) } else { or_text(common.base()) })
 }
 
-fn wider_type(chosen: Type, next: Type, construct: &str) -> Result<Type> {
+pub(crate) fn wider_type(chosen: Type, next: Type, construct: &str) -> Result<Type> {
     if chosen == Type::Unknown || chosen == next {
         return Ok(next);
     }
@@ -89,13 +90,18 @@ fn wider_type(chosen: Type, next: Type, construct: &str) -> Result<Type> {
 /// For a value that is sorted or grouped. `operator` is the one that this takes: "equality" or "ordering".
 pub(crate) fn check_comparable(ty: Type, operator: &str) -> Result<()> {
     match ty {
-        Type::Array(_) => Err(Error::unsupported("comparing arrays")),
         _ if ty.is_comparable() => Ok(()),
         _ => {
             let message = format!("could not identify an {operator} operator for type {ty}");
             Err(Error::new(SqlState::UndefinedFunction, message))
         }
     }
+}
+
+pub(crate) fn array_type(element: Type) -> Result<Type> {
+    element.array().ok_or_else(|| {
+        Error::new(SqlState::UndefinedObject, format!("could not find array type for data type {}", element.base()))
+    })
 }
 
 pub(crate) fn or_text(ty: Type) -> Type {
@@ -120,7 +126,9 @@ impl Binder<'_> {
     /// To `ty` with whatever modifier the operand has already. A `char(n)` is not held as other `char` values are, so
     /// it is still cast.
     pub fn coerce_loosely(&mut self, operand: Operand, ty: Type) -> Result<Expr> {
-        let fits = operand.expr.ty.base() == ty && ty != Type::Char(None);
+        let own = operand.expr.ty;
+        let is_alike = own.base() == ty || (matches!(ty, Type::Array(_)) && own.element() == ty.element());
+        let fits = own == ty || (is_alike && ty.element().unwrap_or(ty) != Type::Char(None));
         if fits { Ok(operand.expr) } else { self.coerce(operand, ty) }
     }
 
@@ -154,16 +162,13 @@ impl Binder<'_> {
     }
 
     fn convert(&mut self, Operand { expr, at }: Operand, ty: Type, explicit: bool) -> Result<Expr> {
-        self.reads_catalog |= ty == Type::RegClass;
+        self.note_coercion(at, expr.ty, ty);
+        self.reads_catalog |= ty.needs_names() || expr.ty.needs_names();
         match (&expr.kind, expr.ty) {
             (ExprKind::Literal(Literal(Value::Text(text))), Type::Unknown) => {
-                let value = match self.meanings.as_ref().and_then(|meanings| meanings.recall(text, ty)) {
-                    Some(value) => value,
-                    None => self.read_literal(text, ty.base()).map_err(|error| error.at(at))?,
-                };
-                if let Some(meanings) = &mut self.meanings {
-                    meanings.note(text, at, &value, ty.base());
-                }
+                // An interval's fields give the unit of a bare number.
+                let read = self.read_literal(text, if ty.is_interval() { ty } else { ty.base() });
+                let value = read.map_err(|error| error.at(at))?;
                 Ok(Expr::literal(apply_modifier(value, ty, explicit)?, ty))
             }
             (ExprKind::Literal(_), Type::Unknown) => Ok(Expr { ty, ..expr }),
@@ -181,15 +186,16 @@ impl Binder<'_> {
     }
 
     pub fn read_literal(&mut self, text: &str, ty: Type) -> Result<Value> {
-        if matches!(category(ty), Category::DateTime | Category::Timespan) {
+        if matches!(category(ty.element().unwrap_or(ty)), Category::DateTime | Category::Timespan) {
             let is_relative = |word: &str| {
                 ["now", "today", "tomorrow", "yesterday"].iter().any(|relative| word.eq_ignore_ascii_case(relative))
             };
             self.reads_style = true;
             self.reads_clock |= text.split(|character: char| !character.is_ascii_alphabetic()).any(is_relative);
         }
-        if ty == Type::RegClass && !is_regclass_number(text) {
-            return relation_oid(self.catalog, text).map(|oid| Value::Int(oid.into()));
+        if ty.needs_names() {
+            let names = LentNames::new(Arc::new(self.catalog.clone()), Arc::clone(self.settings.viewpoint));
+            return parse_text(text, ty, &Style { names: Some(Arc::new(names)), ..self.settings.style.clone() });
         }
         parse_text(text, ty, self.settings.style)
     }

@@ -1,10 +1,11 @@
 //! What PostgreSQL calls an output column that has no alias.
 
-use sqlparser::ast::{DataType, Expr, ObjectName, Query, SelectItem, SetExpr};
+use sqlparser::ast::{AccessExpr, ArrayElemTypeDef, DataType, Expr, ObjectName, Query, SelectItem, SetExpr};
 
-use crate::parse::syntax::BETWEEN_SYMMETRIC;
+use crate::parse::IS_JSON;
+use crate::parse::syntax::{ARRAY_SUBQUERY, BETWEEN_SYMMETRIC, EMPTY_ARRAY, EMPTY_ROW, PREFIX_OPERATOR, is_word};
 
-const NAMELESS: &str = "?column?";
+pub(crate) const NAMELESS: &str = "?column?";
 
 enum Name<'e> {
     None,
@@ -30,15 +31,35 @@ fn name(expr: &Expr) -> Name<'_> {
         strong => strong,
     };
     match expr {
-        Expr::CompoundIdentifier(parts) => parts.last().map_or(Name::None, |last| Name::Strong(&last.value)),
-        Expr::Function(function) if last_part(&function.name) == BETWEEN_SYMMETRIC => Name::None,
-        Expr::Function(function) => Name::Strong(last_part(&function.name)),
+        Expr::CompoundIdentifier(parts) => {
+            parts.iter().rfind(|part| !is_word(part, "*")).map_or(Name::None, |last| Name::Strong(&last.value))
+        }
+        Expr::CompoundFieldAccess { root, access_chain } => match &access_chain[..] {
+            [AccessExpr::Dot(Expr::Identifier(field))] => Name::Strong(&field.value),
+            _ => name(root),
+        },
+        Expr::Function(function) => match last_part(&function.name) {
+            BETWEEN_SYMMETRIC | PREFIX_OPERATOR | IS_JSON => Name::None,
+            ARRAY_SUBQUERY | EMPTY_ARRAY => Name::Strong("array"),
+            EMPTY_ROW => Name::Strong("row"),
+            other => Name::Strong(other),
+        },
+        Expr::Array(_) => Name::Strong("array"),
+        Expr::Tuple(_) => Name::Strong("row"),
         Expr::Nested(expr) | Expr::Collate { expr, .. } => name(expr),
-        Expr::Cast { expr, data_type: DataType::Custom(ty, _), .. } => or_weak(name(expr), last_part(ty)),
+        Expr::Cast { expr, data_type, .. } => or_weak(name(expr), type_name(data_type)),
         Expr::Case { else_result, .. } => or_weak(else_result.as_deref().map_or(Name::None, name), "case"),
         Expr::Exists { .. } => Name::Strong("exists"),
         Expr::Subquery(query) => first_column(query).map_or(Name::Unexpanded, Name::Strong),
         _ => Name::None,
+    }
+}
+
+fn type_name(ty: &DataType) -> &str {
+    match ty {
+        DataType::Custom(name, _) => last_part(name),
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => type_name(element),
+        _ => NAMELESS,
     }
 }
 

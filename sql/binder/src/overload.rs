@@ -6,6 +6,7 @@
 use fulmar_types::{Error, SqlState, Type};
 
 use crate::coerce::{Category, category, is_implicit, is_preferred};
+use crate::polymorphic::Deduction;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mismatch {
@@ -48,8 +49,10 @@ pub(crate) fn choose<T>(
 }
 
 fn accepts(wanted: &[Type], given: &[Type]) -> bool {
+    let takes_any = |wanted| matches!(wanted, Type::Unknown | Type::Pseudo(_));
     wanted.len() == given.len()
-        && wanted.iter().zip(given).all(|(&wanted, &given)| wanted == Type::Unknown || is_implicit(given, wanted))
+        && wanted.iter().zip(given).all(|(&wanted, &given)| takes_any(wanted) || is_implicit(given, wanted))
+        && Deduction::of(wanted, given).is_some()
 }
 
 fn keep_best<T>(candidates: &mut Vec<(T, Vec<Type>)>, score: impl Fn(&[Type]) -> usize) {
@@ -81,8 +84,10 @@ fn guess_categories<T>(candidates: &mut Vec<(T, Vec<Type>)>, given: &[Type]) {
 }
 
 impl Mismatch {
-    pub fn for_function(self, name: &str, given: &[Type]) -> Error {
-        let given: Vec<_> = given.iter().map(|ty| ty.base().to_string()).collect();
+    /// The last arguments have `arg_names`.
+    pub fn for_function(self, name: &str, arg_names: &[&str], given: &[Type]) -> Error {
+        let mut given: Vec<_> = given.iter().map(|ty| ty.base().to_string()).collect();
+        given.iter_mut().rev().zip(arg_names.iter().rev()).for_each(|(ty, name)| *ty = format!("{name} => {ty}"));
         let call = format!("function {name}({})", given.join(", "));
         match self {
             Self::None => self.error(format!("{call} does not exist"), "function"),

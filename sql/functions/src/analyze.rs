@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use crate::cast::keeps_values;
 use crate::scalar::datetime::Field;
 use crate::scalar::text_test;
-use crate::{Expr, ExprKind, Function, Slot};
+use crate::{ElementTest, Expr, ExprKind, Function, Quantifier, Slot};
 
 /// A folded predicate as a test on one slot, if the two pass exactly the same rows.
 pub fn as_test(predicate: &Expr) -> Option<(Slot, Test)> {
@@ -124,6 +124,7 @@ fn pattern(function: &Function, args: &[Expr]) -> Option<(Slot, TextTest)> {
 pub fn can_fail(expr: &Expr) -> bool {
     expr.contains(&|expr| match &expr.kind {
         ExprKind::Call(function, args) => function.fallible && !is_safe_call(expr, function, args),
+        ExprKind::Quantified(Quantifier { test: ElementTest::Call { function, .. }, .. }, ..) => function.fallible,
         ExprKind::Cast { input, explicit } => !is_safe_cast(input.ty, expr.ty, *explicit),
         _ => false,
     })

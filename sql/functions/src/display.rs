@@ -4,7 +4,7 @@ use std::fmt;
 
 use fulmar_types::{Style, Type, Value, to_text};
 
-use crate::{Expr, ExprKind};
+use crate::{Construct, ElementTest, Expr, ExprKind, Function, Quantifier};
 
 impl Expr {
     /// `slot_names` is indexed by slot. A slot beyond it prints as its number.
@@ -30,6 +30,23 @@ impl<'a> Shown<'a> {
         }
         f.write_str(")")
     }
+
+    fn construct(&self, f: &mut fmt::Formatter<'_>, function: &Function, args: &'a [Expr]) -> fmt::Result {
+        let joined = |items: &'a [Expr], separator| {
+            items.iter().map(|item| self.of(item).to_string()).collect::<Vec<_>>().join(separator)
+        };
+        match (function.construct, args) {
+            (Some(Construct::Array | Construct::Stack), _) => write!(f, "ARRAY[{}]", joined(args, ", ")),
+            (Some(Construct::Element), [array, at @ ..]) => write!(f, "{}[{}]", self.of(array), joined(at, "][")),
+            (Some(Construct::Row | Construct::CastRow), [_, _, fields @ ..]) => {
+                write!(f, "ROW({})", joined(fields, ", "))
+            }
+            (Some(Construct::Field), [record, _, name]) => {
+                write!(f, "({}).{}", self.of(record), self.of(name).to_string().trim_matches('\''))
+            }
+            _ => write!(f, "{}({})", function.name, joined(args, ", ")),
+        }
+    }
 }
 
 impl fmt::Display for Shown<'_> {
@@ -42,6 +59,7 @@ impl fmt::Display for Shown<'_> {
             ExprKind::Literal(literal) => write_literal(f, &literal.0, self.expr.ty),
             ExprKind::Param(index) => write!(f, "${}", index + 1),
             ExprKind::Call(function, args) => match args.as_slice() {
+                _ if function.construct.is_some() => self.construct(f, function, args),
                 [operand] if function.is_operator() => write!(f, "({} {})", function.name, self.of(operand)),
                 _ if function.is_operator() => self.list(f, args, &format!(" {} ", function.name)),
                 _ => f.write_str(function.name).and_then(|()| self.list(f, args, ", ")),
@@ -53,6 +71,19 @@ impl fmt::Display for Shown<'_> {
                 write!(f, "({} IN ", self.of(input))?;
                 self.list(f, list, ", ")?;
                 f.write_str(")")
+            }
+            ExprKind::Quantified(Quantifier { test, all }, value, array) => {
+                let (sign, symbol) = match test {
+                    ElementTest::Compare(op) => ("", op.symbol()),
+                    ElementTest::Call { function, negated } => (if *negated { "!" } else { "" }, function.name),
+                };
+                write!(
+                    f,
+                    "({} {sign}{symbol} {} ({}))",
+                    self.of(value),
+                    if *all { "ALL" } else { "ANY" },
+                    self.of(array)
+                )
             }
             ExprKind::IsNull(input) => write!(f, "({} IS NULL)", self.of(input)),
             ExprKind::Not(input) => match &input.kind {

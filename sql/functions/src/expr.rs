@@ -6,7 +6,7 @@ use std::fmt;
 
 use fulmar_types::{CompareOp, Type, Value};
 
-use crate::Function;
+use crate::{Function, Quantifier};
 
 /// Names a value that flows through one statement's plan. Unique within the statement, so a correlated
 /// reference is simply an id that an enclosing query produces.
@@ -39,6 +39,8 @@ pub enum ExprKind {
     Same(Box<Expr>, Box<Expr>),
     /// With operands as for `Compare`.
     InList(Box<Expr>, Vec<Expr>),
+    /// A value and an array, of the types that the test takes.
+    Quantified(Quantifier, Box<Expr>, Box<Expr>),
     IsNull(Box<Expr>),
     Not(Box<Expr>),
     And(Vec<Expr>),
@@ -117,7 +119,9 @@ impl Expr {
         match &self.kind {
             ExprKind::Slot(_) | ExprKind::Literal(_) | ExprKind::Param(_) => Vec::new(),
             ExprKind::Cast { input, .. } | ExprKind::IsNull(input) | ExprKind::Not(input) => vec![input],
-            ExprKind::Compare(_, left, right) | ExprKind::Same(left, right) => vec![left, right],
+            ExprKind::Compare(_, left, right) | ExprKind::Same(left, right) | ExprKind::Quantified(_, left, right) => {
+                vec![left, right]
+            }
             ExprKind::InList(input, list) => std::iter::once(&**input).chain(list).collect(),
             ExprKind::Call(_, list) | ExprKind::And(list) | ExprKind::Or(list) | ExprKind::Coalesce(list) => {
                 list.iter().collect()
@@ -132,7 +136,9 @@ impl Expr {
         match &mut self.kind {
             ExprKind::Slot(_) | ExprKind::Literal(_) | ExprKind::Param(_) => Vec::new(),
             ExprKind::Cast { input, .. } | ExprKind::IsNull(input) | ExprKind::Not(input) => vec![input],
-            ExprKind::Compare(_, left, right) | ExprKind::Same(left, right) => vec![left, right],
+            ExprKind::Compare(_, left, right) | ExprKind::Same(left, right) | ExprKind::Quantified(_, left, right) => {
+                vec![left, right]
+            }
             ExprKind::InList(input, list) => std::iter::once(&mut **input).chain(list).collect(),
             ExprKind::Call(_, list) | ExprKind::And(list) | ExprKind::Or(list) | ExprKind::Coalesce(list) => {
                 list.iter_mut().collect()

@@ -54,6 +54,7 @@ impl Folder<'_> {
             ExprKind::InList(input, mut list) if list.len() == 1 => {
                 Expr::compare(CompareOp::Eq, *input, list.swap_remove(0))
             }
+            ExprKind::Quantified(quantifier, value, array) => quantifier.over(value, array),
             ExprKind::Same(input, null) | ExprKind::Same(null, input) if is_null(&null) => {
                 Expr::predicate(ExprKind::IsNull(input))
             }
@@ -140,6 +141,7 @@ fn is_always_null(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Call(function, args) => function.strict && args.iter().any(is_null),
         ExprKind::Compare(_, left, right) => is_null(left) || is_null(right),
+        ExprKind::Quantified(_, _, array) => is_null(array),
         _ => false,
     }
 }

@@ -1,12 +1,15 @@
 //! A scalar function or operator: its signature, and what it does to one row.
 
 use std::fmt;
+use std::ops::Deref;
 
 use fulmar_types::{Result, Type, Value};
+use smallvec::SmallVec;
 
 use crate::scalar::Call;
+use crate::table::Set;
 use crate::vector::Specialize;
-use crate::{Expr, ExprKind};
+use crate::{Construct, Expr, ExprKind, Signature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Volatility {
@@ -18,8 +21,6 @@ pub enum Volatility {
 
 /// One overload. An operator is named by its symbol, and a prefix operator is the overload with one argument.
 ///
-/// - An argument of [`Type::Unknown`] is PostgreSQL's `"any"`: a value of any type matches it, never exactly, and is
-///   passed with no cast. So `concat(any...)`, `format(text, any...)`, `||(text, any)` and `||(any, text)`.
 /// - A `result` of [`Type::Unknown`] is the arguments' common type, to which the caller casts them all. Only
 ///   `greatest(any...)` and `least(any...)` have one.
 /// - Integer operators take two arguments of one width: implicit casts give PostgreSQL's result for mixed widths.
@@ -27,17 +28,9 @@ pub enum Volatility {
 ///   `position(string, sought)`, `substring`, `overlay`, `btrim`, `ltrim`, `rtrim`, `overlaps(a, b, c, d)`,
 ///   `x ~~ like_escape(pattern, escape)` and `x ~ similar_to_escape(pattern [, escape])`. Its keywords are functions
 ///   of no arguments: `current_date`, `current_timestamp`, `localtimestamp`, `localtime`, `current_user`, ...
+#[derive(Clone)]
 pub struct Function {
-    pub name: &'static str,
-    /// Types without modifiers.
-    pub args: Vec<Type>,
-    /// Whether the last of `args` stands for one or more arguments.
-    pub variadic: bool,
-    /// A name for each of `args`, if they may be given as `name => value`; else empty.
-    pub arg_names: Vec<&'static str>,
-    /// What the caller passes for each of the last `defaults.len()` arguments, if it is left out.
-    pub defaults: Vec<Value>,
-    pub result: Type,
+    pub signature: Signature,
     pub volatility: Volatility,
     /// Whether any null argument makes the result null.
     pub strict: bool,
@@ -45,22 +38,33 @@ pub struct Function {
     pub compares: bool,
     /// Whether it needs [`Context::catalog`](crate::Context::catalog), as all do that take or give a `regclass`.
     pub reads_catalog: bool,
+    /// Whether SQL calls it as an aggregate. Its body then has one argument: an array with a record of the declared
+    /// arguments for each row of the group, in the call's order, or null if there is no row.
+    pub collects: bool,
+    /// Whether its last argument is an array, whose elements the body sees as arguments.
+    pub spreads: bool,
+    /// Of a variadic function, the twin that `spreads`, for a call that says `VARIADIC`.
+    pub over_array: Option<Box<Function>>,
+    /// Present if it yields rows.
+    pub set: Option<Set>,
+    pub(crate) construct: Option<Construct>,
     /// Whether some arguments make it raise an error.
     pub(crate) fallible: bool,
     pub(crate) body: fn(&Call<'_>) -> Result<Value>,
     pub(crate) specialize: Option<Specialize>,
 }
 
-impl Function {
-    /// The types that a call with `count` arguments must give them, or `None` if it cannot have so many.
-    pub fn arg_types(&self, count: usize) -> Option<Vec<Type>> {
-        let declared = self.args.len();
-        let fits = count + self.defaults.len() >= declared && (count <= declared || self.variadic);
-        fits.then(|| (0..count).map(|position| self.args[position.min(declared - 1)]).collect())
-    }
+impl Deref for Function {
+    type Target = Signature;
 
-    pub fn is_operator(&self) -> bool {
-        !self.name.starts_with(|first: char| first.is_ascii_alphabetic())
+    fn deref(&self) -> &Signature {
+        &self.signature
+    }
+}
+
+impl Function {
+    pub(crate) fn spreading(&self) -> Self {
+        Self { spreads: true, fallible: true, specialize: None, ..self.clone() }
     }
 }
 
@@ -70,7 +74,7 @@ impl Expr {
         let ty = match (function.result, args.first()) {
             (Type::Unknown, Some(first)) if args.iter().all(|arg| arg.ty == first.ty) => first.ty,
             (Type::Unknown, Some(first)) => first.ty.base(),
-            (result, _) => result,
+            (result, _) => function.concrete(result, &args.iter().map(|arg| arg.ty).collect::<SmallVec<[Type; 4]>>()),
         };
         Self { kind: ExprKind::Call(function, args), ty }
     }

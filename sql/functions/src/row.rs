@@ -15,12 +15,16 @@ pub fn eval_row(expr: &Expr, slots: &dyn Fn(Slot) -> Value, params: &[Value], co
         ExprKind::Param(index) => param(params, *index)?,
         ExprKind::Call(function, args) => {
             let types: SmallVec<[Type; 4]> = args.iter().map(|arg| arg.ty).collect();
-            call(function, &Call { args: &eval_all(args)?, types: &types, context })?
+            call(function, &Call { args: &eval_all(args)?, types: &types, result: expr.ty, context })?
         }
         ExprKind::Cast { input, explicit } => cast_value(eval(input)?, input.ty, expr.ty, *explicit, &context.style)?,
         ExprKind::Compare(op, left, right) => compare(*op, &eval(left)?, &eval(right)?),
         ExprKind::Same(left, right) => Value::Bool(eval(left)? == eval(right)?),
         ExprKind::InList(input, list) => in_list(&eval(input)?, &eval_all(list)?),
+        ExprKind::Quantified(quantifier, value, array) => {
+            let (args, types) = ([eval(value)?, eval(array)?], [value.ty, array.ty]);
+            quantifier.eval(&Call { args: &args, types: &types, result: expr.ty, context })?
+        }
         ExprKind::IsNull(input) => Value::Bool(eval(input)?.is_null()),
         ExprKind::Not(input) => not(&eval(input)?),
         ExprKind::And(terms) | ExprKind::Or(terms) => {
@@ -54,7 +58,28 @@ pub(crate) fn param(params: &[Value], index: usize) -> Result<Value> {
 }
 
 pub(crate) fn call(function: &Function, call: &Call<'_>) -> Result<Value> {
-    if function.strict && call.args.iter().any(Value::is_null) { Ok(Value::Null) } else { (function.body)(call) }
+    match () {
+        () if function.strict && call.args.iter().any(Value::is_null) => Ok(Value::Null),
+        () if function.spreads => call_spread(function, call),
+        () => (function.body)(call),
+    }
+}
+
+/// A null array makes the result null, except that `format` takes it as an empty one.
+fn call_spread(function: &Function, call: &Call<'_>) -> Result<Value> {
+    let (mut args, mut types) = (call.args.to_vec(), call.types.to_vec());
+    match (args.pop(), types.pop().and_then(Type::element)) {
+        (Some(Value::Array(array)), Some(element)) => {
+            args.extend_from_slice(&array.values);
+            types.resize(args.len(), element);
+        }
+        _ if function.name == "format" => {}
+        _ => return Ok(Value::Null),
+    }
+    if function.strict && args.iter().any(Value::is_null) {
+        return Ok(Value::Null);
+    }
+    (function.body)(&Call { args: &args, types: &types, ..*call })
 }
 
 pub(crate) fn compare(op: CompareOp, left: &Value, right: &Value) -> Value {

@@ -8,20 +8,19 @@ use crate::Lookup;
 use crate::lookup::{Call, Limit, Order, Step};
 
 impl Lookup {
-    pub fn explain(&self) -> Vec<String> {
-        let mut details = vec![format!("Key: {}", self.key_conditions().join(" AND "))];
+    /// A title, and its details by label.
+    pub fn explain(&self) -> (String, Vec<(&'static str, String)>) {
+        let mut details = vec![("Key", self.key_conditions().join(" AND "))];
         details.extend(self.per_row.iter().map(|step| self.step(step)));
-        if let Some(calls) = &self.calls {
-            details.push(format!("Aggregate: {}", list(calls.iter().map(|call| self.call(call)))));
-        }
+        details.extend(self.calls.as_ref().map(|calls| ("Aggregate", list(calls.iter().map(|call| self.call(call))))));
         details.extend(self.finally.iter().map(|step| self.step(step)));
-        let heading = format!("KeyLookup on {}", self.table.name);
-        std::iter::once(heading).chain(details.iter().map(|detail| format!("  {detail}"))).collect()
+        (format!("KeyLookup on {}", self.table.name), details)
     }
 
     fn key_conditions(&self) -> Vec<String> {
         let mut names = self.key.columns(&self.table).iter().map(|position| &self.table.columns[*position].name);
         let equality = |(values, name): (&std::ops::Range<usize>, _)| match values.len() {
+            1 if self.key.arrays.contains(&values.start) => format!("{name} = ANY ({})", self.constant(values.start)),
             1 => format!("{name} = {}", self.constant(values.start)),
             _ => format!("{name} IN ({})", list(values.clone().map(|index| self.constant(index)))),
         };
@@ -38,15 +37,15 @@ impl Lookup {
         conditions
     }
 
-    fn step(&self, step: &Step) -> String {
+    fn step(&self, step: &Step) -> (&'static str, String) {
         match step {
-            Step::Filter(predicate) => format!("Filter: {}", self.expr(predicate)),
-            Step::Map(cell, expr) => format!("Compute: {} = {}", self.cell_names[cell.0 as usize], self.expr(expr)),
-            Step::Sort(keys) => format!("Sort: {}", list(keys.iter().map(|key| self.order(key)))),
+            Step::Filter(predicate) => ("Filter", self.expr(predicate)),
+            Step::Map(cell, expr) => ("Compute", format!("{} = {}", self.cell_names[cell.0 as usize], self.expr(expr))),
+            Step::Sort(keys) => ("Sort", list(keys.iter().map(|key| self.order(key)))),
             Step::Limit(Limit { offset, count }) => {
                 let count = count.map_or("ALL".to_owned(), |index| self.constant(index));
                 let offset = offset.map(|index| format!(" OFFSET {}", self.constant(index)));
-                format!("Limit: {count}{}", offset.unwrap_or_default())
+                ("Limit", format!("{count}{}", offset.unwrap_or_default()))
             }
         }
     }

@@ -2,14 +2,14 @@
 
 use std::ops::{Bound, Range};
 
-use fulmar_functions::{Expr, ExprKind, Slot, slot_under};
+use fulmar_functions::{Expr, ExprKind, Quantifier, Slot, slot_under};
 use fulmar_state::Table;
 use fulmar_types::CompareOp;
 
 use crate::lookup::{Constants, is_constant};
 
 /// IN lists that multiply out to more keys than this are left to a scan.
-const MAX_KEYS: usize = 1024;
+pub(crate) const MAX_KEYS: usize = 1024;
 
 /// Values are given as indexes of the lookup's constants.
 #[derive(Debug)]
@@ -18,6 +18,8 @@ pub(crate) struct Key {
     pub unique: Option<usize>,
     /// For each column, the values that it may have. Each range starts where the one before it ends.
     pub equal: Vec<Range<usize>>,
+    /// The constants in `equal` that are arrays of values, from `= ANY`.
+    pub arrays: Vec<usize>,
     /// On the next column of the sort order.
     pub range: (Bound<usize>, Bound<usize>),
     /// Comparisons of partition columns, by position. They rule out tablets, and stay among the filters too.
@@ -30,6 +32,8 @@ struct Condition<'a> {
     position: usize,
     op: CompareOp,
     values: &'a [Expr],
+    /// Whether the one value is an array of them.
+    is_array: bool,
 }
 
 impl Key {
@@ -44,7 +48,7 @@ impl Key {
             conjuncts.iter().filter_map(|&(index, expr)| Condition::of(index, expr, scan)).collect();
         let find = |position: usize, ops: &[CompareOp]| {
             let fitting = conditions.iter().filter(|found| found.position == position && ops.contains(&found.op));
-            fitting.min_by_key(|found| found.values.len())
+            fitting.min_by_key(|found| (found.is_array, found.values.len()))
         };
         let equalities = |columns: &[usize]| {
             let mut keys = 1_usize;
@@ -75,7 +79,8 @@ impl Key {
         }
 
         let used: Vec<usize> = equal.iter().copied().chain(low).chain(high).map(|found| found.conjunct).collect();
-        let equal = equal.iter().map(|found| constants.add_all(found.values)).collect();
+        let ranges: Vec<_> = equal.iter().map(|found| constants.add_all(found.values)).collect();
+        let arrays = equal.iter().zip(&ranges).filter(|(found, _)| found.is_array).map(|(_, at)| at.start).collect();
         let mut add = |value: &Expr| constants.add(value.clone());
         let mut bound = |found: Option<&Condition>| match found {
             None => Bound::Unbounded,
@@ -85,10 +90,10 @@ impl Key {
         let range = (bound(low), bound(high));
         let prunes = |found: &&Condition| {
             let partitions = table.partition_by.iter().any(|term| term.column() == found.position);
-            partitions && found.values.len() == 1 && !used.contains(&found.conjunct)
+            partitions && found.values.len() == 1 && !found.is_array && !used.contains(&found.conjunct)
         };
         let pruning = conditions.iter().filter(prunes).map(|found| (found.position, found.op, add(&found.values[0])));
-        Some((Self { unique, equal, range, pruning: pruning.collect() }, used))
+        Some((Self { unique, equal: ranges, arrays, range, pruning: pruning.collect() }, used))
     }
 
     /// The positions of the columns that `equal`, and after it `range`, speak of.
@@ -105,10 +110,13 @@ impl<'a> Condition<'a> {
             }
             ExprKind::Compare(op, left, right) => (left, *op, std::slice::from_ref(&**right)),
             ExprKind::InList(input, list) if !list.is_empty() => (input, CompareOp::Eq, list.as_slice()),
+            ExprKind::Quantified(Quantifier::IN, input, array) => {
+                (input, CompareOp::Eq, std::slice::from_ref(&**array))
+            }
             _ => return None,
         };
         let slot = slot_under(column).filter(|_| values.iter().all(is_constant))?;
         let &(_, position) = scan.iter().find(|(of, _)| *of == slot)?;
-        Some(Self { conjunct, position, op, values })
+        Some(Self { conjunct, position, op, values, is_array: matches!(expr.kind, ExprKind::Quantified(..)) })
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Rows<'a> {
         for step in &lookup.per_row {
             stays = stays && scope.apply(step, row)?;
         }
-        self.string_bytes += row.iter().map(string_bytes).sum::<usize>();
+        self.string_bytes += row.iter().map(Value::heap_size).sum::<usize>();
         if self.examined > MAX_ROWS || self.string_bytes > MAX_STRING_BYTES || scope.context.check_cancelled().is_err()
         {
             return None;
@@ -174,7 +174,7 @@ impl<'a> Rows<'a> {
                             order.push(index);
                         }
                         if let Step::Map(cell, _) = step {
-                            self.string_bytes += string_bytes(&row[cell.0 as usize]);
+                            self.string_bytes += row[cell.0 as usize].heap_size();
                         }
                         if self.string_bytes > MAX_STRING_BYTES {
                             return None;
@@ -192,14 +192,6 @@ fn next_row<'a>(cells: &'a mut SmallVec<[Value; 8]>, kept: usize, lookup: &Looku
     let width = lookup.cell_names.len();
     cells.resize((kept + 1) * width, Value::Null);
     &mut cells[kept * width..]
-}
-
-fn string_bytes(value: &Value) -> usize {
-    match value {
-        Value::Text(text) => text.len(),
-        Value::Bytes(bytes) => bytes.len(),
-        _ => 0,
-    }
 }
 
 fn compare(keys: &[Order], a: &[Value], b: &[Value]) -> Ordering {

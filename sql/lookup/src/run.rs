@@ -8,6 +8,7 @@ use fulmar_types::{Result, SqlState, Test, Type, Value};
 use smallvec::SmallVec;
 
 use crate::Lookup;
+use crate::key::{Key, MAX_KEYS};
 use crate::rows::{Rows, Stop};
 
 /// Enough for most keys and most statements' constants to stay off the heap.
@@ -35,7 +36,7 @@ impl Lookup {
         let bound = |bound: Bound<usize>| bound.map(|index| &constants[index]);
         let range = (bound(self.key.range.0), bound(self.key.range.1));
         let tests = self.pruning_tests(&constants);
-        let mut keys = Keys::new(&self.key.equal, &constants);
+        let Some(mut keys) = Keys::new(&self.key, &constants) else { return Ok(None) };
         let mut stop = None;
         while stop.is_none()
             && let Some(values) = keys.next()
@@ -96,20 +97,28 @@ enum Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    fn new(equal: &[Range<usize>], constants: &'a [Value]) -> Self {
-        if equal.iter().all(|values| values.len() == 1) {
+    /// `None` if arrays make them too many.
+    fn new(Key { equal, arrays, .. }: &Key, constants: &'a [Value]) -> Option<Self> {
+        if arrays.is_empty() && equal.iter().all(|values| values.len() == 1) {
             let start = equal.first().map_or(0, |values| values.start);
-            return Self::One(Some(&constants[start..][..equal.len()]));
+            return Some(Self::One(Some(&constants[start..][..equal.len()])));
         }
         let distinct = |values: &Range<usize>| {
-            let mut values: Vec<&Value> = constants[values.clone()].iter().collect();
+            let mut values: Vec<&Value> = match &constants[values.start] {
+                Value::Array(array) if arrays.contains(&values.start) => array.values.iter().collect(),
+                _ => constants[values.clone()].iter().collect(),
+            };
             values.sort_unstable();
             values.dedup();
             values
         };
         let choices: Vec<_> = equal.iter().map(distinct).collect();
-        let remaining = 0..choices.iter().map(Vec::len).product();
-        Self::Many { choices, remaining, current: vec![Value::Null; equal.len()] }
+        let count = choices.iter().map(Vec::len).fold(1, usize::saturating_mul);
+        (count <= MAX_KEYS).then(|| Self::Many {
+            choices,
+            remaining: 0..count,
+            current: vec![Value::Null; equal.len()],
+        })
     }
 
     fn next(&mut self) -> Option<&[Value]> {

@@ -87,11 +87,10 @@ async fn takes_only_what_a_seek_can_answer() {
     }
 
     let sql = "SELECT c FROM t WHERE c <> 0 AND a IN (1, 2) AND 5 < b ORDER BY b DESC LIMIT $1";
-    let lines = fixture.lookup(sql).unwrap().explain();
-    assert_eq!(
-        lines,
-        ["KeyLookup on t", "  Key: a IN (1, 2) AND b > 5", "  Filter: (c <> 0)", "  Sort: b DESC", "  Limit: $1"]
-    );
+    let (title, details) = fixture.lookup(sql).unwrap().explain();
+    let details: Vec<_> = details.iter().map(|(label, text)| format!("{label}: {text}")).collect();
+    assert_eq!(title, "KeyLookup on t");
+    assert_eq!(details, ["Key: a IN (1, 2) AND b > 5", "Filter: (c <> 0)", "Sort: b DESC", "Limit: $1"]);
 }
 
 #[tokio::test]
@@ -110,6 +109,15 @@ async fn declines_on_many_rows_and_on_errors() {
         assert_eq!(fixture.run("SELECT repeat('x', 1000000) FROM t WHERE a = 1 AND b < 20", &[]).await, None);
     }
     assert_eq!(fixture.run("SELECT b FROM t WHERE a = 1 ORDER BY b DESC LIMIT 1", &[]).await, Some(vec![4999]));
+
+    let any = |count| {
+        format!(
+            "SELECT count(*) FROM t WHERE a = 1 AND b = ANY ('{{{}}}')",
+            (0..count).map(|b: i64| b.to_string()).collect::<Vec<_>>().join(",")
+        )
+    };
+    assert_eq!(fixture.run(&any(1024), &[]).await, Some(vec![1024]));
+    assert_eq!(fixture.run(&any(1025), &[]).await, None);
 }
 
 #[tokio::test]

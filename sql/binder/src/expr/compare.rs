@@ -1,7 +1,7 @@
-//! Binary operators, and the comparisons built on them: rows, BETWEEN, IN, ANY, ALL and the IS tests.
+//! Binary operators, and the comparisons built on them: rows, BETWEEN, IN and the IS tests.
 
-use fulmar_functions::{Expr, ExprKind};
-use fulmar_types::{CompareOp, Error, Result, SqlState, Type};
+use fulmar_functions::{Construct, Expr, ExprKind};
+use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, BinaryOperator};
 
 use super::{Operand, not, not_if};
@@ -10,7 +10,7 @@ use crate::coerce::{Category, cast, category, common_type, is_implicit};
 use crate::overload::Mismatch;
 use crate::parse::syntax::{foreign_syntax, unnested};
 
-fn comparison(symbol: &str) -> Option<CompareOp> {
+pub(super) fn comparison(symbol: &str) -> Option<CompareOp> {
     Some(match symbol {
         "=" => CompareOp::Eq,
         "<>" => CompareOp::NotEq,
@@ -22,12 +22,12 @@ fn comparison(symbol: &str) -> Option<CompareOp> {
     })
 }
 
-fn symbol_of(op: &BinaryOperator) -> Result<&str> {
+pub(super) fn symbol_of(op: &BinaryOperator) -> Result<&str> {
     if let BinaryOperator::Custom(symbol) = op { Ok(symbol) } else { Err(foreign_syntax("this operator")) }
 }
 
 /// The type in which PostgreSQL's operators would compare two values.
-pub(super) fn comparison_type(left: Type, right: Type) -> Option<Type> {
+pub(crate) fn comparison_type(left: Type, right: Type) -> Option<Type> {
     Some(match (left.base(), right.base()) {
         _ if !left.is_comparable() || !right.is_comparable() => return None,
         _ if left.is_oid() || right.is_oid() => {
@@ -40,21 +40,17 @@ pub(super) fn comparison_type(left: Type, right: Type) -> Option<Type> {
         }
         (Type::Unknown, known) | (known, Type::Unknown) => known,
         (left, right) if left == right => left,
+        // An array is never cast to be compared.
+        (left, right) if left.element().is_some() || right.element().is_some() => {
+            return left.element().filter(|_| left.element() == right.element())?.array();
+        }
         (left, right) if left.is_string() && right.is_string() => Type::Text,
+        (Type::InternalChar, other) | (other, Type::InternalChar) if other.is_string() => Type::Text,
         (Type::Float4, other) | (other, Type::Float4) if category(other) == Category::Number => Type::Float8,
         (left, right) if is_implicit(left, right) => right,
         (left, right) if is_implicit(right, left) => left,
         _ => return None,
     })
-}
-
-fn incomparable(symbol: &str, given: [Type; 2]) -> Error {
-    match given {
-        [Type::Array(_), Type::Array(_) | Type::Unknown] | [Type::Unknown, Type::Array(_)] => {
-            Error::unsupported("comparing arrays")
-        }
-        _ => Mismatch::None.for_operator(symbol, &given),
-    }
 }
 
 impl<'a> Binder<'a> {
@@ -64,26 +60,30 @@ impl<'a> Binder<'a> {
             Some(_) => self.rows(left, right)?,
             None => (vec![self.operand(left)?], vec![self.operand(right)?]),
         };
+        if left.len() == 1 {
+            self.level.collations.agreed()?;
+        }
         self.apply_to_rows(left, symbol, right)
     }
 
     /// The fields of a row constructor, or else one value.
     pub(super) fn row(&mut self, syntax: &'a ast::Expr) -> Result<Vec<Operand>> {
         match unnested(syntax) {
-            ast::Expr::Tuple(fields) if !fields.is_empty() => {
-                fields.iter().map(|field| self.ordered_operand(field)).collect()
-            }
-            value => Ok(vec![self.ordered_operand(value)?]),
+            ast::Expr::Tuple(fields) if !fields.is_empty() => self.spread(fields),
+            value => Ok(vec![self.operand(value)?]),
         }
     }
 
     fn rows(&mut self, left: &'a ast::Expr, right: &'a ast::Expr) -> Result<(Vec<Operand>, Vec<Operand>)> {
-        let left = self.row(left)?;
-        let right = match unnested(right) {
-            ast::Expr::Subquery(query) if left.len() > 1 => self.row_subquery(query, left.len())?,
-            other => self.row(other)?,
-        };
-        Ok((left, right))
+        match (unnested(left), unnested(right)) {
+            (ast::Expr::Tuple(_), ast::Expr::Tuple(_)) => Ok((self.row(left)?, self.row(right)?)),
+            (ast::Expr::Tuple(_), ast::Expr::Subquery(query)) => {
+                let left = self.row(left)?;
+                let right = self.row_subquery(query, left.len())?;
+                Ok((left, right))
+            }
+            _ => Ok((vec![self.operand(left)?], vec![self.operand(right)?])),
+        }
     }
 
     pub(super) fn copy_row(&mut self, row: &[Operand]) -> Result<Vec<Operand>> {
@@ -133,7 +133,16 @@ impl<'a> Binder<'a> {
         symbol: &str,
         right: Vec<Operand>,
     ) -> Result<Vec<(Expr, Expr)>> {
-        if left.len() != right.len() {
+        // A row constructor is compared with a record as a whole.
+        let is_whole = |row: &[Operand]| matches!(row, [only] if matches!(only.expr.ty, Type::Record | Type::Unknown));
+        if left.len() != right.len() && (is_whole(&left) || is_whole(&right)) {
+            let mut whole = |mut row: Vec<Operand>| match row.len() {
+                1 => Ok(row.swap_remove(0)),
+                _ => self.packed(row).map(|expr| Operand { expr, at: 0 }),
+            };
+            let (left, right) = (whole(left)?, whole(right)?);
+            return Ok(vec![self.comparable(left, symbol, right)?]);
+        } else if left.len() != right.len() {
             return Err(Error::new(SqlState::SyntaxError, "unequal number of entries in row expressions"));
         }
         left.into_iter().zip(right).map(|(left, right)| self.comparable(left, symbol, right)).collect()
@@ -142,12 +151,13 @@ impl<'a> Binder<'a> {
     pub fn comparable(&mut self, left: Operand, symbol: &str, right: Operand) -> Result<(Expr, Expr)> {
         let given = [left.expr.ty, right.expr.ty];
         let ty = comparison_type(given[0], given[1])
-            .ok_or_else(|| incomparable(symbol, given).at(self.source.find_before(symbol, right.at)))?;
+            .ok_or_else(|| Mismatch::None.for_operator(symbol, &given).at(self.source.find_before(symbol, right.at)))?;
+        self.check_alike(&left.expr, &right.expr)?;
         Ok((self.compared_as(left, ty)?, self.compared_as(right, ty)?))
     }
 
     /// The cast from `char` to text drops the trailing spaces that a comparison ignores.
-    fn compared_as(&mut self, operand: Operand, ty: Type) -> Result<Expr> {
+    pub(super) fn compared_as(&mut self, operand: Operand, ty: Type) -> Result<Expr> {
         match (operand.expr.ty, ty) {
             (Type::Char(_), Type::Char(_)) => Ok(cast(operand.expr, Type::Text, false)),
             (_, Type::Char(_)) => Ok(cast(self.coerce(operand, ty)?, Type::Text, false)),
@@ -198,7 +208,7 @@ impl<'a> Binder<'a> {
 
     fn member_of(&mut self, value: Operand, items: Vec<Operand>, item_type: Type) -> Result<Expr> {
         let given = [value.expr.ty, item_type];
-        let ty = comparison_type(given[0], given[1]).ok_or_else(|| incomparable("=", given))?;
+        let ty = comparison_type(given[0], given[1]).ok_or_else(|| Mismatch::None.for_operator("=", &given))?;
         let value = self.compared_as(value, ty)?;
         let items = items.into_iter().map(|item| {
             let at = item.at;
@@ -208,39 +218,13 @@ impl<'a> Binder<'a> {
         Ok(Expr::predicate(ExprKind::InList(Box::new(value), items.collect::<Result<_>>()?)))
     }
 
-    /// `left op ANY (right)`, or ALL. An array constructor is taken as a list.
-    pub(super) fn quantified(
-        &mut self,
-        left: &'a ast::Expr,
-        op: &BinaryOperator,
-        right: &'a ast::Expr,
-        all: bool,
-    ) -> Result<Expr> {
-        let symbol = symbol_of(op)?;
-        let elements = match unnested(right) {
-            ast::Expr::Subquery(query) => return self.any_of_subquery(left, symbol, query, all),
-            ast::Expr::Array(array) => &array.elem,
-            _ => return Err(Error::unsupported("ANY or ALL over anything but a subquery or ARRAY[...]")),
-        };
-        let value = self.operand(left)?;
-        let value = self.evaluated_once(value);
-        let items = self.operands(elements)?;
-        let ty = common_type(&items, "ARRAY")?.base();
-        if symbol == if all { "<>" } else { "=" } {
-            return Ok(not_if(all, self.member_of(value, items, ty)?));
-        }
-        let terms = items.into_iter().map(|item| {
-            let (value, at) = (self.copy_operand(&value)?, item.at);
-            let item = Operand { expr: self.coerce_loosely(item, ty)?, at };
-            let test = self.apply_to_rows(vec![value], symbol, vec![item])?;
-            self.require(Operand { expr: test, at }, Type::Bool, "ANY or ALL")
-        });
-        terms.collect::<Result<_>>().map(if all { Expr::all } else { Expr::any })
-    }
-
     /// A row is null if all its fields are, and not null if none is.
     pub(super) fn null_test(&mut self, syntax: &'a ast::Expr, negated: bool) -> Result<Expr> {
+        let is_constructor = matches!(unnested(syntax), ast::Expr::Tuple(_));
         let tests = self.row(syntax)?.into_iter().map(|field| match (&field.expr.kind, field.expr.ty) {
+            (_, Type::Record) if !is_constructor => {
+                Ok(if negated { Construct::NoneNull } else { Construct::AllNull }.of(vec![field.expr], Type::Bool))
+            }
             (&ExprKind::Param(index), Type::Unknown) => Err(undetermined_parameter(index)),
             _ => Ok(not_if(negated, Expr::null_test(self.resolve(field)?))),
         });
@@ -248,7 +232,15 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn distinct_test(&mut self, left: &'a ast::Expr, right: &'a ast::Expr, distinct: bool) -> Result<Expr> {
-        let (left, right) = self.rows(left, right)?;
+        let (mut left, mut right) = self.rows(left, right)?;
+        // Against a bare null it needs no equality.
+        let is_null = |row: &[Operand]| matches!(row, [only] if only.expr == Expr::literal(Value::Null, Type::Unknown));
+        if is_null(&left) {
+            std::mem::swap(&mut left, &mut right);
+        }
+        if is_null(&right) {
+            return Ok(not_if(distinct, Expr::null_test(self.resolve(left.swap_remove(0))?)));
+        }
         let pairs = self.comparable_fields(left, "=", right)?.into_iter();
         let same = Expr::all(pairs.map(|(a, b)| Expr::predicate(ExprKind::Same(Box::new(a), Box::new(b)))).collect());
         Ok(if distinct { not(same) } else { same })

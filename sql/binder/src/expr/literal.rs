@@ -1,14 +1,14 @@
 //! Literals, parameters and casts.
 
-use fulmar_functions::{Expr, ExprKind};
+use fulmar_functions::{CastContext, Expr, ExprKind};
 use fulmar_types::{Error, Result, SqlState, Type, Value, parse_text};
 use sqlparser::ast;
 
-use super::{Operand, operator};
+use super::{Operand, Shape};
 use crate::binder::Binder;
+use crate::coerce::can_cast;
 use crate::limits;
-use crate::parse::syntax::{TypeName, foreign_syntax};
-use crate::type_names::MAX_TIME_PRECISION;
+use crate::parse::syntax::{Positioned, TypeName, foreign_syntax};
 
 impl<'a> Binder<'a> {
     pub(super) fn literal(&mut self, value: &ast::Value) -> Result<Expr> {
@@ -48,68 +48,22 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn cast(&mut self, input: &'a ast::Expr, name: &TypeName) -> Result<Expr> {
-        let input = self.operand(input)?;
-        if !name.modifiers.is_empty() && self.base_type(name)? == Type::Interval {
-            return self.restricted_interval(input, &name.modifiers);
+        let (schema, bare) = self.split_name(&name.name)?;
+        if let Some((oid, columns)) = self.names().row_type(schema, bare)?.filter(|_| !name.is_array) {
+            let input = self.operand(input)?;
+            return self.cast_to_row(input, &Shape::flat(columns, oid));
         }
         let ty = self.named_type(name)?;
+        let input = self.array_as(input, ty)?;
+        if !can_cast(input.expr.ty, ty, CastContext::Explicit) {
+            let (colons, word) = (
+                self.source.find_before("::", name.name.position()),
+                self.source.find_before("as", name.name.position()),
+            );
+            let is_spelled_out = word < name.name.position() && (colons < word || colons == name.name.position());
+            let at = if is_spelled_out { self.source.find_before("cast", input.at) } else { colons };
+            return self.cast_explicitly(Operand { at, ..input }, ty);
+        }
         self.cast_explicitly(input, ty)
-    }
-
-    /// `interval '90' day` and the like. The last field is the unit of a bare number, and all below it is dropped.
-    fn restricted_interval(&mut self, mut input: Operand, modifiers: &[String]) -> Result<Expr> {
-        let precision = modifiers.last().and_then(|last| last.parse::<u32>().ok());
-        let fields = match modifiers {
-            [_] if precision.is_some() => "second",
-            [fields] => fields.as_str(),
-            [fields, _] if precision.is_some() => fields.as_str(),
-            _ => return Err(Error::new(SqlState::InvalidParameterValue, "invalid INTERVAL type modifier")),
-        };
-        let last_field = fields.rsplit(' ').next().unwrap_or(fields);
-        if let (ExprKind::Literal(literal), Type::Unknown) = (&mut input.expr.kind, input.expr.ty)
-            && let Value::Text(text) = &mut literal.0
-        {
-            *text = with_units(text, fields, last_field);
-        }
-        let mut interval = self.cast_explicitly(input, Type::Interval)?;
-        if last_field != "second" {
-            return operator("date_trunc", vec![Expr::literal(Value::Text(last_field.into()), Type::Text), interval]);
-        }
-        let Some(dropped) = precision.and_then(|kept| u32::from(MAX_TIME_PRECISION).checked_sub(kept)) else {
-            return Ok(interval);
-        };
-        let ExprKind::Literal(literal) = &mut interval.kind else {
-            return Err(Error::unsupported("a precision for an interval that is not a literal"));
-        };
-        if let Value::Interval(value) = &mut literal.0
-            && value.is_finite()
-        {
-            let unit = 10_i64.pow(dropped);
-            let nudged = value.micros.checked_add(value.micros.signum() * (unit / 2));
-            value.micros = nudged.ok_or_else(|| Error::out_of_range(Type::Interval))? / unit * unit;
-        }
-        Ok(interval)
-    }
-}
-
-/// Spells out what the fields say about the text's last word.
-fn with_units(text: &str, fields: &str, last_field: &str) -> String {
-    let text = text.trim();
-    let last_word = text.rsplit(' ').next().unwrap_or(text);
-    let (before, digits) = text.split_at(text.len() - last_word.trim_start_matches(['+', '-']).len());
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    let is_clock = digits.split_once(':').is_some_and(|(left, right)| is_number(left) && is_number(right));
-    if fields == "minute to second" && is_clock {
-        format!("{before}0:{digits}")
-    } else if !is_number(digits) {
-        text.into()
-    } else if last_field == "hour"
-        && let Some((days, hours)) = text.split_once(' ')
-        && is_number(days.trim_start_matches(['+', '-']))
-        && hours.trim() == last_word
-    {
-        format!("{days} day {hours} hour")
-    } else {
-        format!("{text} {last_field}")
     }
 }

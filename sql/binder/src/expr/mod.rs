@@ -1,11 +1,19 @@
 //! Expressions: the dispatch on their syntax, and the logical operators.
 
 mod aggregate;
+mod array;
 mod call;
+mod collate;
 mod compare;
 mod conditional;
 mod frame;
+mod hypothetical;
+mod json;
 mod literal;
+mod operator;
+mod quantified;
+mod record;
+mod resolve;
 mod subquery;
 mod window;
 
@@ -13,7 +21,11 @@ use fulmar_functions::{Expr, ExprKind};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-pub(crate) use self::call::operator;
+pub(crate) use self::collate::Collations;
+pub(crate) use self::compare::comparison_type;
+pub(crate) use self::operator::operator;
+pub(crate) use self::record::Shape;
+pub(crate) use self::resolve::{Callee, Resolved};
 pub(crate) use self::window::{Window, ranking};
 use crate::binder::Binder;
 use crate::coerce::check_comparable;
@@ -48,6 +60,8 @@ pub(crate) enum Clause {
     Default,
     Check,
     Generated,
+    /// A key or the predicate of an index.
+    Index,
     /// The USING of ALTER COLUMN TYPE.
     Transform,
     /// A clause that only a write has, by name.
@@ -67,6 +81,7 @@ impl Clause {
             Self::Default => Some("DEFAULT expression"),
             Self::Check => Some("check constraint"),
             Self::Generated => Some("column generation expression"),
+            Self::Index => Some("index expression"),
             Self::Transform => Some("transform expression"),
             _ => None,
         }
@@ -87,6 +102,7 @@ impl Clause {
             Self::Default => "DEFAULT expressions",
             Self::Check => "check constraints",
             Self::Generated => "column generation expressions",
+            Self::Index => "index expressions",
             Self::Transform => "transform expressions",
             Self::Write(name) | Self::Count(name) => name,
         };
@@ -115,12 +131,21 @@ pub(crate) fn types_of(operands: &[Operand]) -> Vec<Type> {
 
 impl<'a> Binder<'a> {
     pub fn operand(&mut self, syntax: &'a ast::Expr) -> Result<Operand> {
+        self.operand_by(syntax, |binder| binder.expr(unnested(syntax)))
+    }
+
+    fn operand_by(&mut self, syntax: &'a ast::Expr, bind: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Operand> {
         let syntax = unnested(syntax);
-        let at = syntax.position();
+        let (at, outer_collations) = (syntax.position(), self.level.collations.enter());
         let expr = match self.level.keys_with_steps.iter().find(|(key, _)| *key == syntax) {
             Some((_, key)) => key.clone(),
-            None => self.expr(syntax).map_err(|error| error.at(at))?,
+            None => match bind(self) {
+                Err(error) if error.state() == SqlState::AmbiguousColumn => return Err(error.at(at)),
+                bound => bound.or_else(|error| self.routine_argument(syntax).ok_or(error.at(at)))?,
+            },
         };
+        self.level.collations.leave(outer_collations, expr.ty);
+        self.note_operand(syntax, &expr, at);
         Ok(Operand { expr, at })
     }
 
@@ -139,19 +164,8 @@ impl<'a> Binder<'a> {
         self.require(operand, Type::Bool, construct)
     }
 
-    /// An expression that is only compared or sorted. Collation "C" orders as the default does, but folds case
-    /// otherwise, so it is taken here alone.
-    pub fn ordered_operand(&mut self, syntax: &'a ast::Expr) -> Result<Operand> {
-        match unnested(syntax) {
-            ast::Expr::Collate { expr, collation } => {
-                Ok(Operand { expr: self.collated(expr, collation, true)?, at: syntax.position() })
-            }
-            other => self.operand(other),
-        }
-    }
-
     pub fn sort_key(&mut self, syntax: &'a ast::OrderByExpr) -> Result<SortKey> {
-        let operand = self.ordered_operand(&syntax.expr)?;
+        let operand = self.operand(&syntax.expr)?;
         SortKey::new(self.resolve(operand)?, syntax)
     }
 
@@ -176,11 +190,12 @@ impl<'a> Binder<'a> {
     fn expr(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
         use ast::Expr as Syntax;
         match syntax {
-            Syntax::CompoundIdentifier(parts) => self.column(parts),
+            Syntax::CompoundIdentifier(parts) => self.reference(parts),
+            Syntax::CompoundFieldAccess { root, access_chain } => self.accessed(root, access_chain),
             Syntax::Identifier(_) => Err(Error::new(SqlState::SyntaxError, "DEFAULT is not allowed in this context")),
             Syntax::Value(value) => self.literal(&value.value),
             Syntax::Cast { expr, data_type, .. } => self.cast(expr, &TypeName::of(data_type)?),
-            Syntax::Collate { expr, collation } => self.collated(expr, collation, false),
+            Syntax::Collate { expr, collation } => self.collated(expr, collation),
             Syntax::Function(function) => self.call(syntax, function),
             Syntax::UnaryOp { op, expr } => self.unary(*op, expr),
             Syntax::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.junction(syntax, op),
@@ -205,8 +220,9 @@ impl<'a> Binder<'a> {
             Syntax::IsNotFalse(expr) => self.truth_test(expr, "IS NOT FALSE", Some(false)).map(not),
             Syntax::IsUnknown(expr) => self.truth_test(expr, "IS UNKNOWN", None),
             Syntax::IsNotUnknown(expr) => self.truth_test(expr, "IS NOT UNKNOWN", None).map(not),
-            Syntax::Tuple(_) => Err(Error::unsupported("a row as a value")),
-            Syntax::Array(_) => Err(Error::unsupported("an array outside ANY and ALL")),
+            Syntax::Tuple(items) if items.is_empty() => Err(crate::parse::syntax::foreign_syntax("()")),
+            Syntax::Tuple(items) => self.spread(items).and_then(|fields| self.packed(fields)),
+            Syntax::Array(array) => self.array(&array.elem),
             _ => Err(Error::unsupported("this kind of expression")),
         }
     }
@@ -245,20 +261,6 @@ impl<'a> Binder<'a> {
             Some(truth) => Expr::predicate(ExprKind::Same(Box::new(expr), Box::new(Expr::boolean(truth)))),
             None => Expr::null_test(expr),
         })
-    }
-
-    fn collated(&mut self, syntax: &'a ast::Expr, collation: &ast::ObjectName, only_ordered: bool) -> Result<Expr> {
-        let operand = self.operand(syntax)?;
-        let ty = operand.expr.ty.base();
-        if !ty.is_string() && ty != Type::Unknown {
-            return Err(Error::new(SqlState::DatatypeMismatch, format!("collations are not supported by type {ty}")));
-        }
-        let parts = crate::parse::syntax::name_parts(collation)?;
-        match self.built_in_name(&parts)? {
-            Some("default" | "pg_c_utf8") => Ok(operand.expr),
-            Some("C" | "POSIX" | "ucs_basic") if only_ordered => Ok(operand.expr),
-            _ => Err(Error::unsupported(format!("collation {collation} in this place")).at(collation.position())),
-        }
     }
 }
 

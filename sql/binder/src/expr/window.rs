@@ -1,14 +1,15 @@
 //! Calls with OVER, and the windows that they name.
 
-use fulmar_functions::{Aggregate, Expr, Slot, WindowFunction, functions_named};
+use fulmar_functions::{Expr, Slot, WindowFunction};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast;
 
+use super::aggregate::Finish;
 use super::call::{Call, wrong_kind};
-use super::{Clause, types_of};
+use super::{Callee, Clause};
 use crate::binder::Binder;
-use crate::coerce::{check_comparable, common_type, is_implicit, or_text};
-use crate::overload::Mismatch;
+use crate::coerce::check_comparable;
+use crate::parse::query_syntax::window_parts;
 use crate::parse::syntax::{Positioned, checked_name, foreign_syntax};
 use crate::{Frame, FrameBound, FrameUnits, Plan, SortKey, WindowCall};
 
@@ -20,7 +21,7 @@ pub(crate) struct Window {
 }
 
 const DEFAULT_FRAME: Frame =
-    Frame { units: FrameUnits::Range, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
+    Frame { units: FrameUnits::Range, start: FrameBound::Unbounded, end: FrameBound::CurrentRow, exclusion: None };
 
 /// Numbers or ranks the rows of `input` into `slot`, as a bigint.
 pub(crate) fn ranking(
@@ -63,7 +64,8 @@ impl<'a> Binder<'a> {
     }
 
     fn window(&mut self, spec: &'a ast::WindowSpec) -> Result<Window> {
-        let ast::WindowSpec { window_name, partition_by, order_by, window_frame } = spec;
+        let ast::WindowSpec { window_name, order_by, window_frame, .. } = spec;
+        let (partition_by, exclusion) = window_parts(spec);
         let mut window = Window::default();
         if let Some(base) = window_name {
             window = self.named_window(base)?;
@@ -87,7 +89,8 @@ impl<'a> Binder<'a> {
             }
             Ok(())
         })?;
-        window.frame = window_frame.as_ref().map(|frame| self.frame(frame, &mut window.order)).transpose()?;
+        window.frame =
+            window_frame.as_ref().map(|frame| self.frame(frame, exclusion, &mut window.order)).transpose()?;
         Ok(window)
     }
 
@@ -96,7 +99,7 @@ impl<'a> Binder<'a> {
             return Err(self.level.clause.forbids(SqlState::WindowingError, "window functions"));
         }
         let before = self.level.calls;
-        let mut call = self.window_function(syntax)?;
+        let (mut call, finish) = self.window_function(syntax)?;
         if self.level.calls.windows != before.windows {
             return Err(windowing_error("window function calls cannot be nested"));
         } else if self.level.calls.series != before.series {
@@ -109,12 +112,12 @@ impl<'a> Binder<'a> {
         };
         call.frame = window.frame.take().unwrap_or(DEFAULT_FRAME);
         self.level.calls.windows += 1;
-        Ok(self.add_window_call(window, call))
+        finish.apply(vec![self.add_window_call(window, call)])
     }
 
     /// Shares the node of an equal window, unless a step that the call may read has come since.
     fn add_window_call(&mut self, window: Window, call: WindowCall) -> Expr {
-        let (ty, slot) = (call.ty, self.new_slot(call.function.name()));
+        let (ty, slot) = (call.ty, self.slot_carrying(call.function.name(), call.ty, &call.args));
         for step in self.level.steps.iter_mut().rev() {
             let Plan::Window { partition, order, calls, .. } = step else { break };
             if *partition == window.partition && *order == window.order {
@@ -135,7 +138,7 @@ impl<'a> Binder<'a> {
         Expr::slot(slot, ty)
     }
 
-    fn window_function(&mut self, syntax: &Call<'a>) -> Result<WindowCall> {
+    fn window_function(&mut self, syntax: &Call<'a>) -> Result<(WindowCall, Finish)> {
         let name = &syntax.name;
         let refuse = |message: String| Err(Error::new(SqlState::FeatureNotSupported, message));
         if syntax.distinct {
@@ -145,51 +148,26 @@ impl<'a> Binder<'a> {
         } else if !syntax.within_group.is_empty() {
             return refuse(format!("OVER is not supported for ordered-set aggregate {name}"));
         }
-        if let Some(aggregate) = Aggregate::named(name) {
-            let call = self.aggregate(aggregate, syntax)?;
-            let function = WindowFunction::Aggregate(call.function);
-            return Ok(WindowCall {
-                function,
-                args: call.args,
-                filter: call.filter,
-                frame: DEFAULT_FRAME,
-                ty: call.ty,
-            });
-        }
-        let Some(function) = WindowFunction::named(name) else {
-            if functions_named(name).is_empty() {
-                self.plain_call(syntax)?;
+        let resolved = self.resolve_call(syntax)?;
+        let (function, args, filter, ty, finish) = match resolved.callee {
+            Callee::Window(_) if syntax.filter.is_some() => {
+                return refuse("FILTER is not implemented for non-aggregate window functions".into());
             }
-            let message = format!("OVER specified, but {name} is not a window function nor an aggregate function");
-            return Err(wrong_kind(message));
-        };
-        if syntax.filter.is_some() {
-            return refuse("FILTER is not implemented for non-aggregate window functions".into());
-        }
-        self.positional_function(function, syntax)
-    }
-
-    fn positional_function(&mut self, function: WindowFunction, syntax: &Call<'a>) -> Result<WindowCall> {
-        use WindowFunction::*;
-        let args = self.operands(syntax.args.iter().copied())?;
-        let missing = || Mismatch::None.for_function(&syntax.name, &types_of(&args));
-        let own = args.first().map_or(Type::Text, |first| or_text(first.expr.ty));
-        let (wanted, ty) = match (function, &args[..]) {
-            (RowNumber | Rank | DenseRank, []) => (vec![], Type::Int8),
-            (PercentRank | CumeDist, []) => (vec![], Type::Float8),
-            (Ntile, [_]) => (vec![Type::Int4], Type::Int4),
-            (Lag | Lead | FirstValue | LastValue, [_]) => (vec![own], own),
-            (Lag | Lead | NthValue, [_, _]) => (vec![own, Type::Int4], own),
-            (Lag | Lead, [value, _, default]) => {
-                let ty = common_type([value, default], "argument").map_err(|_| missing())?;
-                (vec![ty, Type::Int4, ty], ty)
+            Callee::Window(function) => {
+                // A value that is only picked keeps its modifier, so that a column of decimals stays one.
+                let picked = resolved.args.first().filter(|_| resolved.args.len() < 3).map(|first| first.ty);
+                let ty = picked.filter(|ty| ty.base() == resolved.result).unwrap_or(resolved.result);
+                (function, resolved.args, None, ty, Finish::Nothing)
             }
-            _ => return Err(missing()),
+            _ if resolved.aggregates() => {
+                let (call, finish) = self.aggregate(resolved, syntax)?;
+                (WindowFunction::Aggregate(call.function), call.args, call.filter, call.ty, finish)
+            }
+            _ => {
+                let message = format!("OVER specified, but {name} is not a window function nor an aggregate function");
+                return Err(wrong_kind(message));
+            }
         };
-        if !syntax.arg_names.is_empty() || !args.iter().zip(&wanted).all(|(arg, &ty)| is_implicit(arg.expr.ty, ty)) {
-            return Err(missing());
-        }
-        let args = args.into_iter().zip(wanted).map(|(arg, ty)| self.coerce(arg, ty)).collect::<Result<_>>()?;
-        Ok(WindowCall { function, args, filter: None, frame: DEFAULT_FRAME, ty })
+        Ok((WindowCall { function, args, filter, frame: DEFAULT_FRAME, ty }, finish))
     }
 }

@@ -1,11 +1,10 @@
-//! Steps through a statement's tokens by their spelling, and turns sqlparser's errors into PostgreSQL's.
+//! Steps through a statement's tokens by their spelling.
 
 use fulmar_types::{Error, Result, SqlState};
+use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{Ident, Query};
-use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-use super::dialect::Postgres;
 use super::tokens::{near, spelling};
 use super::{Source, keywords};
 use crate::limits;
@@ -13,27 +12,29 @@ use crate::limits;
 /// The message of a syntax error until `read` adds the text that it is near.
 const SYNTAX_ERROR: &str = "syntax error";
 
-pub(super) struct Cursor<'a, 'p> {
-    pub parser: &'a mut Parser<'p>,
-    pub dialect: &'a Postgres,
+static END: TokenWithSpan = TokenWithSpan { token: Token::EOF, span: Span::empty() };
+
+pub(super) struct Cursor {
+    pub tokens: Vec<TokenWithSpan>,
+    /// The index of the next token.
+    pub next: usize,
+    /// The height of the tallest expression finished within the current one.
+    pub height: usize,
+    pub open_expressions: usize,
+    /// Joins count too.
+    pub open_queries: usize,
 }
 
 /// Runs `rule`, which must use up the tokens.
 pub(super) fn read<T>(
     tokens: Vec<TokenWithSpan>,
     source: &Source,
-    rule: impl FnOnce(&mut Cursor<'_, '_>) -> Result<T>,
+    rule: impl FnOnce(&mut Cursor) -> Result<T>,
 ) -> Result<T> {
-    let dialect = Postgres::for_tokens(&tokens);
-    let mut parser =
-        Parser::new(&dialect).with_recursion_limit(limits::EXPRESSION_DEPTH).with_tokens_with_locations(tokens);
-    let mut cursor = Cursor { parser: &mut parser, dialect: &dialect };
-    let outcome = cursor.reject_lax_forms().and_then(|()| rule(&mut cursor));
+    let mut cursor = Cursor { tokens, next: 0, height: 0, open_expressions: 0, open_queries: 0 };
+    let outcome = rule(&mut cursor);
     match outcome.and_then(|result| if cursor.at(";") { Ok(result) } else { Err(cursor.unexpected()) }) {
-        Err(error) if error.message() == SYNTAX_ERROR => {
-            let position = cursor.furthest_fault(error.position());
-            Err(describe(position, &parser.into_tokens(), source))
-        }
+        Err(error) if error.message() == SYNTAX_ERROR => Err(describe(error.position(), &cursor.tokens, source)),
         other => other,
     }
 }
@@ -44,18 +45,12 @@ fn describe(position: Option<usize>, tokens: &[TokenWithSpan], source: &Source) 
         return Error::new(SqlState::SyntaxError, "syntax error at end of input").at(end);
     };
     let Span { start, end } = tokens[index].span;
-    let previous = index.checked_sub(1).map_or("", |previous| spelling(&tokens[previous].token));
-    let in_query = tokens[..index].iter().any(|token| matches!(spelling(&token.token), "select" | "with" | "values"));
-    match keywords::refused_clause(previous, spelling(&tokens[index].token)) {
-        Some(clause) if in_query => Error::unsupported(clause),
-        _ => near(SYNTAX_ERROR, source.between(start.column as usize, end.column as usize)),
-    }
-    .at(start.column as usize)
+    near(SYNTAX_ERROR, source.between(start.column as usize, end.column as usize)).at(start.column as usize)
 }
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn token(&self, ahead: usize) -> &Token {
-        &self.parser.token_at(self.parser.index() + ahead).token
+        &self.tokens.get(self.next + ahead).unwrap_or(&END).token
     }
 
     pub fn spelling(&self, ahead: usize) -> &str {
@@ -63,7 +58,12 @@ impl Cursor<'_, '_> {
     }
 
     pub fn span(&self) -> Span {
-        self.parser.token_at(self.parser.index()).span
+        self.tokens.get(self.next).unwrap_or(&END).span
+    }
+
+    /// The next token, for the position that the tree keeps with it.
+    pub fn attached(&self) -> AttachedToken {
+        AttachedToken(self.tokens.get(self.next).unwrap_or(&END).clone())
     }
 
     /// Of the next token; 0 at the end.
@@ -72,7 +72,7 @@ impl Cursor<'_, '_> {
     }
 
     pub fn advance(&mut self) {
-        self.parser.advance_token();
+        self.next += 1;
     }
 
     /// Whether the next tokens spell `phrase`, whose words and marks stand between single spaces.
@@ -174,7 +174,7 @@ impl Cursor<'_, '_> {
     pub fn at_subquery(&self) -> bool {
         let opened = (0..limits::EXPRESSION_DEPTH).take_while(|&ahead| self.spelling(ahead) == "(").count();
         let starts_query = match self.spelling(opened) {
-            "select" | "with" => true,
+            "select" | "with" | "table" => true,
             "values" => self.spelling(opened + 1) == "(",
             _ => false,
         };
@@ -192,8 +192,8 @@ impl Cursor<'_, '_> {
             ahead += 1;
             if depth < still_open {
                 still_open = depth;
-                let next = self.spelling(ahead);
-                if !matches!(next, ")" | "union" | "intersect" | "except" | "order" | "limit" | "offset" | "fetch") {
+                let clauses = [")", "union", "intersect", "except", "order", "limit", "offset", "fetch", "for"];
+                if !clauses.contains(&self.spelling(ahead)) {
                     return false;
                 }
             }
@@ -201,83 +201,11 @@ impl Cursor<'_, '_> {
         true
     }
 
-    /// sqlparser accepts `SELECT (*)`, and FETCH with any of its words left out, and its tree shows neither.
-    fn reject_lax_forms(&self) -> Result<()> {
-        let is = |at: usize, words: &[&str]| words.contains(&self.spelling(at));
-        for at in (1..).take_while(|&at| !is(at, &[";"])) {
-            let fault = match self.spelling(at) {
-                "*" if at > 1 && is(at - 2, &["select", "distinct", ","]) && is(at - 1, &["("]) => Some(at),
-                "fetch" if !is(at - 1, &["as", "."]) => {
-                    let unit = if is(at + 2, &["row", "rows"]) { at + 2 } else { at + 3 };
-                    let shape = [(at + 1, ["first", "next"]), (unit, ["row", "rows"]), (unit + 1, ["only", "with"])];
-                    shape
-                        .into_iter()
-                        .find(|(at, words)| !is(*at, words))
-                        .map(|(at, _)| at)
-                        .filter(|_| !is(at + 2, &["("]))
-                }
-                _ => None,
-            };
-            if let Some(at) = fault {
-                let position = self.parser.token_at(at).span.start.column as usize;
-                return Err(Error::new(SqlState::SyntaxError, SYNTAX_ERROR).at(position));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn query(&mut self) -> Result<Box<Query>> {
-        self.parser.parse_query().map_err(|error| self.translate(error))
-    }
-
     pub fn subquery(&mut self) -> Result<Box<Query>> {
         self.expect("(")?;
         let query = self.query()?;
         self.expect(")")?;
         Ok(query)
-    }
-
-    /// sqlparser reads a faulty subquery in FROM again as a join, and reports where that fails. Reading the subquery
-    /// around such a place once more finds the real fault.
-    fn furthest_fault(&mut self, mut position: Option<usize>) -> Option<usize> {
-        for _ in 0..limits::QUERY_DEPTH {
-            let mut open = Vec::new();
-            while self.parser.index() > 0 {
-                self.parser.prev_token();
-            }
-            while (1..position?).contains(&self.position()) {
-                match self.spelling(0) {
-                    "(" => {
-                        open.push(matches!(self.spelling(1), "select" | "with" | "values").then(|| self.parser.index()))
-                    }
-                    ")" => drop(open.pop()),
-                    _ => {}
-                }
-                self.advance();
-            }
-            let Some(start) = open.into_iter().flatten().next_back() else { break };
-            while self.parser.index() > start {
-                self.parser.prev_token();
-            }
-            self.dialect.height.set(0);
-            match self.subquery() {
-                Err(error) if error.position().is_none() || error.position() > position => position = error.position(),
-                _ => break,
-            }
-        }
-        position
-    }
-
-    pub fn translate(&self, error: ParserError) -> Error {
-        match error {
-            ParserError::RecursionLimitExceeded => self.dialect.failure.take().unwrap_or_else(|| self.too_deep()),
-            ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
-                match message.rsplit_once(", Column: ").and_then(|(_, column)| column.parse().ok()) {
-                    Some(position) => Error::new(SqlState::SyntaxError, SYNTAX_ERROR).at(position),
-                    None => self.unexpected(),
-                }
-            }
-        }
     }
 
     pub fn too_deep(&self) -> Error {

@@ -14,33 +14,6 @@ pub(super) fn needs_as(word: &str) -> bool {
     NOT_BARE_LABELS.binary_search(&word).is_ok()
 }
 
-/// Whether sqlparser may treat a word as a keyword. To it all others are plain names, which rules out the clauses of
-/// other dialects, and those of PostgreSQL's that [`refused_clause`] names.
-pub(super) fn is_query_keyword(word: &str) -> bool {
-    QUERY_KEYWORDS.binary_search(&word).is_ok()
-}
-
-/// What a query was about to use, if parsing stopped at `word` because Fulmar lacks a clause of PostgreSQL's.
-pub(super) fn refused_clause(previous: &str, word: &str) -> Option<&'static str> {
-    Some(match (previous, word) {
-        ("(" | ")", "insert" | "update" | "delete" | "merge") => {
-            "a data-modifying statement outside the outermost WITH"
-        }
-        ("row" | "preceding" | "following", "exclude") => "EXCLUDE in a window frame",
-        (")", "search" | "cycle") => "a recursive query",
-        ("by", "distinct") => "GROUP BY DISTINCT",
-        ("rows", "from") => "ROWS FROM",
-        ("first" | "next", "(") => "an expression in FETCH",
-        ("select", "where" | "union" | ")") => "an empty select list with no FROM",
-        ("only" | "ties", "offset") => "OFFSET after FETCH",
-        ("(" | ",", "variadic") => "VARIADIC",
-        (_, "tablesample") => "TABLESAMPLE",
-        (_, "into") => "SELECT INTO",
-        (_, "using") => "ORDER BY with USING",
-        _ => return None,
-    })
-}
-
 /// Whether one of PostgreSQL's statements starts with this word.
 pub(super) fn starts_statement(word: &str) -> bool {
     OTHER_STATEMENTS.binary_search(&word).is_ok()
@@ -74,26 +47,16 @@ const NOT_BARE_LABELS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-const QUERY_KEYWORDS: &[&str] = &[
-    "all", "and", "as", "asc", "between", "by", "cross", "current", "desc", "distinct", "else", "end", "except",
-    "fetch", "filter", "first", "following", "for", "from", "full", "group", "groups", "having", "inner", "intersect",
-    "join", "last", "lateral", "left", "limit", "materialized", "natural", "next", "not", "nulls", "offset", "on",
-    "only", "order", "ordinality", "outer", "over", "partition", "preceding", "range", "recursive", "right", "row",
-    "rows", "select", "then", "ties", "unbounded", "union", "using", "values", "when", "where", "window", "with",
-    "within",
-];
-
-#[rustfmt::skip]
 const OTHER_STATEMENTS: &[&str] = &[
-    "call", "checkpoint", "close", "cluster", "comment", "declare", "do", "execute", "fetch",
-    "grant", "import", "listen", "load", "move", "notify", "prepare", "reassign", "refresh", "reindex",
-    "revoke", "security", "unlisten",
+    "call", "checkpoint", "cluster", "do",
+    "grant", "import", "listen", "load", "notify", "reassign", "refresh",
+    "revoke", "security",
 ];
 
 #[cfg(test)]
 #[test]
 fn the_lists_are_sorted() {
-    for list in [RESERVED, FUNCTION_NAMES, NOT_BARE_LABELS, QUERY_KEYWORDS, OTHER_STATEMENTS] {
+    for list in [RESERVED, FUNCTION_NAMES, NOT_BARE_LABELS, OTHER_STATEMENTS] {
         assert!(list.is_sorted(), "{list:?}");
     }
 }

@@ -3,31 +3,70 @@
 //! A special form becomes a call of the function that PostgreSQL's own grammar gives it to.
 
 use fulmar_types::Result;
-use sqlparser::ast::{Array, Expr, Ident, ObjectName, Value};
+use sqlparser::ast::{AccessExpr, Array, Expr, Ident, ObjectName, Subscript, Value};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::cursor::Cursor;
 use super::keywords;
 use super::operators::Precedence;
-use super::syntax::{GROUPING_SETS, TypeName, call, cast};
+use super::syntax::{ARRAY_SUBQUERY, EMPTY_ARRAY, EMPTY_ROW, GROUPING_SETS, TypeName, as_starred, call, cast};
+use crate::limits;
 
-impl Cursor<'_, '_> {
+impl Cursor {
+    /// With any subscripts and field names, which only a name, a parameter or something in parentheses may have.
     pub fn operand(&mut self) -> Result<Expr> {
+        let mut operand = self.bare_operand()?;
+        let is_open = match &operand {
+            Expr::Value(value) => matches!(value.value, Value::Placeholder(_)),
+            other => matches!(other, Expr::CompoundIdentifier(_) | Expr::Nested(_) | Expr::Subquery(_)),
+        };
+        let mut ends = !is_open || matches!(operand, Expr::CompoundIdentifier(_)) && as_starred(&operand).is_some();
+        while !ends && matches!(self.spelling(0), "[" | ".") {
+            let access_chain = if self.eat(".") {
+                ends = self.at("*");
+                vec![AccessExpr::Dot(Expr::Identifier(self.label_or_star()?))]
+            } else {
+                self.subscripts()?.into_iter().map(AccessExpr::Subscript).collect()
+            };
+            operand = Expr::CompoundFieldAccess { root: Box::new(operand), access_chain };
+            self.rise()?;
+        }
+        Ok(operand)
+    }
+
+    pub fn subscripts(&mut self) -> Result<Vec<Subscript>> {
+        let mut subscripts = Vec::new();
+        while self.eat("[") {
+            let lower_bound = if self.at(":") { None } else { Some(self.expr()?) };
+            subscripts.push(match (self.eat(":"), lower_bound) {
+                (false, Some(index)) => Subscript::Index { index },
+                (_, lower_bound) => {
+                    let upper_bound = if self.at("]") { None } else { Some(self.expr()?) };
+                    Subscript::Slice { lower_bound, upper_bound, stride: None }
+                }
+            });
+            self.expect("]")?;
+        }
+        Ok(subscripts)
+    }
+
+    fn label_or_star(&mut self) -> Result<Ident> {
+        let span = self.span();
+        if self.eat("*") { Ok(Ident::with_span(span, "*")) } else { self.label() }
+    }
+
+    fn bare_operand(&mut self) -> Result<Expr> {
         let span = self.span();
         let value = match self.token(0) {
             Token::Number(digits, _) => Value::Number(digits.clone(), false),
             Token::SingleQuotedString(text) => Value::SingleQuotedString(text.clone()),
-            Token::Placeholder(name) if name.len() > 1 && name.bytes().skip(1).all(|byte| byte.is_ascii_digit()) => {
-                Value::Placeholder(name.clone())
-            }
+            Token::Placeholder(name) => Value::Placeholder(name.clone()),
             Token::NationalStringLiteral(text) => {
                 let literal = string(text.clone(), span);
                 self.advance();
                 return Ok(cast(Box::new(literal), TypeName::built_in("bpchar", span)));
             }
-            Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_) => {
-                return Err(self.unsupported("type bit"));
-            }
+            Token::HexStringLiteral(_) => return Err(self.unsupported("type bit")),
             Token::LParen => return self.in_parentheses(),
             _ => match self.spelling(0) {
                 "null" => Value::Null,
@@ -54,12 +93,10 @@ impl Cursor<'_, '_> {
 
     fn worded(&mut self) -> Result<Expr> {
         match (self.spelling(0), self.spelling(1)) {
-            ("case", _) => {
-                self.advance();
-                self.parser.parse_case_expr().map_err(|error| self.translate(error))
-            }
+            ("case", _) => self.case(),
             ("cast" | "exists" | "row" | "array", "(") | ("array", "[") | ("grouping", "sets") => self.constructor(),
-            ("extract" | "position" | "substring" | "overlay" | "trim", "(") => self.special_call(),
+            ("extract" | "position" | "substring" | "overlay" | "trim" | "normalize", "(") => self.special_call(),
+            ("collation", "for") => Err(self.unsupported("COLLATION FOR")),
             ("default", _) => self.label().map(Expr::Identifier),
             ("current_timestamp" | "current_time" | "localtimestamp" | "localtime" | "current_schema", "(") => {
                 let name = self.label()?;
@@ -71,6 +108,7 @@ impl Cursor<'_, '_> {
                 | "system_user",
                 _,
             ) => self.label().map(|name| call(&name.value, name.span, Vec::new())),
+            _ if self.at_json_call() => self.json_call(),
             _ => self.named(),
         }
     }
@@ -83,20 +121,17 @@ impl Cursor<'_, '_> {
         let mut parts = vec![if is_function { self.label()? } else { self.name()? }];
         while self.eat(".") {
             if self.at("*") {
-                return Err(self.unsupported("a whole-row reference"));
+                parts.push(self.label_or_star()?);
+                return Ok(Expr::CompoundIdentifier(parts));
             }
             parts.push(self.label()?);
         }
         if self.at("(") { self.function(parts) } else { Ok(Expr::CompoundIdentifier(parts)) }
     }
 
-    fn function(&mut self, name: Vec<Ident>) -> Result<Expr> {
-        self.parser.parse_function(ObjectName::from(name)).map_err(|error| self.translate(error))
-    }
-
     fn constructor(&mut self) -> Result<Expr> {
         let span = self.span();
-        match self.eat_any(&["cast (", "exists", "row", "grouping sets", "array ["]) {
+        match self.eat_any(&["cast (", "exists", "row", "grouping sets", "array"]) {
             Some("cast (") => {
                 let input = Box::new(self.expr()?);
                 self.expect("as")?;
@@ -105,30 +140,61 @@ impl Cursor<'_, '_> {
                 Ok(cast(input, ty))
             }
             Some("exists") => Ok(Expr::Exists { subquery: self.subquery()?, negated: false }),
-            Some("row") if self.at("( )") => Err(self.unsupported("an empty row")),
+            Some("row") if self.eat("( )") => Ok(call(EMPTY_ROW, span, Vec::new())),
             Some("row") => self.parenthesized(Self::expr).map(Expr::Tuple),
             Some("grouping sets") => Ok(call(GROUPING_SETS, span, self.parenthesized(Self::expr)?)),
-            Some(_) if !self.at("[") && !self.at("]") => {
-                let elem = self.list(Self::expr)?;
-                self.expect("]")?;
-                Ok(Expr::Array(Array { elem, named: true }))
-            }
-            _ => Err(self.unsupported("an array")),
+            _ if self.at("(") => Ok(call(ARRAY_SUBQUERY, span, vec![Expr::Subquery(self.subquery()?)])),
+            _ => self.array(span, 0),
         }
+    }
+
+    /// Within an array the word ARRAY may be left out, of all its elements or of none.
+    fn array(&mut self, span: Span, depth: usize) -> Result<Expr> {
+        if self.eat("[ ]") {
+            return Ok(call(EMPTY_ARRAY, span, Vec::new()));
+        }
+        self.expect("[")?;
+        if depth > limits::BARE_ARRAYS {
+            return Err(self.too_deep());
+        }
+        let (is_nested, mut elem) = (self.at("["), Vec::new());
+        while elem.is_empty() || self.eat(",") {
+            elem.push(if is_nested { self.array(self.span(), depth + 1)? } else { self.expr()? });
+        }
+        self.expect("]")?;
+        Ok(Expr::Array(Array { elem, named: depth == 0 }))
     }
 
     fn special_call(&mut self) -> Result<Expr> {
         let Ident { value: name, span, .. } = self.label()?;
         self.expect("(")?;
+        let first = self.next;
         let (name, args) = match name.as_str() {
             "extract" => ("extract", self.extract_arguments()?),
             "position" => ("position", self.position_arguments()?),
             "substring" => ("substring", self.substring_arguments()?),
             "overlay" => ("overlay", self.overlay_arguments()?),
+            "normalize" => ("normalize", self.normalize_arguments()?),
             _ => self.trim_arguments()?,
         };
+        let is_plain = matches!(name, "substring" | "overlay") && self.has_comma_since(first);
         self.expect(")")?;
-        Ok(call(name, span, args))
+        let mut call = call(name, span, args);
+        // With commas it is an ordinary call, which is stored and printed as one.
+        if let (true, Expr::Function(function)) = (is_plain, &mut call) {
+            function.name = ObjectName::from(vec![Ident::with_quote_and_span('"', span, name)]);
+        }
+        Ok(call)
+    }
+
+    /// Outside any brackets, from the token with this index on.
+    fn has_comma_since(&self, first: usize) -> bool {
+        let mut depth = 0;
+        self.tokens[first..self.next].iter().any(|token| {
+            depth += i32::from(matches!(token.token, Token::LParen | Token::LBracket));
+            depth -= i32::from(matches!(token.token, Token::RParen | Token::RBracket));
+            depth == 0 && token.token == Token::Comma
+        })
     }
 
     /// Appends the expression after `word`, if that comes next.
@@ -145,6 +211,17 @@ impl Cursor<'_, '_> {
         let field = if self.at_string(0) { self.string()? } else { self.name()?.value };
         self.expect("from")?;
         Ok(vec![string(field, span), self.expr()?])
+    }
+
+    fn normalize_arguments(&mut self) -> Result<Vec<Expr>> {
+        let text = self.expr()?;
+        Ok(if self.eat(",") { vec![text, self.normal_form()?] } else { vec![text] })
+    }
+
+    pub fn normal_form(&mut self) -> Result<Expr> {
+        let span = self.span();
+        let form = self.eat_any(&["nfc", "nfd", "nfkc", "nfkd"]).ok_or_else(|| self.unexpected())?;
+        Ok(string(form.to_uppercase(), span))
     }
 
     fn position_arguments(&mut self) -> Result<Vec<Expr>> {

@@ -8,12 +8,15 @@ use sqlparser::ast::{BinaryOperator, Expr, ObjectName, UnaryOperator, Value};
 use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
-use super::syntax::{BETWEEN_SYMMETRIC, call, cast};
+use super::operand::string;
+use super::syntax::{BETWEEN_SYMMETRIC, PREFIX_OPERATOR, call, cast};
 use crate::limits;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// They are built in, and answer to whichever schema their extension was created in. No other has a schema of its own.
+const TRIGRAM_OPERATORS: [&str; 10] = ["%", "<%", "%>", "<<%", "%>>", "<->", "<<->", "<->>", "<<<->", "<->>>"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Precedence {
-    #[default]
     Lowest,
     Or,
     And,
@@ -31,29 +34,37 @@ pub(super) enum Precedence {
     Postfix,
 }
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn expr(&mut self) -> Result<Expr> {
         self.expr_above(Precedence::Lowest)
     }
 
-    /// Recurses by way of sqlparser, which bounds the depth and grows the stack.
+    /// Ends at an operator that binds no tighter than `floor`.
     pub fn expr_above(&mut self, floor: Precedence) -> Result<Expr> {
-        self.dialect.floor.set(floor);
-        self.parser.parse_expr().map_err(|error| self.translate(error))
+        if self.open_expressions >= limits::EXPRESSION_DEPTH {
+            return Err(self.too_deep());
+        }
+        self.open_expressions += 1;
+        let expr = stacker::maybe_grow(256 << 10, 2 << 20, || self.climb(floor));
+        self.open_expressions -= 1;
+        expr
+    }
+
+    /// Counts one more level above what has been read of the current expression.
+    pub(super) fn rise(&mut self) -> Result<()> {
+        self.height += 1;
+        if self.height > limits::EXPRESSION_DEPTH { Err(self.too_deep()) } else { Ok(()) }
     }
 
     fn boxed_above(&mut self, floor: Precedence) -> Result<Box<Expr>> {
         self.expr_above(floor).map(Box::new)
     }
 
-    pub fn climb(&mut self, floor: Precedence) -> Result<Expr> {
-        let height_of_siblings = self.dialect.height.take();
+    fn climb(&mut self, floor: Precedence) -> Result<Expr> {
+        let height_of_siblings = std::mem::take(&mut self.height);
         let mut left = self.prefixed()?;
         loop {
-            self.dialect.height.update(|height| height + 1);
-            if self.dialect.height.get() > limits::EXPRESSION_DEPTH {
-                return Err(self.too_deep());
-            }
+            self.rise()?;
             let precedence = self.next_precedence();
             if precedence <= floor {
                 break;
@@ -65,13 +76,15 @@ impl Cursor<'_, '_> {
                 return Err(self.unexpected());
             }
         }
-        self.dialect.height.update(|height| height.max(height_of_siblings));
+        self.height = self.height.max(height_of_siblings);
         Ok(left)
     }
 
     fn next_precedence(&self) -> Precedence {
         let is_pattern = |word| matches!(word, "between" | "in" | "like" | "ilike");
         match (self.spelling(0), self.spelling(1)) {
+            // A word that ends an entry of a select list is its name.
+            ("or" | "and" | "is" | "between" | "in" | "like" | "ilike" | "collate", "," | "from") => Precedence::Lowest,
             ("or", _) => Precedence::Or,
             ("and", _) => Precedence::And,
             ("is" | "isnull" | "notnull", _) => Precedence::Is,
@@ -99,6 +112,12 @@ impl Cursor<'_, '_> {
             "@" => (UnaryOperator::PGAbs, Precedence::Other),
             "|/" => (UnaryOperator::PGSquareRoot, Precedence::Other),
             "||/" => (UnaryOperator::PGCubeRoot, Precedence::Other),
+            "=" | "<>" | "<" | "<=" | ">" | ">=" | "/" | "%" | "^" => return Err(self.unexpected()),
+            _ if self.at("operator (") || matches!(self.token(0), Token::CustomBinaryOperator(_)) => {
+                let span = self.span();
+                let symbol = string(self.symbol()?, span);
+                return Ok(call(PREFIX_OPERATOR, span, vec![symbol, self.expr_above(Precedence::Other)?]));
+            }
             _ => return self.operand(),
         };
         let start = self.span().start;
@@ -152,8 +171,13 @@ impl Cursor<'_, '_> {
 
     fn symbol(&mut self) -> Result<String> {
         let spelled_out = self.eat("operator (");
-        if spelled_out {
-            self.eat("pg_catalog .");
+        if spelled_out && !self.eat("pg_catalog .") && self.spelling(1) == "." {
+            let (at, schema) = (self.position(), self.name()?);
+            self.advance();
+            if !TRIGRAM_OPERATORS.contains(&self.spelling(0)) {
+                let message = format!("operator does not exist: {}.{}", schema.value, self.spelling(0));
+                return Err(Error::new(SqlState::UndefinedFunction, message).at(at));
+            }
         }
         if !matches!(self.token(0), Token::CustomBinaryOperator(_) | Token::Mul) {
             return Err(self.unexpected());
@@ -187,7 +211,13 @@ impl Cursor<'_, '_> {
         }
         self.expect("is")?;
         let negated = self.eat("not");
-        self.refuse(&["json", "document", "normalized", "nfc", "nfd", "nfkc", "nfkd"])?;
+        self.refuse(&["document"])?;
+        if self.at("json") {
+            return self.json_test(*left, negated);
+        }
+        if self.at("normalized") || self.spelling(1) == "normalized" {
+            return self.normalized_test(left, negated);
+        }
         let test: fn(Box<Expr>) -> Expr = match (self.eat_any(&["null", "true", "false", "unknown"]), negated) {
             (Some("null"), false) => Expr::IsNull,
             (Some("null"), true) => Expr::IsNotNull,
@@ -204,6 +234,16 @@ impl Cursor<'_, '_> {
             }
         };
         Ok(test(left))
+    }
+
+    fn normalized_test(&mut self, text: Box<Expr>, negated: bool) -> Result<Expr> {
+        let (span, mut args) = (self.span(), vec![*text]);
+        if !self.at("normalized") {
+            args.push(self.normal_form()?);
+        }
+        self.expect("normalized")?;
+        let test = call("is_normalized", span, args);
+        Ok(if negated { Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(test) } } else { test })
     }
 
     fn membership(&mut self, expr: Box<Expr>) -> Result<Expr> {
@@ -271,8 +311,6 @@ impl Cursor<'_, '_> {
                 _ => Err(Error::new(SqlState::SyntaxError, "wrong number of parameters in OVERLAPS expression")
                     .at(span.start.column as usize)),
             },
-            None if self.at("[") => Err(self.unsupported("subscripting")),
-            None if self.at(".") && matches!(*left, Expr::Nested(_)) => Err(self.unsupported("field selection")),
             None => Err(self.unexpected()),
         }
     }

@@ -12,7 +12,7 @@ use crate::expr::{Clause, Operand};
 use crate::parse::modify_syntax::{Assignment, Selection};
 use crate::parse::syntax::{Positioned, is_default, unnested};
 use crate::scope::Column;
-use crate::{Change, JoinKind, Plan, walk};
+use crate::{Change, JoinKind, Plan, limits, walk};
 
 impl<'a> Binder<'a> {
     pub(super) fn update(&mut self, target: &Target, set: &'a [Assignment], rows: &'a Selection) -> Result<Draft> {
@@ -58,15 +58,36 @@ impl<'a> Binder<'a> {
 
     /// The row that takes the place of `old`. Its generated columns are yet to be computed.
     pub(super) fn assignments(&mut self, table: &Table, old: &[Column], set: &'a [Assignment]) -> Result<Vec<Expr>> {
-        let mut row = vec![None; table.columns.len()];
+        let (mut row, mut parts_set) = (vec![None; table.columns.len()], vec![0; table.columns.len()]);
         for assignment in set {
             let values = self.in_clause(Clause::Write("UPDATE"), |binder| binder.assigned_values(assignment))?;
-            for (name, value) in assignment.columns.iter().zip(values) {
+            for ((name, subscripts), value) in assignment.columns.iter().zip(&assignment.subscripts).zip(values) {
                 let position = assigned_position(table, name)?;
                 let column = &table.columns[position];
+                self.need_to_store(fulmar_state::Privilege::Update, table, [position]);
                 let value = match value {
+                    None if !subscripts.is_empty() => {
+                        let error = Error::new(SqlState::FeatureNotSupported, "cannot set an array element to DEFAULT");
+                        return Err(error.at(name.position()));
+                    }
                     Some(value) => {
-                        let value = self.assign(value, column, "expression")?;
+                        let value = if subscripts.is_empty() {
+                            self.assign(value, column, "expression")?
+                        } else {
+                            // Each part is set in what the one before it left.
+                            let so_far = row[position]
+                                .take_if(|_| parts_set[position] > 0)
+                                .unwrap_or_else(|| old[position].expr());
+                            parts_set[position] += 1;
+                            if parts_set[position] > limits::EXPRESSION_DEPTH {
+                                return Err(limits::too_complex("It sets too many parts of one column."));
+                            }
+                            self.note_read(old[position].slot);
+                            self.in_clause(Clause::Write("UPDATE"), |binder| {
+                                binder.with_part(so_far, &column.name, subscripts, value)
+                            })
+                            .map_err(|error| error.at(name.position()))?
+                        };
                         let message = |name: &str| format!("column \"{name}\" can only be updated to DEFAULT");
                         generated_always(column, message).map_or(Ok(value), Err)?
                     }

@@ -1,8 +1,9 @@
-//! The aggregates that need a group's rows in order: the ordered sets, and calls whose ORDER BY or DISTINCT shows in
+//! The aggregates that need a group's rows in order: the ordered sets, `array_agg`, and calls whose ORDER BY or DISTINCT shows in
 //! the result. Rows are logged as they come and sorted at the end. A percentile only selects, in linear time.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
@@ -59,9 +60,28 @@ impl Buffered {
     }
 
     fn percentile(&self, rows: &mut [u64], columns: &[ArrayRef], keys: &SortKeys) -> Result<Value> {
-        let Some(Value::Float(fraction)) = rows.first().map(|row| self.argument(columns, 0, *row)) else {
-            return Ok(Value::Null);
-        };
+        match rows.first().map(|row| self.argument(columns, 0, *row)) {
+            Some(Value::Float(fraction)) => self.at_fraction(fraction, rows, false, columns, keys),
+            Some(Value::Array(fractions)) => {
+                rows.sort_unstable_by(|a, b| keys.compare(*a, *b));
+                let at = |fraction| match fraction {
+                    Value::Float(fraction) => self.at_fraction(fraction, rows, true, columns, keys),
+                    _ => Ok(Value::Null),
+                };
+                Arc::unwrap_or_clone(fractions).try_map(self.args[1].base(), at).map(Value::from)
+            }
+            _ => Ok(Value::Null),
+        }
+    }
+
+    fn at_fraction(
+        &self,
+        fraction: f64,
+        rows: &mut [u64],
+        is_sorted: bool,
+        columns: &[ArrayRef],
+        keys: &SortKeys,
+    ) -> Result<Value> {
         if !(0.0..=1.0).contains(&fraction) {
             let shown = to_text(&Value::Float(fraction), Type::Float8, &Style::default());
             let message = format!("percentile value {shown} is not between 0 and 1");
@@ -72,9 +92,12 @@ impl Buffered {
             Aggregate::PercentileDisc => (fraction * count).ceil().max(1.0) - 1.0,
             _ => fraction * (count - 1.0),
         };
-        let (_, low, above) = rows.select_nth_unstable_by(position as usize, |a, b| keys.compare(*a, *b));
-        let (low, share) = (self.argument(columns, 1, *low), position.fract());
-        let high = above.iter().filter(|_| share > 0.0).min_by(|a, b| keys.compare(**a, **b));
+        if !is_sorted {
+            rows.select_nth_unstable_by(position as usize, |a, b| keys.compare(*a, *b));
+        }
+        let (low, share) = (self.argument(columns, 1, rows[position as usize]), position.fract());
+        let above = rows[position as usize + 1..].iter().take(if is_sorted { 1 } else { usize::MAX });
+        let high = above.filter(|_| share > 0.0).min_by(|a, b| keys.compare(**a, **b));
         Ok(match (low, high.map(|high| self.argument(columns, 1, *high))) {
             (Value::Float(low), Some(Value::Float(high))) => Value::Float(low + share * (high - low)),
             (Value::Interval(low), Some(Value::Interval(high))) => {
@@ -105,7 +128,8 @@ impl Buffered {
 impl Accumulator for Buffered {
     fn update(&mut self, args: &[ArrayRef], groups: Groups<'_>, filter: Option<&BooleanBuffer>) -> Result<()> {
         let aggregated = if self.aggregate.is_ordered_set() { self.args.len() - 1 } else { 0 };
-        self.log.append(args, &Selection::new(groups, filter, Some(&args[aggregated])))
+        let skipped_if_null = (self.aggregate != Aggregate::ArrayAgg).then(|| args[aggregated].as_ref());
+        self.log.append(args, &Selection::new(groups, filter, skipped_if_null))
     }
 
     fn state_types(&self) -> Vec<DataType> {

@@ -1,6 +1,8 @@
 //! The names and signatures of aggregates and window functions, and the accumulator that serves each.
 
-use fulmar_types::{Error, Result, Type};
+use std::sync::LazyLock;
+
+use fulmar_types::{Error, Pseudo, Result, Type};
 
 use super::buffered::Buffered;
 use super::count::Count;
@@ -10,6 +12,7 @@ use super::float_sum::FloatSum;
 use super::row_wise::RowWise;
 use super::sketch_union::SketchUnion;
 use super::{Accumulator, RowAccumulator, extreme};
+use crate::Signature;
 
 macro_rules! aggregates {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
@@ -65,33 +68,47 @@ aggregates! {
     PercentileDisc = "percentile_disc",
     Mode = "mode",
     SketchUnion = "sketch_union",
+    ArrayAgg = "array_agg",
 }
 
-/// One overload. `Type::Unknown` stands for any type: as the result, it is the last argument's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Signature {
-    pub args: &'static [Type],
-    pub result: Type,
-}
-
-macro_rules! signatures {
-    ($(($($arg:expr),*) -> $result:expr),* $(,)?) => {
-        &[$(Signature { args: &[$($arg),*], result: $result }),*]
+/// In the order of [`Aggregate::ALL`].
+static AGGREGATE_SIGNATURES: LazyLock<Vec<Vec<Signature>>> = LazyLock::new(|| {
+    let signatures = |aggregate: &Aggregate| {
+        let declared: Vec<_> = aggregate.declarations().iter().flat_map(|text| Signature::parse(text)).collect();
+        let named = |name| declared.iter().map(move |signature| Signature { name, ..signature.clone() });
+        std::iter::once(aggregate.name()).chain(aggregate.alias()).flat_map(named).collect()
     };
-}
+    Aggregate::ALL.iter().map(signatures).collect()
+});
 
-const ANY: Type = Type::Unknown;
-const NUMERIC: Type = Type::Numeric(None);
+static WINDOW_SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(|| {
+    let mut signatures = Signature::parse(
+        "row_number rank dense_rank() -> int8; percent_rank cume_dist() -> float8; ntile(int4) -> int4; \
+        lag lead first_value last_value(anyelement) -> anyelement; lag lead nth_value(anyelement, int4) -> anyelement; \
+        lag lead(anycompatible, int4, anycompatible) -> anycompatible",
+    );
+    signatures.sort_by_key(|signature| signature.name);
+    signatures
+});
 
 impl Aggregate {
     /// `count` gives [`Aggregate::Count`].
     pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "every" => Some(Self::BoolAnd),
-            "variance" => Some(Self::VarSamp),
-            "stddev" => Some(Self::StddevSamp),
-            _ => Self::ALL.iter().copied().find(|aggregate| aggregate.name() == name),
+        Self::ALL.iter().copied().find(|aggregate| aggregate.name() == name || aggregate.alias() == Some(name))
+    }
+
+    fn alias(self) -> Option<&'static str> {
+        match self {
+            Self::BoolAnd => Some("every"),
+            Self::VarSamp => Some("variance"),
+            Self::StddevSamp => Some("stddev"),
+            _ => None,
         }
+    }
+
+    /// Whether the order of its rows shows in its result, rounding aside.
+    pub fn shows_order(self) -> bool {
+        matches!(self, Self::StringAgg | Self::ArrayAgg)
     }
 
     /// Whether it is called `WITHIN GROUP`. The ordered expression is then both the last argument and the one order
@@ -100,36 +117,33 @@ impl Aggregate {
         matches!(self, Self::PercentileCont | Self::PercentileDisc | Self::Mode)
     }
 
+    /// Its overloads, under its name and then under its alias, if it has one.
     pub fn signatures(self) -> &'static [Signature] {
-        use Type::{Bool, Bytea, Char, Date, Float4, Float8, Int2, Int4, Int8, Interval, Text, Time};
-        use Type::{DdSketch, Hll, Oid, Timestamp, Timestamptz, Uuid};
+        &AGGREGATE_SIGNATURES[self as usize]
+    }
+
+    fn declarations(self) -> &'static [&'static str] {
+        const EXACT: &str = "f(T) -> numeric for T in int2 int4 int8 numeric";
+        const INEXACT: &str = "f(T) -> float8 for T in float4 float8";
         match self {
-            Self::CountRows => signatures![() -> Int8],
-            Self::Count => signatures![(ANY) -> Int8],
-            Self::Sum => signatures![
-                (Int2) -> Int8, (Int4) -> Int8, (Int8) -> NUMERIC, (NUMERIC) -> NUMERIC,
-                (Float4) -> Float4, (Float8) -> Float8, (Interval) -> Interval,
+            Self::CountRows => &["f() -> int8"],
+            Self::Count => &["f(any) -> int8"],
+            Self::Sum => &[
+                "f(int2) -> int8; f(int4) -> int8; f(int8) -> numeric",
+                "f(T) -> T for T in numeric float4 float8 interval",
             ],
-            Self::Avg => signatures![
-                (Int2) -> NUMERIC, (Int4) -> NUMERIC, (Int8) -> NUMERIC, (NUMERIC) -> NUMERIC,
-                (Float4) -> Float8, (Float8) -> Float8, (Interval) -> Interval,
-            ],
-            Self::Min | Self::Max => signatures![
-                (Int2) -> Int2, (Int4) -> Int4, (Int8) -> Int8, (NUMERIC) -> NUMERIC,
-                (Float4) -> Float4, (Float8) -> Float8,
-                (Text) -> Text, (Char(None)) -> Char(None), (Bytea) -> Bytea, (Uuid) -> Uuid, (Oid) -> Oid,
-                (Date) -> Date, (Time(None)) -> Time(None), (Interval) -> Interval,
-                (Timestamp(None)) -> Timestamp(None), (Timestamptz(None)) -> Timestamptz(None),
-            ],
-            Self::AnyValue | Self::Mode => signatures![(ANY) -> ANY],
-            Self::BoolAnd | Self::BoolOr => signatures![(Bool) -> Bool],
-            Self::BitAnd | Self::BitOr | Self::BitXor => signatures![(Int2) -> Int2, (Int4) -> Int4, (Int8) -> Int8],
-            Self::StringAgg => signatures![(Text, Text) -> Text, (Bytea, Bytea) -> Bytea],
-            Self::VarPop | Self::VarSamp | Self::StddevPop | Self::StddevSamp => signatures![
-                (Int2) -> NUMERIC, (Int4) -> NUMERIC, (Int8) -> NUMERIC, (NUMERIC) -> NUMERIC,
-                (Float4) -> Float8, (Float8) -> Float8,
-            ],
-            Self::RegrCount => signatures![(Float8, Float8) -> Int8],
+            Self::Avg => &[EXACT, INEXACT, "f(interval) -> interval"],
+            Self::Min | Self::Max => {
+                &["f(T) -> T for T in int2 int4 int8 numeric float4 float8 text bpchar bytea uuid oid \
+                date time timetz interval timestamp timestamptz inet tid xid8 pg_lsn record anyarray anyenum"]
+            }
+            Self::AnyValue | Self::Mode => &["f(anyelement) -> anyelement"],
+            Self::BoolAnd | Self::BoolOr => &["f(bool) -> bool"],
+            Self::BitAnd | Self::BitOr | Self::BitXor => &["f(T) -> T for T in int2 int4 int8"],
+            Self::StringAgg => &["f(T, T) -> T for T in text bytea"],
+            Self::ArrayAgg => &["f(anynonarray) -> anyarray; f(anyarray) -> anyarray"],
+            Self::VarPop | Self::VarSamp | Self::StddevPop | Self::StddevSamp => &[EXACT, INEXACT],
+            Self::RegrCount => &["f(float8, float8) -> int8"],
             Self::Corr
             | Self::CovarPop
             | Self::CovarSamp
@@ -140,27 +154,30 @@ impl Aggregate {
             | Self::RegrSlope
             | Self::RegrSxx
             | Self::RegrSxy
-            | Self::RegrSyy => signatures![(Float8, Float8) -> Float8],
-            Self::PercentileCont => signatures![(Float8, Float8) -> Float8, (Float8, Interval) -> Interval],
-            Self::PercentileDisc => signatures![(Float8, ANY) -> ANY],
-            Self::SketchUnion => signatures![(Hll) -> Hll, (DdSketch) -> DdSketch],
+            | Self::RegrSyy => &["f(float8, float8) -> float8"],
+            Self::PercentileCont => &["f(float8, T) -> T; f(float8[], T) -> T[] for T in float8 interval"],
+            Self::PercentileDisc => &["f(float8, anyelement) -> anyelement; f(float8[], anyelement) -> anyarray"],
+            Self::SketchUnion => &["f(T) -> T for T in hll ddsketch"],
         }
     }
 
     /// The type of the result for arguments that fit a signature, modifiers aside. An aggregate that picks one of
     /// its inputs keeps that input's type, modifier included.
     pub fn result_type(self, args: &[Type]) -> Result<Type> {
-        let picks = matches!(self, Self::Min | Self::Max | Self::AnyValue | Self::Mode | Self::PercentileDisc);
-        let fits = |wanted: Type, given: Type| {
-            picks || wanted == ANY || wanted == given.base() || (wanted == Type::Text && given.is_string())
+        let fits = |(&wanted, given): (&Type, &Type)| match wanted {
+            Type::Pseudo(Pseudo::AnyNonArray) => given.element().is_none(),
+            Type::Unknown | Type::Pseudo(_) => true,
+            _ => wanted == given.base() || (wanted == Type::Text && given.is_string()),
         };
-        let signature = self.signatures().iter().find(|signature| {
-            signature.args.len() == args.len() && signature.args.iter().zip(args).all(|(a, b)| fits(*a, *b))
-        });
-        match (signature, args.last()) {
-            (Some(_), Some(last)) if picks => Ok(*last),
-            (Some(signature), _) => Ok(signature.result),
-            (None, _) => Err(Error::internal(format!("aggregate {} does not take {args:?}", self.name()))),
+        let takes =
+            |signature: &&Signature| signature.args.len() == args.len() && signature.args.iter().zip(args).all(fits);
+        match (self, args) {
+            (Self::Min | Self::Max | Self::AnyValue | Self::Mode, &[only]) => Ok(only),
+            (Self::PercentileDisc, &[Type::Float8, ordered]) => Ok(ordered),
+            _ => match self.signatures().iter().find(takes) {
+                Some(signature) => Ok(signature.concrete(signature.result, args)),
+                None => Err(Error::internal(format!("aggregate {} does not take these types", self.name()))),
+            },
         }
     }
 
@@ -177,8 +194,8 @@ impl Aggregate {
         }
         // PostgreSQL sorts the input of a DISTINCT aggregate, and a rounded sum shows that.
         let order_shows = self != Self::Count
-            && (matches!(self, Self::StringAgg | Self::AnyValue) || args.iter().any(|ty| ty.is_float()));
-        if self.is_ordered_set() || (order_shows && (distinct || !order.is_empty())) {
+            && (self.shows_order() || self == Self::AnyValue || args.iter().any(|ty| ty.is_float()));
+        if self.is_ordered_set() || self == Self::ArrayAgg || (order_shows && (distinct || !order.is_empty())) {
             return Ok(Box::new(Buffered::new(self, args, distinct, order)?));
         }
         let average = self == Self::Avg;
@@ -239,6 +256,16 @@ impl WindowFunction {
     /// Finds only those that are not aggregates.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|function| function.name() == name)
+    }
+
+    pub fn signatures(self) -> &'static [Signature] {
+        match self {
+            Self::Aggregate(aggregate) => aggregate.signatures(),
+            _ => WINDOW_SIGNATURES
+                .chunk_by(|a, b| a.name == b.name)
+                .find(|run| run[0].name == self.name())
+                .unwrap_or(&[]),
+        }
     }
 
     pub fn name(self) -> &'static str {

@@ -39,7 +39,9 @@ impl Pick {
             _ if self == Self::First => return false,
             (Value::Float(a), Value::Float(b)) => float_rank(*a).cmp(&float_rank(*b)),
             (Value::Text(a), Value::Text(b)) if ty == Type::Char(None) => {
-                a.trim_end_matches(' ').cmp(b.trim_end_matches(' '))
+                // Of equal `char` values, PostgreSQL keeps the first.
+                let order = a.trim_end_matches(' ').cmp(b.trim_end_matches(' '));
+                return if self == Self::Least { order.is_lt() } else { order.is_gt() };
             }
             _ => later.cmp(kept),
         };
@@ -53,7 +55,7 @@ pub(super) fn accumulator(aggregate: Aggregate, ty: Type) -> Box<dyn Accumulator
         _ if pick == Pick::First || ty == Type::Char(None) => Box::new(Values::new(pick, ty)),
         data_type if has_ranks(&data_type) => Box::new(Ranks::<i64>::new(pick, data_type)),
         data_type @ DataType::Decimal128(..) => Box::new(Ranks::<i128>::new(pick, data_type)),
-        _ if matches!(ty, Type::Numeric(_) | Type::Interval) => Box::new(Values::new(pick, ty)),
+        _ if matches!(ty, Type::Numeric(_) | Type::Interval(_)) || ty.is_nested() => Box::new(Values::new(pick, ty)),
         data_type => Box::new(Strings { pick, data_type, kept: Vec::new(), heap_bytes: 0 }),
     };
     Box::new(Extreme { ty, store })
@@ -310,17 +312,9 @@ impl Values {
     fn offer(&mut self, group: usize, value: Value) {
         let kept = &mut self.kept[group];
         if !value.is_null() && self.pick.prefers(&value, kept, self.ty) {
-            self.heap_bytes = self.heap_bytes - heap_bytes(kept) + heap_bytes(&value);
+            self.heap_bytes = self.heap_bytes - kept.heap_size() + value.heap_size();
             *kept = value;
         }
-    }
-}
-
-pub(super) fn heap_bytes(value: &Value) -> usize {
-    match value {
-        Value::Text(text) => text.len(),
-        Value::Bytes(bytes) => bytes.len(),
-        _ => 0,
     }
 }
 

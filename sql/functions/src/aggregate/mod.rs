@@ -24,7 +24,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 use fulmar_types::Result;
 
-pub use declare::{Aggregate, Signature, WindowFunction};
+pub use declare::{Aggregate, WindowFunction};
 pub use row::RowAccumulator;
 
 /// Says which group each row of a batch belongs to.

@@ -9,6 +9,8 @@ use super::exact_sum::exact_average;
 use super::extreme::Pick;
 use super::float_sum::FloatArithmetic;
 use super::moments::{ExactMoments, FloatMoments};
+use crate::errors::check_length;
+use crate::scalar::array::{stacked, subscript_error};
 
 /// PostgreSQL's limit on one value.
 const MAX_STRING_BYTES: usize = (1 << 30) - 1;
@@ -35,6 +37,12 @@ enum State {
     Bits(i64),
     /// Every value with the delimiter before it, and the length of the first delimiter, which the result omits.
     Joined(Vec<u8>, usize),
+    /// It `stacks` values that are arrays themselves.
+    Collected {
+        values: Vec<Value>,
+        bytes: usize,
+        stacks: bool,
+    },
     ExactMoments(ExactMoments),
     FloatMoments(FloatMoments),
     /// Never serialized: `sketch_union` has an accumulator of its own.
@@ -52,7 +60,7 @@ impl RowAccumulator {
             }
             (A::Count | A::CountRows, _) => State::Count,
             (A::Sum | A::Avg, [Type::Numeric(_)]) => State::NumericSum(Numeric::ZERO),
-            (A::Sum | A::Avg, [Type::Interval]) => State::IntervalSum(Interval::ZERO),
+            (A::Sum | A::Avg, [Type::Interval(_)]) => State::IntervalSum(Interval::ZERO),
             (A::Sum | A::Avg, [Type::Float4 | Type::Float8]) => {
                 let arithmetic = FloatArithmetic::new(aggregate == A::Avg, result);
                 State::FloatSum(arithmetic, arithmetic.zero())
@@ -64,6 +72,7 @@ impl RowAccumulator {
             (A::BitAnd, _) => State::Bits(-1),
             (A::BitOr | A::BitXor, _) => State::Bits(0),
             (A::StringAgg, _) => State::Joined(Vec::new(), 0),
+            (A::ArrayAgg, &[ty]) => State::Collected { values: Vec::new(), bytes: 0, stacks: ty.element().is_some() },
             (A::SketchUnion, _) => State::Sketch(Union::new(result)),
             _ if matches!(result, Type::Numeric(_)) => State::ExactMoments(ExactMoments::default()),
             _ => State::FloatMoments(FloatMoments::default()),
@@ -74,6 +83,10 @@ impl RowAccumulator {
     /// Takes one row's arguments.
     pub fn push(&mut self, args: &[Value]) -> Result<()> {
         match (&mut self.state, args) {
+            (State::Collected { values, bytes, .. }, [value]) => {
+                *bytes = check_length(*bytes + size_of::<Value>() + value.heap_size())?;
+                values.push(value.clone());
+            }
             (_, [Value::Null, ..]) | (State::FloatMoments(_), [_, Value::Null]) => return Ok(()),
             (State::Count, _) => {}
             (State::IntegerSum(sum), [Value::Int(term)]) => *sum += i128::from(*term),
@@ -113,6 +126,10 @@ impl RowAccumulator {
             (State::Picked(pick, kept), State::Picked(_, value)) => offer(*pick, kept, value, self.result),
             (State::Bits(bits), State::Bits(term)) => *bits = combine_bits(self.aggregate, *bits, *term),
             (State::Joined(joined, _), State::Joined(more, _)) => append(joined, more)?,
+            (State::Collected { values, bytes, .. }, State::Collected { values: more, bytes: more_bytes, .. }) => {
+                *bytes = check_length(*bytes + more_bytes)?;
+                values.extend_from_slice(more);
+            }
             (State::ExactMoments(moments), State::ExactMoments(more)) => moments.merge(more)?,
             (State::FloatMoments(moments), State::FloatMoments(more)) => moments.merge(more)?,
             (State::Sketch(union), State::Sketch(more)) => union.add(&more.to_bytes()),
@@ -141,6 +158,10 @@ impl RowAccumulator {
             State::Bits(bits) => Value::Int(*bits),
             State::Joined(joined, lead) if self.result == Type::Bytea => Value::Bytes(joined[*lead..].to_vec()),
             State::Joined(joined, lead) => Value::Text(String::from_utf8_lossy(&joined[*lead..]).into_owned()),
+            State::Collected { values, stacks: true, .. } => stack(self.result, values)?,
+            State::Collected { values, .. } => {
+                Value::array(self.result.element().unwrap_or(self.result), values.clone())
+            }
             State::ExactMoments(moments) => moments.value(self.aggregate)?,
             State::Sketch(union) => Value::Bytes(union.to_bytes()),
         })
@@ -154,6 +175,15 @@ impl RowAccumulator {
     pub(super) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         postcard::from_bytes(bytes).map_err(Error::internal)
     }
+}
+
+fn stack(result: Type, arrays: &[Value]) -> Result<Value> {
+    if arrays.iter().any(Value::is_null) {
+        return Err(Error::new(SqlState::NullValueNotAllowed, "cannot accumulate null arrays"));
+    } else if matches!(arrays, [Value::Array(first), ..] if first.values.is_empty()) {
+        return Err(subscript_error("cannot accumulate empty arrays"));
+    }
+    stacked(result.element().unwrap_or(result), arrays, "cannot accumulate arrays of different dimensionality")
 }
 
 fn offer(pick: Pick, kept: &mut Value, value: &Value, ty: Type) {

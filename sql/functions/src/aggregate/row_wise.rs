@@ -6,9 +6,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, LargeBinaryArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
-use fulmar_types::{ColumnBuilder, Error, Result, Type, value_at};
+use fulmar_types::{ColumnBuilder, Error, Result, Type, Value, value_at};
 
-use super::extreme::heap_bytes;
 use super::selection::{Selection, bytes_of, grow, take};
 use super::{Accumulator, Aggregate, Groups, RowAccumulator};
 
@@ -39,7 +38,7 @@ impl Accumulator for RowWise {
         Selection::new(groups, filter, args.first().map(AsRef::as_ref)).try_for_each(|row, group| {
             values.clear();
             values.extend(args.iter().zip(&self.args).map(|(array, ty)| value_at(array, *ty, row)));
-            self.heap_bytes += values.iter().map(heap_bytes).sum::<usize>();
+            self.heap_bytes += values.iter().map(Value::heap_size).sum::<usize>();
             self.groups[group].push(&values)
         })
     }

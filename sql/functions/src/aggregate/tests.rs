@@ -55,7 +55,7 @@ fn gives_postgresqls_digits() {
         (Sum, Type::Float8, "-0", "-0"),
         (Avg, Type::Int4, quantities, "2.8888888888888889"),
         (Avg, Type::Numeric(Some((10, 2))), "19.90,250,null", "134.9500000000000000"),
-        (Avg, Type::Interval, "1 day,1 mon", "15 days 12:00:00"),
+        (Avg, Type::Interval(None), "1 day,1 mon", "15 days 12:00:00"),
         (Max, Type::Float8, "1,NaN,Infinity", "NaN"),
         (Min, Type::Float8, "1,NaN,-2.5", "-2.5"),
         (Max, NUMERIC, "1.0,1.00,0.5", "1.00"),
@@ -87,7 +87,7 @@ fn orders_and_deduplicates() {
         run(call, 2, &[(Type::Float8, &fractions), (ty, input), (ty, input)], false, descending)
     };
     assert_eq!(ordered(PercentileCont, Type::Float8, "0.9", "2,1,3,1,5,2,null,7,1,4", false).unwrap(), "5.4");
-    assert_eq!(ordered(PercentileCont, Type::Interval, "0.5", "1 day,2 days", false).unwrap(), "1 day 12:00:00");
+    assert_eq!(ordered(PercentileCont, Type::Interval(None), "0.5", "1 day,2 days", false).unwrap(), "1 day 12:00:00");
     assert_eq!(ordered(PercentileDisc, Type::Text, "0.25", "a,d,c,b,e", true).unwrap(), "d");
     assert_eq!(ordered(PercentileDisc, Type::Int4, "0", "3,2", false).unwrap(), "2");
     assert_eq!(
@@ -136,7 +136,7 @@ fn random_values(random: &mut StdRng, ty: Type, rows: usize) -> Vec<Value> {
             }
             Type::Numeric(None) if mixed && random.random_bool(0.5) => Value::Numeric(Numeric::ZERO),
             Type::Numeric(None) => Value::Numeric(Numeric::from_fixed(n, scale)),
-            Type::Interval => Value::Interval(Interval { months: 0, days: 0, micros: (n as i32).into() }),
+            Type::Interval(_) => Value::Interval(Interval { months: 0, days: 0, micros: (n as i32).into() }),
             _ => Value::Text(n.to_string()),
         }
     };
@@ -205,8 +205,8 @@ fn vector_form_agrees_with_row_form() {
     let mut random = StdRng::seed_from_u64(7);
     let (narrow, wide) = (Type::Numeric(Some((18, 2))), Type::Numeric(Some((38, 4))));
     let numbers = [Type::Int2, Type::Int4, Type::Int8, Type::Float4, Type::Float8, narrow, wide, NUMERIC, NUMERIC];
-    let summed = numbers.iter().chain(&[Type::Interval]).flat_map(|ty| [(Sum, *ty), (Avg, *ty)]);
-    let others = [Type::Text, Type::Date, Type::Interval, Type::Char(None)];
+    let summed = numbers.iter().chain(&[Type::Interval(None)]).flat_map(|ty| [(Sum, *ty), (Avg, *ty)]);
+    let others = [Type::Text, Type::Date, Type::Interval(None), Type::Char(None)];
     let picked = numbers.iter().chain(&others).flat_map(|ty| [(Min, *ty), (Max, *ty), (Count, *ty), (AnyValue, *ty)]);
     let rest =
         [(CountRows, Type::Int4), (BoolAnd, Type::Bool), (BoolOr, Type::Bool), (BitXor, Type::Int8), (VarPop, narrow)];

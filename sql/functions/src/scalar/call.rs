@@ -1,19 +1,28 @@
 //! Passes values into and out of a function's closure.
 
-use fulmar_types::{Error, Interval, Numeric, Result, TimeZone, Type, Value, to_text};
+use std::sync::Arc;
+
+use fulmar_types::{Array, Error, Interval, Jsonb, Numeric, Record, Result, TimeZone, Type, Value, to_text};
 
 use crate::Context;
 
 /// One row's arguments.
-pub(crate) struct Call<'a> {
+pub struct Call<'a> {
     pub args: &'a [Value],
     pub types: &'a [Type],
+    /// The type of the result, which is never polymorphic.
+    pub result: Type,
     pub context: &'a Context,
 }
 
 impl Call<'_> {
     pub fn zone(&self) -> &TimeZone {
         &self.context.style.zone
+    }
+
+    /// The type of the elements of a result that is an array.
+    pub fn element(&self) -> Type {
+        self.result.element().unwrap_or(self.result)
     }
 
     /// An argument as a client would see it, or `None` if it is null.
@@ -23,11 +32,11 @@ impl Call<'_> {
     }
 }
 
-pub(crate) trait FromValue<'a>: Sized {
+pub trait FromValue<'a>: Sized {
     fn from_value(value: &'a Value) -> Option<Self>;
 }
 
-pub(crate) fn next_arg<'a, T: FromValue<'a>>(args: &mut std::slice::Iter<'a, Value>) -> Result<T> {
+pub fn next_arg<'a, T: FromValue<'a>>(args: &mut std::slice::Iter<'a, Value>) -> Result<T> {
     static ABSENT: Value = Value::Null;
     T::from_value(args.next().unwrap_or(&ABSENT)).ok_or_else(|| Error::internal("an argument has the wrong type"))
 }
@@ -51,6 +60,10 @@ from_value! {
     &'a str: Value::Text(text) => text;
     &'a [u8]: Value::Bytes(bytes) => bytes;
     Interval: Value::Interval(interval) => *interval;
+    u32: Value::Int(oid) => *oid as u32;
+    &'a Array: Value::Array(array) => array;
+    &'a Record: Value::Record(record) => record;
+    &'a Jsonb: Value::Jsonb(jsonb) => jsonb;
 }
 
 impl<'a> FromValue<'a> for &'a Value {
@@ -65,7 +78,7 @@ impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
     }
 }
 
-pub(crate) trait IntoValue {
+pub trait IntoValue {
     fn into_value(self) -> Result<Value>;
 }
 
@@ -90,6 +103,10 @@ into_value! {
     &str: |text: &str| Value::Text(text.to_owned());
     Vec<u8>: Value::Bytes;
     Interval: Value::Interval;
+    u32: |oid| Value::Int(i64::from(oid));
+    Array: |array| Value::Array(Arc::new(array));
+    Record: |record| Value::Record(Arc::new(record));
+    Jsonb: Value::Jsonb;
 }
 
 impl<T: IntoValue> IntoValue for Option<T> {

@@ -25,6 +25,10 @@ pub(super) fn declare(r: &mut Registry) {
         .total()
         .kernel(|args| matches("^@", args));
     scalar!(r, "like_escape(text, text) -> text", |pattern: &str, escape: &str| like_escape(pattern, escape));
+    scalar!(r, "~~(bytea, bytea) -> bool", |s: &[u8], pattern: &[u8]| like(&widened(s), &widened(pattern), false));
+    scalar!(r, "like_escape(bytea, bytea) -> bytea", |pattern: &[u8], escape: &[u8]| {
+        like_escape(&widened(pattern), &widened(escape))?.chars().map(|c| c as u8).collect::<Vec<_>>()
+    });
     let similar = "similar_to_escape(text) -> text; similar_to_escape(text, text) -> text";
     scalar!(r, similar, |pattern: &str, escape: Option<&str>| similar_to_regex(pattern, escape.unwrap_or("\\")));
 
@@ -32,31 +36,36 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "substring(text, text, text) -> text", |s: &str, pattern: &str, escape: &str| {
         first_group(s, &similar_to_regex(pattern, escape)?)
     });
-    let regexp_like = "regexp_like(text, text) -> bool; regexp_like(text, text, text) -> bool";
+    let regexp_like = "regexp_like(string text, pattern text) -> bool; \
+        regexp_like(string text, pattern text, flags text) -> bool";
     scalar!(r, regexp_like, |s: &str, pattern: &str, flags: Option<&str>| {
         Regex::cached(pattern, without_global("regexp_like", flags)?)?.is_match(s)
     });
 
-    let replace_one = "regexp_replace(text, text, text) -> text; regexp_replace(text, text, text, text) -> text";
+    let replace_one = "regexp_replace(string text, pattern text, replacement text) -> text; \
+        regexp_replace(string text, pattern text, replacement text, flags text) -> text";
     scalar!(r, replace_one, |s: &str, pattern: &str, new: &str, flags: Option<&str>| {
         replace(s, pattern, new, None, None, flags)
     });
-    let replace_from = "regexp_replace(text, text, text, int4) -> text; \
-        regexp_replace(text, text, text, int4, int4) -> text; \
-        regexp_replace(text, text, text, int4, int4, text) -> text";
+    let replace_from = "regexp_replace(string text, pattern text, replacement text, start int4) -> text; \
+        regexp_replace(string text, pattern text, replacement text, start int4, N int4) -> text; \
+        regexp_replace(string text, pattern text, replacement text, start int4, N int4, flags text) -> text";
     scalar!(r, replace_from, |s: &str, p: &str, new: &str, start: Option<i64>, n: Option<i64>, flags: Option<&str>| {
         replace(s, p, new, start, n, flags)
     });
 
-    let count = "regexp_count(text, text) -> int4; regexp_count(text, text, int4) -> int4; \
-        regexp_count(text, text, int4, text) -> int4";
+    let count = "regexp_count(string text, pattern text) -> int4; \
+        regexp_count(string text, pattern text, start int4) -> int4; \
+        regexp_count(string text, pattern text, start int4, flags text) -> int4";
     scalar!(r, count, |s: &str, pattern: &str, start: Option<i64>, flags: Option<&str>| {
         let (start, regex) = (start_byte(s, start)?, Regex::cached(pattern, without_global("regexp_count", flags)?)?);
         start.map_or(Ok(0), |start| regex.matches(s, start).map(|found| found.map(|_| 1)).sum::<Result<usize>>())
     });
-    let substr = "regexp_substr(text, text) -> text; regexp_substr(text, text, int4) -> text; \
-        regexp_substr(text, text, int4, int4) -> text; regexp_substr(text, text, int4, int4, text) -> text; \
-        regexp_substr(text, text, int4, int4, text, int4) -> text";
+    let substr = "regexp_substr(string text, pattern text) -> text; \
+        regexp_substr(string text, pattern text, start int4) -> text; \
+        regexp_substr(string text, pattern text, start int4, N int4) -> text; \
+        regexp_substr(string text, pattern text, start int4, N int4, flags text) -> text; \
+        regexp_substr(string text, pattern text, start int4, N int4, flags text, subexpr int4) -> text";
     scalar!(r, substr, |s: &str,
                         p: &str,
                         start: Option<i64>,
@@ -65,10 +74,12 @@ pub(super) fn declare(r: &mut Registry) {
                         group: Option<i64>| {
         locate(s, p, start, n, without_global("regexp_substr", flags)?, group)?.map(|span| &s[span])
     });
-    let instr = "regexp_instr(text, text) -> int4; regexp_instr(text, text, int4) -> int4; \
-        regexp_instr(text, text, int4, int4) -> int4; regexp_instr(text, text, int4, int4, int4) -> int4; \
-        regexp_instr(text, text, int4, int4, int4, text) -> int4; \
-        regexp_instr(text, text, int4, int4, int4, text, int4) -> int4";
+    let instr = "regexp_instr(string text, pattern text) -> int4; \
+        regexp_instr(string text, pattern text, start int4) -> int4; \
+        regexp_instr(string text, pattern text, start int4, N int4) -> int4; \
+        regexp_instr(string text, pattern text, start int4, N int4, endoption int4) -> int4; \
+        regexp_instr(string text, pattern text, start int4, N int4, endoption int4, flags text) -> int4; \
+        regexp_instr(string text, pattern text, start int4, N int4, endoption int4, flags text, subexpr int4) -> int4";
     scalar!(r, instr, |s: &str,
                        pattern: &str,
                        start: Option<i64>,
@@ -106,6 +117,11 @@ pub(crate) fn text_test(operator: &str, pattern: &Value) -> Option<TextTest> {
 
 fn like(text: &str, pattern: &str, fold_case: bool) -> Result<bool> {
     Ok(Like::new(pattern, fold_case)?.matches(text.as_bytes()))
+}
+
+/// A character for each byte.
+fn widened(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
 }
 
 fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {

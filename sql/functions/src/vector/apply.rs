@@ -9,7 +9,6 @@ use arrow_schema::DataType;
 use fulmar_types::{ColumnBuilder, Error, Result, SqlState, Type, Value, value_at};
 use smallvec::SmallVec;
 
-use super::compare::bytes_of;
 use super::lanes::test_each;
 use super::{Batch, Datum, Kernel, Node, gather};
 use crate::Context;
@@ -61,7 +60,7 @@ impl Apply {
         if self.strict && args.iter().any(Value::is_null) {
             return Ok(Value::Null);
         }
-        (self.definition)(&Call { args, types: &self.types, context })
+        (self.definition)(&Call { args, types: &self.types, result: self.result, context })
     }
 
     fn over_plain(&self, args: &[Datum], rows: usize, context: &Context) -> Result<ArrayRef> {
@@ -80,7 +79,7 @@ impl Apply {
                 }
             }
             let result = self.call(&values, context)?;
-            result_bytes += bytes_of(&result).map_or(0, <[u8]>::len);
+            result_bytes += result.heap_size();
             if result_bytes > MAX_BATCH_BYTES {
                 return Err(Error::new(SqlState::OutOfMemory, "out of memory")
                     .detail("A function's results for one batch of rows are longer than 2 GB."));
@@ -123,6 +122,13 @@ fn constants(args: &[Datum]) -> SmallVec<[Value; 4]> {
 
 /// Reads a row into `value`, reusing the memory of the string before it.
 fn load(value: &mut Value, array: &ArrayRef, ty: Type, row: usize) {
+    // A join repeats a subquery's array or document for each row, and decoding it again would cost its whole length.
+    if let Some(nested) = array.as_binary_view_opt().filter(|_| ty.is_nested() && row > 0)
+        && nested.views()[row] == nested.views()[row - 1]
+        && nested.is_valid(row) == nested.is_valid(row - 1)
+    {
+        return;
+    }
     match (&mut *value, array.as_string_view_opt()) {
         (Value::Text(text), Some(strings)) if strings.is_valid(row) => strings.value(row).clone_into(text),
         _ => *value = value_at(array, ty, row),

@@ -68,6 +68,9 @@ pub(super) fn compile(expr: &Expr, layout: &[Slot]) -> Result<Node> {
                 apply(expr.children(), false, Some(in_list::compared(input.ty)), Box::new(definition))
             }
         },
+        &ExprKind::Quantified(quantifier, ..) => {
+            apply(expr.children(), false, None, Box::new(move |call| quantifier.eval(call)))
+        }
         ExprKind::IsNull(input) => Ok(Node::IsNull(Box::new(compile(input, layout)?))),
         ExprKind::Not(input) => Ok(Node::Not(Box::new(compile(input, layout)?))),
         ExprKind::And(terms) => Ok(Node::Connective { terms: all_guarded(terms)?, decisive: false }),
