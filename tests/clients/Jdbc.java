@@ -25,6 +25,8 @@ public class Jdbc {
             insertBatch(rewriting, 300, 1000);
             failingBatch(db);
             preparedPastTheFifthRun(db);
+            acrossASchemaChange(db);
+            arraysAndDocuments(db);
             fetchInPieces(db);
             copyBothWays(db);
             cancel(db);
@@ -79,6 +81,39 @@ public class Jdbc {
         for (int i = 1; i <= columns.getColumnCount(); i++) {
             System.out.printf("column: %s %d (%d, %d)%n",
                     columns.getColumnLabel(i), columns.getColumnType(i), columns.getPrecision(i), columns.getScale(i));
+        }
+    }
+
+    /** The driver prepares again by itself, if the error says that the result has changed its shape. */
+    static void acrossASchemaChange(Connection db) throws SQLException {
+        db.createStatement().execute("CREATE TABLE notes (id serial PRIMARY KEY, body text)");
+        PreparedStatement insert = db.prepareStatement("INSERT INTO notes (body) VALUES (?)", new String[] {"id"});
+        PreparedStatement lookup = db.prepareStatement("SELECT * FROM notes WHERE id = ?");
+        for (int run = 1; run <= 9; run++) {
+            if (run == 7) {
+                db.createStatement().execute("ALTER TABLE notes ADD COLUMN stars int DEFAULT 3");
+            }
+            insert.setString(1, "note " + run);
+            insert.executeUpdate();
+            print("key", insert.getGeneratedKeys());
+            lookup.setInt(1, run);
+            print("note", lookup.executeQuery());
+        }
+    }
+
+    /** Arrays go in binary from the first run, and come back so after the fifth. */
+    static void arraysAndDocuments(Connection db) throws SQLException {
+        PreparedStatement query = db.prepareStatement("SELECT array_agg(id ORDER BY id), array_agg(item ORDER BY id), ?::int[][],"
+                + " ?::jsonb -> 'a' FROM orders WHERE id = ANY (?) AND coalesce(item, '') <> ALL (?)");
+        for (long run = 0; run < 7; run++) {
+            query.setObject(1, new int[][] {{1, 2}, {3, (int) run}});
+            query.setString(2, "{\"a\": [" + run + "]}");
+            query.setArray(3, db.createArrayOf("bigint", new Long[] {run, null, run + 4, 10L}));
+            query.setArray(4, db.createArrayOf("text", new String[] {"item 1", "a \"b\""}));
+            ResultSet row = query.executeQuery();
+            row.next();
+            Object[] seen = {row.getArray(1).getArray(), row.getArray(2).getArray(), row.getArray(3).getArray(), row.getString(4)};
+            System.out.println("arrays: " + Arrays.deepToString(seen));
         }
     }
 
