@@ -1,11 +1,11 @@
 //! ON CONFLICT: which keys decide that a row is there already, and what then becomes of it.
 
-use std::collections::BTreeSet;
-
-use fulmar_state::Table;
+use fulmar_functions::Expr;
+use fulmar_state::{Index, IndexTerm, Table};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
+use super::stored::Purpose;
 use super::write::{Target, refuse_aggregate};
 use crate::binder::Binder;
 use crate::expr::Clause;
@@ -32,7 +32,13 @@ impl<'a> Binder<'a> {
         let number = Column { name: "conflict".into(), slot: self.new_slot("conflict"), ty: Type::Int8 };
         let columns = [&existing[..], &proposed, std::slice::from_ref(&number)].concat();
         let (conflicts, scan) = self.kept_rows("conflicts", &columns);
-        let excluded = Item { name: Some("excluded".into()), columns: proposed, open: true, table: None, position: 0 };
+        let excluded = Item {
+            name: Some("excluded".into()),
+            columns: target.shown(proposed),
+            open: true,
+            table: None,
+            position: 0,
+        };
         self.level.scope.items.push(excluded);
         let row = self.assignments(&target.table, &existing, &syntax.set)?;
         let steps = self.take_steps();
@@ -53,26 +59,53 @@ impl<'a> Binder<'a> {
             ConflictTarget::Constraint(name) => return key_named(table, name).map(|key| vec![key]),
             ConflictTarget::Index { columns, predicate } => (columns, predicate),
         };
-        let mut positions = BTreeSet::new();
+        let mut terms = Vec::new();
         for syntax in columns {
-            let slot = self.in_clause(Clause::Write("index expressions"), |binder| binder.value(syntax))?.as_slot();
-            positions.insert(row.iter().position(|column| Some(column.slot) == slot));
+            terms.push(self.in_clause(Clause::Write("index expressions"), |binder| binder.value(syntax))?);
         }
-        // Every key covers all rows, and so serves for any predicate.
+        let mut known = Vec::new();
         if let Some(predicate) = predicate {
-            self.in_clause(Clause::Write("index predicates"), |binder| binder.value(predicate))?;
+            let clause = Clause::Write("index predicates");
+            known = self.in_clause(clause, |binder| binder.condition(predicate, "WHERE"))?.into_conjuncts();
         }
         if !self.take_steps().is_empty() {
             return Err(Error::new(SqlState::FeatureNotSupported, "cannot use subquery in index expression"));
         }
-        let matches =
-            |key: &usize| table.keys[*key].columns.iter().copied().map(Some).collect::<BTreeSet<_>>() == positions;
-        let arbiters: Vec<_> = (0..table.keys.len()).filter(matches).collect();
+        let (row, mut arbiters) = (row.iter().map(Column::expr).collect::<Vec<_>>(), Vec::new());
+        for index in table.all_indexes().filter(|index| index.unique) {
+            if self.is_inferred(table, &index, &row, &terms, &known)? {
+                arbiters.extend(table.keys.iter().position(|key| key.oid == index.oid));
+            }
+        }
         if arbiters.is_empty() {
             let message = "there is no unique or exclusion constraint matching the ON CONFLICT specification";
             return Err(Error::new(SqlState::InvalidColumnReference, message));
         }
         Ok(arbiters)
+    }
+
+    /// Whether the index is on just these terms, and each conjunct of its predicate is among those that are `known`.
+    fn is_inferred(
+        &mut self,
+        table: &Table,
+        index: &Index,
+        row: &[Expr],
+        terms: &[Expr],
+        known: &[Expr],
+    ) -> Result<bool> {
+        let mut own = Vec::new();
+        for key in &index.keys {
+            own.extend(match &key.term {
+                IndexTerm::Column(id) => table.position_of_id(*id).map(|position| row[position].clone()),
+                IndexTerm::Expression(value, _) => Some(self.over_row(table, value, Purpose::IndexKey, row)?),
+            });
+        }
+        let needed = match &index.predicate {
+            Some(predicate) => self.over_row(table, predicate, Purpose::IndexPredicate, row)?.into_conjuncts(),
+            None => Vec::new(),
+        };
+        let includes = |all: &[Expr], some: &[Expr]| some.iter().all(|one| all.contains(one));
+        Ok(includes(terms, &own) && includes(&own, terms) && includes(known, &needed))
     }
 }
 

@@ -44,6 +44,10 @@ impl Counter {
         self.last
     }
 
+    pub fn standing(&self) -> (i64, bool) {
+        (self.last, self.called)
+    }
+
     pub fn next(&mut self, sequence: &Sequence) -> Result<i64> {
         let steps = sequence.steps();
         let value = steps.next(self.last, self.called).ok_or_else(|| exhausted(sequence))?;
@@ -93,10 +97,10 @@ impl Counters {
         self.0.lock().by_epoch.entry((sequence.id, sequence.epoch)).or_insert_with(new).clone()
     }
 
-    /// The value that it gave last, or is to give first.
-    pub fn position(&self, sequence: &Sequence) -> i64 {
+    /// The value that it gave last, or is to give first, and which of the two.
+    pub fn standing(&self, sequence: &Sequence) -> (i64, bool) {
         let counter = self.0.lock().by_epoch.get(&(sequence.id, sequence.epoch)).cloned();
-        counter.map_or(sequence.last, |counter| counter.lock().last)
+        counter.map_or((sequence.last, sequence.called), |counter| counter.lock().standing())
     }
 
     /// Now and then forgets those that were dropped, restarted or rolled back. A transaction holds the counters that

@@ -71,7 +71,7 @@ impl Drawer {
     /// Takes in a definition that the transaction is about to give a sequence, in place of `old`. Says where the
     /// sequence stands: the value that it gave last, or is to give first.
     pub async fn redefine(&self, old: Option<&Sequence>, new: &Sequence) -> Result<i64> {
-        let Some(blocks) = &self.blocks else { return Ok(self.counters.position(new)) };
+        let Some(blocks) = &self.blocks else { return Ok(self.counters.standing(new).0) };
         let key = (new.id, new.epoch);
         if old.is_none_or(|old| old.epoch != new.epoch) {
             self.state.lock().used.insert(key, (Arc::new(Mutex::new(Counter::new(new))), 0));
@@ -153,6 +153,11 @@ impl Sequences for Drawer {
             state.current.insert(sequence.id, value);
         }
         Ok(())
+    }
+
+    fn standing(&self, sequence: &Sequence) -> (i64, bool) {
+        let own = self.state.lock().used.get(&(sequence.id, sequence.epoch)).map(|(counter, _)| counter.lock().standing());
+        own.unwrap_or_else(|| self.counters.standing(sequence))
     }
 
     fn current(&self, sequence: Option<TableId>) -> Option<i64> {

@@ -11,6 +11,7 @@ use fulmar_state::{
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
+use super::additions::additions;
 use super::own_write::reshape_files;
 use super::{OwnWrite, Transaction, definition_changed};
 use crate::View;
@@ -24,21 +25,36 @@ pub(super) struct Staged {
     pub rewritten: BTreeMap<TableId, Vec<StoredFile>>,
     /// Tells these definitions from any others, of any transaction.
     stamp: u32,
-    /// The last catalog that they were put on top of, and the result.
-    last: Mutex<Option<(Arc<Catalog>, View)>>,
+    /// Of these definitions, or else of earlier ones of the transaction.
+    last: Mutex<Option<Arc<Layered>>>,
+}
+
+/// Definitions that were put on top of a catalog, and the result.
+struct Layered {
+    stamp: u32,
+    definitions: Definitions,
+    base: Arc<Catalog>,
+    view: View,
 }
 
 impl Staged {
     pub fn on_top_of(&self, committed: View, files: &Files) -> View {
         let (catalog, mut last) = (committed.shared_catalog(), self.last.lock());
-        if let Some((_, view)) = last.as_ref().filter(|(base, _)| Arc::ptr_eq(base, &catalog)) {
-            return view.clone();
+        let earlier = last.take().filter(|earlier| Arc::ptr_eq(&earlier.base, &catalog));
+        if let Some(same) = earlier.as_ref().filter(|earlier| earlier.stamp == self.stamp) {
+            return last.insert(same.clone()).view.clone();
         }
-        let mut view = committed.with_changes(Some(Arc::new(catalog.staged(&self.definitions, self.stamp))), None);
+        // Or each statement of a transaction that makes a thousand tables would define them all again.
+        let extended = earlier.and_then(|earlier| {
+            Some(earlier.view.catalog().staged(&additions(&earlier.definitions, &self.definitions)?, self.stamp))
+        });
+        let staged = extended.unwrap_or_else(|| catalog.staged(&self.definitions, self.stamp));
+        let mut view = committed.with_changes(Some(Arc::new(staged)), None);
         if !self.definitions.altered.is_empty() {
             view = view.laid_out(files);
         }
-        *last = Some((catalog, view.clone()));
+        let (stamp, definitions) = (self.stamp, self.definitions.clone());
+        *last = Some(Arc::new(Layered { stamp, definitions, base: catalog, view: view.clone() }));
         view
     }
 
@@ -117,6 +133,14 @@ impl Transaction {
         Ok(())
     }
 
+    /// Tables and sequences that exist, among them every sequence that the tables own.
+    pub fn drop_together(&mut self, ids: &[TableId]) {
+        if !ids.is_empty() {
+            self.drop_relations(ids.iter().copied());
+            ids.iter().for_each(|id| drop(self.writes_mut().remove(id)));
+        }
+    }
+
     /// Removes this transaction's rows, and all that are committed by the time that it commits.
     pub fn truncate(&mut self, id: TableId) -> Result<()> {
         let table = self.table(id)?;
@@ -193,8 +217,10 @@ impl Transaction {
     pub fn put_sequence(&mut self, sequence: Sequence) -> Result<()> {
         check_name(self.view().catalog(), sequence.schema, &sequence.name, Some(sequence.id))?;
         self.stage(|staged| {
-            staged.definitions.sequences.retain(|known| known.id != sequence.id);
-            staged.definitions.sequences.push(Arc::new(sequence));
+            match staged.definitions.sequences.iter_mut().find(|known| known.id == sequence.id) {
+                Some(known) => *known = Arc::new(sequence),
+                None => staged.definitions.sequences.push(Arc::new(sequence)),
+            }
         });
         Ok(())
     }
@@ -289,6 +315,7 @@ impl Transaction {
         let mut staged = Staged { stamp: self.shared.next_ddl_stamp.fetch_add(1, Relaxed), ..Staged::default() };
         if let Some(old) = &self.changes.staged {
             (staged.definitions, staged.rewritten) = (old.definitions.clone(), old.rewritten.clone());
+            staged.last = Mutex::new(old.last.lock().clone());
         }
         change(&mut staged);
         self.changes.staged = Some(Arc::new(staged));

@@ -2,12 +2,11 @@
 
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::Expr;
-use sqlparser::tokenizer::Token;
 
 use super::syntax::{ColumnSyntax, Constraint, ExprSyntax, Filler, SequenceOptions};
-use crate::parse::Source;
 use crate::parse::cursor::Cursor;
 use crate::parse::operators::Precedence;
+use crate::parse::syntax::QualifiedName;
 
 impl Filler {
     fn noun(&self) -> &'static str {
@@ -30,10 +29,12 @@ impl Filler {
     }
 }
 
-impl Cursor<'_, '_> {
-    pub(super) fn column(&mut self, source: &Source) -> Result<ColumnSyntax> {
+impl Cursor {
+    pub(super) fn column(&mut self) -> Result<ColumnSyntax> {
         let (name, ty) = (self.name()?, self.type_name()?);
-        let mut column = ColumnSyntax { name, ty, not_null: None, filler: None, constraints: Vec::new() };
+        let (not_null, not_null_name, collation, filler) = (None, None, None, None);
+        let mut column = ColumnSyntax { name, ty, not_null, not_null_name, collation, filler, constraints: Vec::new() };
+        self.column_storage()?;
         loop {
             let position = self.position();
             let conflict = |what: &str| {
@@ -41,18 +42,23 @@ impl Cursor<'_, '_> {
                 Err(Error::new(SqlState::SyntaxError, message).at(position))
             };
             let name = self.constraint_name()?;
-            self.refuse(&["collate", "storage", "compression"])?;
-            if let Some(nullability) = self.eat_any(&["not null", "null"]) {
+            if name.is_none() && self.at("collate") {
+                column.collation = self.collation()?;
+            } else if let Some(nullability) = self.eat_any(&["not null", "null"]) {
                 let wanted = nullability == "not null";
                 if column.not_null.replace(wanted) == Some(!wanted) {
                     return conflict("conflicting NULL/NOT NULL declarations");
                 }
-            } else if let Some(filler) = self.filler(source)? {
+                if wanted {
+                    self.eat("no inherit");
+                    column.not_null_name = column.not_null_name.or(name);
+                }
+            } else if let Some(filler) = self.filler()? {
                 if let Some(earlier) = &column.filler {
                     return conflict(&earlier.conflict_with(&filler));
                 }
                 column.filler = Some(filler);
-            } else if let Some(rule) = self.rule(source, Some(&column.name))? {
+            } else if let Some(rule) = self.rule(Some(&column.name))? {
                 column.constraints.push(Constraint { name, position, rule });
             } else {
                 return if name.is_some() { Err(self.unexpected()) } else { Ok(column) };
@@ -60,14 +66,38 @@ impl Cursor<'_, '_> {
         }
     }
 
-    fn filler(&mut self, source: &Source) -> Result<Option<Filler>> {
+    pub(super) fn collation(&mut self) -> Result<Option<QualifiedName>> {
+        if self.eat("collate") { self.qualified_name().map(Some) } else { Ok(None) }
+    }
+
+    /// How PostgreSQL is to keep long values, which bears on no answer. Says whether any of it came next.
+    pub(super) fn column_storage(&mut self) -> Result<bool> {
+        let choices: [(_, &[_]); 2] = [
+            ("storage", &["plain", "external", "extended", "main", "default"]),
+            ("compression", &["pglz", "lz4", "default"]),
+        ];
+        let mut found = false;
+        for (property, values) in choices {
+            if self.eat(property) {
+                let value = self.label()?.value;
+                if !values.contains(&value.as_str()) {
+                    let kind = if property == "storage" { "storage type" } else { "compression method" };
+                    return Err(Error::new(SqlState::InvalidParameterValue, format!("invalid {kind} \"{value}\"")));
+                }
+                found = true;
+            }
+        }
+        Ok(found)
+    }
+
+    fn filler(&mut self) -> Result<Option<Filler>> {
         if self.eat("default") {
-            let default = self.with_text(source, |cursor| cursor.expr_above(Precedence::Not))?;
+            let default = self.positioned(|cursor| cursor.expr_above(Precedence::Not))?;
             return Ok(Some(Filler::Default(default)));
         }
         if self.at("generated always as (") {
             self.expect("generated always as")?;
-            let expr = self.bracketed_expr(source)?;
+            let expr = self.bracketed_expr()?;
             // The expression is immutable, so to store its value changes no answer.
             self.eat_any(&["stored", "virtual"]);
             return Ok(Some(Filler::Generated(expr)));
@@ -93,19 +123,14 @@ impl Cursor<'_, '_> {
         if self.eat("always") { Ok(true) } else { self.expect("by default").map(|()| false) }
     }
 
-    pub(super) fn bracketed_expr(&mut self, source: &Source) -> Result<ExprSyntax> {
+    pub(super) fn bracketed_expr(&mut self) -> Result<ExprSyntax> {
         self.expect("(")?;
-        let expr = self.with_text(source, Self::expr)?;
+        let expr = self.positioned(Self::expr)?;
         self.expect(")").map(|()| expr)
     }
 
-    pub(super) fn with_text(&mut self, source: &Source, rule: fn(&mut Self) -> Result<Expr>) -> Result<ExprSyntax> {
-        let (first, start) = (self.parser.index(), self.position());
-        let expr = rule(self)?;
-        let end = self.parser.get_current_token().span.end.column as usize;
-        let tokens = (first..self.parser.index()).map(|index| self.parser.token_at(index));
-        let strings = tokens.filter(|token| matches!(token.token, Token::SingleQuotedString(_)));
-        let strings = strings.map(|token| token.span.start.column as usize..token.span.end.column as usize).collect();
-        Ok(ExprSyntax { expr, start, text: source.between(start, end).to_owned(), strings })
+    pub(super) fn positioned(&mut self, rule: fn(&mut Self) -> Result<Expr>) -> Result<ExprSyntax> {
+        let start = self.position();
+        Ok(ExprSyntax { expr: rule(self)?, start })
     }
 }

@@ -4,7 +4,6 @@ use fulmar_types::{Error, Result};
 use sqlparser::ast::Ident;
 
 use super::syntax::{Constraint, ForeignKeySyntax, Rule};
-use crate::parse::Source;
 use crate::parse::cursor::Cursor;
 
 const ACTIONS: [&str; 5] = ["no action", "restrict", "cascade", "set null", "set default"];
@@ -18,7 +17,7 @@ struct Attributes {
     enforced: Option<bool>,
 }
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub(super) fn constraint_name(&mut self) -> Result<Option<Ident>> {
         if self.eat("constraint") { self.name().map(Some) } else { Ok(None) }
     }
@@ -28,22 +27,23 @@ impl Cursor<'_, '_> {
         starts.iter().any(|start| self.at(start))
     }
 
-    pub(super) fn table_constraint(&mut self, source: &Source) -> Result<Constraint> {
+    pub(super) fn table_constraint(&mut self) -> Result<Constraint> {
         let position = self.position();
         let name = self.constraint_name()?;
         self.refuse(&["exclude"])?;
         let rule = if self.eat("not null") {
             let column = self.name()?;
-            self.refuse(&["not valid", "no inherit"])?;
+            self.eat("no inherit");
+            self.refuse(&["not valid"])?;
             Rule::NotNull(column)
         } else {
-            self.rule(source, None)?.ok_or_else(|| self.unexpected())?
+            self.rule(None)?.ok_or_else(|| self.unexpected())?
         };
         Ok(Constraint { name, position, rule })
     }
 
     /// A constraint of `column` lists no columns of its own table.
-    pub(super) fn rule(&mut self, source: &Source, column: Option<&Ident>) -> Result<Option<Rule>> {
+    pub(super) fn rule(&mut self, column: Option<&Ident>) -> Result<Option<Rule>> {
         let position = self.position();
         let columns = |cursor: &mut Self| match column {
             Some(column) => Ok(vec![column.clone()]),
@@ -54,13 +54,17 @@ impl Cursor<'_, '_> {
             if column.is_none() && self.eat("using index") {
                 Rule::KeyOfIndex { primary, index: self.name()? }
             } else {
-                let rule =
-                    Rule::Key { primary, nulls_distinct: primary || self.nulls_distinct(), columns: columns(self)? };
-                self.refuse(&["include", "with", "using index"])?;
-                rule
+                let (nulls_distinct, columns) = (primary || self.nulls_distinct(), columns(self)?);
+                let include = if column.is_none() { self.included_columns()? } else { Vec::new() };
+                let parameters = self.storage_parameters()?;
+                if self.at("using index tablespace") {
+                    self.expect("using index")?;
+                    self.tablespace()?;
+                }
+                Rule::Key { primary, nulls_distinct, columns, include, parameters }
             }
         } else if self.eat("check") {
-            Rule::Check { expr: Box::new(self.bracketed_expr(source)?), not_valid: false }
+            Rule::Check { expr: Box::new(self.bracketed_expr()?), not_valid: false }
         } else if if column.is_some() { self.at("references") } else { self.eat("foreign key") } {
             let columns = columns(self)?;
             Rule::ForeignKey(self.references(columns)?)
@@ -74,6 +78,11 @@ impl Cursor<'_, '_> {
                 key.says_not_enforced = enforced.is_some();
                 key.options += if deferrable { " DEFERRABLE" } else { "" };
                 key.options += if deferred { " INITIALLY DEFERRED" } else { "" };
+                key.options += match (enforced, not_valid) {
+                    (Some(_), _) => " NOT ENFORCED",
+                    (None, true) => " NOT VALID",
+                    (None, false) => "",
+                };
                 key.options = key.options.trim_start().to_owned();
                 return Ok(Some(rule));
             }

@@ -13,7 +13,7 @@ const OPTIONS: &[&str] = &[
     "no minvalue", "owned by", "restart with", "restart", "sequence name", "start with", "start",
 ];
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub(super) fn sequence_options(&mut self) -> Result<SequenceOptions> {
         let mut options = SequenceOptions::default();
         while self.sequence_option(&mut options)? {}
@@ -22,6 +22,8 @@ impl Cursor<'_, '_> {
 
     /// Says whether one came next.
     pub(super) fn sequence_option(&mut self, options: &mut SequenceOptions) -> Result<bool> {
+        // Every sequence is logged, which keeps all that UNLOGGED promises.
+        self.eat_any(&["logged", "unlogged"]);
         let position = self.position();
         let Some(option) = self.eat_any(OPTIONS) else { return Ok(false) };
         let is_repeated = match option {

@@ -1,59 +1,110 @@
 //! The syntax of the statements that create, alter and drop.
 
-use std::collections::HashMap;
-use std::ops::Range;
-
 use sqlparser::ast::{Expr, Ident, Query};
 
 use crate::parse::syntax::{QualifiedName, TypeName};
 
+pub(crate) use super::object::{NamedObject, ObjectKind};
+
 pub(crate) enum Define {
     CreateTable {
-        name: QualifiedName,
-        if_not_exists: bool,
+        head: TableHead,
         elements: Vec<Element>,
-        parameters: Vec<Parameter>,
     },
+    /// Of a table, or of the columns and parameters of a materialized view or an index.
     AlterTable {
-        name: QualifiedName,
+        object: NamedObject,
         if_exists: bool,
         actions: Vec<Action>,
     },
-    /// A unique one.
-    CreateIndex {
-        table: QualifiedName,
-        if_not_exists: bool,
-        key: Constraint,
+    CreateIndex(IndexSyntax),
+    Reindex {
+        object: Option<NamedObject>,
+        concurrently: bool,
     },
     CreateSequence {
         name: QualifiedName,
+        persistence: Persistence,
         if_not_exists: bool,
         options: SequenceOptions,
     },
     AlterSequence {
-        name: QualifiedName,
+        object: NamedObject,
         if_exists: bool,
         options: SequenceOptions,
     },
-    Rename {
-        kind: Kind,
+    /// With no name it is called after its owner.
+    CreateSchema {
+        name: Option<Ident>,
+        owner: Option<Ident>,
+        if_not_exists: bool,
+    },
+    CreateDatabase {
+        name: Ident,
+        options: Vec<DatabaseOption>,
+    },
+    AlterDatabase {
+        object: NamedObject,
+        action: DatabaseAction,
+    },
+    DropDatabase {
+        object: NamedObject,
+        if_exists: bool,
+        force: bool,
+    },
+    CreateEnum {
         name: QualifiedName,
+        labels: Vec<String>,
+    },
+    AlterEnum {
+        object: NamedObject,
+        action: EnumAction,
+    },
+    CreateExtension {
+        name: Ident,
+        if_not_exists: bool,
+        schema: Option<Ident>,
+        version: Option<String>,
+    },
+    UpdateExtension {
+        object: NamedObject,
+        version: Option<String>,
+    },
+    Rename {
+        object: NamedObject,
         if_exists: bool,
         to: Ident,
     },
-    /// `OWNER TO`; no role means the current one.
-    Own {
-        kind: Kind,
-        name: QualifiedName,
+    SetSchema {
+        object: NamedObject,
         if_exists: bool,
-        role: Option<Ident>,
+        schema: Ident,
+    },
+    /// `OWNER TO`. The role may be a keyword such as `current_user`, if it has no quotes.
+    Own {
+        object: NamedObject,
+        if_exists: bool,
+        role: Ident,
+    },
+    CreateView(super::view::ViewSyntax),
+    Refresh(super::view::RefreshSyntax),
+    CreateFunction(super::routine::RoutineSyntax),
+    AlterFunction {
+        object: NamedObject,
+        attributes: Vec<super::routine::Attribute>,
+    },
+    Comment {
+        object: NamedObject,
+        text: Option<String>,
     },
     Drop {
-        kind: Kind,
-        names: Vec<QualifiedName>,
+        kind: ObjectKind,
+        objects: Vec<NamedObject>,
         if_exists: bool,
         cascade: bool,
+        concurrently: bool,
     },
+    Access(super::access::AccessSyntax),
     Truncate {
         names: Vec<QualifiedName>,
         restart: bool,
@@ -65,48 +116,120 @@ impl Define {
     pub fn tag(&self) -> &'static str {
         match self {
             Self::CreateTable { .. } => "CREATE TABLE",
-            Self::AlterTable { .. } => "ALTER TABLE",
-            Self::CreateIndex { .. } => "CREATE INDEX",
+            Self::CreateIndex(_) => "CREATE INDEX",
+            Self::Reindex { .. } => "REINDEX",
             Self::CreateSequence { .. } => "CREATE SEQUENCE",
             Self::AlterSequence { .. } => "ALTER SEQUENCE",
-            Self::Rename { kind, .. } | Self::Own { kind, .. } => match kind {
-                Kind::Table => "ALTER TABLE",
-                Kind::Index => "ALTER INDEX",
-                Kind::Sequence => "ALTER SEQUENCE",
-            },
-            Self::Drop { kind: Kind::Table, .. } => "DROP TABLE",
-            Self::Drop { kind: Kind::Index, .. } => "DROP INDEX",
-            Self::Drop { kind: Kind::Sequence, .. } => "DROP SEQUENCE",
+            Self::CreateSchema { .. } => "CREATE SCHEMA",
+            Self::CreateDatabase { .. } => "CREATE DATABASE",
+            Self::AlterDatabase { .. } => "ALTER DATABASE",
+            Self::DropDatabase { .. } => "DROP DATABASE",
+            Self::CreateEnum { .. } => "CREATE TYPE",
+            Self::CreateExtension { .. } => "CREATE EXTENSION",
+            Self::AlterTable { object, .. }
+            | Self::AlterEnum { object, .. }
+            | Self::UpdateExtension { object, .. }
+            | Self::Rename { object, .. }
+            | Self::SetSchema { object, .. }
+            | Self::Own { object, .. } => object.kind.alter_tag(),
+            Self::CreateView(_) => "CREATE VIEW",
+            Self::Refresh(_) => "REFRESH MATERIALIZED VIEW",
+            Self::CreateFunction(_) => "CREATE FUNCTION",
+            Self::AlterFunction { object, .. } => object.kind.alter_tag(),
+            Self::Comment { .. } => "COMMENT",
+            Self::Drop { kind, .. } => kind.drop_tag(),
+            Self::Access(access) => access.tag(),
             Self::Truncate { .. } => "TRUNCATE TABLE",
         }
     }
-}
 
-/// The things that share a schema's names.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Table,
-    Index,
-    Sequence,
-}
-
-impl Kind {
-    pub fn noun(self) -> &'static str {
+    /// What to call it, if PostgreSQL does not let it run inside a transaction block.
+    pub fn must_run_alone(&self) -> Option<&'static str> {
         match self {
-            Self::Table => "table",
-            Self::Index => "index",
-            Self::Sequence => "sequence",
+            Self::CreateDatabase { .. } | Self::DropDatabase { .. } => Some(self.tag()),
+            Self::CreateIndex(IndexSyntax { concurrently: true, .. }) => Some("CREATE INDEX CONCURRENTLY"),
+            Self::Reindex { concurrently: true, .. } => Some("REINDEX CONCURRENTLY"),
+            Self::Drop { concurrently: true, .. } => Some("DROP INDEX CONCURRENTLY"),
+            _ => None,
         }
     }
 }
 
-pub(crate) struct CreateTableAs {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Persistence {
+    #[default]
+    Permanent,
+    Unlogged,
+    Temporary,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnCommitSyntax {
+    PreserveRows,
+    DeleteRows,
+    Drop,
+}
+
+/// What every way of creating a table says of it, apart from its columns.
+#[derive(Default)]
+pub(crate) struct TableHead {
     pub name: QualifiedName,
+    pub persistence: Persistence,
     pub if_not_exists: bool,
-    pub columns: Vec<Ident>,
     pub parameters: Vec<Parameter>,
+    pub on_commit: Option<OnCommitSyntax>,
+}
+
+pub(crate) struct CreateTableAs {
+    pub head: TableHead,
+    pub columns: Vec<Ident>,
     pub query: Box<Query>,
     pub with_data: bool,
+}
+
+pub(crate) struct IndexSyntax {
+    pub name: Option<Ident>,
+    pub table: QualifiedName,
+    pub unique: bool,
+    pub concurrently: bool,
+    pub if_not_exists: bool,
+    pub method: Option<Ident>,
+    pub elements: Vec<IndexElement>,
+    pub include: Vec<Ident>,
+    pub nulls_distinct: bool,
+    pub parameters: Vec<Parameter>,
+    pub predicate: Option<ExprSyntax>,
+}
+
+pub(crate) struct IndexElement {
+    /// A bare name, a call, or anything in parentheses.
+    pub value: ExprSyntax,
+    pub collation: Option<QualifiedName>,
+    pub class: Option<QualifiedName>,
+    pub descending: Option<bool>,
+    pub nulls_first: Option<bool>,
+}
+
+/// No value stands for DEFAULT.
+pub(crate) type DatabaseOption = (Ident, Option<String>);
+
+pub(crate) enum DatabaseAction {
+    Options(Vec<DatabaseOption>),
+    /// SET or RESET.
+    Setting(crate::statement::SettingChange),
+}
+
+pub(crate) enum EnumAction {
+    /// `place` is a label that is there, and whether the new one goes before it.
+    Add {
+        label: String,
+        if_not_exists: bool,
+        place: Option<(String, bool)>,
+    },
+    Rename {
+        from: String,
+        to: String,
+    },
 }
 
 pub(crate) type Parameter = (Ident, String);
@@ -123,6 +246,8 @@ pub(crate) struct ColumnSyntax {
     pub ty: TypeName,
     /// False after an explicit NULL.
     pub not_null: Option<bool>,
+    pub not_null_name: Option<Ident>,
+    pub collation: Option<QualifiedName>,
     pub filler: Option<Filler>,
     pub constraints: Vec<Constraint>,
 }
@@ -145,6 +270,8 @@ pub(crate) enum Rule {
         primary: bool,
         nulls_distinct: bool,
         columns: Vec<Ident>,
+        include: Vec<Ident>,
+        parameters: Vec<Parameter>,
     },
     /// Takes over a unique index.
     KeyOfIndex {
@@ -170,16 +297,30 @@ pub(crate) struct ForeignKeySyntax {
 }
 
 pub(crate) enum Action {
-    AddColumn { column: Box<ColumnSyntax>, if_not_exists: bool },
-    DropColumn { name: Ident, if_exists: bool, cascade: bool },
+    AddColumn {
+        column: Box<ColumnSyntax>,
+        if_not_exists: bool,
+    },
+    DropColumn {
+        name: Ident,
+        if_exists: bool,
+        cascade: bool,
+    },
     AlterColumn(Ident, Box<ColumnAction>),
     RenameColumn(Ident, Ident),
     AddConstraint(Constraint),
-    DropConstraint { name: Ident, if_exists: bool, cascade: bool },
+    DropConstraint {
+        name: Ident,
+        if_exists: bool,
+        cascade: bool,
+    },
     RenameConstraint(Ident, Ident),
     ValidateConstraint(Ident),
     Set(Vec<Parameter>),
     Reset(Vec<Ident>),
+    SetLogged(bool),
+    /// Asks for what every table has already, or tunes what PostgreSQL alone does. It may name an index of the table.
+    Moot(Option<Ident>),
 }
 
 pub(crate) enum ColumnAction {
@@ -187,12 +328,28 @@ pub(crate) enum ColumnAction {
     DropDefault,
     SetNotNull,
     DropNotNull,
-    SetType { ty: TypeName, using: Option<Expr> },
+    SetType {
+        ty: TypeName,
+        collation: Option<QualifiedName>,
+        using: Option<Expr>,
+    },
     SetExpression(ExprSyntax),
-    DropExpression { if_exists: bool },
-    AddIdentity { always: bool, options: SequenceOptions },
-    SetIdentity { always: Option<bool>, options: SequenceOptions },
-    DropIdentity { if_exists: bool },
+    DropExpression {
+        if_exists: bool,
+    },
+    AddIdentity {
+        always: bool,
+        options: SequenceOptions,
+    },
+    SetIdentity {
+        always: Option<bool>,
+        options: SequenceOptions,
+    },
+    DropIdentity {
+        if_exists: bool,
+    },
+    /// Tunes PostgreSQL's statistics or its storage of long values.
+    Moot,
 }
 
 /// An outer `None` is an option that is not given. An inner one is `NO MINVALUE`, a bare `RESTART` or the like.
@@ -210,28 +367,8 @@ pub(crate) struct SequenceOptions {
     pub name: Option<QualifiedName>,
 }
 
-/// An expression with its text, which the catalog keeps.
+/// An expression that the catalog is to keep.
 pub(crate) struct ExprSyntax {
     pub expr: Expr,
     pub start: usize,
-    pub(super) text: String,
-    /// The positions of its string literals, in order.
-    pub(super) strings: Vec<Range<usize>>,
-}
-
-impl ExprSyntax {
-    /// The text, with other contents in the string literals at some positions. The contents have no quotes.
-    pub fn text_with(&self, contents: &[(usize, String)]) -> String {
-        let contents: HashMap<_, _> = contents.iter().map(|(at, text)| (*at, text)).collect();
-        let (mut text, mut rest, mut at) = (String::new(), self.text.chars(), self.start);
-        for string in &self.strings {
-            if let Some(content) = contents.get(&string.start) {
-                text.extend(rest.by_ref().take(string.start - at));
-                rest.by_ref().take(string.len()).for_each(drop);
-                text.extend(["'", content, "'"]);
-                at = string.end;
-            }
-        }
-        text + rest.as_str()
-    }
 }

@@ -1,20 +1,21 @@
 //! The actions of ALTER TABLE on a column that is there.
 
 use fulmar_functions::{CastContext, Expr, ExprKind, Slot};
-use fulmar_state::{Column, Identity, Table, is_widening};
+use fulmar_state::{Column, Holder, Identity, Table, is_widening};
 use fulmar_types::{Error, Result, SqlState, Type, quote_identifier};
 use sqlparser::ast::{self, Ident};
 
 use super::alter_table::Draft;
-use super::column::check_identity_type;
-use super::drop::{Dependents, Lost};
-use super::{Definer, measures, parameters, sequence};
+use super::cascade::Item;
+use super::column::{check_identity_type, check_storable};
+use super::resolve::kind_of;
+use super::{Definer, parameters, sequence};
 use crate::binder::Binder;
 use crate::coerce::{can_cast, cast};
 use crate::expr::{Clause, Operand};
-use crate::parse::define::syntax::ColumnAction;
+use crate::parse::define::syntax::{ColumnAction, ObjectKind};
 use crate::statement::insert::column_position;
-use crate::statement::stored::{Meanings, names_and_types};
+use crate::statement::stored::names_and_types;
 
 /// `column "a" of relation "t"` and then what is wrong with it.
 fn fault(state: SqlState, table: &Table, position: usize, problem: &str) -> Error {
@@ -22,8 +23,20 @@ fn fault(state: SqlState, table: &Table, position: usize, problem: &str) -> Erro
 }
 
 fn generated_from(table: &Table, id: u32) -> Option<usize> {
-    let reads = |column: &Column| column.generated.iter().flat_map(|expr| &expr.columns).any(|(_, read)| *read == id);
+    let reads = |column: &Column| !column.hidden && column.generated.iter().any(|expr| expr.reads_column(table.id, id));
     table.columns.iter().position(reads)
+}
+
+pub(super) fn drop_not_null(table: &mut Table, position: usize) -> Result<()> {
+    if table.columns[position].identity.is_some() {
+        return Err(fault(SqlState::SyntaxError, table, position, "is an identity column"));
+    }
+    if table.primary_key().is_some_and(|key| key.columns.contains(&position)) {
+        let message = format!("column \"{}\" is in a primary key", table.columns[position].name);
+        return Err(Error::new(SqlState::InvalidTableDefinition, message));
+    }
+    (table.columns[position].not_null, table.columns[position].not_null_name) = (false, None);
+    Ok(())
 }
 
 pub(super) fn column_taken(table: &Table, name: &str) -> Error {
@@ -51,7 +64,7 @@ impl Definer<'_, '_> {
         let (syntax, state) = (SqlState::SyntaxError, SqlState::ObjectNotInPrerequisiteState);
         let fail = |state, problem| Err(fault(state, table, position, problem));
         match (action, identity) {
-            (ColumnAction::SetDefault(_) | ColumnAction::DropDefault | ColumnAction::DropNotNull, Some(_)) => {
+            (ColumnAction::SetDefault(_) | ColumnAction::DropDefault, Some(_)) => {
                 return fail(syntax, "is an identity column");
             }
             (ColumnAction::SetDefault(_) | ColumnAction::DropDefault, _) if is_generated => {
@@ -60,15 +73,12 @@ impl Definer<'_, '_> {
             (ColumnAction::SetDefault(expr), _) => self.set_default(table, position, expr)?,
             (ColumnAction::DropDefault, _) => table.columns[position].default = None,
             (ColumnAction::SetNotNull, _) => table.columns[position].not_null = true,
-            (ColumnAction::DropNotNull, _) => {
-                if table.primary_key().is_some_and(|key| key.columns.contains(&position)) {
-                    let message = format!("column \"{}\" is in a primary key", name.value);
-                    return Err(Error::new(SqlState::InvalidTableDefinition, message));
-                }
-                table.columns[position].not_null = false;
-            }
-            (ColumnAction::SetType { ty, using }, _) => {
-                let ty = self.binder.named_type(ty)?;
+            (ColumnAction::DropNotNull, _) => drop_not_null(table, position)?,
+            (ColumnAction::Moot, _) => {}
+            (ColumnAction::SetType { ty, collation, using }, _) => {
+                let ty = self.column_type(ty)?;
+                check_storable(&name.value, ty)?;
+                self.check_collation(collation.as_deref(), ty)?;
                 self.set_type(draft, position, ty, using.as_ref())?;
             }
             (ColumnAction::SetExpression(expr), _) if is_generated => {
@@ -100,10 +110,7 @@ impl Definer<'_, '_> {
             (ColumnAction::SetIdentity { .. }, None) => return fail(state, "is not an identity column"),
             (ColumnAction::DropIdentity { .. }, Some(identity)) => {
                 table.columns[position].identity = None;
-                let lost = Lost::sequence(&self.sequence(identity.sequence)?);
-                let dependents = self.cut_off(&lost, Some(table));
-                self.report_dependents(lost.what(), dependents, false)?;
-                self.changes.dropped_sequences.push(identity.sequence);
+                self.remove(&[Item::Whole(identity.sequence.0)], Some(table), false)?;
             }
             (ColumnAction::DropIdentity { if_exists }, None) => {
                 self.skip_if(*if_exists, fault(state, table, position, "is not an identity column"))?;
@@ -123,6 +130,7 @@ impl Definer<'_, '_> {
             let detail = format!("Column \"{name}\" is used by generated column \"{}\".", draft.new.columns[user].name);
             return Err(refuse("cannot alter type of a column used by a generated column".into()).detail(detail));
         }
+        self.check_no_query_reads(&draft.new, &column)?;
         if column.generated.is_some() && using.is_some() {
             let message = "cannot specify USING when altering type of generated column";
             return Err(Error::new(SqlState::InvalidColumnDefinition, message));
@@ -154,6 +162,22 @@ impl Definer<'_, '_> {
         Ok(())
     }
 
+    fn check_no_query_reads(&self, table: &Table, column: &Column) -> Result<()> {
+        let mut needs = self.catalog.dependents(table.id.0).filter(|need| need.on.column == Some(column.id));
+        let is_query = |holder| matches!(holder, Holder::Query | Holder::Whole);
+        let Some(need) = needs.find(|need| is_query(need.holder) && !self.changes.drops(need.oid)) else {
+            return Ok(());
+        };
+        let kind = kind_of(self.catalog, need.oid);
+        let (users, rule) = match kind {
+            ObjectKind::Function => ("a function or procedure", ""),
+            _ => ("a view or rule", "rule _RETURN on "),
+        };
+        let detail = format!("{rule}{} depends on column \"{}\"", self.describe(kind, need.oid), column.name);
+        let message = format!("cannot alter type of a column used by {users}");
+        Err(Error::new(SqlState::FeatureNotSupported, message).detail(detail))
+    }
+
     /// A column's new value, from the table's old columns.
     fn converted(
         &mut self,
@@ -182,7 +206,7 @@ impl Definer<'_, '_> {
             binder.coerce(operand, ty)
         };
         let (table, columns) = (Some(old.name.as_str()), names_and_types(old));
-        Ok(self.binder.apart(using, Clause::Transform, table, columns, Meanings::default(), finish)?.0)
+        self.binder.apart(self.binder.settings.viewpoint, Clause::Transform, table, columns, using, finish)
     }
 
     /// The text of a default or generation expression is read afresh for the new type, which is sound only if its
@@ -201,33 +225,7 @@ impl Definer<'_, '_> {
     pub fn drop_column(&mut self, table: &mut Table, name: &Ident, if_exists: bool, cascade: bool) -> Result<()> {
         match column_position(table, name) {
             Err(error) => self.skip_if(if_exists, error),
-            Ok(position) => {
-                let lost = Lost::column(table, position);
-                let dependents = self.remove_column(table, table.columns[position].id);
-                self.report_dependents(lost.what(), dependents, cascade)
-            }
+            Ok(position) => self.remove(&[Item::Column(table.id.0, table.columns[position].id)], Some(table), cascade),
         }
-    }
-
-    /// With the columns that are generated from it or ordered by it, and its sequences.
-    fn remove_column(&mut self, table: &mut Table, id: u32) -> Dependents {
-        let Some(position) = table.position_of_id(id) else { return Vec::new() };
-        let lost = Lost::column(table, position);
-        let name = table.columns[position].name.clone();
-        *table = table.without_column(position);
-        parameters::follow_column(table, &name, None);
-        let mut dependents = self.cut_off(&lost, Some(table));
-        for sequence in self.sequences_of(table.id).filter(|sequence| sequence.owner.is_some_and(|(_, of)| of == id)) {
-            if !self.changes.dropped_sequences.contains(&sequence.id) {
-                dependents.extend(self.cut_off(&Lost::sequence(sequence), Some(table)));
-                self.changes.dropped_sequences.push(sequence.id);
-            }
-        }
-        let ordered = |table: &Table| table.position_of_id(measures::ordered_by(table, id)?.id);
-        while let Some(user) = generated_from(table, id).or_else(|| ordered(table)) {
-            dependents.push((Lost::column(table, user).what().into(), lost.what().into()));
-            dependents.extend(self.remove_column(table, table.columns[user].id));
-        }
-        dependents
     }
 }

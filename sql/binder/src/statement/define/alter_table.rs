@@ -1,19 +1,19 @@
-//! ALTER TABLE and CREATE UNIQUE INDEX: the new definition, and what it asks of the rows that are there.
+//! ALTER TABLE: the new definition, and what it asks of the rows that are there.
 
 use std::sync::Arc;
 
 use fulmar_functions::{Context, Expr, Slot, fold};
-use fulmar_state::{Column, Measure, Table, UniqueKey, widen};
+use fulmar_state::{Column, Measure, Table, TableId, widen};
 use fulmar_types::{Error, Result, SqlState, Value};
-use sqlparser::ast::Ident;
 
 use super::alter_column::{column_taken, rename_column};
-use super::constraint::{key_positions, validate_constraint};
-use super::names::{Relation, name_taken, wrong_kind};
+use super::constraint::{name_not_nulls, validate_constraint};
+use super::index::{declared_index, set_parameters};
+use super::resolve::{Found, wrong_kind};
 use super::{Definer, Rewrite, TableChange, measures, parameters};
 use crate::coerce::cast;
 use crate::expr::not;
-use crate::parse::define::syntax::{Action, ColumnAction, Constraint, Kind, Parameter, Rule};
+use crate::parse::define::syntax::{Action, ColumnAction, Constraint, NamedObject, ObjectKind, Parameter};
 use crate::statement::stored::is_immutable;
 
 /// A table while a statement alters it. Columns are named by id, since their positions move.
@@ -30,13 +30,19 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    fn of(old: Arc<Table>) -> Self {
+    pub fn of(old: Arc<Table>) -> Self {
         let new = Table::clone(&old);
         Self { old, new, values: Vec::new(), regenerated: Vec::new(), retyped: Vec::new(), constants: Vec::new() }
     }
 
     fn original(&self, column: &Column) -> Option<(usize, &Column)> {
         self.old.position_of_id(column.id).map(|position| (position, &self.old.columns[position]))
+    }
+
+    /// The ids of those that get another type or other values.
+    pub fn changed_columns(&self) -> impl Iterator<Item = u32> {
+        let computed = self.values.iter().map(|(id, _)| id).chain(&self.regenerated);
+        computed.chain(&self.retyped).copied().filter(|&id| self.old.position_of_id(id).is_some())
     }
 
     fn is_computed(&self, id: u32) -> bool {
@@ -51,6 +57,19 @@ impl Draft {
             (None, Some((position, old))) => cast(Expr::slot(Slot(position as u32), old.ty), column.ty, false),
             (None, None) => Expr::literal(Value::Null, column.ty),
         }
+    }
+}
+
+/// A row of the table, in which a slot's number is its column's position.
+pub(super) fn slots_of(table: &Table) -> Vec<Expr> {
+    (0..).zip(&table.columns).map(|(slot, column)| Expr::slot(Slot(slot), column.ty)).collect()
+}
+
+/// Whether a materialized view takes the action.
+fn suits_materialized_view(action: &Action) -> bool {
+    match action {
+        Action::AlterColumn(_, action) => matches!(**action, ColumnAction::Moot),
+        _ => matches!(action, Action::RenameColumn(..) | Action::Set(_) | Action::Reset(_) | Action::Moot(_)),
     }
 }
 
@@ -82,12 +101,39 @@ fn pass_of(action: &Action) -> Pass {
 }
 
 impl Definer<'_, '_> {
-    pub fn alter_table(&mut self, parts: &[Ident], if_exists: bool, actions: &[Action]) -> Result<()> {
-        let mut draft = match self.existing(parts, if_exists)? {
-            Some(Relation::Table(table)) => Draft::of(table),
-            Some(_) => return Err(wrong_kind(parts, Kind::Table)),
-            None => return Ok(()),
-        };
+    pub fn alter_table(&mut self, object: &NamedObject, if_exists: bool, actions: &[Action]) -> Result<()> {
+        let Some(Found { kind, oid, .. }) = self.resolve_altered(object, if_exists)? else { return Ok(()) };
+        match kind {
+            _ if object.kind == ObjectKind::Index && kind != object.kind => Err(wrong_kind(&object.name, object.kind)),
+            ObjectKind::Table => self.alter_columns(oid, actions),
+            ObjectKind::MaterializedView if actions.iter().all(suits_materialized_view) => {
+                self.alter_columns(oid, actions)
+            }
+            ObjectKind::View => self.alter_view(TableId(oid), actions),
+            ObjectKind::Index => actions.iter().try_for_each(|action| self.alter_index(oid, action)),
+            _ => Err(self.unfit_action(kind, oid)),
+        }
+    }
+
+    fn unfit_action(&self, kind: ObjectKind, oid: u32) -> Error {
+        let message = format!("this ALTER action cannot be performed on {}", self.describe(kind, oid));
+        let detail = format!("This operation is not supported for {}.", kind.plural());
+        Error::new(SqlState::WrongObjectType, message).detail(detail)
+    }
+
+    fn alter_index(&mut self, oid: u32, action: &Action) -> Result<()> {
+        let table = self.table_with(oid)?;
+        match action {
+            Action::Set(given) => set_parameters(declared_index(self.changes.table_mut(table), oid)?, given),
+            Action::Reset(names) => declared_index(self.changes.table_mut(table), oid)
+                .map(|index| index.parameters.retain(|(name, _)| names.iter().all(|reset| reset.value != *name))),
+            Action::Moot(None) => Ok(()),
+            _ => Err(self.unfit_action(ObjectKind::Index, oid)),
+        }
+    }
+
+    fn alter_columns(&mut self, oid: u32, actions: &[Action]) -> Result<()> {
+        let mut draft = Draft::of(self.table_with(oid)?.clone());
         let (mut constraints, mut given) = (Vec::new(), Vec::new());
         for pass in [Pass::Drop, Pass::Retype, Pass::AddColumn, Pass::Require, Pass::Constrain, Pass::Rest] {
             for action in actions.iter().filter(|action| pass_of(action) == pass) {
@@ -140,25 +186,38 @@ impl Definer<'_, '_> {
             Action::ValidateConstraint(name) => validate_constraint(table, &name.value),
             Action::Set(list) => parameters::set(table, list).map(|()| given.extend(list.iter().cloned())),
             Action::Reset(names) => parameters::reset(table, names),
+            Action::SetLogged(_) if self.binder.is_temporary(table.schema) => {
+                let message =
+                    format!("cannot change logged status of table \"{}\" because it is temporary", table.name);
+                Err(Error::new(SqlState::InvalidTableDefinition, message))
+            }
+            Action::SetLogged(logged) => {
+                table.unlogged = !logged;
+                Ok(())
+            }
+            Action::Moot(Some(name)) if table.all_indexes().all(|index| index.name != name.value) => {
+                let message = format!("index \"{}\" for table \"{}\" does not exist", name.value, table.name);
+                Err(Error::new(SqlState::UndefinedObject, message))
+            }
+            Action::Moot(_) => Ok(()),
         }
     }
 
-    pub fn create_index(&mut self, parts: &[Ident], if_not_exists: bool, key: &Constraint) -> Result<()> {
-        let Rule::Key { nulls_distinct, ref columns, .. } = key.rule else {
-            return Err(Error::internal("an index is not a key"));
-        };
-        let mut draft = Draft::of(self.existing_table(parts)?);
-        let columns = key_positions(&draft.new, columns, None)?;
-        if let Some(name) = key.name.as_ref().filter(|name| self.is_taken(&draft.new, &name.value)) {
-            return self.skip_if(if_not_exists, name_taken(&name.value));
+    /// The loss of a column may call for a rewrite.
+    pub fn finish_reduced(&mut self) -> Result<()> {
+        for id in std::mem::take(&mut self.reduced) {
+            let change = self.changes.altered.extract_if(.., |change| change.old.id == id).next();
+            if let Some(TableChange { old, new, .. }) = change.filter(|_| !self.changes.drops(id.0)) {
+                self.finish(Draft { new, ..Draft::of(old) }, &[])?;
+            }
         }
-        let index = UniqueKey { nulls_distinct, is_constraint: false, ..UniqueKey::unique("", columns) };
-        self.add_key(&mut draft.new, key.name.as_ref(), index)?;
-        self.finish(draft, &[])
+        Ok(())
     }
 
-    fn finish(&mut self, mut draft: Draft, given: &[Parameter]) -> Result<()> {
+    pub fn finish(&mut self, mut draft: Draft, given: &[Parameter]) -> Result<()> {
+        self.follow_changed_columns(&mut draft)?;
         parameters::settle(&mut draft.new, given)?;
+        name_not_nulls(&mut draft.new);
         if draft.old.is_aggregate() && draft.new.is_aggregate() {
             self.adapt_to_facts(&mut draft)?;
         }
@@ -169,7 +228,7 @@ impl Definer<'_, '_> {
         let new = &draft.new;
         let changes_values = !draft.values.is_empty() || !draft.regenerated.is_empty();
         let rewrites = changes_values || new.needs_rewrite_from(&draft.old);
-        let slots: Vec<_> = (0..).zip(&new.columns).map(|(slot, column)| Expr::slot(Slot(slot), column.ty)).collect();
+        let slots = slots_of(new);
         let mut generated = self.binder.generated_of(new, &slots)?;
         generated.retain(|(position, _)| draft.regenerated.contains(&new.columns[*position].id));
         let row = || new.columns.iter().map(|column| draft.value_of(column)).collect();
@@ -188,14 +247,13 @@ impl Definer<'_, '_> {
 
     /// For the checks that are not yet known to hold.
     fn check_violations(&mut self, draft: &Draft, slots: &[Expr]) -> Result<Vec<(Expr, Error)>> {
-        let is_changed = |(_, id): &(String, u32)| draft.retyped.contains(id) || draft.is_computed(*id);
         let mut violations = Vec::new();
         for (name, condition) in self.binder.checks_of(&draft.new, slots)? {
             let Some(check) = draft.new.checks.iter().find(|check| check.name == name && check.validated) else {
                 continue;
             };
             let held = draft.old.checks.iter().any(|old| old.validated && old.expr == check.expr);
-            if !held || check.expr.columns.iter().any(is_changed) {
+            if !held || draft.changed_columns().any(|id| check.expr.reads_column(draft.new.id, id)) {
                 let table = &draft.new.name;
                 let message = format!("check constraint \"{name}\" of relation \"{table}\" is violated by some row");
                 let error = Error::new(SqlState::CheckViolation, message).table(table).constraint(name);

@@ -3,23 +3,52 @@
 use std::sync::Arc;
 
 use fulmar_functions::Expr;
-use fulmar_state::{Sequence, Table, TableId};
+use fulmar_state::{Catalog, DatabaseId, Object, Properties, SchemaId, Sequence, Table, TableId};
 use fulmar_types::Error;
+
+/// Stands for the connection's temporary schema while it has none.
+pub const FUTURE_TEMPORARY_SCHEMA: SchemaId = SchemaId(0);
+
+/// What each commit does to a temporary table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnCommit {
+    DeleteRows,
+    Drop,
+}
 
 #[derive(Debug, Default)]
 pub struct Changes {
-    pub created: Option<Table>,
+    pub created: Vec<Table>,
+    pub on_commit: Option<(TableId, OnCommit)>,
     pub altered: Vec<TableChange>,
     pub truncated: Vec<Arc<Table>>,
-    /// Their sequences go with them.
     pub dropped: Vec<Arc<Table>>,
     /// Tables that stay as they are, and must until the transaction ends.
     pub referenced: Vec<Arc<Table>>,
     /// New or changed. One that restarts has a new epoch.
     pub sequences: Vec<Sequence>,
     pub dropped_sequences: Vec<TableId>,
+    /// New or replaced.
+    pub objects: Vec<Object>,
+    pub dropped_objects: Vec<u32>,
+    pub properties: Vec<(u32, Properties)>,
+    /// A database that nobody may be connected to, and whether to end the connections that there are.
+    pub vacated: Option<(DatabaseId, bool)>,
+    /// If so the rest is void, and the statement is to be worked out again once that schema has been made.
+    pub needs_temporary_schema: bool,
+    /// What is wrong with a function's body, which fails the statement unless `check_function_bodies` is off.
+    pub unsound_body: Option<Error>,
     pub notices: Vec<Error>,
     pub warnings: Vec<Error>,
+}
+
+/// What CREATE TABLE AS makes.
+#[derive(Clone, Debug)]
+pub struct NewTable {
+    /// It has no OID yet, and may be in [`FUTURE_TEMPORARY_SCHEMA`].
+    pub table: Table,
+    pub if_not_exists: bool,
+    pub on_commit: Option<OnCommit>,
 }
 
 /// In its expressions, a slot's number is a column's position.
@@ -59,6 +88,20 @@ impl Changes {
     /// A table as it is after the changes so far.
     pub(super) fn table<'t>(&'t self, old: &'t Table) -> &'t Table {
         self.altered.iter().find(|change| change.old.id == old.id).map_or(old, |change| &change.new)
+    }
+
+    pub(super) fn properties_mut(&mut self, catalog: &Catalog, oid: u32) -> &mut Properties {
+        let index = self.properties.iter().position(|(other, _)| *other == oid).unwrap_or_else(|| {
+            self.properties.push((oid, catalog.properties(oid).clone()));
+            self.properties.len() - 1
+        });
+        &mut self.properties[index].1
+    }
+
+    pub(super) fn drops(&self, oid: u32) -> bool {
+        self.dropped.iter().any(|table| table.id.0 == oid)
+            || self.dropped_sequences.contains(&TableId(oid))
+            || self.dropped_objects.contains(&oid)
     }
 
     pub(super) fn put_sequence(&mut self, sequence: Sequence) {

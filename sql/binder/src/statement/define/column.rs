@@ -1,9 +1,11 @@
 //! A new column, of a new table or an old one.
 
-use fulmar_state::{Column, Identity, StoredExpr, Table};
-use fulmar_types::{Error, Result, SqlState, Type, quote_identifier};
+use fulmar_state::{Column, Identity, Privilege, Reference, Table, Template};
+use fulmar_types::{Error, Result, SqlState, Type};
+use sqlparser::ast::Ident;
 
 use super::Definer;
+use super::constraint::check_name_is_free;
 use crate::limits;
 use crate::parse::define::syntax::{ColumnSyntax, ExprSyntax, Filler, SequenceOptions};
 use crate::parse::syntax::{Positioned, TypeName};
@@ -12,7 +14,8 @@ use crate::statement::stored::Purpose;
 
 /// Numbers the column and gives its position.
 pub(super) fn push_column(table: &mut Table, column: Column) -> Result<usize> {
-    if table.position(&column.name).is_some() {
+    check_storable(&column.name, column.ty)?;
+    if !column.hidden && table.position(&column.name).is_some() {
         let message = format!("column \"{}\" specified more than once", column.name);
         return Err(Error::new(SqlState::DuplicateColumn, message));
     }
@@ -24,6 +27,13 @@ pub(super) fn push_column(table: &mut Table, column: Column) -> Result<usize> {
     table.columns.push(Column { id: table.next_column_id, ..column });
     table.next_column_id += 1;
     Ok(table.columns.len() - 1)
+}
+
+pub(super) fn check_storable(column: &str, ty: Type) -> Result<()> {
+    if ty.element().unwrap_or(ty).is_pseudo() {
+        return Err(Error::new(SqlState::InvalidTableDefinition, format!("column \"{column}\" has pseudo-type {ty}")));
+    }
+    Ok(())
 }
 
 fn serial_type(ty: &TypeName) -> Option<Type> {
@@ -52,13 +62,28 @@ impl Definer<'_, '_> {
             let message = format!("{conflict} for column \"{}\" of table \"{}\"", syntax.name.value, table.name);
             return Err(Error::new(SqlState::SyntaxError, message).at(syntax.name.position()));
         }
+        let ty = serial.map_or_else(|| self.column_type(&syntax.ty), Ok)?;
+        self.check_collation(syntax.collation.as_deref(), ty)?;
+        let not_null_name = syntax.not_null_name.as_ref().map(|name| name.value.clone());
+        not_null_name.iter().try_for_each(|name| check_name_is_free(table, name))?;
         let column = Column {
             not_null: is_counted || syntax.not_null == Some(true),
+            not_null_name,
             // Marked already, so that no other generated column may read it.
-            generated: matches!(syntax.filler, Some(Filler::Generated(_))).then(StoredExpr::default),
-            ..Column::new(&syntax.name.value, serial.map_or_else(|| self.binder.named_type(&syntax.ty), Ok)?)
+            generated: matches!(syntax.filler, Some(Filler::Generated(_))).then(Template::default),
+            ..Column::new(&syntax.name.value, ty)
         };
         push_column(table, column).map(drop)
+    }
+
+    pub fn column_type(&mut self, name: &TypeName) -> Result<Type> {
+        let ty = self.binder.named_type(name)?;
+        Reference::to_type(ty).map_or(Ok(()), |used| self.require(Privilege::Usage, used.oid)).map(|()| ty)
+    }
+
+    /// All the collations that there are sort alike, so a column keeps none.
+    pub fn check_collation(&self, parts: Option<&[Ident]>, ty: Type) -> Result<()> {
+        parts.map_or(Ok(()), |parts| self.binder.check_collation(parts, ty))
     }
 
     pub fn add_filler(&mut self, table: &mut Table, syntax: &ColumnSyntax) -> Result<()> {
@@ -69,10 +94,7 @@ impl Definer<'_, '_> {
             Some(Filler::Identity { always, options }) => self.add_identity(table, position, *always, options),
             None if serial_type(&syntax.ty).is_some() => {
                 let sequence = self.owned_sequence(table, position, None)?;
-                let name = quote_identifier(&sequence.name);
-                let text = format!("nextval('{}'::regclass)", name.replace('\'', "''"));
-                let sequences = vec![(name, sequence.id)];
-                table.columns[position].default = Some(StoredExpr { text, columns: Vec::new(), sequences });
+                table.columns[position].default = Some(Template::next_value(sequence.id));
                 self.changes.put_sequence(sequence);
                 Ok(())
             }
@@ -82,7 +104,7 @@ impl Definer<'_, '_> {
 
     pub fn set_default(&mut self, table: &mut Table, position: usize, syntax: &ExprSyntax) -> Result<()> {
         let stored = self.binder.declared_expr(table, syntax, Purpose::Default(&table.columns[position]))?;
-        table.columns[position].default = Some(stored).filter(|stored| !stored.text.eq_ignore_ascii_case("null"));
+        table.columns[position].default = Some(stored).filter(|stored| !stored.is_null());
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 //! Facts merge whenever compaction pleases, so whatever is declared must hold for a key's facts just when it holds
 //! for their merge. Anything else is refused.
 
-use fulmar_state::{Column, Measure, StoredExpr, Table};
+use fulmar_state::{Column, Measure, Table, Template};
 use fulmar_types::{Error, Result, SqlState, Type};
 
 use super::parameters::named_column;
@@ -18,7 +18,7 @@ pub(super) fn declare(table: &mut Table, term: &Term, bad: impl Fn() -> Error) -
     let order_by = term.order_by.as_deref().map(|name| named_column(table, name, &bad)).transpose()?;
     let order_by = order_by.map(|position| &table.columns[position]);
     let Column { name, ty, measure: earlier, .. } = &table.columns[position];
-    let is_summable = ty.is_integer() || ty.is_float() || matches!(ty, Type::Numeric(_) | Type::Interval);
+    let is_summable = ty.is_integer() || ty.is_float() || matches!(ty, Type::Numeric(_) | Type::Interval(_));
     let (measure, fits, wanted) = match (term.function.as_deref(), term.count, order_by) {
         (Some("sum"), None, None) => (Measure::Sum, is_summable, "a number or an interval"),
         (Some("min"), None, None) => (Measure::Min, ty.is_comparable(), "a type with an order"),
@@ -54,8 +54,8 @@ pub(super) fn check_table(table: &Table) -> Result<()> {
         let what = cannot(if key.primary { "a primary key" } else { "a unique key" }.into());
         return Err(refusal(what, "Its key is the columns that are not measures, and facts with one key are merged."));
     }
-    let measure_in = |expr: &StoredExpr| {
-        let mut read = table.columns.iter().filter(|column| expr.columns.iter().any(|(_, id)| *id == column.id));
+    let measure_in = |expr: &Template| {
+        let mut read = table.columns.iter().filter(|column| expr.reads_column(table.id, column.id));
         read.find(|column| column.measure.is_some()).map(|column| &column.name)
     };
     if let Some(name) = table.checks.iter().find_map(|check| measure_in(&check.expr)) {
@@ -81,7 +81,7 @@ pub(super) fn check_table(table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// The measure that is ordered by the column with this id, other than that column itself.
-pub(super) fn ordered_by(table: &Table, id: u32) -> Option<&Column> {
-    table.columns.iter().find(|column| column.id != id && column.measure == Some(Measure::Last { order_by: Some(id) }))
+/// Whether it is a measure that another column orders, the one with this id.
+pub(super) fn is_ordered_by(column: &Column, id: u32) -> bool {
+    column.id != id && column.measure == Some(Measure::Last { order_by: Some(id) })
 }

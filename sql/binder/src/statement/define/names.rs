@@ -1,54 +1,22 @@
-//! The names that tables, keys and sequences share: finding, choosing and changing them.
+//! The names of new objects: which schema they go in, whether they are free, and those that a statement leaves out.
 
-use std::sync::Arc;
-
-use fulmar_state::{DEFAULT_SCHEMA, SchemaId, Sequence, Table};
+use fulmar_state::{Namespace, Privilege, SchemaId, Table, TableId};
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::Ident;
 
-use super::Definer;
+use super::{Definer, FUTURE_TEMPORARY_SCHEMA};
 use crate::binder::Binder;
 use crate::limits;
-use crate::parse::define::syntax::Kind;
+use crate::parse::define::syntax::Persistence;
 use crate::parse::syntax::Positioned;
 use crate::parse::truncate_name;
-use crate::scope::dotted;
-
-/// The only role, and so the owner of everything.
-const OWNER: &str = "postgres";
-
-pub(super) enum Relation {
-    Table(Arc<Table>),
-    /// One of the table's keys.
-    Index(Arc<Table>, usize),
-    Sequence(Arc<Sequence>),
-}
-
-impl Relation {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Self::Table(_) => Kind::Table,
-            Self::Index(..) => Kind::Index,
-            Self::Sequence(_) => Kind::Sequence,
-        }
-    }
-}
-
-pub(super) fn wrong_kind(parts: &[Ident], wanted: Kind) -> Error {
-    let (name, article) = (parts.last().map_or("", |name| &name.value), article(wanted));
-    Error::new(SqlState::WrongObjectType, format!("\"{name}\" is not {article} {}", wanted.noun()))
-}
-
-pub(super) fn article(kind: Kind) -> &'static str {
-    if kind == Kind::Index { "an" } else { "a" }
-}
 
 pub(super) fn name_taken(name: &str) -> Error {
     Error::new(SqlState::DuplicateTable, format!("relation \"{name}\" already exists"))
 }
 
-fn no_such_relation(parts: &[Ident]) -> Error {
-    Error::new(SqlState::UndefinedTable, format!("relation \"{}\" does not exist", dotted(parts)))
+pub(super) fn type_name_taken(name: &str) -> Error {
+    Error::new(SqlState::DuplicateObject, format!("type \"{name}\" already exists"))
 }
 
 /// `table_columns_label`, as PostgreSQL shortens it, and with a number after it if it is taken.
@@ -72,98 +40,85 @@ pub(super) fn choose_name(table: &str, columns: &[&str], label: &str, is_taken: 
 }
 
 impl Binder<'_> {
-    /// The schema that a new relation goes in, with its name, and the relation's own name.
-    pub(super) fn place_of<'n>(&self, parts: &'n [Ident]) -> Result<(SchemaId, &'n str, &'n str)> {
-        let (schema, name) = self.split_name(parts)?;
-        let schema = schema.unwrap_or(DEFAULT_SCHEMA);
-        self.check_schema(schema).map_err(|error| error.at(parts.position()))?;
-        let gone = || Error::internal("a schema that was checked is not there");
-        Ok((self.catalog.schema_named(schema).ok_or_else(gone)?.id, schema, name))
+    pub fn is_temporary(&self, schema: SchemaId) -> bool {
+        let is_known = self.catalog.schema(schema).is_some_and(|schema| schema.temporary.is_some());
+        is_known || schema == FUTURE_TEMPORARY_SCHEMA
     }
 
-    pub(super) fn relation_in(&self, schema: SchemaId, name: &str) -> Option<Relation> {
-        let catalog = self.catalog;
-        if let Some(id) = catalog.relation_named(&catalog.schema(schema)?.name, name) {
-            let sequence = || catalog.sequence(id).cloned().map(Relation::Sequence);
-            return catalog.table(id).cloned().map(Relation::Table).or_else(sequence);
+    /// The schema that a new object goes in, where the user may create it, and the object's own name.
+    pub(super) fn place_of<'n>(&self, parts: &'n [Ident], persistence: Persistence) -> Result<(SchemaId, &'n str)> {
+        let (given, name) = self.split_name(parts)?;
+        let schema = self.schema_for(given, persistence).map_err(|error| error.at(parts.position()))?;
+        if schema.is_system() {
+            let message = format!("permission denied to create \"{}.{name}\"", self.schema_label(schema));
+            let detail = "System catalog modifications are currently disallowed.";
+            return Err(Error::new(SqlState::InsufficientPrivilege, message).detail(detail));
         }
-        catalog
-            .tables()
-            .filter(|table| table.schema == schema)
-            .find_map(|table| Some(Relation::Index(table.clone(), table.keys.iter().position(|key| key.name == name)?)))
+        Ok((schema, name))
+    }
+
+    /// The same for a schema alone, which may be one of the system's.
+    pub(super) fn schema_for(&self, given: Option<&str>, persistence: Persistence) -> Result<SchemaId> {
+        let (catalog, viewpoint) = (self.catalog, self.settings.viewpoint);
+        let own = catalog.temporary_schema(viewpoint).unwrap_or(FUTURE_TEMPORARY_SCHEMA);
+        let schema = match given {
+            Some("pg_temp") => own,
+            Some(name) => catalog
+                .schema_named(viewpoint.database, name)
+                .ok_or_else(|| Error::new(SqlState::InvalidSchemaName, format!("schema \"{name}\" does not exist")))?,
+            None if persistence == Persistence::Temporary => own,
+            None if viewpoint.path.first().is_some_and(|first| first == "pg_temp") => own,
+            None => catalog
+                .creation_schema(viewpoint)
+                .ok_or_else(|| Error::new(SqlState::InvalidSchemaName, "no schema has been selected to create in"))?,
+        };
+        let problem = match (persistence, schema == own) {
+            (Persistence::Unlogged, true) => "only temporary relations may be created in temporary schemas",
+            (_, true) => return self.require_privilege(Privilege::Temporary, viewpoint.database.0).map(|()| own),
+            _ if self.is_temporary(schema) => "cannot create relations in temporary schemas of other sessions",
+            (Persistence::Temporary, _) => "cannot create temporary relation in non-temporary schema",
+            _ => return self.require_privilege(Privilege::Create, schema.0).map(|()| schema),
+        };
+        Err(Error::new(SqlState::InvalidTableDefinition, problem))
+    }
+
+    pub(super) fn schema_label(&self, schema: SchemaId) -> &str {
+        self.catalog.schema_name(schema).unwrap_or("pg_temp")
+    }
+
+    /// For a table or a view, whose rows are a type. A relation that has the name is the caller's to look for.
+    pub(super) fn check_row_type_name(&self, schema: SchemaId, name: &str) -> Result<()> {
+        match self.catalog.named(Namespace::Types(schema), name).and_then(|oid| self.catalog.enum_type(oid)) {
+            Some(_) => Err(type_name_taken(name).hint("The rows of a relation are a type, which takes its name.")),
+            None => Ok(()),
+        }
     }
 }
 
 impl Definer<'_, '_> {
-    pub fn find(&self, parts: &[Ident]) -> Result<Option<Relation>> {
-        // Refuses a system table.
-        self.binder.find_table(parts)?;
-        let (schema, _, name) = self.binder.place_of(parts)?;
-        Ok(self.binder.relation_in(schema, name))
+    /// As [`Binder::place_of`], and has the temporary schema made if that is the one.
+    pub fn place<'n>(&mut self, parts: &'n [Ident], persistence: Persistence) -> Result<(SchemaId, &'n str)> {
+        let (schema, name) = self.binder.place_of(parts, persistence)?;
+        self.changes.needs_temporary_schema |= schema == FUTURE_TEMPORARY_SCHEMA;
+        Ok((schema, name))
     }
 
-    /// `None`, with a notice, if it is not there and need not be.
-    pub fn existing(&mut self, parts: &[Ident], if_exists: bool) -> Result<Option<Relation>> {
-        let error = match self.find(parts) {
-            Ok(None) => no_such_relation(parts),
-            Err(error) if if_exists && error.state() == SqlState::InvalidSchemaName => no_such_relation(parts),
-            found => return found,
-        };
-        self.skip_if(if_exists, error).map(|()| None)
-    }
-
-    pub fn existing_table(&self, parts: &[Ident]) -> Result<Arc<Table>> {
-        match self.find(parts)? {
-            Some(Relation::Table(table)) => Ok(table),
-            Some(_) => Err(wrong_kind(parts, Kind::Table)),
-            None => Err(no_such_relation(parts)),
+    /// For a new table or view. False, with a notice, if a relation has the name and `if_not_exists` allows that.
+    pub fn claim_relation_name(&mut self, schema: SchemaId, name: &str, if_not_exists: bool) -> Result<bool> {
+        if self.catalog.relation_named(schema, name).is_some() {
+            return self.skip_if(if_not_exists, name_taken(name)).map(|()| false);
         }
+        self.binder.check_row_type_name(schema, name).map(|()| true)
     }
 
     /// Whether a relation in the table's schema has the name, now that the table is to be as it is here.
     pub fn is_taken(&self, table: &Table, name: &str) -> bool {
-        let in_catalog = match self.binder.relation_in(table.schema, name) {
-            Some(Relation::Table(other) | Relation::Index(other, _)) => other.id != table.id,
-            Some(Relation::Sequence(sequence)) => !self.changes.dropped_sequences.contains(&sequence.id),
-            None => false,
-        };
-        in_catalog
+        let is_of_another =
+            |id: &TableId| !self.changes.dropped_sequences.contains(id) && self.catalog.whole_of(id.0) != table.id.0;
+        self.catalog.relation_named(table.schema, name).iter().any(is_of_another)
             || table.name == name
             || table.keys.iter().any(|key| key.name == name)
+            || table.indexes.iter().any(|index| index.name == name)
             || self.changes.sequences.iter().any(|sequence| sequence.name == name)
-    }
-
-    /// As in PostgreSQL, ALTER TABLE and ALTER INDEX take any kind of relation here.
-    fn any_relation(&mut self, kind: Kind, parts: &[Ident], if_exists: bool) -> Result<Option<Relation>> {
-        match self.existing(parts, if_exists)? {
-            Some(other) if kind == Kind::Sequence && other.kind() != kind => Err(wrong_kind(parts, kind)),
-            relation => Ok(relation),
-        }
-    }
-
-    pub fn rename(&mut self, kind: Kind, parts: &[Ident], if_exists: bool, to: &Ident) -> Result<()> {
-        let Some(relation) = self.any_relation(kind, parts, if_exists)? else { return Ok(()) };
-        let name = to.value.clone();
-        if self.binder.relation_in(self.binder.place_of(parts)?.0, &name).is_some() {
-            return Err(name_taken(&name));
-        }
-        match relation {
-            Relation::Table(table) => self.changes.table_mut(&table).name = name,
-            Relation::Index(table, key) => {
-                super::constraint::check_name_is_free(&table, &name)?;
-                self.changes.table_mut(&table).keys[key].name = name;
-            }
-            Relation::Sequence(sequence) => self.changes.put_sequence(Sequence { name, ..Sequence::clone(&sequence) }),
-        }
-        Ok(())
-    }
-
-    pub fn own(&mut self, kind: Kind, parts: &[Ident], if_exists: bool, role: Option<&Ident>) -> Result<()> {
-        match (self.any_relation(kind, parts, if_exists)?, role) {
-            (Some(_), Some(role)) if role.value != OWNER => {
-                Err(Error::new(SqlState::UndefinedObject, format!("role \"{}\" does not exist", role.value)))
-            }
-            _ => Ok(()),
-        }
     }
 }

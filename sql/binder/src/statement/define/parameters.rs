@@ -20,12 +20,24 @@ const SCALARS: [&str; 4] = ["history", "fillfactor", "serving", "optimize_for"];
 /// Reserved for kinds of table that do not exist yet.
 const UNSUPPORTED: [&str; 5] = ["time_column", "ttl", "downsample", "retain", "tenant_column"];
 
+/// These tune PostgreSQL's own housekeeping and bear on no answer. They are kept for dumps.
+#[rustfmt::skip]
+const TUNING: [&str; 22] = [
+    "autovacuum_analyze_scale_factor", "autovacuum_analyze_threshold", "autovacuum_enabled",
+    "autovacuum_freeze_max_age", "autovacuum_freeze_min_age", "autovacuum_freeze_table_age",
+    "autovacuum_multixact_freeze_max_age", "autovacuum_multixact_freeze_min_age",
+    "autovacuum_multixact_freeze_table_age", "autovacuum_vacuum_cost_delay", "autovacuum_vacuum_cost_limit",
+    "autovacuum_vacuum_insert_scale_factor", "autovacuum_vacuum_insert_threshold", "autovacuum_vacuum_max_threshold",
+    "autovacuum_vacuum_scale_factor", "autovacuum_vacuum_threshold", "log_autovacuum_min_duration",
+    "parallel_workers", "toast_tuple_target", "vacuum_index_cleanup", "vacuum_max_eager_freeze_failure_rate",
+    "vacuum_truncate",
+];
+
 fn check_known(name: &Ident) -> Result<()> {
     let error = match name.value.as_str() {
         name if LISTS.contains(&name) || SCALARS.contains(&name) => return Ok(()),
-        name if UNSUPPORTED.contains(&name) || name.starts_with("autovacuum_") => {
-            Error::unsupported(format!("storage parameter \"{name}\""))
-        }
+        name if TUNING.contains(&name.strip_prefix("toast.").unwrap_or(name)) => return Ok(()),
+        name if UNSUPPORTED.contains(&name) => Error::unsupported(format!("storage parameter \"{name}\"")),
         name => invalid(format!("unrecognized parameter \"{name}\"")),
     };
     Err(error.at(name.position()))
@@ -75,7 +87,7 @@ pub(super) fn follow_column(table: &mut Table, column: &str, renamed: Option<&st
 
 /// Completes a definition and checks it as a whole. `given` has the parameters that errors can point at.
 pub(super) fn settle(table: &mut Table, given: &[Parameter]) -> Result<()> {
-    if table.columns.is_empty() {
+    if table.columns.iter().all(|column| column.hidden) {
         return Err(Error::unsupported("a table with no columns"));
     }
     // With no parameter and no primary key the rows stay in the order that they have.
@@ -137,15 +149,7 @@ fn apply(table: &mut Table, name: &str, value: &str) -> Result<()> {
             let hint = "Give a finite interval that is not negative, such as '1 hour'.";
             table.history = duration(value).ok_or_else(|| bad().hint(hint))?;
         }
-        // It leaves room in PostgreSQL's pages and bears on no answer. pgbench sets it.
-        "fillfactor" => match value.parse::<i32>() {
-            Ok(10..=100) => {}
-            Ok(_) => {
-                let error = invalid(format!("value {value} out of bounds for option \"fillfactor\""));
-                return Err(error.detail("Valid values are between \"10\" and \"100\"."));
-            }
-            Err(_) => return Err(invalid(format!("invalid value for integer option \"fillfactor\": {value}"))),
-        },
+        "fillfactor" => check_fillfactor(value)?,
         // These two are taken only where they ask for what every table gets.
         "serving" if parse_bool(value) == Some(false) => {}
         "optimize_for" if value == "balanced" => {}
@@ -157,6 +161,18 @@ fn apply(table: &mut Table, name: &str, value: &str) -> Result<()> {
         _ => return Err(bad()),
     }
     Ok(())
+}
+
+/// It leaves room in PostgreSQL's pages and bears on no answer. pgbench sets it.
+pub(super) fn check_fillfactor(value: &str) -> Result<()> {
+    match value.parse::<i32>() {
+        Ok(10..=100) => Ok(()),
+        Ok(_) => {
+            let error = invalid(format!("value {value} out of bounds for option \"fillfactor\""));
+            Err(error.detail("Valid values are between \"10\" and \"100\"."))
+        }
+        Err(_) => Err(invalid(format!("invalid value for integer option \"fillfactor\": {value}"))),
+    }
 }
 
 fn invalid(message: String) -> Error {
@@ -205,7 +221,7 @@ fn partition_term(term: &Term, position: usize) -> Option<PartitionBy> {
 
 /// A month counts as 30 days, as it does when intervals are compared.
 fn duration(text: &str) -> Option<Duration> {
-    let Ok(Value::Interval(interval)) = parse_text(text, Type::Interval, &Style::default()) else { return None };
+    let Ok(Value::Interval(interval)) = parse_text(text, Type::Interval(None), &Style::default()) else { return None };
     let days = i64::from(interval.months) * 30 + i64::from(interval.days);
     let micros = days.checked_mul(MICROS_PER_DAY)?.checked_add(interval.micros).filter(|_| interval.is_finite())?;
     Some(Duration::from_micros(micros.try_into().ok()?))

@@ -1,12 +1,12 @@
 //! CREATE SEQUENCE and ALTER SEQUENCE, and the sequences of serial and identity columns.
 
-use fulmar_state::{SchemaId, Sequence, Table, TableId};
+use fulmar_state::{SchemaId, Securable, Sequence, Table, TableId};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
 use super::Definer;
-use super::names::{Relation, choose_name, name_taken, wrong_kind};
-use crate::parse::define::syntax::{Kind, SequenceOptions};
+use super::names::{choose_name, name_taken};
+use crate::parse::define::syntax::{NamedObject, Persistence, SequenceOptions};
 use crate::statement::insert::column_position;
 
 fn invalid(message: impl Into<String>) -> Error {
@@ -46,21 +46,24 @@ pub(super) fn check(&Sequence { ty, start, increment, min, max, cache, .. }: &Se
 }
 
 impl<'a> Definer<'a, '_> {
-    pub fn create_sequence(&mut self, parts: &[Ident], if_not_exists: bool, options: &SequenceOptions) -> Result<()> {
-        let (schema, _, name) = self.binder.place_of(parts)?;
-        if self.binder.relation_in(schema, name).is_some() {
+    pub fn create_sequence(
+        &mut self,
+        parts: &[Ident],
+        persistence: Persistence,
+        if_not_exists: bool,
+        options: &SequenceOptions,
+    ) -> Result<()> {
+        let (schema, name) = self.place(parts, persistence)?;
+        if self.catalog.relation_named(schema, name).is_some() {
             return self.skip_if(if_not_exists, name_taken(name));
         }
         let sequence = self.new_sequence(schema, name.into(), Type::Int8)?;
         self.put_with_options(sequence, options, true)
     }
 
-    pub fn alter_sequence(&mut self, parts: &[Ident], if_exists: bool, options: &SequenceOptions) -> Result<()> {
-        match self.existing(parts, if_exists)? {
-            Some(Relation::Sequence(sequence)) => self.put_with_options(Sequence::clone(&sequence), options, false),
-            Some(_) => Err(wrong_kind(parts, Kind::Sequence)),
-            None => Ok(()),
-        }
+    pub fn alter_sequence(&mut self, object: &NamedObject, if_exists: bool, options: &SequenceOptions) -> Result<()> {
+        let Some(found) = self.resolve_altered(object, if_exists)? else { return Ok(()) };
+        self.put_with_options(self.sequence(TableId(found.oid))?, options, false)
     }
 
     fn new_sequence(&mut self, schema: SchemaId, name: String, ty: Type) -> Result<Sequence> {
@@ -87,12 +90,18 @@ impl<'a> Definer<'a, '_> {
     /// A new one for a column, which the caller is to put among the changes.
     pub fn owned_sequence(&mut self, table: &Table, position: usize, name: Option<&[Ident]>) -> Result<Sequence> {
         let column = &table.columns[position];
-        let name = match name.map(|parts| self.binder.place_of(parts)).transpose()? {
-            Some((_, _, name)) if self.is_taken(table, name) => return Err(name_taken(name)),
-            Some((_, _, name)) => name.into(),
+        let name = match name.map(|parts| self.binder.split_name(parts)).transpose()? {
+            Some((_, name)) if self.is_taken(table, name) => return Err(name_taken(name)),
+            Some((_, name)) => name.into(),
             None => choose_name(&table.name, &[&column.name], "seq", |name| self.is_taken(table, name)),
         };
-        Ok(Sequence { owner: Some((table.id, column.id)), ..self.new_sequence(table.schema, name, column.ty)? })
+        let sequence = self.new_sequence(table.schema, name, column.ty)?;
+        if self.catalog.table(table.id).is_some() {
+            let (owner, database) = (self.catalog.owner(table.id.0), self.binder.settings.viewpoint.database);
+            let properties = self.catalog.first_properties(Securable::Sequence, owner, database, Some(table.schema));
+            self.changes.properties.push((sequence.id.0, properties));
+        }
+        Ok(Sequence { owner: Some((table.id, column.id)), ..sequence })
     }
 
     /// As it is after the changes so far.
@@ -137,19 +146,26 @@ impl<'a> Definer<'a, '_> {
                 let message = "cannot change ownership of identity sequence";
                 return Err(Error::new(SqlState::FeatureNotSupported, message).detail(detail));
             }
-            sequence.owner = owner.as_deref().map(|parts| self.owner(parts)).transpose()?;
+            sequence.owner = owner.as_deref().map(|parts| self.owning_column(&sequence, parts)).transpose()?;
         }
         self.changes.put_sequence(sequence);
         Ok(())
     }
 
-    fn owner(&mut self, parts: &[Ident]) -> Result<(TableId, u32)> {
+    fn owning_column(&mut self, sequence: &Sequence, parts: &[Ident]) -> Result<(TableId, u32)> {
         let [table @ .., column] = parts else { return Err(Error::internal("a name has no parts")) };
         if table.is_empty() {
             let hint = "Specify OWNED BY table.column or OWNED BY NONE.";
             return Err(Error::new(SqlState::SyntaxError, "invalid OWNED BY option").hint(hint));
         }
         let table = self.existing_table(table)?;
+        let user = self.binder.settings.viewpoint.user;
+        let role = self.catalog.sequence(sequence.id).map_or(user, |_| self.catalog.owner(sequence.id.0));
+        if role != self.catalog.owner(table.id.0) || sequence.schema != table.schema {
+            let rule = if sequence.schema == table.schema { "have same owner" } else { "be in same schema" };
+            let message = format!("sequence must {rule} as table it is linked to");
+            return Err(Error::new(SqlState::ObjectNotInPrerequisiteState, message));
+        }
         let owner = (table.id, table.columns[column_position(&table, column)?].id);
         self.changes.referenced.push(table);
         Ok(owner)

@@ -67,7 +67,14 @@ fn first_row(table: &Arc<Table>, condition: Expr) -> Query {
     let count = Some(Expr::literal(Value::Int(1), Type::Int8));
     Query {
         plan: Plan::Limit { input: Box::new(rows), offset: None, count },
-        columns: vec![OutputColumn { name: "found".into(), slot: found, ty: Type::Bool, modifier: -1, origin: None }],
+        columns: vec![OutputColumn {
+            name: "found".into(),
+            slot: found,
+            ty: Type::Bool,
+            modifier: -1,
+            origin: None,
+            row_type: None,
+        }],
         slot_names: table.columns.iter().map(|column| column.name.clone()).chain(["found".into()]).collect(),
     }
 }

@@ -1,40 +1,64 @@
 //! Carries out CREATE, ALTER, DROP and TRUNCATE, and VACUUM.
 
 mod alter;
+mod stage;
 mod transform;
+mod vacate;
 
 use std::pin::pin;
 use std::sync::Arc;
 
-use fulmar_binder::{Changes, Settings, define};
-use fulmar_state::{Sequence, Table, TableDefinition};
-use fulmar_tables::{TableLock, Wait};
+use fulmar_binder::{Changes, FUTURE_TEMPORARY_SCHEMA, NewTable, Settings, define, discard};
+use fulmar_state::{Catalog, Securable, Sequence, Table};
 use fulmar_types::{Error, Result, SqlState};
 
+pub(crate) use self::stage::{lock_changed, stage};
 use crate::plan::Source;
 use crate::{Session, Severity};
 
+/// What changes are worked out from.
+#[derive(Clone)]
+enum Request {
+    Statement(Source),
+    Discard(Vec<u32>),
+}
+
 impl Session {
     pub(super) async fn define(&mut self, source: &Source, tag: &str) -> Result<()> {
+        if let Some(command) = source.must_run_alone() {
+            self.check_alone(command)?;
+        }
         if !self.begin_write(tag).await? {
             return Ok(());
         }
-        let changes = self.lock_for(source).await?;
-        changes.notices.into_iter().for_each(|notice| self.notify(Severity::Notice, notice));
-        changes.warnings.into_iter().for_each(|warning| self.notify(Severity::Warning, warning));
+        self.carry_out(Request::Statement(source.clone())).await
+    }
+
+    /// Drops temporary objects, and all that depends on them.
+    pub(crate) async fn discard(&mut self, oids: Vec<u32>) -> Result<()> {
+        self.carry_out(Request::Discard(oids)).await
+    }
+
+    async fn carry_out(&mut self, request: Request) -> Result<()> {
+        let (catalog, mut changes) = self.lock_for(request).await?;
+        if let Some(error) = changes.unsound_body.take().filter(|_| self.settings.values().checks_function_bodies) {
+            return Err(error);
+        }
+        for object in &mut changes.objects {
+            self.backend.authority(&catalog).check_stored(object)?;
+        }
+        if let Some((database, force)) = changes.vacated {
+            self.vacate(&catalog, database, force).await?;
+        }
+        changes.notices.drain(..).for_each(|notice| self.notify(Severity::Notice, notice));
+        changes.warnings.drain(..).for_each(|warning| self.notify(Severity::Warning, warning));
         for sequence in &changes.sequences {
-            let old = self.storage().view().catalog().sequence(sequence.id).cloned();
-            let position = self.interrupts.guard(pin!(self.sequences.redefine(old.as_deref(), sequence))).await?;
+            let old = catalog.sequence(sequence.id).map(|old| &**old);
+            let position = self.interrupts.guard(pin!(self.sequences.redefine(old, sequence))).await?;
             check_position(sequence, position)?;
         }
-
-        let storage = self.storage();
-        changes.dropped_sequences.into_iter().try_for_each(|id| storage.drop_sequence(id))?;
-        changes.dropped.iter().try_for_each(|table| storage.drop_table(table.id))?;
-        changes.truncated.iter().try_for_each(|table| storage.truncate(table.id))?;
-        changes.created.map(|table| storage.add_table(table)).transpose()?;
-        changes.sequences.into_iter().try_for_each(|sequence| storage.put_sequence(sequence))?;
-        for change in changes.altered {
+        self.temporary.on_commit.extend(changes.on_commit);
+        for change in stage(self.storage(), &catalog, changes)? {
             self.alter(change).await?;
         }
         self.engine.counters.sweep(|| self.engine.database.view().shared_catalog());
@@ -42,50 +66,62 @@ impl Session {
     }
 
     /// Works out the changes and takes their locks. What depends on a table can change during a wait, even though the
-    /// table does not, so it goes round until no definition has changed meanwhile.
-    async fn lock_for(&mut self, source: &Source) -> Result<Changes> {
-        let storage = self.storage().clone();
+    /// table does not, so it goes round until no definition has changed meanwhile. Also gives the catalog that it read.
+    async fn lock_for(&mut self, request: Request) -> Result<(Arc<Catalog>, Changes)> {
         loop {
+            let storage = self.storage().clone();
             self.interrupts.guard(pin!(storage.reserve_oids())).await?;
-            let catalog = storage.view().shared_catalog();
-            let (source, bound_in, oids) = (source.clone(), catalog.clone(), storage.clone());
-            let (style, database) = (self.context.style.clone(), self.context.database.clone());
+            let view = storage.view();
+            self.lend_catalog(&view);
+            let catalog = view.shared_catalog();
+            drop(view);
+            let (request, read, storage_of_oids) = (request.clone(), catalog.clone(), storage.clone());
+            let (style, viewpoint) = (self.context.style.clone(), self.context.viewpoint.clone());
             let binding = self.engine.workers.compute(move || {
-                let settings = Settings { style: &style, database: &database, parameters: false, versions: &[] };
-                define(&source, &bound_in, &settings, &mut || oids.new_oid())
+                let settings = Settings { style: &style, viewpoint: &viewpoint, parameters: false, versions: &[] };
+                let new_id = &mut || storage_of_oids.new_oid();
+                match &request {
+                    Request::Statement(source) => define(source, &read, &settings, new_id),
+                    Request::Discard(oids) => discard(oids, &read, &settings, new_id),
+                }
             });
             let changes = self.interrupts.guard(binding).await?;
-            for (table, lock) in locks_of(&changes) {
-                self.interrupts.guard(pin!(storage.lock_table(table, lock, Wait::Wait))).await?;
+            if changes.needs_temporary_schema {
+                self.make_temporary_schema()?;
+                continue;
             }
-            let sequences = changes.sequences.iter().map(|new| new.id).chain(changes.dropped_sequences.iter().copied());
-            for old in sequences.filter_map(|id| catalog.sequence(id)).collect::<Vec<_>>() {
-                self.interrupts.guard(pin!(storage.lock_sequence(old))).await?;
-            }
+            self.interrupts.guard(pin!(lock_changed(&storage, &catalog, &changes))).await?;
             if storage.view().catalog().schema_epoch() == catalog.schema_epoch() {
-                return Ok(changes);
+                return Ok((catalog, changes));
             }
         }
     }
 
     /// For CREATE TABLE AS. `None` if the name is taken and `if_not_exists` allows that, or nothing is to be written.
-    pub(super) async fn create_table(
-        &mut self,
-        definition: &TableDefinition,
-        if_not_exists: bool,
-    ) -> Result<Option<Arc<Table>>> {
+    pub(super) async fn create_table(&mut self, new: &NewTable) -> Result<Option<Arc<Table>>> {
         if !self.begin_write("CREATE TABLE AS").await? {
             return Ok(None);
         }
         let (storage, interrupts, ..) = self.storage_and_rest();
         interrupts.guard(pin!(storage.reserve_oids())).await?;
-        match self.storage().create_table(definition.clone()) {
-            Err(error) if if_not_exists && error.state() == SqlState::DuplicateTable => {
+        let schema = match new.table.schema {
+            FUTURE_TEMPORARY_SCHEMA => self.make_temporary_schema()?,
+            schema => schema,
+        };
+        let viewpoint = self.context.viewpoint.clone();
+        let storage = self.storage();
+        let table = match storage.add_table(Table { id: storage.new_oid()?, schema, ..new.table.clone() }) {
+            Err(error) if new.if_not_exists && error.state() == SqlState::DuplicateTable => {
                 self.notify(Severity::Notice, Error::new(error.state(), format!("{error}, skipping")));
-                Ok(None)
+                return Ok(None);
             }
-            created => created.map(Some),
-        }
+            created => created?,
+        };
+        let catalog = storage.view().shared_catalog();
+        let properties = catalog.first_properties(Securable::Table, viewpoint.user, viewpoint.database, Some(schema));
+        storage.change_objects(&catalog, Vec::new(), Vec::new(), vec![(table.id.0, properties)]);
+        self.temporary.on_commit.extend(new.on_commit.map(|action| (table.id, action)));
+        Ok(Some(table))
     }
 
     pub(super) async fn vacuum(&self, tables: &[Arc<Table>]) -> Result<()> {
@@ -102,18 +138,4 @@ fn check_position(Sequence { min, max, .. }: &Sequence, position: i64) -> Result
         _ => return Ok(()),
     };
     Err(Error::new(SqlState::InvalidParameterValue, format!("RESTART value ({position}) cannot be {problem}")))
-}
-
-/// In the order of the tables' OIDs, so that two such statements do not deadlock. A rewrite lets writers go on, and
-/// takes the stronger lock itself when it is nearly done.
-fn locks_of(changes: &Changes) -> Vec<(&Table, TableLock)> {
-    let emptied = changes.dropped.iter().chain(&changes.truncated).map(|table| (&**table, TableLock::AccessExclusive));
-    let referenced = changes.referenced.iter().map(|table| (&**table, TableLock::AccessShare));
-    let altered = changes.altered.iter().map(|change| match change.rewrite {
-        Some(_) => (&*change.old, TableLock::ShareUpdateExclusive),
-        None => (&*change.old, TableLock::AccessExclusive),
-    });
-    let mut locks: Vec<_> = emptied.chain(referenced).chain(altered).collect();
-    locks.sort_by_key(|(table, _)| table.id);
-    locks
 }
