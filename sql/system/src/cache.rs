@@ -1,7 +1,5 @@
 //! Keeps the rows of system tables between statements, since one `\d` reads the same few tables ten times.
 
-use std::sync::Arc;
-
 use arrow_array::RecordBatch;
 use fulmar_state::{DatabaseId, TableId, Viewpoint};
 use fulmar_types::Result;
@@ -25,26 +23,27 @@ struct Key {
 }
 
 #[derive(Clone)]
-struct Entry {
+struct Entry<T> {
     schema_epoch: u64,
     /// The version and the files' epoch, if the rows depend on them.
     data: Option<(u64, u64)>,
-    batches: Arc<[RecordBatch]>,
+    rows: T,
+    bytes: usize,
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<Key, Entry> for ByBytes {
-    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
-        (BYTES_PER_ENTRY + entry.batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>()) as u64
+impl<T> Weighter<Key, Entry<T>> for ByBytes {
+    fn weight(&self, _: &Key, entry: &Entry<T>) -> u64 {
+        (BYTES_PER_ENTRY + entry.bytes) as u64
     }
 }
 
-/// For the catalogs of one server.
-pub struct RowCache(Cache<Key, Entry, ByBytes>);
+/// For the catalogs of one server. `T` is the form that its scans read rows in, with whatever they learn of them.
+pub struct RowCache<T>(Cache<Key, Entry<T>, ByBytes>);
 
-impl Default for RowCache {
+impl<T: Clone> Default for RowCache<T> {
     fn default() -> Self {
         // With one shard, a single table may take most of the room.
         let options = OptionsBuilder::new()
@@ -57,23 +56,25 @@ impl Default for RowCache {
     }
 }
 
-impl RowCache {
-    /// Canonical arrays of all the table's columns.
-    pub fn rows(&self, system: &SystemTable, source: Source<'_>) -> Result<Vec<RecordBatch>> {
+impl<T: Clone> RowCache<T> {
+    /// `form` is given canonical arrays of all the table's columns, if they have to be built.
+    pub fn rows(&self, system: &SystemTable, source: Source<'_>, form: impl Fn(Vec<RecordBatch>) -> T) -> Result<T> {
         let Source { catalog, viewpoint, .. } = source;
         let (reader, data) = match system.basis() {
             Basis::Definitions => (None, None),
             Basis::Reader => (Some(viewpoint.clone()), None),
             Basis::Sizes => (None, Some((catalog.version(), catalog.files_epoch()))),
-            Basis::Data | Basis::Live => return system.rows(source),
+            Basis::Data | Basis::Live => return system.rows(source).map(form),
         };
         let key = Key { table: system.table.id, database: viewpoint.database, reader };
         let schema_epoch = catalog.schema_epoch();
         if let Some(entry) = self.0.get(&key).filter(|entry| (entry.schema_epoch, entry.data) == (schema_epoch, data)) {
-            return Ok(entry.batches.to_vec());
+            return Ok(entry.rows);
         }
         let batches = system.rows(source)?;
-        self.0.insert(key, Entry { schema_epoch, data, batches: batches.as_slice().into() });
-        Ok(batches)
+        let bytes = batches.iter().map(RecordBatch::get_array_memory_size).sum();
+        let rows = form(batches);
+        self.0.insert(key, Entry { schema_epoch, data, rows: rows.clone(), bytes });
+        Ok(rows)
     }
 }

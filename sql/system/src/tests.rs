@@ -65,7 +65,7 @@ fn rows_are_kept_until_what_they_depend_on_changes() {
         (Catalog::new(), Viewpoint::default(), Live::default(), RowCache::default());
     let first_column = |catalog: &Catalog, name| {
         let system = SystemTable::named(SchemaId::PG_CATALOG, name).unwrap();
-        cache.rows(system, Source::new(catalog, &viewpoint, &live)).unwrap()[0].column(0).clone()
+        cache.rows(system, Source::new(catalog, &viewpoint, &live), |batches| batches[0].column(0).clone()).unwrap()
     };
     let (types, classes) = (first_column(&catalog, "pg_type"), first_column(&catalog, "pg_class"));
     catalog.apply(&Entry::Commit(Commit::default()));

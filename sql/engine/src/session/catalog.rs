@@ -41,8 +41,9 @@ impl Session {
         let (engine, viewpoint) = (self.engine.clone(), self.context.viewpoint.clone());
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {
-                let rows = engine.system_rows.rows(system, Source::new(view.catalog(), &viewpoint, &live))?;
-                Ok(view.attach(system.table.id, Attached::rows(system.table.clone(), rows)))
+                let source = Source::new(view.catalog(), &viewpoint, &live);
+                let rows = engine.system_rows.rows(system, source, |rows| Attached::rows(system.table.clone(), rows))?;
+                Ok(view.attach(system.table.id, rows))
             })
         };
         self.interrupts.guard(self.engine.workers.compute(attach)).await

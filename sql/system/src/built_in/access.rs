@@ -53,6 +53,10 @@ impl OperatorClass {
     }
 
     pub fn accepts(&self, ty: Type) -> bool {
+        self.input == Self::input_for(ty)
+    }
+
+    fn input_for(ty: Type) -> u32 {
         let family = match ty {
             Type::Array(_) | Type::Int2Vector => Type::Pseudo(Pseudo::AnyArray),
             Type::Enum(_) => Type::Pseudo(Pseudo::AnyEnum),
@@ -61,19 +65,21 @@ impl OperatorClass {
             Type::Reg(_) => Type::Oid,
             _ => ty,
         };
-        self.input == family.oid()
+        family.oid()
     }
 }
 
 /// A Bloom filter takes whatever can be hashed.
-fn classes_of(method: &str) -> impl Iterator<Item = &'static OperatorClass> {
-    CLASSES.iter().filter(move |class| class.method == if method == "bloom" { "hash" } else { method })
+fn find_class(method: &str, fits: impl Fn(&OperatorClass) -> bool) -> Option<&'static OperatorClass> {
+    let method = if method == "bloom" { "hash" } else { method };
+    CLASSES.iter().find(|class| fits(class) && class.method == method)
 }
 
 pub fn operator_class(method: &str, name: &str) -> Option<&'static OperatorClass> {
-    classes_of(method).find(|class| class.name == name)
+    find_class(method, |class| class.name == name)
 }
 
 pub fn default_operator_class(method: &str, ty: Type) -> Option<&'static OperatorClass> {
-    classes_of(method).find(|class| class.is_default && class.accepts(ty))
+    let input = OperatorClass::input_for(ty);
+    find_class(method, |class| class.input == input && class.is_default)
 }

@@ -131,7 +131,8 @@ impl Procedure {
 
     /// Of a function with one overload, or 0.
     pub(crate) fn oid_of(name: &str) -> u32 {
-        Self::named(Self::functions(), name).first().map_or(0, |function| function.oid)
+        let functions = Self::functions();
+        functions.binary_search_by_key(&name, |function| function.name).map_or(0, |position| functions[position].oid)
     }
 
     pub fn schema(&self) -> SchemaId {

@@ -2,6 +2,7 @@
 
 use fulmar_functions::keywords::{KEYWORDS, MayName};
 use fulmar_functions::{Registry, scalar, table};
+use fulmar_state::Extension;
 use fulmar_types::{Array, Record, Type, Value};
 
 use crate::information_schema::DataType;
@@ -42,6 +43,8 @@ pub(super) fn declare(r: &mut Registry) {
         };
         Ok(options.values.iter().filter_map(split).collect::<Vec<_>>())
     });
+    let available = "pg_available_extensions() -> name name, default_version text, comment text";
+    table!(r, available, || Ok(Extension::AVAILABLE));
     declare_information_schema(r);
 }
 

@@ -25,7 +25,7 @@ const MIN_BATCH_ROWS: usize = 512;
 #[derive(Default)]
 pub(super) struct FreshBatches {
     /// Rows that came as batches, and are in no index.
-    given: Vec<RecordBatch>,
+    given: Vec<(RecordBatch, Zones)>,
     converted: Mutex<Converted>,
 }
 
@@ -40,13 +40,16 @@ struct Converted {
 pub(super) struct FreshBatch {
     /// The table's columns, and then the row ids, which ascend.
     pub rows: RecordBatch,
-    pub zones: Arc<OnceLock<Vec<Zone>>>,
+    pub zones: Zones,
 }
 
+/// Worked out when a planner first asks.
+type Zones = Arc<OnceLock<Vec<Zone>>>;
+
 impl FreshBatches {
-    pub fn given(mut batches: Vec<RecordBatch>) -> Self {
-        batches.retain(|batch| batch.num_rows() > 0);
-        Self { given: batches, converted: Mutex::default() }
+    pub fn given(batches: Vec<RecordBatch>) -> Self {
+        let given = batches.into_iter().filter(|batch| batch.num_rows() > 0).map(|batch| (batch, Zones::default()));
+        Self { given: given.collect(), converted: Mutex::default() }
     }
 }
 
@@ -92,10 +95,10 @@ impl Part<'_> {
         let (table, cache, fresh) = (&*self.layout.table, &self.layout.fresh_batches, self.fresh.rows());
         if fresh.is_empty() {
             let mut next_id = 0;
-            let numbered = cache.given.iter().map(|batch| {
+            let numbered = cache.given.iter().map(|(batch, zones)| {
                 let ids = consecutive_ids(next_id, batch.num_rows());
                 next_id += ids.len() as u64;
-                batch_of(table, batch.columns().to_vec(), ids)
+                Ok(FreshBatch { zones: zones.clone(), ..batch_of(table, batch.columns().to_vec(), ids)? })
             });
             return numbered.collect();
         }
