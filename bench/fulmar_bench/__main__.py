@@ -9,12 +9,14 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import cluster, commits, copy, ingest, lookup, s3, size, tpch, zipf
+from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, size, tpcds, tpch, zipf
 
 WORKLOADS = {
     "tpch": tpch.run,
+    "tpcds": tpcds.run,
     "size": size.run,
     "lookup": lookup.run,
+    "catalog": catalog.run,
     "copy": copy.run,
     "ingest": ingest.run,
     "commits": commits.run,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .errors import BenchError
 
-WORKLOADS = ("tpch", "size", "lookup", "copy", "ingest", "commits", "s3", "zipf", "cluster")
+WORKLOADS = ("tpch", "tpcds", "size", "lookup", "catalog", "copy", "ingest", "commits", "s3", "zipf", "cluster")
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
 QUERIES = range(1, 23)
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -109,7 +109,7 @@ def parse() -> Options:
     add("--generator", type=program, metavar="BINARY", help="the fulmar-bench program (default: build it)")
     add("--reuse", action="store_true", help="keep what Fulmar loaded in an earlier run")
     add("--runs", type=positive, default=3, help="timed runs of each query or load (default: %(default)s)")
-    add("--scale", type=float, default=1.0, help="tpch, size, s3: the scale factor (default: %(default)s)")
+    add("--scale", type=float, default=1.0, help="tpch, tpcds, size, s3: the scale factor (default: %(default)s)")
     add("--queries", type=numbers, default=list(QUERIES), help="tpch, s3: such as 1,6,9 (default: all)")
     add("--lookup-rows", type=positive, default=10_000_000, help="lookup: rows in the table (default: %(default)s)")
     add("--seconds", type=positive, default=8, help="lookup, ingest, cluster: a timed run (default: %(default)s)")
