@@ -93,7 +93,7 @@ impl Output {
                 field.name.clone(),
                 table as i32,
                 column,
-                ty.oid(),
+                field.type_oid(),
                 ty.length(),
                 field.modifier,
                 format,
@@ -113,13 +113,13 @@ impl Output {
         self.framed(MESSAGE_TYPE_BYTE_COPY_DATA, body)
     }
 
-    pub fn error(&mut self, error: &Error) {
-        self.send(ErrorResponse::new(report("ERROR", error)));
+    pub fn error(&mut self, error: &Error, schema: Option<&str>) {
+        self.send(ErrorResponse::new(report("ERROR", error, schema)));
     }
 
     /// An error after which the server hangs up.
     pub fn fatal(&mut self, error: &Error) {
-        self.send(ErrorResponse::new(report("FATAL", error)));
+        self.send(ErrorResponse::new(report("FATAL", error, None)));
     }
 
     pub fn notice(&mut self, notice: &Notice) {
@@ -127,11 +127,11 @@ impl Output {
             Severity::Notice => "NOTICE",
             Severity::Warning => "WARNING",
         };
-        self.send(NoticeResponse::new(report(severity, &notice.report)));
+        self.send(NoticeResponse::new(report(severity, &notice.report, None)));
     }
 }
 
-fn report(severity: &str, error: &Error) -> Vec<(u8, String)> {
+fn report(severity: &str, error: &Error, schema: Option<&str>) -> Vec<(u8, String)> {
     let error = error.fields();
     let position = error.position.map(|position| position.to_string());
     let fields = [
@@ -143,6 +143,7 @@ fn report(severity: &str, error: &Error) -> Vec<(u8, String)> {
         (b'H', error.hint.as_deref()),
         (b'P', position.as_deref()),
         (b'W', error.context.as_deref()),
+        (b's', schema),
         (b't', error.table.as_deref()),
         (b'c', error.column.as_deref()),
         (b'n', error.constraint.as_deref()),
@@ -180,14 +181,14 @@ impl<'a> RowEncoder<'a> {
             for (index, (value, field)) in cells[row * width..].iter().zip(self.fields).enumerate() {
                 cell(out, value.is_null(), |out| match self.formats.of(index) {
                     Format::Text => write_text(value, field.ty, self.style, out),
-                    Format::Binary => write_binary(value, field.ty, out),
+                    Format::Binary => write_binary(value, field.ty, self.style, out),
                 });
             }
         } else {
             for (index, column) in self.columns.iter().enumerate() {
                 cell(out, column.is_null(row), |out| match self.formats.of(index) {
                     Format::Text => column.write_text(row, self.style, out),
-                    Format::Binary => column.write_binary(row, out),
+                    Format::Binary => column.write_binary(row, self.style, out),
                 });
             }
         }

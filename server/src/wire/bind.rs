@@ -57,7 +57,7 @@ impl Bind {
         for (index, &ty) in types.iter().enumerate() {
             let value = match (take_value(&mut rest)?, formats.of(index)) {
                 (None, _) => Ok(Value::Null),
-                (Some(bytes), Format::Binary) => parse_binary(bytes, ty),
+                (Some(bytes), Format::Binary) => parse_binary(bytes, ty, style),
                 (Some(bytes), Format::Text) => check_text(bytes).and_then(|text| parse_text(text, ty, style)),
             };
             values.push(value.map_err(|error| match self.portal.as_str() {

@@ -36,7 +36,7 @@ impl Connection {
                 tag::COPY_DATA => {
                     for (index, piece) in frame.body.chunks(COPY_PIECE_BYTES).enumerate() {
                         if index > 0 {
-                            self.socket.give_way().await?;
+                            self.socket.give_way(&self.session).await?;
                         }
                         self.session.copy_data(&mut copy, piece).await?;
                     }
@@ -94,7 +94,7 @@ impl Connection {
                     rows.write(row, out)
                 })?;
                 if self.socket.output.is_full() {
-                    self.socket.give_way().await?;
+                    self.socket.give_way(&self.session).await?;
                 }
             }
             sent += batch.num_rows() as u64;

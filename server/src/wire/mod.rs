@@ -35,7 +35,6 @@ use tokio::time::{Instant, timeout, timeout_at};
 use bind::Bind;
 pub use encryption::Encryption;
 use frontend::{decode, tag};
-pub use scram::make_verifier;
 use socket::{Frame, Socket};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,7 +54,9 @@ impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         match error.state() {
             // A client takes an error with ReadyForQuery behind it for a rollback.
-            SqlState::AdminShutdown | SqlState::TransactionResolutionUnknown => Self::Fatal(error),
+            SqlState::AdminShutdown | SqlState::TransactionResolutionUnknown | SqlState::TransactionTimeout => {
+                Self::Fatal(error)
+            }
             _ => Self::Error(error),
         }
     }
@@ -65,14 +66,16 @@ impl From<Error> for Stop {
 pub async fn serve(stream: TcpStream, engine: Option<Arc<Engine>>, encryption: Option<Arc<Encryption>>) {
     let deadline = Instant::now() + STARTUP_TIMEOUT;
     let encryption = encryption.as_deref();
+    let is_loopback = stream.peer_addr().is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
     // Boxed, so that a connection does not carry the state of a TLS handshake for life.
     let opening = Box::pin(startup::open(stream, encryption));
     let Ok(Some(mut socket)) = timeout_at(deadline, opening).await else { return };
-    let stop = match timeout_at(deadline, startup::negotiate(&mut socket, engine.as_ref(), encryption)).await {
-        Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
-        Ok(Err(stop)) => stop,
-        Err(_) => Stop::Gone,
-    };
+    let stop =
+        match timeout_at(deadline, startup::negotiate(&mut socket, engine.as_ref(), is_loopback, encryption)).await {
+            Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
+            Ok(Err(stop)) => stop,
+            Err(_) => Stop::Gone,
+        };
     hang_up(&mut socket, stop).await;
 }
 
@@ -93,6 +96,7 @@ struct Connection {
 
 impl Connection {
     async fn serve(mut self) {
+        self.send_notices();
         self.ready();
         // After a panic nothing is known of the session, so it is not used again.
         let stop = match AssertUnwindSafe(self.converse()).catch_unwind().await {
@@ -139,7 +143,7 @@ impl Connection {
                 self.ready();
             }
             if self.socket.turn_is_over() {
-                self.socket.give_way().await?;
+                self.socket.give_way(&self.session).await?;
             }
         }
     }
@@ -174,8 +178,9 @@ impl Connection {
             tracing::error!(pid = self.session.pid(), "{error:?}");
         }
         self.send_notices();
+        let (schema, error) = (self.session.schema_of(error), self.session.with_enum_names(error));
         self.session.fail();
-        self.socket.output.error(error);
+        self.socket.output.error(&error, schema.as_deref());
         self.socket.flush_soon();
     }
 
@@ -186,6 +191,7 @@ impl Connection {
     }
 
     fn ready(&mut self) {
+        self.session.rest();
         for (name, value) in self.session.take_changed_settings() {
             self.socket.output.send(ParameterStatus::new(name.to_owned(), value));
         }

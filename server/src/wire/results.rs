@@ -25,7 +25,7 @@ impl Connection {
                 Ok(None)
             }
             Response::Done(tag) => Ok(Some(tag)),
-            Response::Rows => self.send_rows(portal, max_rows, describe).await,
+            Response::Rows => self.send_rows(portal, max_rows, describe).await.inspect(|_| self.send_notices()),
             Response::CopyIn(copy) => {
                 let tag = Box::pin(self.copy_in(*copy)).await?;
                 // Only a simple query describes its own result, and that commits before its last tag anyway.
@@ -55,7 +55,7 @@ impl Connection {
             for row in 0..chunk.rows() {
                 self.socket.output.data_row(&encoder, row)?;
                 if self.socket.output.is_full() {
-                    self.socket.give_way().await?;
+                    self.socket.give_way(&self.session).await?;
                 }
             }
             sent += chunk.rows();

@@ -38,7 +38,10 @@ impl<'a> Scram<'a> {
     /// Runs as for a role with a password, which nobody knows.
     pub fn impossible(secret: &str, user: &str, binding: Option<&'a [u8]>) -> Self {
         let salt = Sha256::new().chain_update(secret).chain_update(user).finalize()[..SALT_BYTES].to_vec();
-        Self { keys: ScramKeys { iterations: ITERATIONS, salt, stored_key: rand::random(), server_key: rand::random() }, binding }
+        Self {
+            keys: ScramKeys { iterations: ITERATIONS, salt, stored_key: rand::random(), server_key: rand::random() },
+            binding,
+        }
     }
 
     pub fn mechanisms(&self) -> Vec<String> {

@@ -26,7 +26,7 @@ impl Connection {
                 self.socket.output.command_complete(tag);
             }
             if self.socket.turn_is_over() {
-                self.socket.give_way().await?;
+                self.socket.give_way(&self.session).await?;
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
+use fulmar_engine::Session;
 use fulmar_types::Result;
 use futures::future::{Either, select};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
@@ -56,6 +57,10 @@ impl Socket {
     pub fn after_reading(mut self, bytes: &[u8]) -> Self {
         self.input.extend_from_slice(bytes);
         self
+    }
+
+    pub fn stream(&self) -> &Stream {
+        &self.stream
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -166,10 +171,15 @@ impl Socket {
         self.steps >= STEPS_PER_TURN || self.output.is_full()
     }
 
-    /// Sends a full buffer, and lets the thread's other connections have a turn.
-    pub async fn give_way(&mut self) -> Result<(), Stop> {
+    /// Sends a full buffer, and lets the thread's other connections have a turn. A client that does not read cannot
+    /// keep its session from being ended.
+    pub async fn give_way(&mut self, session: &Session) -> Result<(), Stop> {
         if self.output.is_full() {
-            self.flush().await?;
+            tokio::select! {
+                biased;
+                flushed = self.flush() => flushed?,
+                reason = session.ended() => return Err(Stop::Fatal(reason)),
+            }
         }
         self.steps = 0;
         tokio::task::yield_now().await;

@@ -105,8 +105,10 @@ fn read_login(socket: &mut Socket, mut packet: BytesMut) -> Result<Login> {
     let startup = Startup::decode(&mut packet, &DecodeContext::default()).ok().flatten().ok_or_else(malformed)?;
     let minor = startup.protocol_number_minor.min(NEWEST_MINOR_VERSION);
 
-    let (client, server) = (socket.tcp().peer_addr().ok(), socket.tcp().local_addr().ok());
-    let mut login = Login { secret_bytes: if minor < 2 { 4 } else { 32 }, client, server, ..Login::default() };
+    let (client, server) = (socket.stream().tcp().peer_addr().ok(), socket.stream().tcp().local_addr().ok());
+    let encryption = socket.stream().encryption();
+    let mut login =
+        Login { secret_bytes: if minor < 2 { 4 } else { 32 }, client, server, encryption, ..Login::default() };
     let mut extensions = Vec::new();
     for (name, value) in startup.parameters {
         match name.as_str() {
@@ -134,12 +136,19 @@ fn read_login(socket: &mut Socket, mut packet: BytesMut) -> Result<Login> {
 }
 
 /// A role that does not exist fails as a wrong password does, so that a guess learns nothing.
-async fn sign_in(socket: &mut Socket, engine: &Engine, user: &str, is_loopback: bool, encryption: Option<&Encryption>) -> Result<(), Stop> {
+async fn sign_in(
+    socket: &mut Socket,
+    engine: &Engine,
+    user: &str,
+    is_loopback: bool,
+    encryption: Option<&Encryption>,
+) -> Result<(), Stop> {
     if encryption.is_some_and(|encryption| encryption.is_required) && !socket.is_encrypted() {
         let error = Error::new(SqlState::InvalidAuthorizationSpecification, "this server requires TLS");
         return Err(Stop::Fatal(error.hint("Connect with sslmode=verify-full or sslmode=require.")));
     }
-    let binding = encryption.filter(|_| socket.is_encrypted()).and_then(|encryption| encryption.channel_binding.as_deref());
+    let binding =
+        encryption.filter(|_| socket.is_encrypted()).and_then(|encryption| encryption.channel_binding.as_deref());
     match engine.proof_for(user, is_loopback).await {
         Proof::Nothing => Ok(()),
         Proof::Password(verifier) => authenticate(socket, user, Scram::new(&verifier, binding)?).await,

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio_rustls::rustls::ProtocolVersion;
 use tokio_rustls::server::TlsStream;
 
 pub enum Stream {
@@ -14,6 +15,14 @@ pub enum Stream {
 }
 
 impl Stream {
+    /// The version of TLS and its cipher suite, spelt as OpenSSL does those of version 1.3.
+    pub fn encryption(&self) -> Option<(&'static str, String)> {
+        let Self::Tls(stream) = self else { return None };
+        let connection = stream.get_ref().1;
+        let version = if connection.protocol_version()? == ProtocolVersion::TLSv1_2 { "TLSv1.2" } else { "TLSv1.3" };
+        Some((version, connection.negotiated_cipher_suite()?.suite().as_str()?.replace("TLS13_", "TLS_")))
+    }
+
     pub fn tcp(&self) -> &TcpStream {
         match self {
             Self::Plain(stream) => stream,

@@ -1,34 +1,49 @@
 //! What all of a server's sessions share.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::SystemTime;
 
 use fulmar_exec::Executor;
+use fulmar_functions::Identity;
 use fulmar_raft::Node;
-use fulmar_tables::{Database, Options};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_state::Catalog;
+use fulmar_system::RowCache;
+use fulmar_tables::{Attached, Database, Options};
+use fulmar_types::{Error, Result, SqlState, datetime};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Session;
-use crate::interrupt::Signal;
+use crate::backend::{AdvisoryLocks, Backend};
 use crate::plan_cache::PlanCache;
 use crate::sequences::{Blocks, Counters};
-use crate::settings::Settings;
+use crate::settings::{Authority, Settings};
+use crate::sweeper::Sweeper;
 use crate::workers::Workers;
+use crate::{Session, Severity};
 
 pub const MAX_SESSIONS: usize = 10_000;
-const SUPERUSER: &str = "postgres";
+/// Nodes number their sessions and transactions apart, so that one node does not take another's for its own.
+const NODE_SLOTS: u64 = 128;
+const PIDS_OF_NODE: i32 = 10_000_000;
 
 pub struct Engine {
     pub(crate) database: Database,
     pub(crate) executor: Executor,
     pub(crate) plans: PlanCache,
+    pub(crate) system_rows: RowCache<Attached>,
     pub(crate) counters: Arc<Counters>,
     /// In place of `counters`, if there may be other roots.
     pub(crate) blocks: Option<Arc<Blocks>>,
     pub(crate) workers: Workers,
+    pub(crate) sweeper: Sweeper,
+    pub(crate) advisory_locks: AdvisoryLocks,
+    pub(crate) folder: Arc<Path>,
+    started_at: i64,
+    last_transaction: AtomicI64,
     sessions: Mutex<Sessions>,
     session_ended: Notify,
 }
@@ -40,13 +55,6 @@ struct Sessions {
     closed: bool,
 }
 
-/// A session as others can reach it.
-pub(crate) struct Backend {
-    pub pid: i32,
-    pub secret: Vec<u8>,
-    pub signal: Arc<Signal>,
-}
-
 /// What a client asks for when it connects.
 #[derive(Default)]
 pub struct Login {
@@ -56,13 +64,12 @@ pub struct Login {
     pub settings: Vec<(String, String)>,
     /// The length of the key that a cancel request must present.
     pub secret_bytes: usize,
-}
-
-impl Login {
-    pub fn superuser() -> Self {
-        let (user, database) = (SUPERUSER.to_owned(), fulmar_state::DATABASE_NAME.to_owned());
-        Self { user, database, settings: Vec::new(), secret_bytes: 32 }
-    }
+    pub client: Option<SocketAddr>,
+    pub server: Option<SocketAddr>,
+    /// Whether the server has a certificate.
+    pub offers_tls: bool,
+    /// The version of TLS and the cipher suite, if this connection has them.
+    pub encryption: Option<(&'static str, String)>,
 }
 
 impl Engine {
@@ -72,37 +79,41 @@ impl Engine {
         let (database, workers) = (Database::open_with(folder, options).await?, Workers::on_current_runtime());
         Ok(Arc::new(Self {
             blocks: database.node().has_peering().then(|| Blocks::new(database.clone(), workers.clone())),
+            sweeper: Sweeper::start(database.clone(), &workers),
             database,
             executor,
             plans: PlanCache::default(),
+            system_rows: RowCache::default(),
             counters: Arc::default(),
             workers,
+            advisory_locks: AdvisoryLocks::default(),
+            folder: folder.into(),
+            started_at: now(),
+            last_transaction: AtomicI64::new(0),
             sessions: Mutex::default(),
             session_ended: Notify::new(),
         }))
     }
 
-    /// If there is one, a client must prove the password before it is connected.
-    pub fn password_verifier(&self) -> Option<Arc<str>> {
-        self.node().catalog().password_verifier().cloned()
-    }
-
-    /// Does nothing if the superuser has a password.
-    pub async fn set_first_password(&self, verifier: String) -> Result<()> {
-        self.node().propose(fulmar_state::Entry::FirstPassword(verifier.into())).await.map(drop)
-    }
-
     pub fn connect(self: &Arc<Self>, login: &Login) -> Result<Session> {
         self.check_is_root()?;
-        if login.user != SUPERUSER {
-            let error = Error::new(SqlState::InvalidAuthorizationSpecification, missing("role", &login.user));
-            return Err(error.hint(format!("Connect as \"{SUPERUSER}\".")));
-        }
-        if self.database.view().catalog().database_named(&login.database).is_none() {
-            return Err(Error::new(SqlState::InvalidCatalogName, missing("database", &login.database)));
-        }
-        let settings = Settings::new(&login.settings)?;
-        Ok(Session::new(self.clone(), self.register(login.secret_bytes)?, login, settings))
+        let catalog = self.database.view().shared_catalog();
+        let (user, database) = self.admit(&catalog, login)?;
+        let (mut values, warnings) =
+            Authority { catalog: &catalog, login: user, database }.initial_values(&login.settings)?;
+        values.record("port", login.server.map_or(0, |server| server.port()).to_string());
+        values.record("ssl", if login.offers_tls { "on" } else { "off" });
+        let (settings, secret) = (Settings::new(values), rand::random_iter().take(login.secret_bytes).collect());
+        let backend = self.register(&catalog, |pid| {
+            let identity =
+                Identity { pid, client: login.client, server: login.server, server_started_at: self.started_at };
+            let mut backend = Backend::new(self, identity, database, secret, user, settings.initial().clone());
+            backend.encryption.clone_from(&login.encryption);
+            backend
+        })?;
+        let mut session = Session::new(self.clone(), backend, settings);
+        warnings.into_iter().for_each(|warning| session.notify(Severity::Warning, warning));
+        Ok(session)
     }
 
     /// The SQLSTATE is the one that sends a client with several hosts on to the next.
@@ -116,8 +127,19 @@ impl Engine {
             .hint("Connect to a root, which fulmar.nodes lists."))
     }
 
-    fn register(&self, secret_bytes: usize) -> Result<Arc<Backend>> {
-        let secret = rand::random_iter().take(secret_bytes).collect();
+    fn node_slot(&self) -> i32 {
+        (self.node().id().0.wrapping_sub(1) % NODE_SLOTS) as i32
+    }
+
+    /// By the clock, so that the numbers go on rising after a restart.
+    pub(crate) fn new_transaction_id(&self) -> i64 {
+        let time = now();
+        let next = |last: i64| time.max(last + 1);
+        let last = self.last_transaction.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |last| Some(next(last)));
+        next(last.unwrap_or_default()) * NODE_SLOTS as i64 + i64::from(self.node_slot())
+    }
+
+    fn register(&self, catalog: &Catalog, make: impl FnOnce(i32) -> Backend) -> Result<Arc<Backend>> {
         let mut sessions = self.sessions.lock();
         if sessions.closed {
             return Err(Error::new(SqlState::CannotConnectNow, "the database system is shutting down"));
@@ -126,14 +148,25 @@ impl Engine {
             return Err(Error::new(SqlState::TooManyConnections, "sorry, too many clients already"));
         }
         let pid = loop {
-            sessions.last_pid = sessions.last_pid % i32::MAX + 1;
-            if !sessions.by_pid.contains_key(&sessions.last_pid) {
-                break sessions.last_pid;
+            sessions.last_pid = sessions.last_pid % PIDS_OF_NODE + 1;
+            let pid = self.node_slot() * PIDS_OF_NODE + sessions.last_pid;
+            if !sessions.by_pid.contains_key(&pid) {
+                break pid;
             }
         };
-        let backend = Arc::new(Backend { pid, secret, signal: Arc::default() });
+        let backend = Arc::new(make(pid));
+        crate::sign_in::check_connection_limits(catalog, &backend, sessions.by_pid.values())?;
         sessions.by_pid.insert(pid, backend.clone());
         Ok(backend)
+    }
+
+    pub(crate) fn backend(&self, pid: i32) -> Option<Arc<Backend>> {
+        self.sessions.lock().by_pid.get(&pid).cloned()
+    }
+
+    /// Those of this node, in no order.
+    pub(crate) fn backends(&self) -> Vec<Arc<Backend>> {
+        self.sessions.lock().by_pid.values().cloned().collect()
     }
 
     pub(crate) fn unregister(&self, pid: i32) {
@@ -143,7 +176,7 @@ impl Engine {
 
     /// Stops the statement that a session is running, if the key is that session's.
     pub fn cancel(&self, pid: i32, secret: &[u8]) {
-        let Some(backend) = self.sessions.lock().by_pid.get(&pid).cloned() else { return };
+        let Some(backend) = self.backend(pid) else { return };
         // Looks at every byte, so that timing tells nothing of the key.
         let difference = backend.secret.iter().zip(secret).fold(0, |difference, (a, b)| difference | (a ^ b));
         if difference == 0 && backend.secret.len() == secret.len() {
@@ -189,6 +222,6 @@ impl Engine {
     }
 }
 
-fn missing(kind: &str, name: &str) -> String {
-    format!("{kind} \"{name}\" does not exist")
+pub(crate) fn now() -> i64 {
+    datetime::from_system_time(SystemTime::now())
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use fulmar_types::{Error, Result, SqlState};
 use futures::future::{Either, select};
 use futures::task::AtomicWaker;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 /// What other threads hold of a session.
 #[derive(Default)]
@@ -63,15 +63,22 @@ impl Signal {
 pub struct Interrupts {
     signal: Arc<Signal>,
     deadline: Option<Instant>,
+    transaction_deadline: Option<Instant>,
 }
 
 impl Interrupts {
     pub fn new(signal: Arc<Signal>) -> Self {
-        Self { signal, deadline: None }
+        Self { signal, deadline: None, transaction_deadline: None }
     }
 
     pub fn restart_timer(&mut self, limit: Option<Duration>) {
         self.deadline = limit.map(|limit| Instant::now() + limit);
+    }
+
+    /// A timer that is running goes on, as long as there is a limit.
+    pub fn limit_transaction(&mut self, limit: Option<Duration>) {
+        self.transaction_deadline =
+            limit.map(|limit| self.transaction_deadline.unwrap_or_else(|| Instant::now() + limit));
     }
 
     /// Drops a cancel request that came while nothing ran.
@@ -81,24 +88,26 @@ impl Interrupts {
 
     pub fn check(&self) -> Result<()> {
         self.signal.check()?;
-        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) { Err(timed_out()) } else { Ok(()) }
+        let has_passed = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= Instant::now());
+        if has_passed(self.transaction_deadline) {
+            return Err(transaction_timed_out());
+        }
+        if has_passed(self.deadline) { Err(timed_out()) } else { Ok(()) }
     }
 
+    /// Waits for a reason to end the session.
     pub async fn terminated(&self) -> Error {
-        self.signal.until(Signal::check_terminated).await
+        let terminated = self.signal.until(Signal::check_terminated);
+        let Some(deadline) = self.transaction_deadline else { return terminated.await };
+        Box::pin(timeout_at(deadline, terminated)).await.unwrap_or_else(|_| transaction_timed_out())
     }
 
     pub async fn raised(&self) -> Error {
-        let expiry = async {
-            match self.deadline {
-                Some(deadline) => sleep_until(deadline).await,
-                None => pending().await,
-            }
-        };
         tokio::select! {
             biased;
             reason = self.signal.until(Signal::check) => reason,
-            () = expiry => timed_out(),
+            () = expiry(self.transaction_deadline) => transaction_timed_out(),
+            () = expiry(self.deadline) => timed_out(),
         }
     }
 
@@ -113,6 +122,17 @@ impl Interrupts {
             Either::Right((reason, _)) => Err(reason),
         }
     }
+}
+
+async fn expiry(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => pending().await,
+    }
+}
+
+fn transaction_timed_out() -> Error {
+    Error::new(SqlState::TransactionTimeout, "terminating connection due to transaction timeout")
 }
 
 fn timed_out() -> Error {

@@ -1,10 +1,13 @@
 //! Plans shared by all sessions, so that a text is parsed and bound once however many clients send it.
 //!
 //! Nothing is removed on DDL. A plan names the schema epoch that it was bound in, whoever finds it compares that with
-//! their own, and a stale plan is replaced by its successor.
+//! their own, and a stale plan is replaced by its successor. Roles and grants are part of the schema, and the rest of
+//! what names and privileges depend on is the viewpoint, which is part of the key.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use fulmar_state::Viewpoint;
 use fulmar_types::Type;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -18,9 +21,15 @@ const MAX_TEXT_BYTES: usize = 16 << 10;
 /// Rough sizes of a plan with its syntax tree.
 const BYTES_PER_PLAN: u64 = 8 << 10;
 const BYTES_PER_TEXT_BYTE: u64 = 64;
+const MAX_VIEWPOINTS: usize = 4096;
+
+/// Stands for one [`Viewpoint`], and is quicker to compare. A viewpoint that was long unused may get a second one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ViewpointId(u64);
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Key {
+    viewpoint: ViewpointId,
     sql: Box<str>,
     /// Absent in the simple protocol, which has no parameters.
     declared: Option<Box<[Option<Type>]>>,
@@ -28,8 +37,8 @@ pub struct Key {
 
 impl Key {
     /// `None` if the text is not worth keeping.
-    pub fn new(sql: &str, declared: Option<&[Option<Type>]>) -> Option<Self> {
-        (sql.len() <= MAX_TEXT_BYTES).then(|| Self { sql: sql.into(), declared: declared.map(Box::from) })
+    pub fn new(sql: &str, declared: Option<&[Option<Type>]>, viewpoint: ViewpointId) -> Option<Self> {
+        (sql.len() <= MAX_TEXT_BYTES).then(|| Self { viewpoint, sql: sql.into(), declared: declared.map(Box::from) })
     }
 }
 
@@ -50,18 +59,34 @@ impl Weighter<Arc<Key>, Entry> for ByText {
     }
 }
 
-pub struct PlanCache(Cache<Arc<Key>, Entry, ByText>);
+pub struct PlanCache {
+    plans: Cache<Arc<Key>, Entry, ByText>,
+    viewpoints: Cache<Viewpoint, ViewpointId>,
+    next_viewpoint: AtomicU64,
+}
 
 impl Default for PlanCache {
     fn default() -> Self {
-        Self(Cache::with_weighter((CAPACITY_BYTES / BYTES_PER_PLAN) as usize, CAPACITY_BYTES, ByText))
+        Self {
+            plans: Cache::with_weighter((CAPACITY_BYTES / BYTES_PER_PLAN) as usize, CAPACITY_BYTES, ByText),
+            viewpoints: Cache::new(MAX_VIEWPOINTS),
+            next_viewpoint: AtomicU64::new(0),
+        }
     }
 }
 
 impl PlanCache {
+    pub fn id_of(&self, viewpoint: &Viewpoint) -> ViewpointId {
+        self.viewpoints.get(viewpoint).unwrap_or_else(|| {
+            let id = ViewpointId(self.next_viewpoint.fetch_add(1, Ordering::Relaxed));
+            self.viewpoints.insert(viewpoint.clone(), id);
+            id
+        })
+    }
+
     /// A plan that holds under `settings`, though perhaps of an old schema.
     pub fn get(&self, key: &Key, settings: &Values) -> Option<Arc<Plan>> {
-        let entry = self.0.get(key)?;
+        let entry = self.plans.get(key)?;
         let reads_alike = |theirs: Arc<Values>| {
             ["TimeZone", "DateStyle", "IntervalStyle"].iter().all(|name| theirs.get(name) == settings.get(name))
         };
@@ -71,7 +96,7 @@ impl PlanCache {
     pub fn insert(&self, key: Arc<Key>, plan: &Arc<Plan>, settings: &Arc<Values>) {
         if !plan.bound.reads_clock {
             let settings = plan.bound.reads_style.then(|| settings.clone());
-            self.0.insert(key, Entry { plan: plan.clone(), settings });
+            self.plans.insert(key, Entry { plan: plan.clone(), settings });
         }
     }
 }

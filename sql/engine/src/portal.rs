@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use fulmar_binder::Statement;
+use fulmar_binder::{CursorOptions, SessionCommand, Statement};
 use fulmar_tables::View;
-use fulmar_types::{Type, Value};
+use fulmar_types::{Result, Type, Value};
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Source, have_one_shape, result_changed};
 use crate::statement::command_tag;
 use crate::{Field, Rows, Tag};
 
@@ -36,25 +36,40 @@ impl Formats {
 
 /// A session's own handle on a shared plan. Portals count references to this, so that cores running one plan do not
 /// contend for its counter.
+#[derive(Clone)]
 pub struct Prepared {
     /// Absent for an empty text.
     pub(crate) plan: Option<Arc<Plan>>,
+    /// For EXECUTE and FETCH, the plan of the statement or cursor that they name, whose result is theirs.
+    pub(crate) named: Option<Arc<Plan>>,
+    pub(crate) prepared_at: i64,
+    /// The PREPARE that made it, unless the protocol did.
+    pub(crate) command: Option<Source>,
 }
 
 impl Prepared {
+    pub(crate) fn new(plan: Arc<Plan>) -> Self {
+        Self { plan: Some(plan), named: None, prepared_at: 0, command: None }
+    }
+
+    pub(crate) fn is_indirect(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.indirect_command().is_some())
+    }
+
     pub fn parameters(&self) -> &[Type] {
         self.plan.as_ref().map_or(&[], |plan| &plan.bound.params)
     }
 
     /// Absent if the statement yields no rows.
     pub fn fields(&self) -> Option<&[Field]> {
-        self.plan.as_ref()?.fields.as_deref()
+        self.named.as_ref().or(self.plan.as_ref())?.fields.as_deref()
     }
 
     /// The tag that follows `rows` rows of its result.
     pub fn tag(&self, rows: u64) -> Tag {
         match self.plan.as_ref().map(|plan| &plan.bound.statement) {
             Some(Statement::Explain { .. }) => Tag::plain("EXPLAIN"),
+            Some(Statement::Session(SessionCommand::Fetch { .. })) => Tag::counting("FETCH", rows),
             Some(Statement::Session(_)) => Tag::plain("SHOW"),
             Some(Statement::Staged(staged)) => {
                 Tag::counting(staged.own_write().map_or("SELECT", |write| command_tag(&write.change)), rows)
@@ -68,13 +83,23 @@ pub struct Portal {
     pub(crate) name: String,
     pub(crate) statement: Arc<Prepared>,
     pub(crate) parameters: Arc<[Value]>,
-    formats: Formats,
+    pub(crate) formats: Formats,
     /// A query reads the data as of its Bind.
     pub(crate) view: Option<View>,
     /// False in the simple protocol, where the client learns the columns only with the rows.
     pub(crate) has_fixed_result: bool,
     pub(crate) started: bool,
     pub(crate) rows: Rows,
+    pub(crate) created_at: i64,
+    /// Present if DECLARE made it.
+    pub(crate) declaration: Option<Declaration>,
+}
+
+pub(crate) struct Declaration {
+    pub command: Source,
+    pub options: CursorOptions,
+    /// Whether it has outlived its transaction.
+    pub is_held: bool,
 }
 
 impl Portal {
@@ -89,7 +114,27 @@ impl Portal {
             has_fixed_result: true,
             started: false,
             rows: Rows::default(),
+            created_at: 0,
+            declaration: None,
         }
+    }
+
+    /// Puts another statement in the place of its own, unless the client expects other columns than that gives.
+    pub(crate) fn take_statement(&mut self, statement: Arc<Prepared>) -> Result<()> {
+        if self.has_fixed_result && !have_one_shape(self.statement.fields(), statement.fields()) {
+            return Err(result_changed());
+        }
+        self.statement = statement;
+        Ok(())
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.declaration.as_ref().is_some_and(|declaration| declaration.is_held)
+    }
+
+    /// Whether it is to outlive the current transaction, if that commits.
+    pub(crate) fn awaits_hold(&self) -> bool {
+        self.declaration.as_ref().is_some_and(|declaration| declaration.options.is_holdable && !declaration.is_held)
     }
 
     pub fn statement(&self) -> &Prepared {

@@ -12,7 +12,9 @@ use futures::StreamExt;
 use futures::stream;
 
 use crate::block::Block;
+use crate::cursor::Cursor;
 use crate::interrupt::StopOnDrop;
+use crate::spool::Shape;
 use crate::statement::are_small;
 
 /// Dropping it stops the query.
@@ -30,9 +32,10 @@ enum Supply {
         taken: usize,
     },
     Stream(Box<Stream>),
+    Cursor(Box<Cursor>),
 }
 
-struct Stream {
+pub(crate) struct Stream {
     batches: Pin<Box<dyn futures::Stream<Item = Result<RecordBatch>> + Send + Sync>>,
     /// What a row limit left of the last batch.
     rest: Option<RecordBatch>,
@@ -73,8 +76,33 @@ impl Rows {
             return Ok(Self::values(Vec::new(), 0));
         }
         let batches = blocks.iter().map(|block| block.to_batch(types.clone())).collect::<Result<Vec<_>>>()?;
-        let batches = Box::pin(stream::iter(batches).map(Ok));
-        Ok(Self(Supply::Stream(Box::new(Stream { batches, rest: None, _stop: StopOnDrop::default() }))))
+        Ok(Self(Supply::Stream(Stream::of(batches))))
+    }
+
+    pub(crate) fn of_cursor(cursor: Cursor) -> Self {
+        Self(Supply::Cursor(Box::new(cursor)))
+    }
+
+    pub(crate) fn as_cursor(&self) -> Option<&Cursor> {
+        if let Supply::Cursor(cursor) = &self.0 { Some(cursor) } else { None }
+    }
+
+    pub(crate) fn as_cursor_mut(&mut self) -> Option<&mut Cursor> {
+        if let Supply::Cursor(cursor) = &mut self.0 { Some(cursor) } else { None }
+    }
+
+    /// A cursor over the rows that are left, unless this is one already.
+    pub(crate) fn into_cursor(self, shape: Shape, scrolls: Option<bool>) -> Result<Cursor> {
+        let source = match self.0 {
+            Supply::Cursor(cursor) => return Ok(*cursor),
+            Supply::Stream(stream) => Some(stream),
+            Supply::Values { cells, rows, taken } => {
+                let batch = Chunk::Values { cells: &cells, rows }.into_batch(&shape.types)?;
+                Some(Stream::of(vec![batch.slice(taken, rows - taken)]))
+            }
+            Supply::Exhausted => None,
+        };
+        Ok(Cursor::new(source, shape, scrolls))
     }
 
     pub(crate) fn is_few(cells: usize) -> bool {
@@ -119,13 +147,18 @@ impl Rows {
                 *taken += count;
                 Ok(Some(Chunk::Values { cells: &cells[first * width..][..count * width], rows: count }))
             }
+            Supply::Cursor(cursor) => Ok(Box::pin(cursor.next(limit)).await?.map(Chunk::Batch)),
             _ => Ok(None),
         }
     }
 }
 
 impl Stream {
-    async fn next(&mut self, limit: usize) -> Result<Option<RecordBatch>> {
+    fn of(batches: Vec<RecordBatch>) -> Box<Self> {
+        Box::new(Self { batches: Box::pin(stream::iter(batches).map(Ok)), rest: None, _stop: StopOnDrop::default() })
+    }
+
+    pub async fn next(&mut self, limit: usize) -> Result<Option<RecordBatch>> {
         loop {
             match self.rest.take() {
                 Some(batch) if batch.num_rows() > limit => {

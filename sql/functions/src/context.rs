@@ -4,11 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fulmar_state::{Catalog, Sequence, TableId};
+use fulmar_state::{Catalog, Sequence, TableId, Viewpoint};
 use fulmar_types::{Error, Result, SqlState, Style};
 
-/// Gives a setting's text as `SHOW` would, or `None` if there is no such setting. The name is in lower case.
-pub type SettingLookup = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+use crate::SessionAccess;
 
 /// A session's access to the counters of sequences. In a cluster, `next` and `set` may hold up their thread for a commit.
 pub trait Sequences: Send + Sync {
@@ -19,6 +18,9 @@ pub trait Sequences: Send + Sync {
 
     /// The session's latest value of one sequence, or of the one that it last drew from.
     fn current(&self, sequence: Option<TableId>) -> Option<i64>;
+
+    /// Its last value, and whether that has been given out. Roots that share it count every value that is reserved.
+    fn standing(&self, sequence: &Sequence) -> (i64, bool);
 }
 
 #[derive(Clone, Default)]
@@ -32,15 +34,12 @@ pub struct Context {
     pub version: u64,
     /// The version of the connection's last commit.
     pub last_commit: Option<u64>,
-    /// As the statement sees it. Like `style.relations`, it is set only for a statement that needs it.
+    /// As the statement sees it. Like `style.names`, it is set only for a statement that needs it.
     pub catalog: Option<Arc<Catalog>>,
     pub sequences: Option<Arc<dyn Sequences>>,
-    pub user: Arc<str>,
-    pub database: Arc<str>,
-    /// The first schema of the search path.
-    pub schema: Arc<str>,
-    pub backend_pid: i32,
-    pub settings: Option<SettingLookup>,
+    pub viewpoint: Arc<Viewpoint>,
+    /// Absent where no client's statement is running, as in compaction.
+    pub session: Option<Arc<dyn SessionAccess>>,
     /// `fulmar.fast_path`: whether the query may take shortcuts.
     pub fast_path: bool,
     /// `fulmar.prefetch`: whether scans load columns from a remote store before they need them.
@@ -48,6 +47,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// As SHOW prints it. `None` if there is no such setting.
+    pub fn setting(&self, name: &str) -> Option<String> {
+        self.session.as_ref()?.setting(name)
+    }
+
     /// Fails with 57014 once the statement has been cancelled.
     pub fn check_cancelled(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) {
@@ -59,6 +63,6 @@ impl Context {
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("version", &self.version).field("user", &self.user).finish_non_exhaustive()
+        f.debug_struct("Context").field("version", &self.version).finish_non_exhaustive()
     }
 }

@@ -31,6 +31,8 @@ pub struct SessionState {
 
 pub struct ActivityState {
     pub client: Option<SocketAddr>,
+    /// The version of TLS and the cipher suite.
+    pub encryption: Option<(&'static str, String)>,
     pub started_at: i64,
     pub transaction_at: Option<i64>,
     pub query_at: Option<i64>,

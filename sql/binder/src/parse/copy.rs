@@ -6,14 +6,23 @@ use super::cursor::Cursor;
 use super::syntax::Syntax;
 use crate::{CopyOption, OptionValue};
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn copy(&mut self) -> Result<Syntax> {
         self.expect("copy")?;
+        let mut file = None;
+        let copy = self.copy_with(&mut file)?;
+        Ok(match file {
+            Some(path) => Syntax::CopyFile { path, copy: Box::new(copy) },
+            None => copy,
+        })
+    }
+
+    fn copy_with(&mut self, file: &mut Option<String>) -> Result<Syntax> {
         let mut options = Vec::new();
         if self.eat("(") {
             let source = Box::new(self.data_statement()?);
             self.expect(") to")?;
-            self.copy_stream(&mut options)?;
+            *file = self.copy_stream(&mut options)?;
             return Ok(Syntax::CopyQueryTo { source, options });
         }
         if self.at("binary") {
@@ -21,24 +30,22 @@ impl Cursor<'_, '_> {
         }
         let table = self.table_columns()?;
         if self.eat("to") {
-            self.copy_stream(&mut options)?;
+            *file = self.copy_stream(&mut options)?;
             return Ok(Syntax::CopyTableTo { source: table, options });
         }
         self.expect("from")?;
-        self.copy_stream(&mut options)?;
-        if self.at("where") {
-            return Err(self.unsupported("COPY FROM with WHERE"));
-        }
-        Ok(Syntax::CopyFrom { target: table, options })
+        *file = self.copy_stream(&mut options)?;
+        let filter = if self.eat("where") { Some(Box::new(self.expr()?)) } else { None };
+        Ok(Syntax::CopyFrom { target: table, options, filter })
     }
 
-    fn copy_stream(&mut self, options: &mut Vec<CopyOption>) -> Result<()> {
-        if self.at("program") || self.at_string(0) {
-            let refusal = self.unsupported("COPY with a file or program on the server");
-            return Err(refusal.hint("Use STDIN or STDOUT, as psql's \\copy does."));
+    /// Gives the file, if there is one.
+    fn copy_stream(&mut self, options: &mut Vec<CopyOption>) -> Result<Option<String>> {
+        if self.at("program") {
+            return Err(self.unsupported("COPY with a program on the server").hint("Use psql's \\copy."));
         }
         // PostgreSQL takes either word for either direction.
-        self.eat_any(&["stdin", "stdout"]).ok_or_else(|| self.unexpected())?;
+        let file = if self.eat_any(&["stdin", "stdout"]).is_some() { None } else { Some(self.string()?) };
         let position = self.position();
         if self.eat_any(&["using delimiters", "delimiters"]).is_some() {
             options.push(CopyOption { name: "delimiter".into(), value: OptionValue::Text(self.string()?), position });
@@ -51,7 +58,7 @@ impl Cursor<'_, '_> {
                 options.push(option);
             }
         }
-        Ok(())
+        Ok(file)
     }
 
     fn copy_option(&mut self) -> Result<CopyOption> {

@@ -1,9 +1,10 @@
 //! Statements about the connection: transactions, their locks and snapshots, settings and prepared statements.
 
 use fulmar_state::TableLock;
-use fulmar_types::Result;
+use fulmar_types::{Error, Result, SqlState, quote_identifier};
 
 use super::cursor::Cursor;
+use crate::statement::SettingChange;
 use crate::{Discard, Isolation, LockTables, SessionCommand, TransactionModes};
 
 /// Settings that SQL has a phrase for.
@@ -24,10 +25,15 @@ const LOCK_MODES: [(&str, TableLock); 8] = [
     ("access exclusive mode", TableLock::AccessExclusive),
 ];
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn session_command(&mut self) -> Result<SessionCommand> {
-        self.refuse(&["commit prepared", "rollback prepared", "set constraints"])?;
-        if self.eat("start transaction") {
+        self.refuse(&["commit prepared", "rollback prepared"])?;
+        if self.eat("set constraints all") {
+            self.eat_any(&["deferred", "immediate"]).ok_or_else(|| self.unexpected())?;
+            Ok(SessionCommand::SetConstraints)
+        } else if self.at("set constraints") {
+            Err(self.unsupported("deferring a constraint"))
+        } else if self.eat("start transaction") {
             Ok(SessionCommand::Begin { modes: self.transaction_modes()?, start: true })
         } else if self.eat("begin") {
             self.eat_any(&["work", "transaction"]);
@@ -58,10 +64,13 @@ impl Cursor<'_, '_> {
             self.setting_or_all().map(SessionCommand::Reset)
         } else if self.eat("show") {
             self.setting_or_all().map(SessionCommand::Show)
-        } else if self.eat("close all") {
-            Ok(SessionCommand::CloseAll)
-        } else if self.eat("unlisten *") {
-            Ok(SessionCommand::UnlistenAll)
+        } else if self.eat("close") {
+            Ok(SessionCommand::Close(if self.eat("all") { None } else { Some(self.name()?.value) }))
+        } else if self.eat("unlisten") {
+            if !self.eat("*") {
+                self.name()?;
+            }
+            Ok(SessionCommand::Unlisten)
         } else if self.eat("deallocate") {
             if self.spelling(1) != ";" {
                 self.eat("prepare");
@@ -77,6 +86,20 @@ impl Cursor<'_, '_> {
                 None => return Err(self.unexpected()),
             }))
         }
+    }
+
+    /// `None` unless SET or RESET comes next.
+    pub fn setting_change(&mut self) -> Result<Option<SettingChange>> {
+        if self.eat("reset") {
+            return Ok(Some(SettingChange::Reset(self.setting_or_all()?)));
+        }
+        if !self.eat("set") {
+            return Ok(None);
+        }
+        Ok(Some(match self.assignment()? {
+            (name, Some(text)) => SettingChange::Set { name, text },
+            (name, None) => SettingChange::Reset(Some(name)),
+        }))
     }
 
     fn savepoint_name(&mut self) -> Result<String> {
@@ -144,24 +167,31 @@ impl Cursor<'_, '_> {
         Ok(parts.join("."))
     }
 
+    fn assigns(&self) -> bool {
+        matches!(self.spelling(1), "=" | "to" | ".")
+    }
+
     fn set(&mut self) -> Result<SessionCommand> {
-        let assigns = |cursor: &Self| matches!(cursor.spelling(1), "=" | "to" | ".");
-        let scoped = !assigns(self) && !matches!(self.spelling(1), "characteristics" | "authorization");
+        let scoped = !self.assigns() && !matches!(self.spelling(1), "characteristics" | "authorization");
         let local = scoped && self.eat_any(&["local", "session"]) == Some("local");
         if self.eat("session characteristics as transaction") {
             return self.some_transaction_modes().map(SessionCommand::SetTransactionDefaults);
         }
-        if !assigns(self) && self.eat("transaction") {
+        if !self.assigns() && self.eat("transaction") {
             self.refuse(&["snapshot"])?;
             return self.some_transaction_modes().map(SessionCommand::SetTransaction);
         }
-        let phrases = ["time zone", "session authorization", "names", "schema", "role"];
-        let name = match if assigns(self) { None } else { self.eat_any(&phrases) } {
-            Some("time zone") => {
-                return Ok(SessionCommand::Set { name: "timezone".into(), values: self.zone()?, local });
-            }
+        self.assignment().map(|(name, text)| SessionCommand::Set { name, text, local })
+    }
+
+    /// A setting's name, and its text unless that is DEFAULT.
+    fn assignment(&mut self) -> Result<(String, Option<String>)> {
+        let phrases = ["time zone", "session authorization", "names", "schema", "role", "xml option"];
+        let name = match if self.assigns() { None } else { self.eat_any(&phrases) } {
+            Some("time zone") => return Ok(("timezone".into(), self.zone()?)),
             Some("names") => "client_encoding".into(),
             Some("schema") => "search_path".into(),
+            Some("xml option") => "xmloption".into(),
             Some(phrase) => phrase.replace(' ', "_"),
             None => {
                 let name = self.setting_name()?;
@@ -170,20 +200,32 @@ impl Cursor<'_, '_> {
                 name
             }
         };
-        let values = if self.eat("default") { Vec::new() } else { self.list(Self::plain_value)? };
-        Ok(SessionCommand::Set { name, values, local })
+        if self.eat("default") {
+            return Ok((name, None));
+        }
+        let items = self.list(Self::plain_value)?;
+        let text = match (name.as_str(), &items[..]) {
+            ("search_path" | "temp_tablespaces", _) => {
+                items.iter().map(|item| quote_identifier(item)).collect::<Vec<_>>().join(", ")
+            }
+            ("datestyle", _) | (_, [_]) => items.join(", "),
+            _ => {
+                return Err(Error::new(SqlState::InvalidParameterValue, format!("SET {name} takes only one argument")));
+            }
+        };
+        Ok((name, Some(text)))
     }
 
-    fn zone(&mut self) -> Result<Vec<String>> {
+    fn zone(&mut self) -> Result<Option<String>> {
         if self.eat_any(&["local", "default"]).is_some() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         if !self.eat("interval") {
-            return Ok(vec![self.plain_value()?]);
+            return self.plain_value().map(Some);
         }
         let offset = self.string()?;
         let unit = self.eat_any(&["hour to minute", "hour"]).filter(|_| !offset.contains(':'));
         let unit = unit.map_or("", |fields| if fields == "hour" { " hour" } else { " minute" });
-        Ok(vec![format!("INTERVAL '{offset}{unit}'")])
+        Ok(Some(format!("INTERVAL '{offset}{unit}'")))
     }
 }

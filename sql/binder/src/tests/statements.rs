@@ -9,7 +9,7 @@ use crate::{Isolation, OptionValue, SessionCommand, Statement, TransactionModes}
 fn a_table_from_a_query_has_only_the_modifiers_that_postgresql_keeps() {
     let sql = "CREATE TABLE x (a) AS SELECT n, max(n), 'a' FROM t GROUP BY n";
     let Statement::CreateTableAs { definition, source: Some(source), .. } = statement(sql) else { panic!() };
-    let columns: Vec<_> = definition.columns.iter().map(|column| (column.name.as_str(), column.ty)).collect();
+    let columns: Vec<_> = definition.table.columns.iter().map(|column| (column.name.as_str(), column.ty)).collect();
     assert_eq!(columns, [("a", Type::Numeric(Some((10, 2)))), ("max", Type::Numeric(None)), ("?column?", Type::Text)]);
     assert_eq!(source.columns[1].ty, Type::Numeric(None));
     assert!(matches!(
@@ -64,9 +64,9 @@ fn both_syntaxes_of_copy_give_the_same_options() {
 
 #[test]
 fn session_commands_are_read() {
-    let set = |name: &str, values: &[&str], local| SessionCommand::Set {
+    let set = |name: &str, text: Option<&str>, local| SessionCommand::Set {
         name: name.into(),
-        values: values.iter().map(|&value| value.into()).collect(),
+        text: text.map(String::from),
         local,
     };
     let modes =
@@ -78,10 +78,10 @@ fn session_commands_are_read() {
             SessionCommand::SetTransactionDefaults(modes),
         ),
         ("END AND CHAIN", SessionCommand::Commit { chain: true }),
-        ("SET DateStyle TO ISO, 'MDY'", set("datestyle", &["iso", "MDY"], false)),
-        ("SET LOCAL fulmar.fast_path=off", set("fulmar.fast_path", &["off"], true)),
-        ("SET SESSION extra_float_digits=-1", set("extra_float_digits", &["-1"], false)),
-        ("SET TIME ZONE LOCAL", set("timezone", &[], false)),
+        ("SET DateStyle TO ISO, 'MDY'", set("datestyle", Some("iso, MDY"), false)),
+        ("SET LOCAL fulmar.fast_path=off", set("fulmar.fast_path", Some("off"), true)),
+        ("SET SESSION extra_float_digits=-1", set("extra_float_digits", Some("-1"), false)),
+        ("SET TIME ZONE LOCAL", set("timezone", None, false)),
         ("SHOW TRANSACTION ISOLATION LEVEL", SessionCommand::Show(Some("transaction_isolation".into()))),
         ("DEALLOCATE PREPARE ALL", SessionCommand::Deallocate(None)),
     ] {

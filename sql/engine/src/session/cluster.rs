@@ -29,7 +29,7 @@ impl Session {
 
     /// As much of it as these tables read.
     pub(super) async fn live_state(&self, tables: &[&SystemTable]) -> Result<Live> {
-        let (node, mut live) = (self.engine.node(), Live::default());
+        let (node, mut live) = (self.engine.node(), Live { now: self.context.statement_time, ..Live::default() });
         let reads = |name: &str| tables.iter().any(|system| system.is_live() && system.table.name == name);
         if reads("nodes") {
             let members = self.interrupts.guard(pin!(node.status())).await?;
@@ -39,6 +39,7 @@ impl Session {
         if reads("caches") {
             live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
         }
+        self.describe_sessions(&mut live, reads);
         Ok(live)
     }
 }

@@ -5,12 +5,12 @@ use fulmar_types::{Error, Result, SqlState};
 
 use super::prepare::no_such_statement;
 use super::{Session, Severity, Status};
-use crate::settings::{Values, isolation_name, unrecognized};
+use crate::Tag;
+use crate::plan::Source;
 use crate::statement::Outcome;
-use crate::{Rows, Tag};
 
 impl Session {
-    pub(crate) async fn run_command(&mut self, command: &SessionCommand) -> Result<Outcome> {
+    pub(crate) async fn run_command(&mut self, source: &Source, command: &SessionCommand) -> Result<Outcome> {
         let tag = match command {
             SessionCommand::Begin { modes, start } => {
                 if self.status() == Status::InTransaction {
@@ -35,14 +35,16 @@ impl Session {
                 Box::pin(self.change_snapshot(name, false, *if_exists)).await?
             }
             SessionCommand::Cluster(command) => Box::pin(self.change_cluster(command)).await?,
-            SessionCommand::Set { name, values, local } => {
+            SessionCommand::Set { name, text, local } => {
                 if *local {
                     self.warn_outside_block("SET LOCAL");
                 }
-                if name == "fulmar.as_of" && values.iter().any(|value| !value.is_empty()) {
+                // These name what another node may just have committed.
+                let names_commit = matches!(name.as_str(), "fulmar.as_of" | "role" | "session_authorization");
+                if names_commit && text.as_ref().is_some_and(|text| !text.is_empty()) {
                     self.catch_up().await?;
                 }
-                self.set(name, values, *local)?;
+                self.set(name, text.as_deref(), *local)?;
                 "SET"
             }
             SessionCommand::SetTransaction(modes) => {
@@ -55,7 +57,7 @@ impl Session {
                 "SET"
             }
             SessionCommand::Reset(Some(name)) => {
-                self.set(name, &[], false)?;
+                self.set(name, None, false)?;
                 "RESET"
             }
             SessionCommand::Reset(None) => {
@@ -75,23 +77,38 @@ impl Session {
                 self.check_alone("DISCARD ALL")?;
                 self.sequences.discard();
                 self.deallocate_all();
+                self.close_cursor(None)?;
+                self.release_advisory_locks();
+                self.set("session_authorization", None, false)?;
                 self.reset_all()?;
+                Box::pin(self.discard_temporary()).await?;
                 // An error later in the pipeline must not bring the old settings back.
-                self.end_transaction(true);
+                self.commit().await?;
                 "DISCARD ALL"
             }
             SessionCommand::Discard(Discard::Sequences) => {
                 self.sequences.discard();
                 "DISCARD SEQUENCES"
             }
-            SessionCommand::CloseAll => {
-                self.close_portals();
-                "CLOSE CURSOR ALL"
+            SessionCommand::Close(Some(name)) => self.close_cursor(Some(name)).map(|()| "CLOSE CURSOR")?,
+            SessionCommand::Close(None) => self.close_cursor(None).map(|()| "CLOSE CURSOR ALL")?,
+            SessionCommand::Prepare { name, statement } => {
+                Box::pin(self.prepare_in_sql(source, name, statement)).await.map(|()| "PREPARE")?
             }
-            // A stale plan is never used, and a session has no channels or temporary tables.
-            SessionCommand::UnlistenAll => "UNLISTEN",
+            SessionCommand::Declare { .. } | SessionCommand::Fetch { .. } | SessionCommand::Execute(_) => {
+                return Err(Error::unsupported("EXECUTE of a prepared DECLARE, FETCH or EXECUTE"));
+            }
+            // No constraint can be deferred.
+            SessionCommand::SetConstraints => {
+                self.warn_outside_block("SET CONSTRAINTS");
+                "SET CONSTRAINTS"
+            }
+            // A stale plan is never used, and a session has no channels.
+            SessionCommand::Unlisten => "UNLISTEN",
             SessionCommand::Discard(Discard::Plans) => "DISCARD PLANS",
-            SessionCommand::Discard(Discard::Temp) => "DISCARD TEMP",
+            SessionCommand::Discard(Discard::Temp) => {
+                Box::pin(self.discard_temporary()).await.map(|()| "DISCARD TEMP")?
+            }
         };
         Ok(Tag::plain(tag).into())
     }
@@ -124,63 +141,6 @@ impl Session {
             self.begin_block();
         }
         Ok(if commits { "COMMIT" } else { "ROLLBACK" })
-    }
-
-    /// Sets the transaction's modes, or with the prefix `default_` those of later transactions.
-    fn set_modes(&mut self, modes: &TransactionModes, prefix: &str) -> Result<()> {
-        let texts = [
-            ("isolation", modes.isolation.map(|level| isolation_name(level).to_owned())),
-            ("read_only", modes.read_only.map(|on| on.to_string())),
-            ("deferrable", modes.deferrable.map(|on| on.to_string())),
-        ];
-        for (mode, text) in texts {
-            if let Some(text) = text {
-                self.set(&format!("{prefix}transaction_{mode}"), &[text], false)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn set(&mut self, name: &str, items: &[String], local: bool) -> Result<()> {
-        let before = self.settings.values().clone();
-        self.settings.set(name, items, local)?;
-        self.accept_settings(&before)
-    }
-
-    fn reset_all(&mut self) -> Result<()> {
-        let before = self.settings.values().clone();
-        self.settings.reset_all()?;
-        self.accept_settings(&before)
-    }
-
-    /// An error undoes the transaction's latest work, and takes the new values with it.
-    fn accept_settings(&mut self, before: &Values) -> Result<()> {
-        self.adopt_settings();
-        let after = self.settings.values();
-        if let Some(as_of) = after.as_of.as_ref().filter(|_| after.as_of != before.as_of) {
-            self.check_as_of(as_of)?;
-        }
-        let is_under_way = self.has_queried() || !self.transaction.savepoints.is_empty();
-        // Once claimed, an id holds until the transaction ends, so resetting the setting is harmless.
-        let names_another_batch = after.batch_id.is_some() && after.batch_id != before.batch_id;
-        let too_late = if is_under_way && after.isolation != before.isolation {
-            "SET TRANSACTION ISOLATION LEVEL must be called before any query"
-        } else if is_under_way && before.read_only && !after.read_only {
-            "transaction read-write mode must be set before any query"
-        } else if names_another_batch && self.has_begun_writing() {
-            "fulmar.batch_id must be set before any write of its transaction"
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(SqlState::ActiveSqlTransaction, too_late))
-    }
-
-    fn show(&self, name: Option<&str>) -> Result<Rows> {
-        let values = self.settings.values();
-        Ok(match name {
-            Some(name) => Rows::texts([values.get(name).ok_or_else(|| unrecognized(name))?], 1),
-            None => Rows::texts(values.all().flatten(), 3),
-        })
     }
 
     /// The unnamed statement is the protocol's alone, and stays.

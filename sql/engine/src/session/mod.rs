@@ -1,29 +1,35 @@
 //! One client's state.
 
+mod activity;
 mod catalog;
 mod cluster;
 mod commands;
+mod cursors;
 mod freshness;
+mod indirect;
 mod lock_table;
 mod prepare;
 mod savepoints;
+mod settings;
+mod temporary;
 mod transaction;
 mod versions;
 
 use std::mem;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 use fulmar_functions::Context;
-use fulmar_types::{Error, Result, SqlState, Style, datetime};
+use fulmar_types::{Error, Result, SqlState, Style};
 
-use crate::engine::Backend;
+use crate::backend::Backend;
+use crate::engine::now;
 use crate::interrupt::Interrupts;
+use crate::plan_cache::ViewpointId;
 use crate::sequences::Drawer;
 use crate::settings::Settings;
-use crate::{Chunk, Engine, Login, Portal, Prepared, Rows};
+use crate::{Chunk, Engine, Portal, Prepared, Rows};
 use freshness::Arrival;
 pub use prepare::Script;
 pub use transaction::Status;
@@ -43,12 +49,15 @@ pub struct Notice {
 /// Dropping it rolls back its transaction and stops its queries.
 pub struct Session {
     pub(crate) engine: Arc<Engine>,
-    backend: Arc<Backend>,
+    pub(crate) backend: Arc<Backend>,
     pub(crate) interrupts: Interrupts,
     pub(crate) settings: Settings,
     /// Kept current in place, so that a statement that stays on this thread builds none.
     pub(crate) context: Context,
+    /// Stands for the context's.
+    pub(crate) viewpoint: ViewpointId,
     transaction: Transaction,
+    pub(crate) temporary: temporary::Temporary,
     arrival: Arrival,
     pub(crate) sequences: Arc<Drawer>,
     statements: HashMap<String, Arc<Prepared>>,
@@ -56,39 +65,41 @@ pub struct Session {
     unnamed_portal: Option<Box<Portal>>,
     portals: HashMap<String, Box<Portal>>,
     notices: Vec<Notice>,
+    /// The statement whose text `pg_stat_activity` has, so that running it again copies nothing.
+    shown: Weak<Prepared>,
 }
 
 impl Session {
-    pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, login: &Login, settings: Settings) -> Self {
+    pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, settings: Settings) -> Self {
         let sequences = Arc::new(Drawer::new(engine.counters.clone(), engine.blocks.clone()));
         let context = Context {
             sequences: Some(sequences.clone()),
-            user: login.user.as_str().into(),
-            database: login.database.as_str().into(),
-            schema: fulmar_state::DEFAULT_SCHEMA.into(),
-            backend_pid: backend.pid,
+            session: Some(backend.clone()),
             ..Context::default()
         };
         let mut session = Self {
+            viewpoint: engine.plans.id_of(&context.viewpoint),
             engine,
             interrupts: Interrupts::new(backend.signal.clone()),
             backend,
             settings,
             context,
             transaction: Transaction::default(),
+            temporary: temporary::Temporary::default(),
             arrival: Arrival::default(),
             sequences,
             statements: HashMap::default(),
             unnamed_portal: None,
             portals: HashMap::default(),
             notices: Vec::new(),
+            shown: Weak::new(),
         };
         session.adopt_settings();
         session
     }
 
     pub fn pid(&self) -> i32 {
-        self.backend.pid
+        self.backend.identity.pid
     }
 
     /// The key that a cancel request must present.
@@ -102,6 +113,7 @@ impl Session {
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
+        self.collect_warnings();
         mem::take(&mut self.notices)
     }
 
@@ -121,6 +133,11 @@ impl Session {
         Box::pin(tokio::time::timeout(limit, self.interrupts.terminated()))
             .await
             .unwrap_or_else(|_| Error::new(state, format!("terminating connection due to {kind} timeout")))
+    }
+
+    /// Waits for a reason to end the session, whatever it is doing.
+    pub async fn ended(&self) -> Error {
+        self.interrupts.terminated().await
     }
 
     /// Tells the session that the client has sent something after a pause.
@@ -164,35 +181,29 @@ impl Session {
 
     pub(crate) fn notify(&mut self, severity: Severity, report: Error) {
         if self.settings.values().min_severity.is_some_and(|least| severity >= least) {
-            self.notices.push(Notice { severity, report });
+            self.notices.push(Notice { severity, report: self.with_enum_names(&report) });
         }
     }
 
-    fn start_statement(&mut self) {
-        self.context.statement_time = datetime::from_system_time(SystemTime::now());
+    fn start_statement(&mut self) -> Result<()> {
+        self.context.statement_time = now();
+        self.read_mail()?;
         self.restart_timer();
         self.ensure_transaction();
+        self.backend.activity.start_statement(self.context.statement_time, self.context.transaction_time);
+        Ok(())
     }
 
     pub(crate) fn restart_timer(&mut self) {
         self.interrupts.restart_timer(self.settings.values().statement_timeout);
     }
-
-    /// Brings the context up to date after a change of settings.
-    fn adopt_settings(&mut self) {
-        let values = self.settings.values().clone();
-        if let Some(storage) = &mut self.transaction.storage {
-            storage.set_lock_timeout(values.lock_timeout);
-        }
-        self.sequences.set_read_only(values.read_only || values.as_of.is_some());
-        let relations = self.context.style.relations.take();
-        self.context.style = Style { now: self.context.transaction_time, relations, ..values.style.clone() };
-        self.context.settings = Some(Arc::new(move |name| values.get(name).map(str::to_owned)));
-    }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.engine.unregister(self.backend.pid);
+        self.unnamed_portal = None;
+        self.portals.clear();
+        self.release_advisory_locks();
+        self.engine.unregister(self.pid());
     }
 }

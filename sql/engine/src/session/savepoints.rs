@@ -17,6 +17,7 @@ pub struct Savepoint {
     batch_is_new: Option<bool>,
     /// Those opened later close with a rollback.
     portals: Vec<String>,
+    advisory_locks: usize,
 }
 
 pub struct RestartPoint {
@@ -52,6 +53,7 @@ impl Session {
             settings: self.settings.save(),
             batch_is_new: self.transaction.batch_is_new,
             portals: self.portals.keys().cloned().collect(),
+            advisory_locks: self.advisory_mark(),
         };
         self.transaction.savepoints.push(savepoint);
         Ok(())
@@ -80,6 +82,7 @@ impl Session {
         self.adopt_settings();
         self.unnamed_portal = None;
         self.portals.retain(|name, _| savepoint.portals.contains(name));
+        self.release_advisory_locks_since(savepoint.advisory_locks);
         self.transaction.savepoints.push(savepoint);
         true
     }

@@ -72,18 +72,21 @@ impl Session {
 
     /// Commits, unless BEGIN has taken the transaction over. Returns once the commit is durable.
     pub async fn sync(&mut self) -> Result<()> {
+        self.read_mail()?;
         if self.status() == Status::Idle { self.commit().await } else { Ok(()) }
     }
 
     /// Must follow any error: undoes the work since the last savepoint, or all of it, and after BEGIN leaves the
     /// transaction failed.
     pub fn fail(&mut self) {
+        self.discard_mail();
         if self.status() == Status::Idle {
             self.end_transaction(false);
         } else if self.return_to_last_savepoint() {
             self.transaction.block = Block::Failed;
         } else {
-            self.close_portals();
+            self.end_portals(false);
+            self.release_advisory_locks_since(0);
             self.transaction = Transaction { block: Block::Failed, ..Transaction::default() };
         }
     }
@@ -93,6 +96,7 @@ impl Session {
             self.transaction.block = Block::Implicit;
             self.context.transaction_time = self.context.statement_time;
             self.context.style.now = self.context.statement_time;
+            self.interrupts.limit_transaction(self.settings.values().transaction_timeout);
         }
     }
 
@@ -108,6 +112,12 @@ impl Session {
 
     /// Cannot be cancelled: the client must learn the true outcome.
     pub(super) async fn commit(&mut self) -> Result<()> {
+        if self.portals.values().any(|portal| portal.awaits_hold()) {
+            Box::pin(self.fill_held_cursors()).await.inspect_err(|_| self.end_transaction(false))?;
+        }
+        if !self.temporary.on_commit.is_empty() {
+            Box::pin(self.apply_on_commit()).await.inspect_err(|_| self.end_transaction(false))?;
+        }
         if self.sequences.has_drawn() {
             let own = self.storage().view();
             let marks = self.sequences.marks(own.catalog(), self.engine.database.view().catalog());
@@ -143,10 +153,13 @@ impl Session {
     }
 
     pub(super) fn end_transaction(&mut self, committed: bool) {
-        self.close_portals();
+        self.end_portals(committed);
         self.return_catalog();
         self.sequences.end_transaction();
         self.transaction = Transaction::default();
+        self.release_advisory_locks_since(0);
+        self.backend.end_transaction();
+        self.interrupts.limit_transaction(None);
         if self.settings.end_transaction(committed) {
             self.adopt_settings();
         }
@@ -162,6 +175,18 @@ impl Session {
             self.storage().hold_snapshot();
         }
         Ok(self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view))
+    }
+
+    /// A plan was checked against the grants of its view, and a held snapshot must not keep one that has been revoked.
+    pub(crate) fn check_latest_grants(&self, plan: &crate::plan::Plan, view: &View) -> Result<()> {
+        let Some(storage) = self.transaction.storage.as_ref().filter(|storage| storage.holds_snapshot()) else {
+            return Ok(());
+        };
+        let (latest, database) = (storage.latest(), self.context.viewpoint.database);
+        if latest.catalog().schema_epoch() == view.catalog().schema_epoch() {
+            return Ok(());
+        }
+        plan.bound.needs.iter().try_for_each(|need| need.check(latest.catalog(), database))
     }
 
     pub(crate) fn storage(&mut self) -> &mut Storage {

@@ -58,7 +58,7 @@ impl Session {
             versions.push(self.version_read(read, params).await?);
         }
         let differs = |(read, &version): (&PastRead, &u64)| {
-            let then = catalog.table_as_of(&read.schema, &read.name, version);
+            let then = catalog.table_as_of(read.schema, &read.name, version);
             then.is_some_and(|table| table.id != read.table || !reads_alike(&read.stand_in, table))
         };
         if !reads.iter().zip(&versions).any(differs) {
@@ -75,7 +75,7 @@ impl Session {
             let is_later = |latest: &Catalog| match latest.state(table) {
                 Some(state) => state.created_at > version,
                 // It has been dropped, or is the transaction's own.
-                None => latest.table_as_of(&read.schema, &read.name, version).is_none(),
+                None => latest.table_as_of(read.schema, &read.name, version).is_none(),
             };
             if is_later(database.view().catalog()) {
                 let message = format!("relation \"{}\" did not exist at version {version}", stand_in.name);
@@ -96,6 +96,18 @@ impl Session {
     /// Admits a statement that writes. False if it must do nothing, because its batch is already committed.
     pub(crate) async fn begin_write(&mut self, command: &str) -> Result<bool> {
         self.check_writable(command)?;
+        self.admit_batch().await
+    }
+
+    /// The same for one that writes rows, which a read-only transaction may do in a temporary table.
+    pub(crate) async fn begin_write_to(&mut self, table: &Table, command: &str) -> Result<bool> {
+        if self.context.viewpoint.temp != Some(table.schema) || self.settings.values().as_of.is_some() {
+            self.check_writable(command)?;
+        }
+        self.admit_batch().await
+    }
+
+    async fn admit_batch(&mut self) -> Result<bool> {
         match (self.transaction.batch_is_new, &self.settings.values().batch_id) {
             (Some(is_new), _) => Ok(is_new),
             (None, Some(id)) => Box::pin(self.claim_batch(id.clone())).await,
@@ -104,7 +116,8 @@ impl Session {
     }
 
     async fn claim_batch(&mut self, id: Arc<str>) -> Result<bool> {
-        let batch = BatchId { role: self.context.user.clone(), id: id.clone() };
+        let role = self.own_catalog().role(self.context.viewpoint.user).map(|role| role.name.as_str().into());
+        let batch = BatchId { role: role.unwrap_or_default(), id: id.clone() };
         let mut storage = self.storage().clone();
         let is_new = self.interrupts.guard(pin!(storage.claim_batch(batch))).await?;
         self.restore_storage(storage);

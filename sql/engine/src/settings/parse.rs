@@ -33,7 +33,7 @@ pub fn flag_name(on: bool) -> &'static str {
     if on { "on" } else { "off" }
 }
 
-fn number(text: &str) -> Option<f64> {
+pub fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -51,7 +51,7 @@ pub fn integer(name: &str, text: &str, range: RangeInclusive<i32>) -> Result<i32
     within(name, number(text).ok_or_else(|| invalid(name, text))?, "", range)
 }
 
-pub fn quantity(name: &str, text: &str, units: Units) -> Result<u64> {
+pub fn quantity(name: &str, text: &str, units: Units, min: i32) -> Result<u64> {
     let digits = text.trim_end_matches(|last: char| last.is_ascii_alphabetic() || last == ' ');
     let amount = number(digits).ok_or_else(|| invalid(name, text))?;
     let names: Vec<_> = units.iter().rev().map(|&(unit, _)| unit).collect();
@@ -64,7 +64,7 @@ pub fn quantity(name: &str, text: &str, units: Units) -> Result<u64> {
             None => return Err(invalid(name, text).hint(format!("Available units: {}.", names.join(", ")))),
         },
     };
-    Ok(within(name, amount * scale, &format!(" {}", names[0]), 0..=i32::MAX)? as u64)
+    Ok(within(name, amount * scale, &format!(" {}", names[0]), min..=i32::MAX)? as u64)
 }
 
 /// In the largest unit that divides it.
@@ -156,7 +156,7 @@ pub fn time_zone(text: &str) -> Option<TimeZone> {
     let seconds = if let Some(hours) = number(text) {
         hours * 3600.0
     } else if let Some(quoted) = text.to_ascii_lowercase().strip_prefix("interval") {
-        match parse_text(quoted.trim().trim_matches('\''), Type::Interval, &Style::default()).ok()? {
+        match parse_text(quoted.trim().trim_matches('\''), Type::Interval(None), &Style::default()).ok()? {
             Value::Interval(span) if span.months == 0 && span.days == 0 => (span.micros / MICROS_PER_SECOND) as f64,
             _ => return None,
         }
@@ -166,19 +166,38 @@ pub fn time_zone(text: &str) -> Option<TimeZone> {
     (seconds.abs() < MAX_OFFSET_SECONDS).then(|| TimeZone::fixed(seconds as i32))
 }
 
-/// Schemas that do not exist are skipped, and `public` is the only one that does: any path with it means the same.
-pub fn search_path(text: &str) -> Result<String> {
+/// The names in a list. Those without quotes are folded to lower case.
+pub fn search_path(text: &str) -> Result<Vec<String>> {
     if text.len() > MAX_SEARCH_PATH_BYTES {
         return Err(Error::new(SqlState::ProgramLimitExceeded, "search_path is too long"));
     }
-    let mut quoted = false;
-    let mut items = text.split(|character| {
-        quoted ^= character == '"';
-        character == ',' && !quoted
-    });
-    if items.any(|item| item.trim().eq_ignore_ascii_case("public") || item.trim() == "\"public\"") {
-        Ok(text.to_owned())
-    } else {
-        Err(Error::unsupported("a search_path without schema \"public\""))
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
     }
+    let name = |item: &str| {
+        let mut name = match item.strip_prefix('"') {
+            Some(rest) => {
+                let quoted = rest.strip_suffix('"').filter(|quoted| !quoted.replace("\"\"", "").contains('"'))?;
+                quoted.replace("\"\"", "\"")
+            }
+            None if item.is_empty() || item.contains(char::is_whitespace) => return None,
+            None => item.to_ascii_lowercase(),
+        };
+        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+        Some(name)
+    };
+    let mut is_quoted = false;
+    let items = text.split(|character| {
+        is_quoted ^= character == '"';
+        character == ',' && !is_quoted
+    });
+    let names: Option<_> = items.map(str::trim).map(name).collect();
+    names.ok_or_else(|| invalid("search_path", text).detail("It is not a list of names."))
+}
+
+/// Whether it is words with dots between them.
+pub fn is_custom_name(name: &str) -> bool {
+    let starts_word = |character: char| character.is_ascii_alphabetic() || character == '_' || !character.is_ascii();
+    let continues_word = |character: char| starts_word(character) || character.is_ascii_digit() || character == '$';
+    name.split('.').all(|word| word.starts_with(starts_word) && word.chars().all(continues_word))
 }

@@ -1,15 +1,31 @@
+use fulmar_state::{Catalog, DEFAULT_DATABASE, RoleId};
+
+use super::rule::Rule;
+use super::table::SETTINGS;
 use super::*;
 
+fn authority(catalog: &Catalog) -> Authority<'_> {
+    Authority { catalog, login: RoleId::BOOTSTRAP, database: DEFAULT_DATABASE }
+}
+
+fn starting_with(startup: &[(String, String)]) -> Settings {
+    Settings::new(authority(&Catalog::new()).initial_values(startup).unwrap().0)
+}
+
 fn set(settings: &mut Settings, name: &str, text: &str, local: bool) -> Result<()> {
-    settings.set(name, &[text.to_owned()], local)
+    settings.set(&Assignment { name: name.into(), text: Some(text.into()), local }, authority(&Catalog::new()))
 }
 
 #[test]
 fn every_default_is_in_its_printed_form() {
-    for setting in SETTINGS.iter().filter(|setting| !matches!(setting.rule, Rule::Fixed)) {
-        assert_eq!(setting.accept(setting.default, &mut Values::default()).unwrap(), setting.default);
+    let catalog = Catalog::new();
+    let mut values = Values::new(authority(&catalog));
+    assert_eq!(values.get("max_connections"), Some(&*crate::engine::MAX_SESSIONS.to_string()));
+    assert_eq!(*values.path, parse::search_path(values.get("search_path").unwrap()).unwrap());
+    for (setting, _) in SETTINGS.iter().filter(|(setting, _)| !matches!(setting.rule, Rule::Fixed | Rule::SessionUser))
+    {
+        assert_eq!(setting.accept(setting.default, &mut values, authority(&catalog)).unwrap(), setting.default);
     }
-    assert_eq!(Values::default().get("max_connections"), Some(&*crate::engine::MAX_SESSIONS.to_string()));
 }
 
 #[test]
@@ -30,14 +46,15 @@ fn values_are_normalised_or_refused() {
         ("client_encoding", "LATIN1", Err("0A000")),
         ("standard_conforming_strings", "off", Err("0A000")),
         ("default_transaction_isolation", "SERIALIZABLE", Err("0A000")),
-        ("search_path", "a,public,b", Err("0A000")),
+        ("search_path", "a,,b", Err("22023")),
+        ("default_text_search_config", "english", Err("0A000")),
         ("application_name", "é\n", Ok("\\xc3\\xa9\\x0a")),
         ("server_version", "1", Err("55P02")),
         ("fulmar.typo", "on", Err("42704")),
         ("App.Tenant", "7", Ok("7")),
     ];
     for (name, text, expected) in cases {
-        let mut settings = Settings::new(&[]).unwrap();
+        let mut settings = starting_with(&[]);
         let outcome = set(&mut settings, name, text, false).map_err(|error| error.state().code());
         assert_eq!(outcome.map(|()| settings.values().get(name).unwrap()), expected, "{name} = {text}");
     }
@@ -45,7 +62,7 @@ fn values_are_normalised_or_refused() {
 
 #[test]
 fn a_commit_keeps_set_and_drops_set_local() {
-    let mut settings = Settings::new(&[("application_name".into(), "initial".into())]).unwrap();
+    let mut settings = starting_with(&[("application_name".into(), "initial".into())]);
     settings.take_changes();
     set(&mut settings, "application_name", "kept", false).unwrap();
     set(&mut settings, "application_name", "local", true).unwrap();

@@ -114,6 +114,7 @@ struct Parser {
     origins: Vec<Origin>,
     /// The position and default of each column of the stream, if the DEFAULT option is given.
     markers: Vec<(usize, Expr)>,
+    filter: Option<Expr>,
     /// Whether a default is volatile. Chunks then take theirs in turn, so that serial numbers follow the lines.
     draws_in_order: bool,
     context: Context,
@@ -143,10 +144,6 @@ impl Parser {
         };
         let parsed = self.reader.parse(chunk, &marker)?;
         let rows = parsed.num_rows();
-        if let Some(lines) = self.lines.as_ref().filter(|_| rows < chunk.lines().len()) {
-            let unpaired = &mut lines.lock().unpaired_from;
-            *unpaired = chunk.lines().take(1).chain(*unpaired).min();
-        }
         await_turn();
         let array = |(origin, column): (&Origin, &fulmar_state::Column)| match origin {
             Origin::Stream(index) => Ok(parsed.column(*index).clone()),
@@ -155,9 +152,17 @@ impl Parser {
         let columns = self.origins.iter().zip(&self.table.columns).map(array).collect::<Result<Vec<_>>>()?;
         let (mut block, types) = (Block::Arrays { columns, rows }, self.table.columns.iter().map(|column| column.ty));
         let inputs = Inputs { params: &[], context: &self.context };
+        if let Some(filter) = &self.filter {
+            block.filter(filter, inputs)?;
+        }
+        if let Some(lines) = self.lines.as_ref().filter(|_| block.len() < chunk.lines().len()) {
+            let unpaired = &mut lines.lock().unpaired_from;
+            *unpaired = chunk.lines().take(1).chain(*unpaired).min();
+        }
+        let is_whole = block.len() == rows;
         let enforced =
             Enforcer { table: &self.table, rules: &self.rules, inputs }.enforce(&mut block, types.clone(), |_| true);
-        enforced.map_err(|(row, error)| self.reader.locate(chunk, row, error))?;
+        enforced.map_err(|(row, error)| if is_whole { self.reader.locate(chunk, row, error) } else { error })?;
         block.to_batch(types)
     }
 
@@ -177,8 +182,9 @@ impl Session {
         defaults: &[(usize, Expr)],
         rules: &RowRules,
         options: &[CopyOption],
+        filter: Option<&Expr>,
     ) -> Result<CopyIn> {
-        let may_write = self.begin_write("COPY FROM").await?;
+        let may_write = self.begin_write_to(table, "COPY FROM").await?;
         let options = check_options(Direction::From, options)?;
         let layout = CopyLayout::new(&options, positions.len());
         let (context, stop) = self.detached_context();
@@ -203,7 +209,17 @@ impl Session {
         self.lock_table_for_rows(table, TableLock::RowExclusive).await?;
         let lines = (!table.keys.is_empty()).then(Mutex::default);
         let (rules, draws_in_order) = (rules.clone(), defaults.iter().any(|(_, default)| default.is_volatile()));
-        let parser = Parser { reader, table: table.clone(), rules, origins, markers, draws_in_order, context, lines };
+        let parser = Parser {
+            reader,
+            table: table.clone(),
+            rules,
+            origins,
+            markers,
+            filter: filter.cloned(),
+            draws_in_order,
+            context,
+            lines,
+        };
         let parser = Arc::new(parser);
         let (mut writer, locator) = (self.writer(table)?, parser.clone());
         writer.locate_duplicates(move |row, error| locator.locate(row, error));

@@ -14,6 +14,7 @@ impl Session {
     /// Starts the portal's statement, or resumes one that a row limit stopped.
     pub async fn execute(&mut self, portal: &mut Portal) -> Result<Response> {
         let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
+        self.read_mail()?;
         self.ensure_transaction();
         self.restart_timer();
         if portal.started || portal.view.is_some() {
@@ -22,18 +23,34 @@ impl Session {
         }
         if portal.started {
             let finished = || format!("portal \"{}\" cannot be run", portal.name);
-            return match plan.fields {
+            self.lend_catalog_for_rest_of(portal);
+            return match portal.statement.fields() {
                 Some(_) => Ok(Response::Rows),
                 None => Err(Error::new(SqlState::ObjectNotInPrerequisiteState, finished())),
             };
         }
-        portal.started = true;
+        let response = match plan.indirect_command() {
+            Some(_) => {
+                let plan = plan.clone();
+                Box::pin(self.follow(portal, plan)).await?
+            }
+            None => self.start(portal).await?,
+        };
+        self.read_mail().map(|()| response)
+    }
 
+    pub(crate) async fn start(&mut self, portal: &mut Portal) -> Result<Response> {
+        let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
+        portal.started = true;
         let view = match portal.view.take() {
             Some(view) => view,
             None => self.view_for(&plan.source, Some(plan)).await?,
         };
-        let outcome = if matches!(plan.bound.statement, Statement::Query(_)) && needs_only(plan, &view) {
+        self.check_latest_grants(plan, &view)?;
+        let outcome = if matches!(plan.bound.statement, Statement::Query(_))
+            && plan.holds(view.catalog(), self.viewpoint)
+            && needs_only_view(plan)
+        {
             self.context.version = view.catalog().version();
             Outcome::Rows(self.query(Run { plan, params: &portal.parameters, view: &view }).await?)
         } else {
@@ -86,7 +103,8 @@ impl Session {
         let plan = past.as_ref().filter(|past| past.has_shape_of(plan)).unwrap_or(plan);
         self.context.version = view.catalog().version();
         for notice in &plan.bound.notices {
-            self.notify(Severity::Notice, notice.clone());
+            let severity = if notice.state() == SqlState::Warning { Severity::Warning } else { Severity::Notice };
+            self.notify(severity, notice.clone());
         }
         if plan.bound.reads_catalog {
             self.lend_catalog(&view);
@@ -97,16 +115,19 @@ impl Session {
         if !plan.bound.past_reads.is_empty() {
             view = Box::pin(self.attach_past(view, &plan.bound.past_reads, params)).await?;
         }
-        self.run_statement(plan, params, view).await
+        let outcome = self.run_statement(plan, params, view).await;
+        match (outcome, &plan.bound.server_file) {
+            (Ok(copy), Some(path)) => Box::pin(self.copy_with_file(path, copy)).await.map(Outcome::from),
+            (Err(error), _) if plan.bound.hides_rows && error.state().code().starts_with("23") => {
+                Err(error.without_detail())
+            }
+            (outcome, _) => outcome,
+        }
     }
 }
 
-/// Whether the plan can run on this view as it is.
-fn needs_only(plan: &Plan, view: &View) -> bool {
+/// Whether the plan can run on a view as it is.
+fn needs_only_view(plan: &Plan) -> bool {
     let bound = &plan.bound;
-    plan.schema_epoch == view.catalog().schema_epoch()
-        && !bound.reads_catalog
-        && bound.notices.is_empty()
-        && bound.past_reads.is_empty()
-        && bound.system_tables.is_empty()
+    !bound.reads_catalog && bound.notices.is_empty() && bound.past_reads.is_empty() && bound.system_tables.is_empty()
 }

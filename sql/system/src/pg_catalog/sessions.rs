@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use fulmar_types::{Style, Type, Value, parse_text};
 
+use crate::SessionState;
+
 fn inet(address: IpAddr) -> Option<Value> {
     parse_text(&address.to_canonical().to_string(), Type::Inet, &Style::default()).ok()
 }
@@ -28,6 +30,17 @@ rows!(pg_stat_activity, Live, |source| for (session, activity) in
     query = activity.map_or("<insufficient privilege>", |activity| &activity.query),
     backend_type = activity.map(|_| "client backend"),
 });
+
+rows!(pg_stat_ssl, Live, |source| for (pid, tls) in encryption(&source.live.sessions) => {
+    pid = pid,
+    ssl = tls.is_some(),
+    version = tls.map(|(version, _)| *version),
+    cipher = tls.map(|(_, cipher)| cipher),
+});
+
+fn encryption(sessions: &[SessionState]) -> impl Iterator<Item = (i32, Option<&(&'static str, String)>)> {
+    sessions.iter().filter_map(|session| Some((session.pid, session.activity.as_ref()?.encryption.as_ref())))
+}
 
 rows!(pg_locks, Live, |source| for lock in &source.live.locks => {
     locktype = "advisory",
