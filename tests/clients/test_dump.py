@@ -25,7 +25,9 @@ def new_database(server: Server) -> str:
 
 
 def psql(url: str, *options: str) -> str:
-    return run(program("psql"), "--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1", *options, url)
+    return run(
+        program("psql"), "--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1", *options, url
+    )
 
 
 def dump(url: str, *options: str) -> Path:
@@ -72,9 +74,9 @@ class Dump(unittest.TestCase):
     def test_a_dump_of_postgresql_restores_and_dumps_the_same(self) -> None:
         self.assert_same(contents(self.on_fulmar), self.expected)
         questions = [
-            "--command=SELECT * FROM \"Marts\".best ORDER BY 1",
-            "--command=SELECT * FROM \"Marts\".by_status ORDER BY 1",
-            "--command=SELECT sum(amount), max(amount_cents) FROM \"Marts\".orders_of(10) NATURAL JOIN raw.orders",
+            '--command=SELECT * FROM "Marts".best ORDER BY 1',
+            '--command=SELECT * FROM "Marts".by_status ORDER BY 1',
+            '--command=SELECT sum(amount), max(amount_cents) FROM "Marts".orders_of(10) NATURAL JOIN raw.orders',
         ]
         self.assertEqual(psql(self.on_fulmar, *questions), psql(self.on_postgres, *questions))
 

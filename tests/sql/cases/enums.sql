@@ -98,6 +98,14 @@ SELECT n FROM orders ORDER BY s;
 --> 1
 ALTER TABLE orders ALTER s TYPE text;
 --> ok 0
+CREATE TABLE tags (n serial, s fit DEFAULT 'big');
+--> ok 0
+ALTER TABLE tags DROP n;
+--> ok 0
+ANALYZE tags, roomy;
+--> ok 0
+DROP TABLE tags;
+--> ok 0
 DROP TYPE fit;
 --> error 2BP01
 DROP TYPE fit, nothing CASCADE;

@@ -100,12 +100,12 @@ SELECT * FROM at_once;
 -- A read-only transaction may write temporary tables, and nothing else.
 BEGIN READ ONLY;
 --> ok 0
-INSERT INTO three VALUES (33);
+INSERT INTO three VALUES (nextval('counter'));
 --> ok 1
 SELECT * FROM three;
 --> n int4
+--> 1
 --> 3
---> 33
 CREATE TEMP TABLE x (n int);
 --> error 25006
 ROLLBACK;

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use fulmar_functions::Sequences;
-use fulmar_state::{Catalog, Sequence, SequenceMark, TableId};
+use fulmar_state::{Catalog, SchemaId, Sequence, SequenceMark, TableId};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -35,6 +35,8 @@ pub struct Drawer {
 #[derive(Default)]
 struct State {
     is_read_only: bool,
+    /// The schema whose sequences even a read-only transaction may move.
+    temporary: Option<SchemaId>,
     /// By sequence and epoch, those that this transaction has moved, each with the turn of the mark that it needs.
     used: HashMap<(TableId, u64), (SharedCounter, u64)>,
     current: HashMap<TableId, i64>,
@@ -48,6 +50,10 @@ impl Drawer {
 
     pub fn set_read_only(&self, is_read_only: bool) {
         self.state.lock().is_read_only = is_read_only;
+    }
+
+    pub fn set_temporary(&self, schema: SchemaId) {
+        self.state.lock().temporary = Some(schema);
     }
 
     pub fn has_drawn(&self) -> bool {
@@ -112,8 +118,8 @@ impl Drawer {
 }
 
 impl State {
-    fn check_writable(&self, function: &str) -> Result<()> {
-        if self.is_read_only {
+    fn check_writable(&self, function: &str, sequence: &Sequence) -> Result<()> {
+        if self.is_read_only && self.temporary != Some(sequence.schema) {
             let message = format!("cannot execute {function}() in a read-only transaction");
             return Err(Error::new(SqlState::ReadOnlySqlTransaction, message));
         }
@@ -124,7 +130,7 @@ impl State {
 impl Sequences for Drawer {
     fn next(&self, sequence: &Sequence) -> Result<i64> {
         let mut state = self.state.lock();
-        state.check_writable("nextval")?;
+        state.check_writable("nextval", sequence)?;
         let value = match self.blocks_of(&state, sequence) {
             Some(blocks) => MutexGuard::unlocked(&mut state, || blocks.next(sequence)),
             None => self.advance(&mut state, sequence, |counter| counter.next(sequence)),
@@ -136,7 +142,7 @@ impl Sequences for Drawer {
 
     fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
         let mut state = self.state.lock();
-        state.check_writable("setval")?;
+        state.check_writable("setval", sequence)?;
         let Sequence { name, min, max, .. } = sequence;
         if !(min..=max).contains(&&value) {
             let message = format!("setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})");

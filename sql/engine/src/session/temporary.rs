@@ -28,6 +28,7 @@ impl Session {
         let properties = vec![(id.0, Properties::owned_by(RoleId::BOOTSTRAP))];
         self.storage().change_objects(&catalog, vec![schema.into()], Vec::new(), properties);
         self.set_temp_schema(Some(id));
+        self.sequences.set_temporary(id);
         Ok(id)
     }
 

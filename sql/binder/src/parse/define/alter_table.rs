@@ -9,7 +9,7 @@ use crate::parse::cursor::Cursor;
 const OTHER_ACTIONS: &[&str] = &[
     "alter constraint", "depends on extension", "disable rule", "disable trigger", "enable always", "enable replica",
     "enable row level security", "enable rule", "enable trigger", "force row level security", "inherit", "no inherit",
-    "not of", "of", "owner to",
+    "not of", "of",
 ];
 
 /// No table has triggers, row security, a clustered index or a subscriber.
@@ -41,6 +41,9 @@ impl Cursor {
             return Ok(Action::Moot(None));
         }
         self.refuse(OTHER_ACTIONS)?;
+        if self.at("owner to") {
+            return Err(self.unsupported("OWNER TO beside another action"));
+        }
         self.refuse_partitioning(&["attach partition", "detach partition"])?;
         if self.eat_any(&["cluster on", "replica identity using index"]).is_some() {
             return Ok(Action::Moot(Some(self.name()?)));

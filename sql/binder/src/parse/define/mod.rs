@@ -92,7 +92,9 @@ impl Cursor {
             _ if kind != ObjectKind::Extension && self.eat("rename to") => {
                 Define::Rename { object, if_exists, to: self.name()? }
             }
-            _ if self.eat("owner to") => Define::Own { object, if_exists, role: self.label()? },
+            _ if self.spelling(3) != "," && self.eat("owner to") => {
+                Define::Own { object, if_exists, role: self.label()? }
+            }
             _ if is_movable && self.eat("set schema") => Define::SetSchema { object, if_exists, schema: self.name()? },
             _ if self.at(";") && kind != ObjectKind::Database => return Err(self.unexpected()),
             ObjectKind::Table | ObjectKind::MaterializedView | ObjectKind::View | ObjectKind::Index => {

@@ -35,7 +35,9 @@ pub(super) fn drop_not_null(table: &mut Table, position: usize) -> Result<()> {
         let message = format!("column \"{}\" is in a primary key", table.columns[position].name);
         return Err(Error::new(SqlState::InvalidTableDefinition, message));
     }
-    (table.columns[position].not_null, table.columns[position].not_null_name) = (false, None);
+    // The constraint's comment goes with its OID.
+    let column = &mut table.columns[position];
+    (column.not_null, column.not_null_name, column.oid) = (false, None, 0);
     Ok(())
 }
 

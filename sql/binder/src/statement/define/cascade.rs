@@ -91,7 +91,11 @@ impl<'g> Graph<'g> {
                 stack.extend(next.into_iter().map(|(next, _)| (next, item, false)));
             }
         }
-        finished.retain(|(item, _)| matches!(item, Item::Whole(_)) || !seen.contains(&Item::Whole(item.whole())));
+        finished.retain(|&(item, _)| match item {
+            Item::Whole(_) => true,
+            Item::Default(oid, id) if seen.contains(&Item::Column(oid, id)) => false,
+            _ => !seen.contains(&Item::Whole(item.whole())),
+        });
         finished.reverse();
         let items = finished.iter().map(|(item, _)| *item).collect();
         finished.retain(|(item, _)| !unremarked.contains(item));

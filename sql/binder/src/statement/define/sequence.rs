@@ -1,6 +1,6 @@
 //! CREATE SEQUENCE and ALTER SEQUENCE, and the sequences of serial and identity columns.
 
-use fulmar_state::{SchemaId, Securable, Sequence, Table, TableId};
+use fulmar_state::{SchemaId, Sequence, Table, TableId};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
@@ -96,11 +96,6 @@ impl<'a> Definer<'a, '_> {
             None => choose_name(&table.name, &[&column.name], "seq", |name| self.is_taken(table, name)),
         };
         let sequence = self.new_sequence(table.schema, name, column.ty)?;
-        if self.catalog.table(table.id).is_some() {
-            let (owner, database) = (self.catalog.owner(table.id.0), self.binder.settings.viewpoint.database);
-            let properties = self.catalog.first_properties(Securable::Sequence, owner, database, Some(table.schema));
-            self.changes.properties.push((sequence.id.0, properties));
-        }
         Ok(Sequence { owner: Some((table.id, column.id)), ..sequence })
     }
 
