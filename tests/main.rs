@@ -15,6 +15,9 @@
 //! | `system` | sketches, and the system tables |
 //! | `aggregate` | aggregate tables against a plain table of their facts |
 //! | `schema` | what ALTER TABLE rewrites, beside writers and across restarts; sequences across crashes |
+//! | `namespaces` | databases, the life of temporary tables, and what depends on what |
+//! | `driver` | what tokio-postgres itself asks of a server |
+//! | `security` | signing in, revoked grants, server files and secrets |
 //! | `faults` | kills, damaged files and bad input |
 //! | `cluster` | several nodes: membership, refusals, and what holds across roots |
 //! | `wire` | the raw protocol, the command line and HTTP |
@@ -22,12 +25,15 @@
 mod aggregate;
 mod answer;
 mod cluster;
+mod driver;
 mod faults;
 mod isolation;
 mod lookup;
+mod namespaces;
 mod scan;
 mod scan_to_seek;
 mod schema;
+mod security;
 mod server;
 mod sql;
 mod system;

@@ -74,7 +74,7 @@ class Psycopg(unittest.TestCase):
                     connection.execute("INSERT INTO piped VALUES (%s)", [n])
             error = raised.exception.diag
             fields = error.message_primary, error.message_detail, error.table_name, error.constraint_name
-            return fields, connection.execute("SELECT n FROM piped").fetchall()
+            return fields, error.schema_name, connection.execute("SELECT n FROM piped").fetchall()
 
         self.assert_agree(scenario)
 

@@ -123,7 +123,8 @@ fn a_login_over_tls_is_bound_to_the_certificate() {
             continue;
         }
         scram.finish(&verdict[4..]).unwrap();
-        stream.write_all(&query("SELECT repeat('x', 1000000)")).unwrap();
+        let encrypted = "pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl AND version = 'TLSv1.3'";
+        stream.write_all(&query(&format!("SELECT repeat('x', 1000000 * count(*)::int) FROM {encrypted}"))).unwrap();
         let row = std::iter::repeat_with(|| read_message(&mut stream)).find(|(kind, _)| *kind == b'D').unwrap();
         assert_eq!(row.1.len(), 2 + 4 + 1_000_000);
     }

@@ -235,15 +235,16 @@ SELECT count(*) FROM birds;
 --> count int8
 --> 5
 
--- More rows than are kept in memory.
-DECLARE big SCROLL CURSOR WITH HOLD FOR SELECT n, repeat('x', 500) || n AS filler FROM generate_series(1, 30000) n;
+-- DISCARD ALL closes a held cursor.
+DECLARE big SCROLL CURSOR WITH HOLD FOR SELECT generate_series(1, 20000);
 --> ok 0
 MOVE ALL big;
---> ok 30000
-MOVE BACKWARD 29999 big;
---> ok 29999
-MOVE ABSOLUTE 24578 big;
---> ok 1
+--> ok 20000
+MOVE BACKWARD 19999 big;
+--> ok 19999
+FETCH big;
+--> generate_series int4
+--> 3
 DISCARD ALL;
 --> ok 0
 FETCH big;

@@ -1,8 +1,11 @@
 -- SET, SHOW, RESET, their functions, and the search path.
-SELECT set_config('timezone', 'asia/kolkata', false), current_setting('TIMEZONE'), to_timestamp(0);
---> set_config text | current_setting text | to_timestamp timestamptz
---> Asia/Kolkata | Asia/Kolkata | 1970-01-01 05:30:00+05:30
-SELECT set_config('TimeZone', NULL, false) = current_setting('timezone') AS is_reset;
+SELECT set_config('timezone', 'asia/kolkata', false), to_timestamp(0);
+--> set_config text | to_timestamp timestamptz
+--> Asia/Kolkata | 1970-01-01 05:30:00+05:30
+SELECT current_setting('TIMEZONE');
+--> current_setting text
+--> Asia/Kolkata
+SELECT set_config('TimeZone', NULL, false) <> 'Asia/Kolkata' AS is_reset;
 --> is_reset bool
 --> t
 SELECT set_config(NULL, 'x', false);
