@@ -56,7 +56,7 @@ pub fn parse_binary(bytes: &[u8], ty: Type, style: &Style) -> Result<Value> {
         }
         Type::Tid => Value::Int(take::<6>(&mut rest)?.iter().fold(0, |tid, &byte| tid << 8 | i64::from(byte))),
         Type::TimeTz(_) => match (i64::from_be_bytes(take(&mut rest)?), i32::from_be_bytes(take(&mut rest)?)) {
-            (micros @ 0..=MICROS_PER_DAY, west) => Value::Int(TimeTz::new(micros, west.saturating_neg())?.pack()),
+            (micros @ 0..=MICROS_PER_DAY, west) => Value::Int(TimeTz::received(micros, west.saturating_neg())?.pack()),
             _ => return Err(Error::out_of_range(Type::Time(None))),
         },
         Type::Enum(oid) => Value::Int(catalog::parse_enum(check_text(std::mem::take(&mut rest))?, oid, style)?),

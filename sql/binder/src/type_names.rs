@@ -1,5 +1,6 @@
 //! Types by name, with their modifiers checked.
 
+use fulmar_types::datetime::IntervalModifier;
 use fulmar_types::{Error, Result, SqlState, Type};
 
 use crate::binder::Binder;
@@ -13,31 +14,36 @@ pub(crate) const MAX_TIME_PRECISION: u8 = 6;
 /// PostgreSQL's types that Fulmar lacks.
 #[rustfmt::skip]
 const OTHER_TYPES: &[&str] = &[
-    "aclitem", "bigserial", "bit", "box", "cid", "cidr", "circle", "daterange", "inet", "int2vector",
-    "int4range", "int8range", "json", "jsonb", "jsonpath", "line", "lseg", "macaddr", "macaddr8", "money",
-    "numrange", "oidvector", "path", "pg_lsn", "point", "polygon", "record", "regconfig",
-    "regnamespace", "regoper", "regoperator", "regproc", "regprocedure", "regrole", "regtype", "serial", "serial2",
-    "serial4", "serial8", "smallserial", "tid", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "unknown",
-    "varbit", "void", "xid", "xid8", "xml",
+    "bigserial", "bit", "box", "circle", "cstring", "datemultirange", "daterange", "event_trigger", "int4multirange",
+    "int4range", "int8multirange", "int8range", "internal", "line", "lseg", "macaddr", "macaddr8", "money",
+    "nummultirange", "numrange", "path", "pg_snapshot", "point", "polygon", "refcursor", "serial", "serial2", "serial4",
+    "serial8", "smallserial", "trigger", "tsmultirange", "tsrange", "tstzmultirange", "tstzrange", "txid_snapshot",
+    "varbit", "xml",
 ];
-
-/// By its name in `pg_type`.
-pub(crate) fn type_named(name: &str) -> Option<Type> {
-    Type::ALL.into_iter().find(|&ty| ty != Type::Unknown && ty.name() == name)
-}
 
 impl Binder<'_> {
     pub fn named_type(&self, ty: &TypeName) -> Result<Type> {
         let base = self.base_type(ty)?;
-        with_modifiers(base, &ty.modifiers).map_err(|error| error.at(ty.name.position()))
+        let fitted = match base {
+            Type::Array(element) => {
+                with_modifiers(element.ty(), &ty.modifiers).map(|element| element.array().unwrap_or(base))
+            }
+            _ => with_modifiers(base, &ty.modifiers),
+        };
+        fitted.map_err(|error| error.at(ty.name.position()))
     }
 
-    pub fn base_type(&self, TypeName { name: parts, .. }: &TypeName) -> Result<Type> {
-        let name = self.built_in_name(parts)?;
-        name.and_then(type_named).ok_or_else(|| {
-            match name {
-                Some(name) if OTHER_TYPES.contains(&name) => Error::unsupported(format!("type {name}")),
-                _ => Error::new(SqlState::UndefinedObject, format!("type \"{}\" does not exist", dotted(parts))),
+    pub fn base_type(&self, TypeName { name: parts, is_array, .. }: &TypeName) -> Result<Type> {
+        let (schema, name) = self.split_name(parts)?;
+        let found = self.names().find_type(schema, name).map_err(|error| error.at(parts.position()))?;
+        found.and_then(|ty| if *is_array { ty.array() } else { Some(ty) }).ok_or_else(|| {
+            if matches!(schema, None | Some("pg_catalog")) && OTHER_TYPES.contains(&name) {
+                Error::unsupported(format!("type {name}"))
+            } else if matches!(self.names().find_relation(schema, name), Ok(Some(_))) {
+                Error::unsupported(format!("naming the row type of \"{name}\""))
+            } else {
+                let brackets = if *is_array { "[]" } else { "" };
+                Error::new(SqlState::UndefinedObject, format!("type \"{}{brackets}\" does not exist", dotted(parts)))
             }
             .at(parts.position())
         })
@@ -69,6 +75,10 @@ fn with_modifiers(ty: Type, modifiers: &[String]) -> Result<Type> {
             Ok(Type::Numeric(Some((precision as u16, scale as i16))))
         }
     };
+    let interval = |fields: Option<&String>, digits| match IntervalModifier::new(fields.map(String::as_str), digits) {
+        None => Err(invalid("invalid INTERVAL type modifier".into())),
+        modifier => Ok(Type::Interval(modifier)),
+    };
     match (ty, modifiers) {
         (_, []) => Ok(ty),
         (Type::Numeric(_), [precision]) => numeric(number(precision)?, 0),
@@ -76,13 +86,16 @@ fn with_modifiers(ty: Type, modifiers: &[String]) -> Result<Type> {
         (Type::Varchar(_), [text]) => length(text, "varchar").map(Type::Varchar),
         (Type::Char(_), [text]) => length(text, "char").map(Type::Char),
         (Type::Time(_), [text]) => digits(text).map(Type::Time),
+        (Type::TimeTz(_), [text]) => digits(text).map(Type::TimeTz),
         (Type::Timestamp(_), [text]) => digits(text).map(Type::Timestamp),
         (Type::Timestamptz(_), [text]) => digits(text).map(Type::Timestamptz),
-        (Type::Interval, _) => Err(Error::unsupported("an interval column with fields or a precision")),
+        (Type::Interval(_), [fields]) if fields.starts_with(char::is_alphabetic) => interval(Some(fields), None),
+        (Type::Interval(_), [text]) => interval(None, digits(text)?),
+        (Type::Interval(_), [fields, text]) => interval(Some(fields), digits(text)?),
         (Type::Numeric(_) | Type::Varchar(_) | Type::Char(_), _)
-        | (Type::Time(_) | Type::Timestamp(_) | Type::Timestamptz(_), _) => {
+        | (Type::Time(_) | Type::TimeTz(_) | Type::Interval(_) | Type::Timestamp(_) | Type::Timestamptz(_), _) => {
             Err(invalid("invalid type modifier".into()))
         }
-        _ => Err(Error::new(SqlState::SyntaxError, format!("type modifier is not allowed for type \"{}\"", ty.name()))),
+        _ => Err(Error::new(SqlState::SyntaxError, format!("type modifier is not allowed for type \"{ty}\""))),
     }
 }

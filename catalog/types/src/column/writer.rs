@@ -30,6 +30,8 @@ enum Values {
 impl ColumnWriter {
     pub fn new(array: &ArrayRef, ty: Type) -> Self {
         let values = match *array.data_type() {
+            // Its binary form is more than its text.
+            _ if ty == Type::JsonPath => Values::Other(array.clone()),
             DataType::Int32 => Values::Int32(array.as_primitive::<Int32Type>().values().clone()),
             DataType::Int64 => Values::Int64(array.as_primitive::<Int64Type>().values().clone()),
             DataType::Float64 => Values::Float64(array.as_primitive::<Float64Type>().values().clone()),

@@ -7,7 +7,7 @@ fn arithmetic_is_postgresqls() {
     check_cases(include_str!("../../cases/datetime.txt"), |arguments, style| {
         let (local, zoned) = (Type::Timestamp(None), Type::Timestamptz(None));
         let stamp = |index: usize, ty| parse::timestamp(arguments[index], ty, style);
-        let interval = |index: usize| interval_parse::parse(arguments[index], style.interval_style);
+        let interval = |index: usize| interval_parse::parse(arguments[index], None, style.interval_style);
         let factor = || arguments[2].parse().unwrap();
         let span = |interval| to_text(&Value::Interval(interval), Type::Interval(None), style);
         let instant = |micros, ty| to_text(&Value::Timestamp(micros), ty, style);

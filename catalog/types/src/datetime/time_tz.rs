@@ -3,7 +3,7 @@
 use super::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::{Error, Result, SqlState};
 
-const OFFSET_BITS: u32 = 17;
+const OFFSET_BITS: u32 = 21;
 
 /// A value of the type is [`pack`](Self::pack)ed into one integer, whose order is SQL's: by the time in UTC, and then
 /// from east to west.
@@ -16,12 +16,17 @@ pub struct TimeTz {
 }
 
 impl TimeTz {
-    /// An offset is less than this either way.
-    const OFFSET_LIMIT: i32 = 16 * 3600;
+    /// An offset is less than this either way. Only `AT TIME ZONE` gives one of 16 hours or more.
+    const OFFSET_LIMIT: i32 = 1 << (OFFSET_BITS - 1);
+
+    /// For an offset that a client sent.
+    pub(crate) fn received(micros: i64, offset: i32) -> Result<Self> {
+        if offset.unsigned_abs() < 16 * 3600 { Self::new(micros, offset) } else { Err(offset_out_of_range()) }
+    }
 
     pub fn new(micros: i64, offset: i32) -> Result<Self> {
         if offset.unsigned_abs() >= Self::OFFSET_LIMIT as u32 {
-            return Err(Error::new(SqlState::InvalidTimeZoneDisplacementValue, "time zone displacement out of range"));
+            return Err(offset_out_of_range());
         }
         Ok(Self { micros, offset })
     }
@@ -44,4 +49,8 @@ impl TimeTz {
         let offset = Self::OFFSET_LIMIT - (packed & ((1 << OFFSET_BITS) - 1)) as i32;
         Self { micros: (packed >> OFFSET_BITS) + i64::from(offset) * MICROS_PER_SECOND, offset }
     }
+}
+
+fn offset_out_of_range() -> Error {
+    Error::new(SqlState::InvalidTimeZoneDisplacementValue, "time zone displacement out of range")
 }

@@ -50,11 +50,33 @@ const INTERVAL_FIELDS: [&str; 13] = [
     "second",
 ];
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn type_name(&mut self) -> Result<TypeName> {
         let mut ty = self.simple_type_name(Some("1"))?;
         self.interval_fields(&mut ty)?;
-        if self.at("[") || self.at("array") { Err(self.unsupported("an array type")) } else { Ok(ty) }
+        if self.eat("array") {
+            ty.is_array = true;
+            if self.eat("[") {
+                self.array_size()?;
+            }
+            return Ok(ty);
+        }
+        while self.eat("[") {
+            ty.is_array = true;
+            if !self.eat("]") {
+                self.array_size()?;
+            }
+        }
+        Ok(ty)
+    }
+
+    /// As in PostgreSQL, neither the sizes nor their number is part of the type.
+    fn array_size(&mut self) -> Result<()> {
+        if !matches!(self.token(0), Token::Number(..)) {
+            return self.expect("]");
+        }
+        self.plain_value()?;
+        self.expect("]")
     }
 
     pub fn at_typed_literal(&self) -> bool {
@@ -94,7 +116,7 @@ impl Cursor<'_, '_> {
         let spelled = SPELLINGS.iter().find(|(spelling, _)| self.eat(spelling)).map(|(_, name)| *name);
         let mut ty = match spelled {
             Some(name) => TypeName::built_in(name, span),
-            None => TypeName { name: self.qualified_name()?, modifiers: Vec::new() },
+            None => TypeName { name: self.qualified_name()?, modifiers: Vec::new(), is_array: false },
         };
         if self.at("(") {
             ty.modifiers = self.parenthesized(Self::plain_value)?;

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic and mathematics. Unlike IEEE 754, a result that leaves the range is an error.
 
-use std::f64::consts::{LN_2, PI, TAU};
+use std::f64::consts::{FRAC_PI_4, LN_2, PI, TAU};
 
 use fulmar_types::{Error, Result, SqlState, Type, Value};
 
@@ -69,7 +69,23 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "atan(float8) -> float8", |x: f64| x.atan()).total();
     scalar!(r, "atan2(float8, float8) -> float8", |y: f64, x: f64| y.atan2(x)).total();
     scalar!(r, "sind(float8) -> float8", |x: f64| sin_degrees(within(x, f64::MIN, f64::MAX)?));
-    scalar!(r, "cosd(float8) -> float8", |x: f64| sin_degrees(90.0 - within(x, f64::MIN, f64::MAX)? % 360.0) + 0.0);
+    scalar!(r, "cosd(float8) -> float8", |x: f64| cos_degrees(within(x, f64::MIN, f64::MAX)?));
+    scalar!(r, "tand(float8) -> float8", |x: f64| slope_degrees(within(x, f64::MIN, f64::MAX)?, false));
+    scalar!(r, "cotd(float8) -> float8", |x: f64| slope_degrees(within(x, f64::MIN, f64::MAX)?, true));
+    scalar!(r, "asind(float8) -> float8", |x: f64| asin_degrees(within(x, -1.0, 1.0)?.abs()).copysign(x));
+    scalar!(r, "acosd(float8) -> float8", |x: f64| match within(x, -1.0, 1.0)? {
+        x if x > 0.5 => x.acos() / 0.5f64.acos() * 60.0,
+        x => 90.0 - asin_degrees(x.abs()).copysign(x),
+    });
+    scalar!(r, "atand(float8) -> float8", |x: f64| x.atan() / FRAC_PI_4 * 45.0).total();
+    scalar!(r, "atan2d(float8, float8) -> float8", |y: f64, x: f64| y.atan2(x) / FRAC_PI_4 * 45.0).total();
+    scalar!(r, "erf(float8) -> float8", |x: f64| libm::erf(x)).total();
+    scalar!(r, "erfc(float8) -> float8", |x: f64| libm::erfc(x)).total();
+    scalar!(r, "gamma(float8) -> float8", |x: f64| match libm::tgamma(x) {
+        result if result.is_nan() && !x.is_nan() => Err(Error::out_of_range(Type::Float8)),
+        result => in_range(result, [x], false),
+    });
+    scalar!(r, "lgamma(float8) -> float8", |x: f64| in_range(libm::lgamma(x), [x], true));
     scalar!(r, "sinh(float8) -> float8", |x: f64| x.sinh()).total();
     scalar!(r, "cosh(float8) -> float8", |x: f64| x.cosh()).total();
     scalar!(r, "tanh(float8) -> float8", |x: f64| x.tanh()).total();
@@ -97,10 +113,10 @@ pub(super) fn declare(r: &mut Registry) {
     });
 
     r.add("random() -> float8", |_| Ok(Value::Float(rand::random()))).volatile().total();
-    let normal = "random_normal() -> float8; random_normal(float8) -> float8; random_normal(float8, float8) -> float8";
-    scalar!(r, normal, |mean: Option<f64>, deviation: Option<f64>| {
+    let normal = "random_normal(mean float8 = 0, stddev float8 = 1) -> float8";
+    scalar!(r, normal, |mean: f64, deviation: f64| {
         let radius = (-2.0 * (1.0 - rand::random::<f64>()).ln()).sqrt();
-        mean.unwrap_or(0.0) + deviation.unwrap_or(1.0) * radius * (TAU * rand::random::<f64>()).sin()
+        mean + deviation * radius * (TAU * rand::random::<f64>()).sin()
     })
     .volatile()
     .total();
@@ -143,6 +159,33 @@ fn sin_degrees(angle: f64) -> f64 {
         1.0 - versine(90.0 - quadrant) / versine(60.0) / 2.0
     };
     if angle.is_sign_negative() != (turn > 180.0) { -size } else { size }
+}
+
+/// The tangent, or the cotangent if `inverted`. Exact at multiples of 45 degrees.
+fn slope_degrees(angle: f64, inverted: bool) -> f64 {
+    let turn = angle.abs() % 360.0;
+    let (half_turn, mirrored) = if turn > 180.0 { (360.0 - turn, true) } else { (turn, false) };
+    let quadrant = half_turn.min(180.0 - half_turn);
+    let (sine, cosine) = (sin_degrees(quadrant), cos_quadrant(quadrant));
+    let size = if inverted { cosine / sine } else { sine / cosine };
+    (if angle.is_sign_negative() ^ mirrored ^ (half_turn > 90.0) { -size } else { size }) + 0.0
+}
+
+/// From 0 to 90 degrees, with the landmarks of [`sin_degrees`].
+fn cos_quadrant(angle: f64) -> f64 {
+    let versine = |degrees: f64| 1.0 - (degrees * RADIANS_PER_DEGREE).cos();
+    if angle <= 60.0 { 1.0 - versine(angle) / versine(60.0) / 2.0 } else { sin_degrees(90.0 - angle) }
+}
+
+fn cos_degrees(angle: f64) -> f64 {
+    let turn = angle.abs() % 360.0;
+    let half_turn = if turn > 180.0 { 360.0 - turn } else { turn };
+    if half_turn > 90.0 { -cos_quadrant(180.0 - half_turn) } else { cos_quadrant(half_turn) }
+}
+
+/// Of a number from 0 to 1. Exact at a half and at 1.
+fn asin_degrees(x: f64) -> f64 {
+    if x <= 0.5 { x.asin() / 0.5f64.asin() * 30.0 } else { 90.0 - x.acos() / 0.5f64.acos() * 60.0 }
 }
 
 pub(super) fn negative_root() -> Error {

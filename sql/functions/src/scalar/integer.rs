@@ -1,6 +1,6 @@
 //! Integer arithmetic. Every width computes in 64 bits and then checks its own range.
 
-use fulmar_types::{Error, Result, Type};
+use fulmar_types::{Error, Numeric, Result, Type};
 
 use super::Call;
 use crate::errors::invalid_parameter;
@@ -31,6 +31,7 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "<<(T, int4) -> T for T in int2 int4 int8", c, |n: i64, by: i64| wrap(c, n << shift(c, by))).total();
     scalar!(r, ">>(T, int4) -> T for T in int2 int4 int8", c, |n: i64, by: i64| n >> shift(c, by)).total();
 
+    scalar!(r, "- pg_wal_lsn_diff(pg_lsn, pg_lsn) -> numeric", |a: i64, b: i64| Numeric::from(a - b)).total();
     scalar!(r, "gcd(T, T) -> T for T in int4 int8", c, |a: i64, b: i64| fit(c.types[0], gcd(a, b).try_into().ok()));
     scalar!(r, "lcm(T, T) -> T for T in int4 int8", c, |a: i64, b: i64| {
         let multiple = (a.unsigned_abs() / gcd(a, b).max(1)).checked_mul(b.unsigned_abs());
@@ -39,7 +40,7 @@ pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "to_hex(T) -> text for T in int4 int8", c, |n: i64| format!("{:x}", unsigned(c, n))).total();
     scalar!(r, "to_oct(T) -> text for T in int4 int8", c, |n: i64| format!("{:o}", unsigned(c, n))).total();
     scalar!(r, "to_bin(T) -> text for T in int4 int8", c, |n: i64| format!("{:b}", unsigned(c, n))).total();
-    scalar!(r, "random(T, T) -> T for T in int4 int8", |low: i64, high: i64| {
+    scalar!(r, "random(min T, max T) -> T for T in int4 int8", |low: i64, high: i64| {
         if low > high {
             return Err(invalid_parameter("lower bound must be less than or equal to upper bound"));
         }

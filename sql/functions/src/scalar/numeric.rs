@@ -1,10 +1,11 @@
 //! Functions of exact decimals. The four operations themselves belong to [`Numeric`].
 
 use fulmar_types::{Error, Numeric, Result, Type};
+use num_bigint::{BigInt, Sign};
 
 use super::float::check_buckets;
 use super::{fit, transcendental};
-use crate::errors::out_of_range;
+use crate::errors::{invalid_parameter, out_of_range};
 use crate::registry::Registry;
 use crate::vector::arithmetic::Op;
 use crate::vector::decimal;
@@ -57,6 +58,8 @@ pub(super) fn declare(r: &mut Registry) {
         0..=MAX_FACTORIAL => Numeric::from_big((2..=n).product(), 0),
         _ => Err(Error::out_of_range(Type::Numeric(None))),
     });
+    scalar!(r, "random(min numeric, max numeric) -> numeric", |low: &Numeric, high: &Numeric| random(low, high))
+        .volatile();
     let bucket = "width_bucket(numeric, numeric, numeric, int4) -> int4";
     scalar!(r, bucket, |x: &Numeric, from: &Numeric, to: &Numeric, count: i64| width_bucket(x, from, to, count));
 }
@@ -76,6 +79,22 @@ fn gcd(a: &Numeric, b: &Numeric) -> Result<Numeric> {
         std::mem::swap(&mut a, &mut b);
     }
     Ok(Numeric::from_big(a, scale)?.abs())
+}
+
+/// With as many decimals as the finer bound has.
+fn random(low: &Numeric, high: &Numeric) -> Result<Numeric> {
+    let scale = low.scale().max(high.scale());
+    let (Some((low, _)), Some((high, _))) = (low.round(scale.into())?.to_big(), high.round(scale.into())?.to_big())
+    else {
+        return Err(invalid_parameter("a bound cannot be NaN or infinity"));
+    };
+    if low > high {
+        return Err(invalid_parameter("lower bound must be less than or equal to upper bound"));
+    }
+    let count: BigInt = high - &low + 1;
+    // 128 spare bits leave the remainder no bias that could be measured.
+    let bytes: Vec<u8> = (0..count.bits() / 8 + 17).map(|_| rand::random()).collect();
+    Numeric::from_big(low + BigInt::from_bytes_le(Sign::Plus, &bytes) % count, scale)
 }
 
 fn width_bucket(x: &Numeric, from: &Numeric, to: &Numeric, count: i64) -> Result<i64> {

@@ -12,7 +12,7 @@ use crate::vector::string as kernels;
 
 pub(super) fn declare(r: &mut Registry) {
     r.add("||(text, text) -> text", concatenate);
-    r.add("||(text, any) -> text; ||(any, text) -> text", concatenate).stable();
+    r.add("||(text, anynonarray) -> text; ||(anynonarray, text) -> text", concatenate).stable();
 
     scalar!(r, "length char_length character_length(text) -> int4", |s: &str| s.chars().count())
         .total()
@@ -34,7 +34,8 @@ pub(super) fn declare(r: &mut Registry) {
     .kernel(kernels::substring);
     scalar!(r, "left(text, int4) -> text", |s: &str, count: i64| left(s, count)).total().kernel(kernels::left);
     scalar!(r, "right(text, int4) -> text", |s: &str, count: i64| {
-        let size = count.unsigned_abs() as usize;
+        // PostgreSQL cannot negate the least integer, and so leaves nothing out.
+        let size = if count == i64::from(i32::MIN) { 0 } else { count.unsigned_abs() as usize };
         char_slice(s, if count < 0 { size } else { s.chars().count().saturating_sub(size) }, usize::MAX)
     })
     .total();

@@ -52,7 +52,7 @@ pub(super) fn declare(r: &mut Registry) {
     let interval = "make_interval(years int4 = 0, months int4 = 0, weeks int4 = 0, days int4 = 0, hours int4 = 0, \
         mins int4 = 0, secs float8 = 0) -> interval";
     scalar!(r, interval, |years: i64, months: i64, weeks: i64, days: i64, hours: i64, minutes: i64, seconds: f64| {
-        let seconds = to_micros(seconds).ok_or_else(|| Error::out_of_range(Type::Interval))?;
+        let seconds = to_micros(seconds).ok_or_else(|| Error::out_of_range(Type::Interval(None)))?;
         let micros = i128::from(hours * 60 + minutes) * i128::from(MICROS_PER_MINUTE) + i128::from(seconds);
         Interval::from_wide((years * 12 + months).into(), (weeks * 7 + days).into(), micros)
     });

@@ -1,7 +1,7 @@
 //! `extract`, which gives a numeric, and `date_part`, which gives the same as a float.
 
 use fulmar_types::datetime::{
-    MICROS_PER_DAY, MICROS_PER_SECOND, UNIX_EPOCH_DAYS, UNIX_EPOCH_MICROS, date_is_finite, date_to_timestamp,
+    MICROS_PER_DAY, MICROS_PER_SECOND, TimeTz, UNIX_EPOCH_DAYS, UNIX_EPOCH_MICROS, date_is_finite, date_to_timestamp,
     split_timestamp, timestamp_is_finite,
 };
 use fulmar_types::{Interval, Numeric, Result, TimeZone, Type, Value};
@@ -16,6 +16,8 @@ const SECONDS_PER_DAY: i64 = 86_400;
 pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "extract(text, T) -> numeric for T in date time timestamp interval", c, |name: &str| extract(name, c))
         .kernel(kernels::extract);
+    scalar!(r, "extract(text, timetz) -> numeric", c, |name: &str| extract(name, c));
+    scalar!(r, "date_part(text, timetz) -> float8", c, |name: &str| date_part(name, c));
     scalar!(r, "extract(text, timestamptz) -> numeric", c, |name: &str| extract(name, c))
         .stable()
         .kernel(kernels::extract);
@@ -45,6 +47,7 @@ fn extract(name: &str, call: &Call<'_>) -> Result<Option<Numeric>> {
         Value::Time(micros) => (true, of_time(field, micros)),
         Value::Timestamp(micros) if timestamp_is_finite(micros) => (true, of_timestamp(field, micros, zone)?),
         Value::Timestamp(_) => (false, of_timestamp(field, 0, Some(&TimeZone::UTC))?),
+        Value::Int(packed) => (true, of_time_tz(field, TimeTz::unpack(packed))),
         Value::Interval(interval) => (interval.is_finite(), of_interval(field, interval)),
         _ => (true, None),
     };
@@ -53,7 +56,7 @@ fn extract(name: &str, call: &Call<'_>) -> Result<Option<Numeric>> {
         return Ok(Some(number));
     }
     let grows = match field {
-        Field::Hour | Field::Day => ty == Type::Interval,
+        Field::Hour | Field::Day => ty.is_interval(),
         _ => (Field::Year..=Field::Millennium).contains(&field) || field >= Field::IsoYear,
     };
     let negative = match value {
@@ -76,16 +79,29 @@ fn of_time(field: Field, micros: i64) -> Option<Numeric> {
     field.of_time(micros).map(|(mantissa, scale)| Numeric::from_fixed(mantissa.into(), scale))
 }
 
+fn of_time_tz(field: Field, time: TimeTz) -> Option<Numeric> {
+    match field {
+        Field::Epoch => Some(Numeric::from_fixed(time.utc_micros().into(), 6)),
+        _ => of_time(field, time.micros).or_else(|| of_offset(field, time.offset.into())),
+    }
+}
+
+fn of_offset(field: Field, seconds: i64) -> Option<Numeric> {
+    match field {
+        Field::Zone => Some(seconds.into()),
+        Field::ZoneHour => Some((seconds / 3600).into()),
+        Field::ZoneMinute => Some((seconds / 60 % 60).into()),
+        _ => None,
+    }
+}
+
 fn of_timestamp(field: Field, micros: i64, zone: Option<&TimeZone>) -> Result<Option<Numeric>> {
     let offset = zone.map(|zone| i64::from(zone.offset_at(micros)));
     let (days, time) = split_timestamp(micros + offset.unwrap_or(0) * MICROS_PER_SECOND);
     Ok(match field {
         Field::Epoch => Some(Numeric::from_fixed(i128::from(micros) - i128::from(UNIX_EPOCH_MICROS), 6)),
         Field::Julian => Some(Numeric::from(time).div(&MICROS_PER_DAY.into())?.add(&Field::julian_day(days).into())?),
-        Field::Zone => offset.map(Numeric::from),
-        Field::ZoneHour => offset.map(|seconds| (seconds / 3600).into()),
-        Field::ZoneMinute => offset.map(|seconds| (seconds / 60 % 60).into()),
-        _ => of_time(field, time).or_else(|| of_date(field, days)),
+        _ => of_time(field, time).or_else(|| of_date(field, days)).or_else(|| of_offset(field, offset?)),
     })
 }
 

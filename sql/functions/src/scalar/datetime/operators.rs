@@ -8,6 +8,7 @@ use fulmar_types::datetime::{
 };
 use fulmar_types::{Interval, Result, TimeZone, Type, Value, to_text};
 
+use crate::cast_value;
 use crate::errors::{field_overflow, invalid_parameter};
 use crate::registry::Registry;
 use crate::scalar::{Call, fit};
@@ -28,7 +29,11 @@ pub(super) fn declare(r: &mut Registry) {
         fit(Type::Int4, Some(i64::from(end) - i64::from(start)))
     })
     .kernel(kernels::days_between);
-    scalar!(r, "+(date, time) -> timestamp", |date: i32, time: i64| at_time(date, time));
+    scalar!(r, "+ timestamp(date, time) -> timestamp", |date: i32, time: i64| at_time(date, time));
+    scalar!(r, "timestamptz(date, time) -> timestamptz", c, |date: i32, time: i64| {
+        cast_value(at_time(date, time)?, Type::Timestamp(None), c.result, true, &c.context.style)
+    })
+    .stable();
     scalar!(r, "+(time, date) -> timestamp", |time: i64, date: i32| at_time(date, time));
 
     scalar!(r, "+(T, interval) -> timestamp for T in date timestamp", c, |_at: &Value, by: Interval| shift(c, 0, by))
@@ -57,9 +62,9 @@ pub(super) fn declare(r: &mut Registry) {
         timestamp_difference(end, start)
     });
 
-    scalar!(r, "+(time, interval) -> time", |time: i64, by: Interval| turn_clock(time, by, 1));
-    scalar!(r, "+(interval, time) -> time", |by: Interval, time: i64| turn_clock(time, by, 1));
-    scalar!(r, "-(time, interval) -> time", |time: i64, by: Interval| turn_clock(time, by, -1));
+    scalar!(r, "+(time, interval) -> time", |time: i64, by: Interval| turn_clock(time, by, 1).map(Value::Time));
+    scalar!(r, "+(interval, time) -> time", |by: Interval, time: i64| turn_clock(time, by, 1).map(Value::Time));
+    scalar!(r, "-(time, interval) -> time", |time: i64, by: Interval| turn_clock(time, by, -1).map(Value::Time));
     scalar!(r, "-(time, time) -> interval", |end: i64, start: i64| Interval::new(0, 0, end - start)).total();
 
     scalar!(r, "+(interval, interval) -> interval", |a: Interval, b: Interval| a.add(b));
@@ -86,6 +91,7 @@ pub(super) fn declare(r: &mut Registry) {
     let periods = "overlaps(T, T, T, T) -> bool; overlaps(T, interval, T, interval) -> bool; \
         overlaps(T, T, T, interval) -> bool; overlaps(T, interval, T, T) -> bool for T in time timestamp timestamptz";
     r.add(periods, overlaps).lax().stable();
+    r.add("overlaps(timetz, timetz, timetz, timetz) -> bool", overlaps).lax();
 
     r.add("timezone(T, timestamptz) -> timestamp for T in text interval", |c| in_zone(c, TimeZone::to_local));
     r.add("timezone(T, timestamp) -> timestamptz for T in text interval", |c| in_zone(c, TimeZone::to_utc));
@@ -106,14 +112,15 @@ fn shift(call: &Call<'_>, position: usize, by: Interval) -> Result<Value> {
             add_interval_in_zone(at, by, call.zone()).map(Value::Timestamp)
         }
         (&Value::Timestamp(at), _) => add_interval(at, by).map(Value::Timestamp),
-        (&Value::Time(time), _) => turn_clock(time, by, 1),
+        (&Value::Time(time), _) => turn_clock(time, by, 1).map(Value::Time),
+        (&Value::Int(time), _) => super::time_tz::turn(time, by, 1).map(Value::Int),
         _ => Ok(Value::Null),
     }
 }
 
-fn turn_clock(time: i64, by: Interval, sign: i64) -> Result<Value> {
+pub(super) fn turn_clock(time: i64, by: Interval, sign: i64) -> Result<i64> {
     match (by.is_finite(), sign) {
-        (true, _) => Ok(Value::Time((time + sign * (by.micros % MICROS_PER_DAY)).rem_euclid(MICROS_PER_DAY))),
+        (true, _) => Ok((time + sign * (by.micros % MICROS_PER_DAY)).rem_euclid(MICROS_PER_DAY)),
         (false, 1) => Err(field_overflow("cannot add infinite interval to time")),
         (false, _) => Err(field_overflow("cannot subtract infinite interval from time")),
     }
@@ -147,7 +154,7 @@ fn overlaps(call: &Call<'_>) -> Result<Value> {
 }
 
 /// Looks a zone up, unless it is the one that this thread looked up last.
-pub(super) fn zone_named(name: &str) -> Result<TimeZone> {
+pub(crate) fn zone_named(name: &str) -> Result<TimeZone> {
     thread_local! {
         static LAST: RefCell<Option<(String, TimeZone)>> = const { RefCell::new(None) };
     }
@@ -161,15 +168,19 @@ fn in_zone(call: &Call<'_>, convert: fn(&TimeZone, i64) -> Result<i64>) -> Resul
     let Some(at) = call.args[1].physical_int().filter(|at| timestamp_is_finite(*at)) else {
         return Ok(call.args[1].clone());
     };
-    let zone = match &call.args[0] {
+    convert(&zone_argument(call)?, at).map(Value::Timestamp)
+}
+
+/// The zone that the first argument names, or gives the offset of.
+pub(super) fn zone_argument(call: &Call<'_>) -> Result<TimeZone> {
+    Ok(match &call.args[0] {
         Value::Text(name) => zone_named(name)?,
         Value::Interval(offset) if offset.months == 0 && offset.days == 0 => {
             TimeZone::fixed(fit(Type::Int4, Some(offset.micros / MICROS_PER_SECOND))? as i32)
         }
         offset => {
-            let offset = to_text(offset, Type::Interval, &call.context.style);
+            let offset = to_text(offset, Type::Interval(None), &call.context.style);
             return Err(invalid_parameter(format!("interval time zone \"{offset}\" must not include months or days")));
         }
-    };
-    convert(&zone, at).map(Value::Timestamp)
+    })
 }

@@ -32,7 +32,8 @@ pub(super) fn declare(r: &mut Registry) {
             if !timestamp_is_finite(origin) {
                 return Err(field_overflow("origin out of range"));
             }
-            let start = bin(bin_stride(stride)?, at, origin).ok_or_else(|| Error::out_of_range(Type::Interval))?;
+            let start =
+                bin(bin_stride(stride)?, at, origin).ok_or_else(|| Error::out_of_range(Type::Interval(None)))?;
             check_timestamp(start).map(Value::Timestamp)
         }
     )
@@ -53,7 +54,7 @@ fn truncate(unit: &str, at: i64, ty: Type, zone: &TimeZone) -> Result<Value> {
 }
 
 fn truncate_interval(unit: &str, span: Interval) -> Result<Interval> {
-    let field = Field::parse(unit, Field::ZoneMinute, Type::Interval)?;
+    let field = Field::parse(unit, Field::ZoneMinute, Type::Interval(None))?;
     let months = |unit: i32| Interval::new(span.months - span.months % unit, 0, 0);
     let cut = match (field, field.micros()) {
         (Field::Day, _) => Interval { micros: 0, ..span },
@@ -64,7 +65,7 @@ fn truncate_interval(unit: &str, span: Interval) -> Result<Interval> {
         (Field::Decade, _) => months(120),
         (Field::Century, _) => months(1200),
         (Field::Millennium, _) => months(12_000),
-        _ => return Err(Field::unsupported(unit, Type::Interval)),
+        _ => return Err(Field::unsupported(unit, Type::Interval(None))),
     };
     Ok(if span.is_finite() { cut } else { span })
 }
@@ -78,7 +79,7 @@ pub(crate) fn bin_stride(stride: Interval) -> Result<i64> {
         let message = "timestamps cannot be binned into intervals containing months or years";
         return Err(Error::new(SqlState::FeatureNotSupported, message));
     }
-    match i64::try_from(stride.span()).map_err(|_| Error::out_of_range(Type::Interval))? {
+    match i64::try_from(stride.span()).map_err(|_| Error::out_of_range(Type::Interval(None)))? {
         ..=0 => Err(field_overflow("stride must be greater than zero")),
         micros => Ok(micros),
     }

@@ -1,13 +1,18 @@
-//! `to_char`, `to_date` and `to_timestamp`: text that follows a picture such as `YYYY-MM-DD` or `9,999.00`.
+//! `to_char`, `to_number`, `to_date` and `to_timestamp`: text that follows a picture such as `YYYY-MM-DD` or `9,999.00`.
 
 mod number;
 mod parse;
 mod print;
+mod roman;
+mod to_number;
 mod token;
 
-use fulmar_types::datetime::{check_date, make_timestamp};
-use fulmar_types::{Interval, Numeric, Value};
+use std::time::SystemTime;
 
+use fulmar_types::datetime::{check_date, from_system_time, make_timestamp};
+use fulmar_types::{Interval, Numeric, Type, Value, apply_modifier};
+
+pub(crate) use self::parse::{Extent, read_exactly};
 use crate::registry::Registry;
 
 pub(super) fn declare(r: &mut Registry) {
@@ -25,17 +30,19 @@ pub(super) fn declare(r: &mut Registry) {
     .stable();
     scalar!(r, "to_char(interval, text) -> text", |span: Interval, picture: &str| print::interval(span, picture));
 
+    scalar!(r, "timeofday() -> text", c, || {
+        print::timestamp(from_system_time(SystemTime::now()), Some(c.zone()), "Dy Mon DD HH24:MI:SS.US YYYY TZ")
+    })
+    .volatile();
+
+    scalar!(r, "to_number(text, text) -> numeric", |text: &str, picture: &str| to_number::to_number(text, picture));
     scalar!(r, "to_date(text, text) -> date", |text: &str, picture: &str| {
         check_date(parse::moment(text, picture)?.days).map(Value::Date)
     });
     scalar!(r, "to_timestamp(text, text) -> timestamptz", c, |text: &str, picture: &str| {
         let moment = parse::moment(text, picture)?;
-        moment
-            .zone
-            .as_ref()
-            .unwrap_or(c.zone())
-            .to_utc(make_timestamp(moment.days, moment.micros)?)
-            .map(Value::Timestamp)
+        let at = moment.zone.as_ref().unwrap_or(c.zone()).to_utc(make_timestamp(moment.days, moment.micros)?)?;
+        apply_modifier(Value::Timestamp(at), Type::Timestamptz(moment.precision), true)
     })
     .stable();
 }

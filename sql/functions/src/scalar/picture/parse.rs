@@ -9,10 +9,12 @@ use fulmar_types::{Error, Result, SqlState, TimeZone};
 use super::token::{Pattern, ROMAN_MONTHS, Token, tokens};
 use crate::errors::field_overflow;
 
-pub(super) struct Moment {
+pub(crate) struct Moment {
     pub days: i64,
     pub micros: i64,
     pub zone: Option<TimeZone>,
+    /// The digits of fraction that `FF1` to `FF6` keep.
+    pub precision: Option<u8>,
 }
 
 #[derive(Default)]
@@ -24,6 +26,11 @@ struct Fields {
     week: Option<i64>,
     weekday: Option<i64>,
     julian: Option<i64>,
+    century: Option<i64>,
+    week_of_month: Option<i64>,
+    /// Whether the year was given by one or two digits, and so may take its century from `CC`.
+    year_is_short: bool,
+    precision: Option<u8>,
     hour: Option<i64>,
     minute: Option<i64>,
     second: Option<i64>,
@@ -48,11 +55,44 @@ fn is_numeric(name: &str) -> bool {
     !matches!(name, "MONTH" | "MON" | "DAY" | "DY" | "RM" | "TZ" | "TZH" | "OF") && !name.starts_with(['A', 'B', 'P'])
 }
 
+/// Which halves of a timestamp a picture has.
+pub(crate) struct Extent {
+    pub has_date: bool,
+    pub has_time: bool,
+}
+
 pub(super) fn moment(text: &str, picture: &str) -> Result<Moment> {
+    read(text, picture, false)
+}
+
+/// As the SQL standard has it: the text has all of the picture's separators and fields, and nothing more.
+pub(crate) fn read_exactly(text: &str, picture: &str) -> Result<(Moment, Extent)> {
+    let is_time = |name: &str| {
+        ["HH", "MI", "SS", "MS", "US", "FF", "AM", "PM", "A.M", "P.M"].iter().any(|start| name.starts_with(start))
+    };
+    let mut extent = Extent { has_date: false, has_time: false };
+    for token in tokens(picture) {
+        match token {
+            Token::Pattern(Pattern { name: "TZ" | "TZH" | "TZM" | "OF" | "FX", .. }) | Token::Literal(_) => {}
+            Token::Pattern(Pattern { name, .. }) if is_time(name) => extent.has_time = true,
+            Token::Pattern(_) => extent.has_date = true,
+        }
+    }
+    Ok((read(text, picture, true)?, extent))
+}
+
+fn read(text: &str, picture: &str, is_standard: bool) -> Result<Moment> {
     let mut reader = Reader { rest: text, fields: Fields::default(), after_minus: false };
     let mut tokens = tokens(picture).peekable();
-    while let Some(token) = tokens.next().filter(|_| !reader.rest.is_empty()) {
+    let mut is_exact = is_standard;
+    while let Some(token) = tokens.next().filter(|_| is_standard || !reader.rest.is_empty()) {
         match token {
+            Token::Pattern(Pattern { name: "FX", .. }) => is_exact = true,
+            Token::Literal(literal) if is_standard => {
+                let unmatched = || bad_format(format!("unmatched format separator \"{literal}\""));
+                reader.rest = reader.rest.strip_prefix(&literal).ok_or_else(unmatched)?;
+            }
+            Token::Literal(literal) if is_exact => literal.chars().for_each(|_| reader.skip('x')),
             Token::Literal(literal) => literal.chars().for_each(|c| reader.skip(c)),
             Token::Pattern(pattern) => {
                 // Only a number that runs into another has a fixed width.
@@ -62,11 +102,18 @@ pub(super) fn moment(text: &str, picture: &str) -> Result<Moment> {
                     Some(Token::Literal(next)) => next.starts_with(|c: char| c.is_ascii_digit()),
                     None => false,
                 };
-                reader.rest = reader.rest.trim_start();
+                if !is_exact || is_numeric(pattern.name) {
+                    reader.rest = reader.rest.trim_start();
+                }
                 reader.pattern(pattern, packed)?;
-                reader.rest = reader.rest.trim_start();
+                if !is_exact {
+                    reader.rest = reader.rest.trim_start();
+                }
             }
         }
+    }
+    if is_standard && !reader.rest.trim_start().is_empty() {
+        return Err(bad_format("trailing characters remain in input string after datetime format"));
     }
     if reader.fields.iso && reader.fields.gregorian {
         return Err(bad_format("invalid combination of date conventions")
@@ -86,7 +133,7 @@ pub(super) fn moment(text: &str, picture: &str) -> Result<Moment> {
             return Err(Error::new(SqlState::InvalidTimeZoneDisplacementValue, message));
         }
     };
-    Ok(Moment { days, micros, zone })
+    Ok(Moment { days, micros, zone, precision: fields.precision })
 }
 
 struct Reader<'a> {
@@ -152,6 +199,7 @@ impl Reader<'_> {
             "YYYY" | "IYYY" => (|f| &mut f.year, number(4)?),
             "YYY" | "YY" | "Y" | "IYY" | "IY" | "I" => {
                 let (year, digits) = self.number(name, name.len(), packed)?;
+                self.fields.year_is_short = name.len() <= 2;
                 (|f| &mut f.year, if digits < 4 { nearest_to_2020(year) } else { year })
             }
             "MM" => (|f| &mut f.month, number(2)?),
@@ -168,10 +216,18 @@ impl Reader<'_> {
             "TZM" => (|f| &mut f.zone_minutes, number(2)?),
             // The quarter is read and then ignored: which of its days would it mean?
             "Q" => return number(1).map(drop),
-            "MS" | "FF3" | "US" | "FF6" => {
-                let width = if matches!(name, "MS" | "FF3") { 3 } else { 6 };
+            "CC" => (|f| &mut f.century, number(2)?),
+            "W" => (|f| &mut f.week_of_month, number(1)?),
+            "Y,YYY" => {
+                let thousands = self.number(name, 1, false)?.0;
+                self.skip(',');
+                (|f| &mut f.year, thousands * 1000 + self.number(name, 3, true)?.0)
+            }
+            "MS" | "US" | "FF1" | "FF2" | "FF3" | "FF4" | "FF5" | "FF6" => {
+                self.fields.precision = name.strip_prefix("FF").and_then(|digit| digit.parse().ok());
+                let width = if name == "MS" { 3 } else { self.fields.precision.map_or(6, usize::from) };
                 let (fraction, digits) = self.number(name, width, packed)?;
-                (|f| &mut f.micros, fraction * 10_i64.pow(6 - digits.min(width) as u32))
+                (|f| &mut f.micros, fraction * 10_i64.pow(6 - digits.min(if name == "MS" { 3 } else { 6 }) as u32))
             }
             "MONTH" => (|f| &mut f.month, self.word(name, &MONTH_NAMES)? + 1),
             "MON" => (|f| &mut f.month, self.word(name, &MONTH_NAMES.map(|month| &month[..3]))? + 1),
@@ -227,7 +283,12 @@ impl Fields {
         if let Some(julian) = self.julian {
             return Some(julian - i64::from(JULIAN_DAY_OF_EPOCH));
         }
-        let year = self.year.unwrap_or(0) * if self.before_christ == Some(1) { -1 } else { 1 };
+        let year = match (self.century, self.year) {
+            (Some(century), None) => (century - 1) * 100 + 1,
+            (Some(century), Some(year)) if self.year_is_short => (century - 1) * 100 + (year + 99) % 100 + 1,
+            (_, year) => year.unwrap_or(0),
+        };
+        let year = year * if self.before_christ == Some(1) { -1 } else { 1 };
         let year = i32::try_from(year + i64::from(year < 0)).ok()?;
         let new_year = days_from_civil(year, 1, 1);
         if self.iso {
@@ -241,7 +302,7 @@ impl Fields {
             return (1..=365 + i64::from(is_leap_year(year))).contains(&day).then_some(new_year + day - 1);
         }
         let given = |field: Option<i64>| u32::try_from(field.unwrap_or(0)).ok().map(|n| n.max(1));
-        let (month, day) = (given(self.month)?, given(self.day)?);
+        let (month, day) = (given(self.month)?, given(self.week_of_month.map(|week| (week - 1) * 7 + 1).or(self.day))?);
         (month <= 12 && day <= days_in_month(year, month)).then(|| days_from_civil(year, month, day))
     }
 
