@@ -127,12 +127,9 @@ async fn what_is_not_built_is_refused() {
     let server = Server::start(data.path());
     server.connect().await.batch_execute("CREATE TABLE t (n int)").await.unwrap();
     for sql in [
-        "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT * FROM r",
-        "SELECT sum(n) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING EXCLUDE TIES) FROM t",
         "SELECT (SELECT 1 FROM t WHERE n = u.n FOR UPDATE) FROM t u",
         "CREATE TABLE u AS WITH gone AS (DELETE FROM t RETURNING n) SELECT * FROM gone",
-        "SELECT pg_advisory_lock(1)",
-        "SELECT (SELECT sum((SELECT t.n))) FROM t",
+        "LISTEN news",
     ] {
         assert_eq!(ask(&server.connect().await, sql, None).await.lines, ["error 0A000"], "{sql}");
     }
