@@ -19,7 +19,8 @@ struct Fixture {
 
 /// Parameters are int8.
 fn statement(database: &Database, sql: &str) -> Statement {
-    let settings = Settings { style: &Style::default(), database: "postgres", parameters: true, versions: &[] };
+    let settings =
+        Settings { style: &Style::default(), viewpoint: &Default::default(), parameters: true, versions: &[] };
     let params = vec![Some(Type::Int8); sql.matches('$').count()];
     bind(&parse(sql).unwrap()[0], database.view().catalog(), &params, &settings).unwrap().statement
 }
@@ -112,11 +113,11 @@ async fn declines_on_many_rows_and_on_errors() {
 
     let any = |count| {
         format!(
-            "SELECT count(*) FROM t WHERE a = 1 AND b = ANY ('{{{}}}')",
-            (0..count).map(|b: i64| b.to_string()).collect::<Vec<_>>().join(",")
+            "SELECT count(*) FROM t WHERE a = ANY ('{{{}}}')",
+            (0..count).map(|n: i64| (n + 2).to_string()).collect::<Vec<_>>().join(",")
         )
     };
-    assert_eq!(fixture.run(&any(1024), &[]).await, Some(vec![1024]));
+    assert_eq!(fixture.run(&any(1024), &[]).await, Some(vec![0]));
     assert_eq!(fixture.run(&any(1025), &[]).await, None);
 }
 

@@ -157,6 +157,12 @@ SELECT id FROM shelf WHERE id = ANY (ARRAY[2.0, 2.5]);
 SELECT count(*) FROM shelf WHERE id = ANY (string_to_array(repeat('3,', 3000) || '1', ',')::int8[]);
 --> count int8
 --> 2
+SELECT id, sizes[1] = ANY (ARRAY(SELECT generate_series(1, 4))), id <> ALL (ARRAY(SELECT sizes[1] FROM shelf)), id = ANY (ARRAY(SELECT 1 WHERE false)) FROM shelf ORDER BY id;
+--> id int4 | ?column? bool | ?column? bool | ?column? bool
+--> 1 | t | NULL | f
+--> 2 | NULL | NULL | f
+--> 3 | NULL | NULL | f
+--> 4 | NULL | f | f
 SELECT 1 = ANY (1);
 --> error 42809
 SELECT 1 + ANY ('{1}');

@@ -227,8 +227,9 @@ impl<'a> Binder<'a> {
     pub(super) fn special_function(&mut self, function: &'static Function, args: &[Operand]) -> Result<Option<Expr>> {
         match (function.name, args) {
             _ if function.result == Type::Unknown => {
-                args.iter().try_for_each(|arg| check_comparable(arg.expr.ty, "equality"))?;
-                Ok(Some(Expr::call(function, self.unify(args.to_vec(), &function.name.to_uppercase())?)))
+                let args = self.unify(args.to_vec(), &function.name.to_uppercase())?;
+                args.iter().try_for_each(|arg| check_comparable(arg.ty, "equality"))?;
+                Ok(Some(Expr::call(function, args)))
             }
             // No value says that it has no type yet, or which table's row it is.
             ("pg_typeof", [Operand { expr, .. }]) if matches!(expr.ty, Type::Unknown | Type::Record) => {

@@ -237,12 +237,18 @@ impl<'a> Binder<'a> {
     }
 
     fn junction(&mut self, syntax: &'a ast::Expr, junction: &BinaryOperator) -> Result<Expr> {
-        let conjoins = *junction == BinaryOperator::And;
+        let (conjoins, mut falsities) = (*junction == BinaryOperator::And, Vec::new());
         let (mut pending, mut terms, series_before) = (vec![syntax], Vec::new(), self.level.calls.series);
         while let Some(syntax) = pending.pop() {
             match unnested(syntax) {
                 ast::Expr::BinaryOp { left, op, right } if op == junction => pending.extend([&**right, &**left]),
-                term if conjoins => terms.push(self.condition(term, "AND")?),
+                // A condition's subqueries become semi joins, which the planner orders after the cheap terms.
+                term if conjoins && self.level.clause != Clause::Output => terms.push(self.condition(term, "AND")?),
+                term if conjoins => {
+                    let term = self.only_past(&falsities, None, |binder| binder.condition(term, "AND"))?;
+                    falsities.push(not(term.clone()));
+                    terms.push(term);
+                }
                 term => terms.push(self.only_past(&terms, None, |binder| binder.condition(term, "OR"))?),
             }
         }

@@ -56,8 +56,11 @@ impl Checker {
                 );
                 columns.clone()
             }
-            Plan::SetOp { columns, .. } => columns.clone(),
-            Plan::Expand { output, .. } => vec![*output],
+            Plan::SetOp { columns, .. } | Plan::Recursive { columns, .. } => columns.clone(),
+            Plan::Expand { calls, ordinality, .. } => {
+                let outputs = calls.iter().flat_map(|call| call.outputs.clone());
+                outputs.chain(ordinality.map(|slot| (slot, Type::Int8))).collect()
+            }
             Plan::Map { exprs, .. } => exprs.iter().map(|(slot, expr)| (*slot, expr.ty)).collect(),
             Plan::Window { calls, .. } => calls.iter().map(|(slot, call)| (*slot, call.ty)).collect(),
             Plan::Aggregate { keys, calls, .. } => {
@@ -81,6 +84,14 @@ impl Checker {
         input
     }
 
+    fn arms(&mut self, arms: &mut [(Plan, Vec<Slot>)], columns: &[(Slot, Type)], outer: &Slots) -> Slots {
+        for (arm, slots) in arms {
+            let yielded = self.plan(arm, outer);
+            assert!(slots.iter().map(|slot| yielded[slot]).eq(columns.iter().map(|column| column.1)));
+        }
+        Slots::new()
+    }
+
     fn inputs(&mut self, plan: &mut Plan, outer: &Slots) -> Slots {
         match plan {
             Plan::Join { left, right, kind, .. } => {
@@ -93,12 +104,10 @@ impl Checker {
                 self.ctes.insert(*id, body);
                 self.plan(input, outer)
             }
-            Plan::SetOp { inputs, columns, .. } => {
-                for (input, slots) in inputs {
-                    let yielded = self.plan(input, outer);
-                    assert!(slots.iter().map(|slot| yielded[slot]).eq(columns.iter().map(|column| column.1)));
-                }
-                Slots::new()
+            Plan::SetOp { inputs, columns, .. } => self.arms(inputs, columns, outer),
+            Plan::Recursive { id, inputs, columns, .. } => {
+                self.ctes.insert(*id, columns.iter().copied().collect());
+                self.arms(&mut inputs[..], columns, outer)
             }
             _ => plan.inputs_mut().pop().map_or_else(Slots::new, |input| self.plan(input, outer)),
         }
@@ -118,8 +127,12 @@ fn check_expr(expr: &Expr, visible: &Slots) {
         ExprKind::Case { branches, otherwise } => {
             otherwise.ty == expr.ty && branches.iter().all(|(when, then)| when.ty == Type::Bool && then.ty == expr.ty)
         }
+        ExprKind::Quantified(_, _, array) => array.ty.element().is_some(),
+        ExprKind::Call(function, _) if expr.as_construct().is_some() || function.collects || function.spreads => true,
         ExprKind::Call(function, args) => function.arg_types(args.len()).is_some_and(|wanted| {
-            args.iter().zip(wanted).all(|(arg, wanted)| wanted == Type::Unknown || arg.ty.base() == wanted)
+            args.iter()
+                .zip(wanted)
+                .all(|(arg, wanted)| matches!(wanted, Type::Unknown | Type::Pseudo(_)) || arg.ty.base() == wanted)
         }),
         ExprKind::Literal(_) | ExprKind::Param(_) | ExprKind::Cast { .. } | ExprKind::IsNull(_) => true,
     };

@@ -68,8 +68,10 @@ pub(super) fn compile(expr: &Expr, layout: &[Slot]) -> Result<Node> {
                 apply(expr.children(), false, Some(in_list::compared(input.ty)), Box::new(definition))
             }
         },
-        &ExprKind::Quantified(quantifier, ..) => {
-            apply(expr.children(), false, None, Box::new(move |call| quantifier.eval(call)))
+        &ExprKind::Quantified(quantifier, ref value, ref array) => {
+            let kernel =
+                quantifier.is_membership().then(|| in_list::in_repeated_array(value.ty, array.ty, quantifier.all));
+            apply(expr.children(), false, kernel, Box::new(move |call| quantifier.eval(call)))
         }
         ExprKind::IsNull(input) => Ok(Node::IsNull(Box::new(compile(input, layout)?))),
         ExprKind::Not(input) => Ok(Node::Not(Box::new(compile(input, layout)?))),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use fulmar_types::{CompareOp, Type, Value};
+use fulmar_types::{CompareOp, Type, Value, value_at};
 use hashbrown::HashSet;
 
 use super::compare::{bytes_of, compare};
@@ -55,6 +55,22 @@ pub(super) fn hashed(ty: Type, set: &HashSet<Value>) -> Option<Kernel> {
         let Lanes::Each(values) = widened(&args[0])? else { return None };
         finish(test_each(&values, |value| set.contains(&value)), &args[0])
     }))
+}
+
+/// Looks the first argument up in the second, if that is one long array in every row, as a subquery's is.
+pub(super) fn in_repeated_array(ty: Type, array_type: Type, negated: bool) -> Kernel {
+    Box::new(move |args, _| {
+        let (input, arrays) = (args[0].as_array()?, args[1].as_array()?);
+        let views = arrays.as_binary_view_opt().filter(|arrays| arrays.null_count() == 0)?.views();
+        if views.iter().any(|view| *view != views[0]) {
+            return None;
+        }
+        let Value::Array(array) = value_at(arrays, array_type, 0) else { return None };
+        let set: HashSet<&Value> = Some(&array.values).filter(|values| !values.is_empty())?.iter().collect();
+        let found = BooleanBuffer::collect_bool(input.len(), |row| set.contains(&value_at(input, ty, row)));
+        let known = set.contains(&Value::Null).then(|| NullBuffer::new(found.clone()));
+        Some(answer(if negated { !&found } else { found }, known, input))
+    })
 }
 
 fn answer(found: BooleanBuffer, known: Option<NullBuffer>, input: &ArrayRef) -> ArrayRef {

@@ -3,7 +3,7 @@
 //! Its subqueries then run, and its errors arise, only for the rows that are returned, and the rows of a
 //! set-returning function stay in their order.
 
-use fulmar_binder::{JoinKind, Plan, SortKey};
+use fulmar_binder::{AggregateCall, JoinKind, Plan, SortKey};
 
 use crate::{SlotSet, tree};
 
@@ -41,6 +41,14 @@ pub fn postpone(plan: &mut Plan) {
             if !keys.is_empty() {
                 *plan = Plan::Sort { input: Box::new(tree::take(plan)), keys };
             }
+        }
+        // Rows are aggregated side by side, so a call that shows their order must be told it.
+        Plan::Aggregate { input, calls, .. } => {
+            let shows_order =
+                |call: &&mut AggregateCall| call.function.shows_order() && !call.distinct && call.order.is_empty();
+            let unordered: Vec<_> = calls.iter_mut().map(|(_, call)| call).filter(shows_order).collect();
+            let keys = if unordered.is_empty() { Vec::new() } else { take_order(input) };
+            unordered.into_iter().for_each(|call| call.order.clone_from(&keys));
         }
         _ => {}
     }
