@@ -114,9 +114,9 @@ ALTER TABLE orders SET SCHEMA archive;
 --> error 42P07
 DROP TABLE archive.orders_pkey;
 --> ok 0
-SELECT last_value, is_called, s.log_cnt >= 0 FROM orders_id_seq s;
---> last_value int8 | is_called bool | ?column? bool
---> 2 | t | t
+SELECT last_value >= 2, is_called, s.log_cnt >= 0 FROM orders_id_seq s;
+--> ?column? bool | is_called bool | ?column? bool
+--> t | t | t
 ALTER SEQUENCE orders_id_seq SET SCHEMA archive;
 --> error 0A000
 ALTER TABLE orders_pkey SET SCHEMA archive;

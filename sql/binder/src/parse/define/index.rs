@@ -27,7 +27,7 @@ impl Cursor {
         let parameters = self.storage_parameters()?;
         self.tablespace()?;
         let predicate = if self.eat("where") { Some(self.positioned(Self::expr)?) } else { None };
-        Ok(Define::CreateIndex(IndexSyntax {
+        Ok(Define::CreateIndex(Box::new(IndexSyntax {
             name,
             table,
             unique,
@@ -39,7 +39,7 @@ impl Cursor {
             nulls_distinct,
             parameters,
             predicate,
-        }))
+        })))
     }
 
     fn index_element(&mut self) -> Result<IndexElement> {

@@ -17,7 +17,7 @@ pub(crate) enum Define {
         if_exists: bool,
         actions: Vec<Action>,
     },
-    CreateIndex(IndexSyntax),
+    CreateIndex(Box<IndexSyntax>),
     Reindex {
         object: Option<NamedObject>,
         concurrently: bool,
@@ -147,7 +147,7 @@ impl Define {
     pub fn must_run_alone(&self) -> Option<&'static str> {
         match self {
             Self::CreateDatabase { .. } | Self::DropDatabase { .. } => Some(self.tag()),
-            Self::CreateIndex(IndexSyntax { concurrently: true, .. }) => Some("CREATE INDEX CONCURRENTLY"),
+            Self::CreateIndex(index) if index.concurrently => Some("CREATE INDEX CONCURRENTLY"),
             Self::Reindex { concurrently: true, .. } => Some("REINDEX CONCURRENTLY"),
             Self::Drop { concurrently: true, .. } => Some("DROP INDEX CONCURRENTLY"),
             _ => None,
