@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use fulmar_functions::{Aggregate, Expr, Slot, TableFunction, WindowFunction};
+use fulmar_functions::{Aggregate, Expr, Function, Slot, WindowFunction};
 use fulmar_state::Table;
 use fulmar_types::Type;
 
@@ -26,6 +26,8 @@ pub struct OutputColumn {
     pub modifier: i32,
     /// The table's OID and the column's number, where the value comes straight from one.
     pub origin: Option<(u32, i16)>,
+    /// The OID of the row type that a client is told of in place of `record`, for a table's rows.
+    pub row_type: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,12 +42,14 @@ pub enum Plan {
         columns: Vec<(Slot, Type)>,
         rows: Vec<Vec<Expr>>,
     },
-    /// Yields each input row once for each of the call's results.
+    /// Yields each input row once for each result of the calls. They advance in step, and those that end give nulls.
     Expand {
         input: Box<Plan>,
-        function: &'static TableFunction,
-        args: Vec<Expr>,
-        output: (Slot, Type),
+        calls: Vec<SetCall>,
+        /// Numbers each input row's results from 1.
+        ordinality: Option<Slot>,
+        /// Whether a row with no results is kept, beside nulls.
+        outer: bool,
     },
     Filter {
         input: Box<Plan>,
@@ -95,6 +99,15 @@ pub enum Plan {
         inputs: Vec<(Plan, Vec<Slot>)>,
         columns: Vec<(Slot, Type)>,
     },
+    /// Yields the first input's rows, and then round by round the second's, until a round has none. Within the second,
+    /// a `CteScan` of this `id` reads `columns` of the round before. Unless `all`, repeated rows are dropped.
+    Recursive {
+        id: u32,
+        all: bool,
+        /// As for `SetOp`.
+        inputs: Box<[(Plan, Vec<Slot>); 2]>,
+        columns: Vec<(Slot, Type)>,
+    },
     /// Evaluates `body` once for all the `CteScan`s of this `id` under `input`, and yields `input`'s slots.
     With {
         id: u32,
@@ -138,6 +151,17 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
+/// A call of a set-returning function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SetCall {
+    pub function: &'static Function,
+    pub args: Vec<Expr>,
+    pub result: Type,
+    /// Those of a record that is taken apart, with one of `outputs` for each. Else empty, and there is one output.
+    pub fields: Vec<(String, Type)>,
+    pub outputs: Vec<(Slot, Type)>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct AggregateCall {
     pub function: Aggregate,
@@ -162,6 +186,16 @@ pub struct Frame {
     pub units: FrameUnits,
     pub start: FrameBound,
     pub end: FrameBound,
+    pub exclusion: Option<Exclusion>,
+}
+
+/// The rows that a frame leaves out, of those that tie with the current one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exclusion {
+    CurrentRow,
+    Group,
+    /// All but the current row.
+    Ties,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -171,7 +205,7 @@ pub enum FrameUnits {
     Groups,
 }
 
-/// For rows and groups an offset is an int8 that reads no slots. For a range `limit` is the furthest sort key
+/// For rows and groups an offset is an int8, the same for all rows of a partition. For a range `limit` is the furthest sort key
 /// in the frame, computed from the current row (`key - offset` or `key + offset`) and comparable with the key.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FrameBound {

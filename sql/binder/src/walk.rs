@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fulmar_functions::{Expr, Slot};
-use fulmar_types::Result;
+use fulmar_types::{Result, Type};
 
-use crate::{AggregateCall, FrameBound, Plan, WindowCall, limits};
+use crate::{AggregateCall, FrameBound, JoinKind, Plan, WindowCall, limits};
 
 impl Plan {
     /// The left comes before the right, and the body of a `With` before the input that reads it.
@@ -22,6 +22,7 @@ impl Plan {
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
             Self::SetOp { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Self::Recursive { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
             Self::With { body, input, .. } => vec![body, input],
         }
     }
@@ -29,9 +30,10 @@ impl Plan {
     /// The node's own expressions, without its inputs'.
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Scan { .. } | Self::SetOp { .. } | Self::With { .. } | Self::CteScan { .. } => Vec::new(),
+            Self::Scan { .. } | Self::CteScan { .. } => Vec::new(),
+            Self::SetOp { .. } | Self::Recursive { .. } | Self::With { .. } => Vec::new(),
             Self::Values { rows, .. } => rows.iter_mut().flatten().collect(),
-            Self::Expand { args, .. } => args.iter_mut().collect(),
+            Self::Expand { calls, .. } => calls.iter_mut().flat_map(|call| &mut call.args).collect(),
             Self::Filter { predicate: expr, .. } | Self::Join { on: expr, .. } => vec![expr],
             Self::Map { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
             Self::Aggregate { keys, calls, .. } => {
@@ -45,6 +47,18 @@ impl Plan {
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
             Self::Limit { offset, count, .. } => offset.iter_mut().chain(count).collect(),
         }
+    }
+
+    /// The slots that the plan yields.
+    pub fn output(&self) -> Vec<(Slot, Type)> {
+        let mut columns = Vec::new();
+        collect_output(self, &mut columns);
+        columns
+    }
+
+    /// Visits every node, each after those below it.
+    pub fn each_node(&mut self, visit: &mut dyn FnMut(&mut Plan)) {
+        each_node(self, visit);
     }
 
     /// The slots that the node's own expressions read.
@@ -62,6 +76,47 @@ impl Plan {
     /// Whether any expression in the whole subtree is.
     pub fn is_volatile(&mut self) -> bool {
         self.exprs_mut().iter().any(|expr| expr.is_volatile()) || self.inputs_mut().into_iter().any(Self::is_volatile)
+    }
+}
+
+fn collect_output(plan: &Plan, out: &mut Vec<(Slot, Type)>) {
+    match plan {
+        Plan::Scan { table, columns } => out.extend(columns.iter().map(|&(slot, at)| (slot, table.type_at(at)))),
+        Plan::Values { columns, .. } | Plan::SetOp { columns, .. } | Plan::Recursive { columns, .. } => {
+            out.extend(columns);
+        }
+        Plan::CteScan { columns, .. } => out.extend(columns.iter().map(|&(slot, _, ty)| (slot, ty))),
+        Plan::Filter { input, .. }
+        | Plan::Sort { input, .. }
+        | Plan::Limit { input, .. }
+        | Plan::With { input, .. } => {
+            collect_output(input, out);
+        }
+        Plan::Expand { input, calls, ordinality, .. } => {
+            collect_output(input, out);
+            out.extend(calls.iter().flat_map(|call| &call.outputs));
+            out.extend(ordinality.map(|slot| (slot, Type::Int8)));
+        }
+        Plan::Map { input, exprs } => {
+            collect_output(input, out);
+            out.extend(exprs.iter().map(|(slot, expr)| (*slot, expr.ty)));
+        }
+        Plan::Window { input, calls, .. } => {
+            collect_output(input, out);
+            out.extend(calls.iter().map(|(slot, call)| (*slot, call.ty)));
+        }
+        Plan::Aggregate { keys, calls, .. } => {
+            out.extend(keys.iter().map(|(slot, key)| (*slot, key.ty)));
+            out.extend(calls.iter().map(|(slot, call)| (*slot, call.ty)));
+        }
+        Plan::Join { kind, left, right, .. } => {
+            collect_output(left, out);
+            match kind {
+                JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::Single => collect_output(right, out),
+                JoinKind::Mark(mark) => out.push((*mark, Type::Bool)),
+                JoinKind::Semi | JoinKind::Anti => {}
+            }
+        }
     }
 }
 

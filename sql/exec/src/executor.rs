@@ -22,6 +22,7 @@ use tokio::task::JoinHandle;
 
 use crate::chunk::CHUNK_ROWS;
 use crate::errors::from_datafusion;
+use crate::explain::PlanStep;
 use crate::lower::lower_query;
 use crate::pipeline::{self, PlanRef};
 use crate::run::Run;
@@ -120,7 +121,7 @@ impl Execution {
     }
 
     /// With `analyze`, what the last run did.
-    pub fn explain(&self, analyze: bool) -> Vec<String> {
+    pub fn explain(&self, analyze: bool) -> PlanStep {
         let run = self.last_run.lock().clone().filter(|_| analyze);
         crate::explain::explain(&self.root, self.slots.names(), run.as_deref())
     }

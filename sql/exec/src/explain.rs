@@ -1,45 +1,121 @@
-//! Prints a plan in the layout of PostgreSQL's EXPLAIN.
+//! Describes a plan for EXPLAIN.
 
 use std::fmt::Display;
 
-use fulmar_binder::{JoinKind, SortKey};
+use fulmar_binder::{JoinKind, Query, SortKey};
 use fulmar_functions::Expr;
 use fulmar_planner::{Join, Node, Op, Scan};
+use fulmar_types::Type;
 
 use crate::run::{Counters, Run};
 
-pub fn explain(root: &Node, names: &[String], run: Option<&Run>) -> Vec<String> {
-    let mut printer = Printer { names, run, lines: Vec::new() };
-    printer.node(root, 0);
-    printer.lines
+/// PostgreSQL's figure for handling a row, so that costs are of the magnitude that tools expect.
+const ROW_COST: f64 = 0.01;
+
+type Details = Vec<(&'static str, String)>;
+
+/// A node of a plan, as EXPLAIN shows it.
+pub struct PlanStep {
+    pub title: String,
+    pub details: Details,
+    /// The estimated work, that of its inputs included, before its first row and in all.
+    pub startup_cost: f64,
+    pub cost: f64,
+    pub rows: f64,
+    /// Of a row, in bytes.
+    pub width: usize,
+    pub actual_rows: Option<usize>,
+    pub inputs: Vec<PlanStep>,
+}
+
+impl PlanStep {
+    /// A step that the planner has no part in. It is taken to pass on the rows of its input, or else to yield one.
+    pub fn unplanned(title: impl Into<String>, details: Details, input: Option<Self>) -> Self {
+        let rows = input.as_ref().map_or(1.0, |input| input.rows);
+        let (startup_cost, cost) = input.as_ref().map_or((0.0, 0.0), |input| (input.startup_cost, input.cost));
+        let (width, cost) = (input.as_ref().map_or(0, |input| input.width), cost + rows * ROW_COST);
+        let (title, inputs) = (title.into(), input.into_iter().collect());
+        Self { title, details, startup_cost, cost, rows, width, actual_rows: None, inputs }
+    }
+
+    /// For the step that yields a query's result.
+    pub fn yielding(self, query: &Query) -> Self {
+        Self { width: width_of(query.columns.iter().map(|column| column.ty)), ..self }
+    }
+}
+
+fn width_of(types: impl Iterator<Item = Type>) -> usize {
+    /// PostgreSQL's guess too.
+    const VARYING: usize = 32;
+    types.map(|ty| usize::try_from(ty.length()).unwrap_or(VARYING)).sum()
+}
+
+/// Counts a column until a step that drops it, though the executor may drop it sooner.
+fn row_width(op: &Op, inputs: &[PlanStep]) -> usize {
+    let passed = inputs.last().map_or(0, |input| input.width);
+    match op {
+        Op::Scan(scan) => width_of(scan.columns.iter().map(|&(_, at)| scan.table.type_at(at))),
+        Op::Values { columns, .. } | Op::UnionAll { columns, .. } => width_of(columns.iter().map(|column| column.1)),
+        Op::Recursive(query) => width_of(query.columns.iter().map(|column| column.1)),
+        Op::CteScan { columns, .. } => width_of(columns.iter().map(|column| column.2)),
+        Op::Aggregate { keys, calls, .. } => {
+            width_of(keys.iter().map(|(_, key)| key.ty).chain(calls.iter().map(|(_, call)| call.ty)))
+        }
+        Op::Map { exprs, .. } => passed + width_of(exprs.iter().map(|(_, expr)| expr.ty)),
+        Op::Window { calls, .. } => passed + width_of(calls.iter().map(|(_, call)| call.ty)),
+        Op::Expand { calls, .. } => passed + width_of(calls.iter().flat_map(|call| &call.outputs).map(|it| it.1)),
+        Op::Join(_) => inputs.iter().map(|input| input.width).sum(),
+        Op::Filter { .. } | Op::Sort { .. } | Op::Limit { .. } | Op::With { .. } => passed,
+    }
+}
+
+pub fn explain(root: &Node, names: &[String], run: Option<&Run>) -> PlanStep {
+    Printer { names, run }.node(root)
 }
 
 struct Printer<'a> {
     names: &'a [String],
     run: Option<&'a Run>,
-    lines: Vec<String>,
 }
 
-type Details = Vec<(&'static str, String)>;
-
 impl Printer<'_> {
-    fn node(&mut self, node: &Node, depth: usize) {
+    fn node(&self, node: &Node) -> PlanStep {
         let counters = self.run.map(|run| run.counters(node));
-        let (title, details) = self.describe(node, counters.as_deref());
-        let arrow = if depth == 0 { String::new() } else { format!("{}->  ", " ".repeat(depth * 6 - 4)) };
-        let actual = counters.map(|counters| format!(" (actual rows={})", counters.rows.get())).unwrap_or_default();
-        self.lines.push(format!("{arrow}{title}  (rows={:.0}){actual}", node.rows));
-        for (label, text) in details.into_iter().filter(|(_, text)| !text.is_empty()) {
-            self.lines.push(format!("{}{label}: {text}", " ".repeat(depth * 6 + 2)));
+        let (title, mut details) = self.describe(node, counters.as_deref());
+        details.retain(|(_, text)| !text.is_empty());
+        let inputs: Vec<_> = node.inputs().into_iter().map(|input| self.node(input)).collect();
+        let (before, read): (f64, f64) = (inputs.iter().map(|it| it.cost).sum(), inputs.iter().map(|it| it.rows).sum());
+        let (startup_cost, handled) = match &node.op {
+            Op::Aggregate { .. } | Op::Sort { .. } | Op::Window { .. } => (before + read * ROW_COST, read),
+            Op::Join(join) => {
+                let handled = if join.keys.is_empty() { join.left.rows * join.right.rows } else { read };
+                (inputs[usize::from(!join.build_left)].cost, handled)
+            }
+            _ => (inputs.last().map_or(0.0, |input| input.startup_cost), 0.0),
+        };
+        let cost = before + (handled + node.rows) * ROW_COST;
+        let actual_rows = counters.map(|counters| counters.rows.get());
+        PlanStep {
+            title,
+            details,
+            startup_cost,
+            cost,
+            rows: node.rows,
+            width: row_width(&node.op, &inputs),
+            actual_rows,
+            inputs,
         }
-        node.inputs().into_iter().for_each(|input| self.node(input, depth + 1));
     }
 
     fn describe(&self, node: &Node, counters: Option<&Counters>) -> (String, Details) {
         let (title, details) = match &node.op {
             Op::Scan(scan) => return (format!("ArtusScan on {}", scan.table.name), self.scan(scan, counters)),
             Op::Join(join) => return self.join(join),
-            Op::Expand { function, .. } => return (format!("Function Scan on {}", function.name), Vec::new()),
+            Op::Expand { calls, .. } => {
+                let names = joined(calls.iter().map(|call| call.function.name), ", ");
+                return (format!("Function Scan on {names}"), Vec::new());
+            }
+            Op::Recursive(_) => ("Recursive Union", Vec::new()),
             Op::Values { .. } => ("Values", Vec::new()),
             Op::Filter { terms, .. } => ("Filter", vec![("Condition", self.list(terms, " AND "))]),
             Op::Map { exprs, .. } => ("Compute", vec![("Output", self.list(exprs.iter().map(|(_, expr)| expr), ", "))]),

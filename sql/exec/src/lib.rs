@@ -12,6 +12,8 @@ mod lower;
 mod pipeline;
 mod run;
 mod scan;
+mod shared;
 mod step;
 
 pub use executor::{Batches, Execution, Executor};
+pub use explain::PlanStep;

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fulmar_binder::Plan;
-use fulmar_functions::{Expr, Slot};
+use fulmar_functions::{Expr, Slot, can_fail};
 use fulmar_state::{Table, TableId};
 use fulmar_tables::TableStatistics;
 use fulmar_types::Result;
 
-use crate::estimate::{Estimator, split_tests};
-use crate::rewrite::{conjuncts, row_count};
-use crate::{Node, Op, Scan, SlotSet, join};
+use crate::estimate::{Estimator, set_rows, split_tests};
+use crate::rewrite::{conjuncts, is_late, row_count, stays_above_joins};
+use crate::{Node, Op, Recursive, Scan, SlotSet, join};
 
-/// PostgreSQL's guess too.
-const TABLE_FUNCTION_ROWS: f64 = 1000.0;
+/// Rounds that a recursive query is taken to have, and rows of each for every row that it starts with.
+const ROUNDS: f64 = 10.0;
+/// Enough that a join streams a recursive query, which may have no end, past a small table.
+const MIN_RECURSIVE_ROWS: f64 = 2000.0;
 
 pub struct Chooser<'a> {
     statistics: &'a dyn Fn(TableId) -> TableStatistics,
@@ -33,7 +35,7 @@ impl<'a> Chooser<'a> {
             Plan::Scan { table, columns } => return Ok(self.scan(table, columns)),
             Plan::Join { .. } => return join::choose(self, plan),
             Plan::Filter { ref input, ref predicate }
-                if matches!(**input, Plan::Join { .. }) && !predicate.is_volatile() =>
+                if matches!(**input, Plan::Join { .. }) && !stays_above_joins(predicate) =>
             {
                 return join::choose(self, plan);
             }
@@ -42,9 +44,19 @@ impl<'a> Chooser<'a> {
                 return Ok(self.filter(input, conjuncts(predicate)));
             }
             Plan::Values { columns, rows } => (rows.len() as f64, Op::Values { columns, rows }),
-            Plan::Expand { input, function, args, output } => {
+            Plan::Expand { input, calls, ordinality, outer } => {
                 let input = self.boxed(*input)?;
-                (input.rows * TABLE_FUNCTION_ROWS, Op::Expand { input, function, args, output })
+                let rows = input.rows * calls.iter().map(set_rows).fold(1.0, f64::max);
+                (rows, Op::Expand { input, calls, ordinality, outer })
+            }
+            Plan::Recursive { id, all, inputs, columns } => {
+                let [(first, first_slots), (step, step_slots)] = *inputs;
+                let first = self.node(first)?;
+                self.shared.insert(id, (first.rows * ROUNDS, SlotSet::new()));
+                let step = self.node(step)?;
+                let rows = (first.rows + ROUNDS * step.rows).max(MIN_RECURSIVE_ROWS);
+                let (first, step) = ((first, first_slots), (Arc::new(step), step_slots));
+                (rows, Op::Recursive(Box::new(Recursive { id, all, first, step, columns })))
             }
             Plan::Map { input, exprs } => {
                 let input = self.boxed(*input)?;
@@ -114,10 +126,12 @@ impl<'a> Chooser<'a> {
     }
 
     /// Applies `terms` to `input`, inside it if it is a scan.
-    pub fn filter(&self, mut input: Node, terms: Vec<Expr>) -> Node {
+    pub fn filter(&self, mut input: Node, mut terms: Vec<Expr>) -> Node {
         if terms.is_empty() {
             return input;
         }
+        // PostgreSQL tests cheap terms first, and queries rely on it to keep rows from those that can fail.
+        terms.sort_by_cached_key(|term| (is_late(term), can_fail(term)));
         let rows = (input.rows * self.estimator.conjunction(&terms)).max(1.0);
         let Op::Scan(scan) = &mut input.op else {
             return Node { op: Op::Filter { input: Box::new(input), terms }, rows };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Bound;
 
+use fulmar_binder::SetCall;
 use fulmar_functions::{Expr, ExprKind, Slot, as_test};
 use fulmar_types::{CompareOp, Test, Value, Zone};
 
@@ -90,6 +91,21 @@ impl Estimator {
             Test::Text(_) => TEXT_MATCH,
         };
         present * share.min(1.0)
+    }
+}
+
+/// The results of one call. Where its arguments do not tell, the guesses are PostgreSQL's.
+pub fn set_rows(call: &SetCall) -> f64 {
+    let args: Vec<_> = call.args.iter().map(Expr::as_literal).collect();
+    match (call.function.name, &args[..]) {
+        ("unnest", [Some(Value::Array(array))]) => array.values.len() as f64,
+        ("unnest" | "generate_subscripts", _) => 10.0,
+        ("generate_series", [Some(Value::Int(start)), Some(Value::Int(stop)), step @ ..]) => {
+            let step = if let [Some(Value::Int(step @ (..=-1 | 1..)))] = step { *step } else { 1 };
+            (*stop as f64 - *start as f64) / step as f64 + 1.0
+        }
+        ("generate_series", _) => 1000.0,
+        _ => 100.0,
     }
 }
 

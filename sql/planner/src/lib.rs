@@ -19,7 +19,7 @@ use fulmar_state::TableId;
 use fulmar_tables::TableStatistics;
 use fulmar_types::{Result, Value};
 
-pub use node::{Join, JoinFilterId, JoinKey, Node, Op, Scan};
+pub use node::{Join, JoinFilterId, JoinKey, Node, Op, Recursive, Scan};
 pub use rewrite::only_where;
 pub use slots::{SlotSet, Slots};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use fulmar_binder::{AggregateCall, JoinKind, SortKey, WindowCall};
-use fulmar_functions::{Expr, Slot, TableFunction};
+use fulmar_binder::{AggregateCall, JoinKind, SetCall, SortKey, WindowCall};
+use fulmar_functions::{Expr, Slot};
 use fulmar_state::Table;
 use fulmar_types::{Test, Type};
 
@@ -24,9 +24,9 @@ pub enum Op {
     },
     Expand {
         input: Box<Node>,
-        function: &'static TableFunction,
-        args: Vec<Expr>,
-        output: (Slot, Type),
+        calls: Vec<SetCall>,
+        ordinality: Option<Slot>,
+        outer: bool,
     },
     /// A term that can fail sees only the rows that passed those before it.
     Filter {
@@ -64,6 +64,7 @@ pub enum Op {
         inputs: Vec<(Node, Vec<Slot>)>,
         columns: Vec<(Slot, Type)>,
     },
+    Recursive(Box<Recursive>),
     /// `columns` are the body's slots that some `CteScan` reads.
     With {
         id: u32,
@@ -90,6 +91,16 @@ pub struct Scan {
     pub join_filters: Vec<(JoinFilterId, usize)>,
     /// Whether an aggregate above gives the same answer from an aggregate table's unmerged facts.
     pub absorbed: bool,
+}
+
+#[derive(Debug)]
+pub struct Recursive {
+    pub id: u32,
+    pub all: bool,
+    pub first: (Node, Vec<Slot>),
+    /// The executor keeps it, to start it again for each round.
+    pub step: (Arc<Node>, Vec<Slot>),
+    pub columns: Vec<(Slot, Type)>,
 }
 
 /// A mark here is never null: it says whether the left row has a match.
@@ -128,6 +139,7 @@ impl Node {
             | Op::Window { input, .. }
             | Op::Sort { input, .. }
             | Op::Limit { input, .. } => vec![input],
+            Op::Recursive(query) => vec![&query.first.0, &query.step.0],
             Op::Join(join) => vec![&join.left, &join.right],
             Op::UnionAll { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
             Op::With { body, input, .. } => vec![body, input],
@@ -144,6 +156,9 @@ impl Node {
             | Op::Window { input, .. }
             | Op::Sort { input, .. }
             | Op::Limit { input, .. } => vec![input],
+            Op::Recursive(query) => {
+                std::iter::once(&mut query.first.0).chain(Arc::get_mut(&mut query.step.0)).collect()
+            }
             Op::Join(join) => vec![&mut join.left, &mut join.right],
             Op::UnionAll { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
             Op::With { body, input, .. } => vec![body, input],

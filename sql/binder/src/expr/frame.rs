@@ -1,18 +1,24 @@
 //! Window frames.
 
 use fulmar_functions::Expr;
-use fulmar_types::{Error, Result, SqlState, Type};
+use fulmar_functions::clause::clause_call;
+use fulmar_types::{Error, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, WindowFrameBound};
 
 use super::window::windowing_error;
 use super::{Clause, Operand, operator};
 use crate::binder::Binder;
 use crate::coerce::{cast, is_implicit};
-use crate::{Frame, FrameBound, FrameUnits, SortKey};
+use crate::{Exclusion, Frame, FrameBound, FrameUnits, SortKey};
 
 impl<'a> Binder<'a> {
     /// May recast the one key of `order`, keeping its order, so that a range's limits compare with it.
-    pub(super) fn frame(&mut self, syntax: &'a ast::WindowFrame, order: &mut [SortKey]) -> Result<Frame> {
+    pub(super) fn frame(
+        &mut self,
+        syntax: &'a ast::WindowFrame,
+        exclusion: Option<Exclusion>,
+        order: &mut [SortKey],
+    ) -> Result<Frame> {
         use WindowFrameBound::{CurrentRow, Following, Preceding};
         let units = match syntax.units {
             ast::WindowFrameUnits::Rows => FrameUnits::Rows,
@@ -29,31 +35,38 @@ impl<'a> Binder<'a> {
             _ => {
                 return Ok(Frame {
                     units,
-                    start: self.bound(start, units, order)?,
-                    end: self.bound(end, units, order)?,
+                    start: self.bound(start, "starting", units, order)?,
+                    end: self.bound(end, "ending", units, order)?,
+                    exclusion,
                 });
             }
         };
         Err(windowing_error(problem))
     }
 
-    fn bound(&mut self, syntax: &'a WindowFrameBound, units: FrameUnits, order: &mut [SortKey]) -> Result<FrameBound> {
+    fn bound(
+        &mut self,
+        syntax: &'a WindowFrameBound,
+        which: &str,
+        units: FrameUnits,
+        order: &mut [SortKey],
+    ) -> Result<FrameBound> {
         let (offset, precedes) = match syntax {
             WindowFrameBound::CurrentRow => return Ok(FrameBound::CurrentRow),
             WindowFrameBound::Preceding(None) | WindowFrameBound::Following(None) => return Ok(FrameBound::Unbounded),
             WindowFrameBound::Preceding(Some(offset)) => (&**offset, true),
             WindowFrameBound::Following(Some(offset)) => (&**offset, false),
         };
-        // sqlparser takes any string here for an interval.
-        let offset = if let ast::Expr::Interval(interval) = offset { &interval.value } else { offset };
         let construct = match units {
             FrameUnits::Rows => "ROWS",
             FrameUnits::Range => "RANGE",
             FrameUnits::Groups => "GROUPS",
         };
-        let offset = self.in_clause(Clause::Count(construct), |binder| binder.operand(offset))?;
+        let mut offset = self.in_clause(Clause::Count(construct), |binder| binder.operand(offset))?;
+        offset.expr = self.drawn_once(offset.expr);
         if !offset.expr.slots().is_empty() {
-            return Err(Error::unsupported("a subquery or an outer column in a frame's offset").at(offset.at));
+            let which = Expr::literal(Value::Text(which.into()), Type::Text);
+            offset.expr = clause_call("frame_offset", vec![offset.expr, which]);
         }
         let (offset, limit) = match (units, order) {
             (FrameUnits::Range, [key]) => {
@@ -81,9 +94,9 @@ impl<'a> Binder<'a> {
             Type::Int2 | Type::Int4 | Type::Int8 => (Type::Int8, Type::Numeric(None)),
             Type::Numeric(_) => (key_type, key_type),
             Type::Float4 | Type::Float8 => (Type::Float8, Type::Float8),
-            Type::Date => (Type::Interval, Type::Timestamp(None)),
-            Type::Time(_) => (Type::Interval, Type::Interval),
-            Type::Timestamp(_) | Type::Timestamptz(_) | Type::Interval => (Type::Interval, key_type),
+            Type::Date => (Type::Interval(None), Type::Timestamp(None)),
+            Type::Time(_) => (Type::Interval(None), Type::Interval(None)),
+            Type::Timestamp(_) | Type::Timestamptz(_) | Type::Interval(_) => (Type::Interval(None), key_type),
             _ => return refusal(key_type.to_string()),
         };
         if !is_implicit(given, offset_type) {
@@ -94,7 +107,7 @@ impl<'a> Binder<'a> {
         if matches!(key_type, Type::Date | Type::Time(_)) {
             key.expr = from.clone();
         }
-        let by = if offset_type == Type::Interval { offset.clone() } else { cast(offset.clone(), limit_type, false) };
+        let by = if offset_type.is_interval() { offset.clone() } else { cast(offset.clone(), limit_type, false) };
         Ok((offset, operator(if precedes == key.descending { "+" } else { "-" }, vec![from, by])?))
     }
 }

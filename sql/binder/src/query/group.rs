@@ -1,6 +1,6 @@
 //! GROUP BY, and the rule that what follows it reads only keys and aggregates.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fulmar_functions::{Expr, ExprKind, Slot};
 use fulmar_types::{Error, Result, SqlState};
@@ -11,6 +11,7 @@ use super::select::{Target, TargetSource};
 use crate::binder::Binder;
 use crate::coerce::check_comparable;
 use crate::expr::{Clause, Operand};
+use crate::parse::query_syntax::grouping_elements;
 use crate::parse::syntax::{GROUPING_SETS, as_bare_name, as_plain_call, foreign_syntax, unnested};
 use crate::{Plan, limits, walk};
 
@@ -63,18 +64,20 @@ impl<'a> Binder<'a> {
         syntax: &'a ast::GroupByExpr,
         targets: &[Target<'a>],
     ) -> Result<Option<Grouping>> {
-        let elements = match syntax {
-            ast::GroupByExpr::Expressions(elements, modifiers) if modifiers.is_empty() => elements,
-            _ => return Err(foreign_syntax("this form of GROUP BY")),
-        };
+        let ast::GroupByExpr::Expressions(elements, _) = syntax else { return Err(foreign_syntax("GROUP BY ALL")) };
+        let (elements, distinct) = grouping_elements(elements);
         let mut grouping = Grouping::default();
-        for element in elements {
+        for &element in &elements {
             let choices = self.in_clause(Clause::GroupBy, |binder| binder.sets(element, targets, &mut grouping))?;
             if grouping.sets.len() * choices.len() > limits::GROUPING_SETS {
                 return Err(too_many_sets());
             }
             let product = grouping.sets.iter().flat_map(|set| choices.iter().map(move |more| union([set, more])));
             grouping.sets = product.collect();
+        }
+        if distinct {
+            let mut seen = HashSet::new();
+            grouping.sets.retain(|set| seen.insert(set.clone()));
         }
         Ok((!elements.is_empty()).then_some(grouping))
     }

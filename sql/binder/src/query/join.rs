@@ -1,15 +1,18 @@
 //! Joins, and the commas of a FROM clause.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use fulmar_functions::{Expr, ExprKind, Slot};
-use fulmar_types::{CompareOp, Error, Result, SqlState};
+use fulmar_types::{CompareOp, Error, Result, SqlState, Type};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
+use super::set_call::numbered;
 use crate::binder::Binder;
 use crate::coerce::common_type;
 use crate::expr::{Clause, Operand};
-use crate::parse::syntax::{Positioned, checked_name, foreign_syntax};
+use crate::parse::query_syntax::using_parts;
+use crate::parse::syntax::{Positioned, foreign_syntax};
 use crate::scope::{Column, Item, open_columns};
 use crate::{JoinKind, Plan, walk};
 
@@ -41,9 +44,8 @@ impl<'a> Binder<'a> {
 
     pub fn joins(&mut self, syntax: &'a ast::TableWithJoins) -> Result<Plan> {
         let mut left = self.side(|binder| binder.table_item(&syntax.relation))?;
-        for ast::Join { relation, global, join_operator } in &syntax.joins {
+        for ast::Join { relation, join_operator, .. } in &syntax.joins {
             let (kind, constraint) = match join_operator {
-                _ if *global => return Err(foreign_syntax("GLOBAL")),
                 JoinOperator::CrossJoin(on) | JoinOperator::Join(on) | JoinOperator::Inner(on) => (Kind::Inner, on),
                 JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (Kind::Left, on),
                 JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (Kind::Right, on),
@@ -52,9 +54,6 @@ impl<'a> Binder<'a> {
             };
             let right = self.side(|binder| binder.table_item(relation))?;
             let at = self.level.scope.items.last().map_or(0, |item| item.position);
-            if matches!(constraint, JoinConstraint::None) != matches!(join_operator, JoinOperator::CrossJoin(_)) {
-                return Err(foreign_syntax("a join with no ON or USING").at(at));
-            }
             left = self.join(kind, left, right, constraint).map_err(|error| error.at(at))?;
         }
         Ok(left.plan)
@@ -99,13 +98,23 @@ impl<'a> Binder<'a> {
                 self.level.scope.first_visible = 0;
                 (on, Vec::new())
             }
-            JoinConstraint::Using(names) => self.using(kind, &left, &right, &using_names(names)?)?,
+            JoinConstraint::Using(list) => {
+                let (names, alias) = using_parts(list);
+                let joined = self.using(kind, &left, &right, &distinct_names(&names)?)?;
+                alias.map_or(Ok(()), |alias| self.name_merged_columns(alias, names.len(), first_item))?;
+                joined
+            }
             JoinConstraint::Natural => self.using(kind, &left, &right, &self.shared_names(&left, &right))?,
         };
         if kind == Kind::Right {
             std::mem::swap(&mut left, &mut right);
         }
-        let plan = combine(kind, left, right, on, self.take_steps())?.map(merged);
+        for (side, is_padded) in [(&left, kind == Kind::Full), (&right, kind != Kind::Inner)] {
+            let columns = self.level.scope.items[side.items.clone()].iter().flat_map(|item| &item.columns);
+            columns.for_each(|column| self.slots[column.slot.0 as usize].outer_joined |= is_padded);
+        }
+        let steps = self.take_steps();
+        let plan = self.combine(kind, left, right, on, steps)?.map(merged);
         let (items, slots) = (first_item..self.level.scope.items.len(), first_slot..self.next_slot());
         Ok(Side { plan: walk::shallow(plan)?, items, slots })
     }
@@ -117,10 +126,9 @@ impl<'a> Binder<'a> {
     fn check_names(&self, left: &Side, right: &Side) -> Result<()> {
         for item in self.items(right) {
             if let Some(name) = &item.name
-                && self.items(left).iter().any(|earlier| earlier.name == item.name)
+                && self.items(left).iter().any(|earlier| earlier.name == item.name && !are_namesakes(earlier, item))
             {
-                let message = format!("table name \"{name}\" specified more than once");
-                return Err(Error::new(SqlState::DuplicateAlias, message).at(item.position));
+                return Err(repeated_name(name).at(item.position));
             }
         }
         Ok(())
@@ -136,6 +144,7 @@ impl<'a> Binder<'a> {
         let (mut terms, mut computed, mut columns) = (Vec::new(), Vec::new(), Vec::new());
         for name in names {
             let parts = [self.using_column(left, "left", name)?, self.using_column(right, "right", name)?];
+            parts.iter().filter_map(|part| part.expr.as_slot()).for_each(|slot| self.note_read(slot));
             let ty = common_type(&parts, "JOIN/USING")?;
             let [from_left, from_right] = parts;
             let (a, b) = self.comparable(from_left.clone(), "=", from_right.clone())?;
@@ -160,6 +169,81 @@ impl<'a> Binder<'a> {
         Ok((Expr::all(terms), computed))
     }
 
+    /// An alias after USING names the merged columns alone, which start the last item, and hides nothing.
+    fn name_merged_columns(&mut self, alias: &ast::Ident, count: usize, first_item: usize) -> Result<()> {
+        let items = &mut self.level.scope.items;
+        if items[first_item..].iter().any(|item| item.name.as_ref() == Some(&alias.value)) {
+            return Err(repeated_name(&alias.value).at(alias.position()));
+        }
+        let columns = items.last().into_iter().flat_map(|merged| &merged.columns[..count]).cloned().collect();
+        items.push(Item {
+            name: Some(alias.value.clone()),
+            columns,
+            open: false,
+            table: None,
+            position: alias.position(),
+        });
+        Ok(())
+    }
+
+    /// `steps` are those of the condition. The sides of a right join arrive swapped.
+    fn combine(&mut self, kind: Kind, left: Side, mut right: Side, on: Expr, mut steps: Vec<Plan>) -> Result<Plan> {
+        let is_lateral = kind != Kind::Full && walk::reads_any(&mut right.plan, &left.slots);
+        if kind == Kind::Inner {
+            let product = match (start_of_chain(&mut right.plan).filter(|_| is_lateral), steps.is_empty()) {
+                (Some(start), _) => {
+                    *start = left.plan;
+                    right.plan
+                }
+                (None, true) => return Ok(left.plan.join(JoinKind::Inner, right.plan, on)),
+                (None, false) => left.plan.join(JoinKind::Inner, right.plan, Expr::boolean(true)),
+            };
+            return Ok(walk::attach(product, steps)?.filter(on));
+        }
+        if let Plan::Expand { input, outer, .. } = &mut right.plan
+            && is_lateral
+            && input.is_unit()
+            && on == Expr::boolean(true)
+        {
+            (**input, *outer) = (left.plan, true);
+            return Ok(right.plan);
+        }
+        let mut reads = |side: &Side| steps.iter_mut().any(|step| walk::reads_any(step, &side.slots));
+        let (left, right) = match (reads(&left), reads(&right)) {
+            (true, true) if kind == Kind::Full => return self.full_join_by_pairs([left.plan, right.plan], on, steps),
+            (_, true) => (left.plan, walk::attach(right.plan, steps)?),
+            (_, false) => (walk::attach(left.plan, steps)?, right.plan),
+        };
+        Ok(left.join(if kind == Kind::Full { JoinKind::Full } else { JoinKind::Left }, right, on))
+    }
+
+    /// For a condition whose subqueries need a row of each side. The rows are numbered, an inner join finds the pairs
+    /// of numbers that match, and the sides meet through those.
+    fn full_join_by_pairs(&mut self, sides: [Plan; 2], on: Expr, steps: Vec<Plan>) -> Result<Plan> {
+        let (mut copies, mut keys, mut bodies) = (HashMap::new(), Vec::new(), Vec::new());
+        let [(left, left_copy, left_on), (right, right_copy, right_on)] = sides.map(|side| {
+            let (id, [number, key]) = (self.new_cte_id(), [(); 2].map(|()| self.new_slot("row_number")));
+            let body = numbered(side, number);
+            let own: Vec<_> = body.output().into_iter().map(|(slot, ty)| (slot, slot, ty)).collect();
+            let copied: Vec<_> = own.iter().map(|&(slot, _, ty)| (self.slot_like(slot, ty), slot, ty)).collect();
+            copies.extend(copied.iter().map(|&(copy, slot, _)| (slot, copy)));
+            keys.push((key, Expr::slot(copies[&number], Type::Int8)));
+            bodies.push((id, Box::new(body)));
+            let meets = Expr::compare(CompareOp::Eq, Expr::slot(number, Type::Int8), Expr::slot(key, Type::Int8));
+            (Plan::CteScan { id, columns: own }, Plan::CteScan { id, columns: copied }, meets)
+        });
+        let mut pairs =
+            walk::attach(left_copy.join(JoinKind::Inner, right_copy, Expr::boolean(true)), steps)?.filter(on);
+        pairs.each_node(&mut |node| {
+            for expr in node.exprs_mut() {
+                expr.replace(&mut |part| Some(Expr::slot(*copies.get(&part.as_slot()?)?, part.ty)));
+            }
+        });
+        let pairs = Plan::Aggregate { input: Box::new(pairs), keys, calls: Vec::new() };
+        let joined = left.join(JoinKind::Left, pairs, left_on).join(JoinKind::Full, right, right_on);
+        Ok(bodies.into_iter().fold(joined, |input, (id, body)| Plan::With { id, body, input: Box::new(input) }))
+    }
+
     fn using_column(&self, side: &Side, which: &str, name: &str) -> Result<Operand> {
         let mut named = open_columns(self.items(side)).filter(|column| column.name == name);
         match (named.next(), named.next()) {
@@ -176,40 +260,35 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn using_names(list: &[ast::ObjectName]) -> Result<Vec<String>> {
+/// Whether they are tables of one name in two schemas, by which a query can tell them apart.
+fn are_namesakes(one: &Item, other: &Item) -> bool {
+    let unaliased = |item: &Item| item.table.as_ref().filter(|it| item.name.as_ref() == Some(&it.name)).map(|it| it.id);
+    unaliased(one).zip(unaliased(other)).is_some_and(|(one, other)| one != other)
+}
+
+fn repeated_name(name: &str) -> Error {
+    Error::new(SqlState::DuplicateAlias, format!("table name \"{name}\" specified more than once"))
+}
+
+fn distinct_names(list: &[&ast::Ident]) -> Result<Vec<String>> {
     let mut names = Vec::<String>::new();
-    for entry in list {
-        let [ast::ObjectNamePart::Identifier(name)] = &entry.0[..] else {
-            return Err(foreign_syntax("a qualified name").at(entry.position()));
-        };
+    for name in list {
         if names.contains(&name.value) {
             let message = format!("column name \"{}\" appears more than once in USING clause", name.value);
             return Err(Error::new(SqlState::DuplicateColumn, message).at(name.position()));
         }
-        names.push(checked_name(name)?.into());
+        names.push(name.value.clone());
     }
     Ok(names)
 }
 
-/// `steps` are those of the condition. The sides of a right join arrive swapped.
-fn combine(kind: Kind, left: Side, mut right: Side, on: Expr, mut steps: Vec<Plan>) -> Result<Plan> {
-    if kind == Kind::Inner {
-        let expands_each_row = matches!(&right.plan, Plan::Expand { input, .. } if input.is_unit())
-            && walk::reads_any(&mut right.plan, &left.slots);
-        let product = match (expands_each_row, steps.is_empty()) {
-            (true, _) => walk::attach(left.plan, vec![right.plan])?,
-            (false, true) => return Ok(left.plan.join(JoinKind::Inner, right.plan, on)),
-            (false, false) => left.plan.join(JoinKind::Inner, right.plan, Expr::boolean(true)),
-        };
-        return Ok(walk::attach(product, steps)?.filter(on));
+/// The unit under a plan that only computes, expands and filters it. Other rows may take its place, with no join.
+fn start_of_chain(plan: &mut Plan) -> Option<&mut Plan> {
+    if plan.is_unit() {
+        return Some(plan);
     }
-    let mut reads = |side: &Side| steps.iter_mut().any(|step| walk::reads_any(step, &side.slots));
-    let (left, right) = match (reads(&left), reads(&right)) {
-        (true, true) if kind == Kind::Full => {
-            return Err(Error::unsupported("a subquery that reads both sides of a FULL JOIN"));
-        }
-        (_, true) => (left.plan, walk::attach(right.plan, steps)?),
-        (_, false) => (walk::attach(left.plan, steps)?, right.plan),
-    };
-    Ok(left.join(if kind == Kind::Full { JoinKind::Full } else { JoinKind::Left }, right, on))
+    match plan {
+        Plan::Map { input, .. } | Plan::Expand { input, .. } | Plan::Filter { input, .. } => start_of_chain(input),
+        _ => None,
+    }
 }

@@ -109,6 +109,7 @@ impl Binder<'_> {
                         strength.clause()
                     )));
                 }
+                self.need(&[fulmar_state::Privilege::Update], table.id, crate::access::Extent::AnyColumn);
                 let slot = self.new_slot("row id");
                 columns.push((slot, table.row_id_position()));
                 locks.push((slot, Lock { table: table.clone(), strength, if_locked, skipped: None }));

@@ -1,6 +1,7 @@
 //! Queries, a file for each clause.
 
 mod from;
+mod function_item;
 mod group;
 mod grouping_sets;
 mod join;
@@ -8,8 +9,13 @@ mod limit;
 mod locking;
 mod order;
 mod past;
+mod recursive;
+mod sample;
 mod select;
+mod sequence_item;
+mod set_call;
 mod set_operation;
+mod trail;
 mod values;
 mod with;
 
@@ -18,12 +24,14 @@ use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::{self, SetExpr};
 
 pub use self::past::{PastRead, as_of_named};
+use self::recursive::Recursion;
+pub(crate) use self::set_call::SetResult;
 pub(crate) use self::values::width_of;
 pub(crate) use self::with::Cte;
 use crate::binder::Binder;
 use crate::coerce::or_text;
 use crate::expr::Operand;
-use crate::parse::syntax::{Positioned, foreign_syntax};
+use crate::parse::syntax::Positioned;
 use crate::scope::Column;
 use crate::{OutputColumn, Plan, Query, limits, walk};
 
@@ -42,6 +50,8 @@ struct Tail<'a> {
     offset: Option<&'a ast::Expr>,
     count: Option<Count<'a>>,
     locks: &'a [ast::LockClause],
+    /// Present for the whole of a query of WITH RECURSIVE.
+    recursion: Option<Recursion<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,35 +62,18 @@ enum Count<'a> {
 
 impl<'a> Tail<'a> {
     fn of(query: &'a ast::Query) -> Result<Self> {
-        let ast::Query {
-            with: _,
-            body: _,
-            order_by,
-            limit_clause,
-            fetch,
-            locks,
-            for_clause: None,
-            settings: None,
-            format_clause: None,
-            pipe_operators,
-        } = query
-        else {
-            return Err(foreign_syntax("this clause"));
-        };
+        let ast::Query { order_by, limit_clause, fetch, locks, .. } = query;
         let order = match order_by {
-            _ if !pipe_operators.is_empty() => return Err(Error::unsupported("this clause")),
-            None => &[][..],
-            Some(ast::OrderBy { kind: ast::OrderByKind::Expressions(keys), interpolate: None }) => keys,
-            Some(_) => return Err(foreign_syntax("this form of ORDER BY")),
+            Some(ast::OrderBy { kind: ast::OrderByKind::Expressions(keys), .. }) => keys,
+            _ => &[][..],
         };
         let (limit, offset) = match limit_clause {
-            None => (None, None),
-            Some(ast::LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
+            Some(ast::LimitClause::LimitOffset { limit, offset, .. }) => {
                 (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
             }
-            Some(_) => return Err(foreign_syntax("this form of LIMIT")),
+            _ => (None, None),
         };
-        let limit = Self { order, offset, count: limit.map(Count::Limit), locks };
+        let limit = Self { order, offset, count: limit.map(Count::Limit), locks, recursion: None };
         limit.merge(Self { count: fetch.as_ref().map(Count::Fetch), ..Self::default() })
     }
 
@@ -97,7 +90,8 @@ impl<'a> Tail<'a> {
         } else {
             let locks = if self.locks.is_empty() { outer.locks } else { self.locks };
             let order = if self.order.is_empty() { outer.order } else { self.order };
-            return Ok(Self { order, offset: self.offset.or(outer.offset), count: self.count.or(outer.count), locks });
+            let (offset, count) = (self.offset.or(outer.offset), self.count.or(outer.count));
+            return Ok(Self { order, offset, count, locks, recursion: outer.recursion });
         };
         Err(Error::new(SqlState::SyntaxError, format!("multiple {repeated} clauses not allowed")))
     }
@@ -127,7 +121,8 @@ impl<'a> Binder<'a> {
     pub fn finish(&self, plan: Plan, columns: Vec<Column>) -> Query {
         let output = |Column { name, slot, ty }| {
             let info = &self.slots[slot.0 as usize];
-            OutputColumn { name, slot, ty, modifier: info.modifier, origin: info.origin }
+            let row_type = info.shape.as_ref().filter(|_| ty == Type::Record).map(|shape| shape.row_type);
+            OutputColumn { name, slot, ty, modifier: info.modifier, origin: info.origin, row_type }
         };
         let slot_names = self.slots.iter().map(|info| info.name.clone()).collect();
         Query { plan, columns: columns.into_iter().map(output).collect(), slot_names }
@@ -151,8 +146,8 @@ impl<'a> Binder<'a> {
         let tail = Tail::of(syntax)?.merge(outer)?;
         let scope = self.open_with();
         if let Some(with) = &syntax.with {
-            self.declare_ctes(with.cte_tables.iter().map(|cte| &cte.alias), with.recursive)?;
-            with.cte_tables.iter().try_for_each(|cte| self.define_cte(cte))?;
+            self.declare_ctes(with.cte_tables.iter().map(|cte| (&cte.alias, Some(cte))), with.recursive)?;
+            with.cte_tables.iter().try_for_each(|cte| self.define_cte(cte, with.recursive))?;
         }
         let mut relation = self.body(&syntax.body, tail)?;
         self.close_with(scope, &mut relation.plan)?;
@@ -164,6 +159,16 @@ impl<'a> Binder<'a> {
             SetExpr::Select(select) => return self.in_new_level(|binder| binder.select(select, tail)),
             SetExpr::Query(inner) => return self.query_before(inner, tail),
             SetExpr::Values(values) => self.in_new_level(|binder| binder.values(values))?,
+            SetExpr::SetOperation { left, op: ast::SetOperator::Union, set_quantifier, right }
+                if let Some(recursion) = tail.recursion =>
+            {
+                match self.recursive_union(recursion, [left, right], *set_quantifier == ast::SetQuantifier::All)? {
+                    (_, true) if !tail.is_empty() => {
+                        return Err(Error::unsupported("ORDER BY, LIMIT, OFFSET or locking in a recursive query"));
+                    }
+                    (relation, _) => relation,
+                }
+            }
             SetExpr::SetOperation { .. } => self.set_operation(body)?,
             _ => return Err(Error::unsupported("a data-modifying statement within a query")),
         };
@@ -180,7 +185,7 @@ impl<'a> Binder<'a> {
         let types: Vec<_> = relation.values.iter().map(|value| or_text(value.expr.ty)).collect();
         let (plan, slots) = self.settle(relation.plan, &relation.names, relation.values, &types)?;
         let depth = self.depth();
-        slots.iter().for_each(|&slot| self.info(slot).depth = depth);
+        slots.iter().for_each(|&slot| (self.info(slot).depth, self.info(slot).outer_joined) = (depth, false));
         let columns = relation.names.into_iter().zip(slots).zip(types);
         Ok((plan, columns.map(|((name, slot), ty)| Column { name, slot, ty }).collect()))
     }

@@ -122,7 +122,7 @@ impl<'a> Binder<'a> {
         let index = match index.or_else(|| sources.iter().position(|earlier| *earlier == source)) {
             Some(index) => index,
             None => {
-                let value = self.ordered_operand(syntax)?;
+                let value = self.operand(syntax)?;
                 values.iter().position(|earlier| earlier.expr == value.expr).unwrap_or_else(|| {
                     values.push(value);
                     sources.push(source);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fulmar_functions::Expr;
-use fulmar_state::{AsOf, Catalog, DEFAULT_SCHEMA, Table, TableId};
-use fulmar_system::{PG_CATALOG, SystemTable};
+use fulmar_state::{AsOf, Catalog, SchemaId, Table, TableId};
+use fulmar_system::Relation;
 use fulmar_types::{Error, Result, SqlState, Style, Type, Value, parse_text};
 use sqlparser::ast::{self, TableAlias};
 
@@ -22,7 +22,7 @@ pub struct PastRead {
     pub stand_in: Arc<Table>,
     pub table: TableId,
     /// As the statement names the table. At another version they may name another.
-    pub schema: String,
+    pub schema: SchemaId,
     pub name: String,
     /// Reads no slots. Its value is for [`as_of_named`].
     pub version: Expr,
@@ -61,10 +61,10 @@ impl<'a> Binder<'a> {
     ) -> Result<Plan> {
         let (parts, version) = (name_parts(name)?, self.version_operand(version)?);
         let (schema, own_name) = self.split_name(&parts)?;
-        if schema.is_none() && self.scan_cte(own_name)?.is_some() {
+        if schema.is_none() && self.scan_cte(own_name, parts.position())?.is_some() {
             return Err(Error::new(SqlState::WrongObjectType, format!("WITH query \"{own_name}\" has no versions")));
         }
-        if SystemTable::named(schema.unwrap_or(PG_CATALOG), own_name).is_some() {
+        if let Some(Relation::System(_)) = self.find_relation(&parts)? {
             return Err(Error::unsupported("FOR VERSION AS OF on a system table").hint("Set fulmar.as_of."));
         }
         // At first only a literal is known. Anything else gets today's definition until it has been evaluated.
@@ -73,8 +73,11 @@ impl<'a> Binder<'a> {
         let given = self.settings.versions.get(self.past_reads.len());
         let known = given.copied().map(Ok).or_else(|| version.as_literal().map(literal));
         self.reads_style |= known.is_some();
-        let schema = schema.unwrap_or(DEFAULT_SCHEMA);
-        let then = |version: &u64| self.catalog.table_as_of(schema, own_name, *version);
+        let path = match schema {
+            Some(schema) => Vec::from_iter(self.names().find_schema(schema)),
+            None => self.catalog.search_path(self.settings.viewpoint),
+        };
+        let then = |&version: &u64| path.iter().find_map(|&schema| self.catalog.table_as_of(schema, own_name, version));
         let table = match known.iter().flatten().next().and_then(then) {
             Some(table) => table.clone(),
             None => self.table(&parts).map_err(|missing| known.and_then(Result::err).unwrap_or(missing))?,
@@ -82,9 +85,13 @@ impl<'a> Binder<'a> {
 
         // Counted from the top, as other attached rows are counted from the bottom.
         let stand_in = Arc::new(Table { id: TableId(u32::MAX - self.past_reads.len() as u32), ..Table::clone(&table) });
-        let (schema, name) = (schema.to_owned(), own_name.to_owned());
+        let (schema, name) = (table.schema, own_name.to_owned());
         self.past_reads.push(PastRead { stand_in: stand_in.clone(), table: table.id, schema, name, version });
-        let (plan, columns) = self.scan(stand_in, alias.map(|alias| alias.name.value.as_str()));
+        let (plan, columns) = self.scan(stand_in.clone(), alias.map(|alias| alias.name.value.as_str()));
+        self.need_to_count(table.id);
+        self.guard(table.id, &table.columns, &columns);
+        let columns = columns.into_iter().zip(&stand_in.columns).filter(|(_, stored)| !stored.hidden);
+        let columns: Vec<_> = columns.map(|(column, _)| column).collect();
         columns.iter().for_each(|column| self.info(column.slot).origin = None);
         let item = Item { name: Some(own_name.into()), columns, open: true, table: None, position: parts.position() };
         self.add_item(item, alias).map(|()| plan)

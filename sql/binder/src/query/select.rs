@@ -1,8 +1,6 @@
 //! One SELECT, clause by clause.
 
-use std::collections::HashSet;
-
-use fulmar_functions::{Expr, Slot};
+use fulmar_functions::Expr;
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions};
 
@@ -13,7 +11,7 @@ use crate::column_names::column_name;
 use crate::expr::{Clause, Operand};
 use crate::parse::syntax::{Positioned, checked_label, foreign_syntax, name_parts};
 use crate::scope::{Column, Item};
-use crate::{JoinKind, Plan, limits, walk};
+use crate::{Plan, limits, walk};
 
 /// An entry of the select list, once each `*` is spelled out.
 pub(super) struct Target<'a> {
@@ -27,6 +25,8 @@ pub(super) enum TargetSource<'a> {
     Syntax(&'a ast::Expr),
     /// With the position of its `*`.
     Column(Expr, usize),
+    /// One of those that `(x).*` stands for, by position.
+    Field(&'a ast::Expr, usize),
 }
 
 impl Target<'_> {
@@ -37,7 +37,11 @@ impl Target<'_> {
 
 impl<'a> Binder<'a> {
     pub(super) fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
-        check_clauses(select)?;
+        if let Some(into) = &select.into {
+            return Err(
+                Error::new(SqlState::SyntaxError, "SELECT ... INTO is not allowed here").at(into.name.position())
+            );
+        }
         if self.slots.len() > limits::SLOTS {
             return Err(limits::too_complex("It has too many columns in all."));
         }
@@ -50,7 +54,6 @@ impl<'a> Binder<'a> {
         }
         let grouping = self.group_by(&select.group_by, &targets)?;
         plan = walk::attach(plan, self.take_steps())?;
-        self.level.series = None;
 
         let mut later = Vec::new();
         if let Some(condition) = &select.having {
@@ -62,13 +65,16 @@ impl<'a> Binder<'a> {
         let distinct = match &select.distinct {
             None | Some(ast::Distinct::All) => Distinct::No,
             Some(ast::Distinct::Distinct) => Distinct::Rows,
-            Some(ast::Distinct::On(keys)) if keys.is_empty() => return Err(foreign_syntax("an empty DISTINCT ON")),
             Some(ast::Distinct::On(keys)) => Distinct::On(keys),
         };
         let mut outputs = self.in_clause(Clause::Output, |binder| binder.outputs(targets, tail.order, distinct))?;
-        later.extend(series_last(self.take_steps()));
+        later.extend(self.take_steps());
 
         self.check_lockable(select, grouping.is_some(), tail.locks)?;
+        if self.level.reads_own_rounds && !self.level.aggregates.is_empty() {
+            let message = "aggregate functions are not allowed in a recursive query's recursive term";
+            return Err(Error::new(SqlState::InvalidRecursion, message));
+        }
         let aggregates = select.having.is_some() || self.level.calls.aggregates > 0;
         if let Some(grouping) = grouping.or_else(|| aggregates.then(Default::default)) {
             plan = self.group(plan, grouping, &mut later, &mut outputs.values)?;
@@ -79,7 +85,7 @@ impl<'a> Binder<'a> {
 
     /// A select list over [`Plan::unit`], which stands for the rows of the items in scope.
     pub fn select_list(&mut self, items: &'a [SelectItem]) -> Result<Relation> {
-        let outputs = self.outputs(self.targets(items)?, &[], Distinct::No)?;
+        let outputs = self.targets(items).and_then(|targets| self.outputs(targets, &[], Distinct::No))?;
         let plan = walk::attach(Plan::unit(), self.take_steps())?;
         self.arrange(plan, outputs, Tail::default())
     }
@@ -101,11 +107,11 @@ impl<'a> Binder<'a> {
                 .detail("Only result column names can be used, not expressions or functions.");
             return Err(error.at(outputs.values.get(width).map_or(0, |value| value.at)));
         }
-        let plan = walk::attach(plan, series_last(self.take_steps()))?;
+        let plan = walk::attach(plan, self.take_steps())?;
         self.arrange(plan, outputs, tail)
     }
 
-    fn targets(&self, projection: &'a [SelectItem]) -> Result<Vec<Target<'a>>> {
+    fn targets(&mut self, projection: &'a [SelectItem]) -> Result<Vec<Target<'a>>> {
         let mut targets = Vec::new();
         for item in projection {
             match item {
@@ -130,8 +136,16 @@ impl<'a> Binder<'a> {
                 }
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
                     star_position(options)?;
-                    let columns = &self.item(&name_parts(name)?)?.columns;
-                    targets.extend(columns.iter().map(|column| Target::of(column, name.position())));
+                    let columns = self.item(&name_parts(name)?)?.shown_columns();
+                    targets.extend(columns.map(|column| Target::of(column, name.position())));
+                }
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(record), _) => {
+                    let shape = self.shape_of_output(record)?;
+                    let fields = shape.fields.iter().enumerate();
+                    targets.extend(fields.map(|(at, field)| Target {
+                        name: Some(field.name.clone()),
+                        source: TargetSource::Field(record, at),
+                    }));
                 }
                 _ => return Err(foreign_syntax("this entry of a select list")),
             }
@@ -146,71 +160,21 @@ impl<'a> Binder<'a> {
     pub(super) fn target_value(&mut self, source: &TargetSource<'a>) -> Result<Operand> {
         match source {
             TargetSource::Syntax(syntax) => self.operand(syntax),
-            TargetSource::Column(expr, at) => Ok(Operand { expr: expr.clone(), at: *at }),
-        }
-    }
-}
-
-/// Windows see the rows before any set-returning call multiplies them.
-fn series_last(steps: Vec<Plan>) -> Vec<Plan> {
-    let (mut early, mut late, mut late_slots) = (Vec::new(), Vec::new(), HashSet::<Slot>::new());
-    for mut step in steps {
-        let reads_late = |expr: &Expr| expr.as_slot().is_some_and(|slot| late_slots.contains(&slot));
-        if !matches!(step, Plan::Expand { .. }) && !step.exprs_mut().iter().any(|expr| expr.contains(&reads_late)) {
-            early.push(step);
-            continue;
-        }
-        match &step {
-            Plan::Expand { output: (slot, _), .. } | Plan::Join { kind: JoinKind::Mark(slot), .. } => {
-                late_slots.insert(*slot);
+            &TargetSource::Field(syntax, position) => {
+                self.count_repeated(limits::REBOUND_RECORD_NODES)?;
+                let Operand { expr: record, at } = self.operand(syntax)?;
+                let shape = self.known_shape(&record)?;
+                Ok(Operand { expr: self.field(&record, position, &shape.fields[position])?, at })
             }
-            Plan::Map { exprs, .. } => late_slots.extend(exprs.iter().map(|(slot, _)| *slot)),
-            _ => {}
+            TargetSource::Column(expr, at) => {
+                expr.as_slot().into_iter().for_each(|slot| self.note_read(slot));
+                Ok(Operand { expr: expr.clone(), at: *at })
+            }
         }
-        late.push(step);
     }
-    early.append(&mut late);
-    early
 }
 
 fn star_position(options: &WildcardAdditionalOptions) -> Result<usize> {
     let plain = *options == WildcardAdditionalOptions::default();
     if plain { Ok(options.wildcard_token.0.span.position()) } else { Err(foreign_syntax("an option of *")) }
-}
-
-/// Names every field, so that one that a later sqlparser adds cannot be ignored.
-fn check_clauses(select: &ast::Select) -> Result<()> {
-    match select {
-        ast::Select {
-            select_token: _,
-            distinct: _,
-            projection: _,
-            from: _,
-            selection: _,
-            group_by: _,
-            having: _,
-            named_window: _,
-            top_before_distinct: _,
-            window_before_qualify: _,
-            select_modifiers: None,
-            top: None,
-            exclude: None,
-            into: None,
-            prewhere: None,
-            qualify: None,
-            value_table_mode: None,
-            flavor: ast::SelectFlavor::Standard,
-            optimizer_hints,
-            lateral_views,
-            connect_by,
-            cluster_by,
-            distribute_by,
-            sort_by,
-        } if optimizer_hints.len() + lateral_views.len() + connect_by.len() == 0
-            && cluster_by.len() + distribute_by.len() + sort_by.len() == 0 =>
-        {
-            Ok(())
-        }
-        _ => Err(foreign_syntax("this clause")),
-    }
 }

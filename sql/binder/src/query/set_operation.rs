@@ -42,7 +42,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Each arm comes with its position.
-    fn combine_arms(&mut self, op: SetOp, all: bool, arms: Vec<(Relation, usize)>) -> Result<Relation> {
+    pub(super) fn combine_arms(&mut self, op: SetOp, all: bool, arms: Vec<(Relation, usize)>) -> Result<Relation> {
         let construct = match op {
             SetOp::Union => "UNION",
             SetOp::Intersect => "INTERSECT",
@@ -63,7 +63,7 @@ impl<'a> Binder<'a> {
             if !(all && op == SetOp::Union) {
                 check_comparable(ty, "equality").map_err(|error| error.at(arms[0].0.values[index].at))?;
             }
-            let slot = self.new_slot(name);
+            let slot = self.slot_carrying(name, ty, column().map(|value| &value.expr));
             if column().all(|value| value.expr.ty == ty) {
                 self.info(slot).modifier = self.common_modifier(column().map(|value| &value.expr));
             }

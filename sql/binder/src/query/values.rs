@@ -39,7 +39,7 @@ impl<'a> Binder<'a> {
         for index in 0..width {
             let column = || rows.iter().map(|(row, _)| &row[index]);
             let (name, ty) = (format!("column{}", index + 1), common_type(column(), "VALUES")?);
-            let slot = self.new_slot(&name);
+            let slot = self.slot_carrying(&name, ty, column().map(|value| &value.expr));
             if column().all(|value| value.expr.ty == ty) {
                 self.info(slot).modifier = self.common_modifier(column().map(|value| &value.expr));
             }

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::iter::repeat;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fulmar_functions::Expr;
@@ -10,17 +11,34 @@ use fulmar_state::Table;
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast;
 
-use super::Relation;
 use super::from::rename_columns;
+use super::recursive::{Recursion, Working, misplaced};
+use super::{Relation, Tail};
 use crate::binder::Binder;
-use crate::parse::syntax::{Positioned, foreign_syntax};
+use crate::parse::syntax::Positioned;
 use crate::scope::Column;
 use crate::{Action, Plan, Stage, walk};
 
-pub(crate) struct Cte {
+pub(crate) struct Cte<'a> {
     name: String,
-    /// Or why it cannot be read.
-    body: Result<Body>,
+    pub(super) state: State<'a>,
+}
+
+/// All but the last two arise only in WITH RECURSIVE, whose queries are in scope from its start.
+pub(super) enum State<'a> {
+    /// It is bound in its turn, or when an earlier one reads it. `clause` has the indexes of it and its siblings.
+    Waiting {
+        syntax: &'a ast::Cte,
+        depth: usize,
+        clause: Range<usize>,
+    },
+    /// A write whose turn has not come, or has not ended.
+    Writing,
+    /// It is being bound, and to read it here is this error.
+    Open(Error),
+    Working(Working),
+    Unreadable(Error),
+    Bound(Body),
 }
 
 /// What there was before a WITH clause.
@@ -29,7 +47,7 @@ pub(crate) struct WithScope {
     first_stage: usize,
 }
 
-struct Body {
+pub(super) struct Body {
     id: u32,
     plan: Plan,
     columns: Vec<Column>,
@@ -46,46 +64,107 @@ impl<'a> Binder<'a> {
         WithScope { first_cte: self.ctes.len(), first_stage: self.stages.len() }
     }
 
-    pub fn declare_ctes(&mut self, aliases: impl Iterator<Item = &'a ast::TableAlias>, recursive: bool) -> Result<()> {
-        let mut names = HashSet::new();
-        for name in aliases.map(|alias| &alias.name) {
+    /// Each entry has its query, unless it is a write.
+    pub fn declare_ctes(
+        &mut self,
+        entries: impl ExactSizeIterator<Item = (&'a ast::TableAlias, Option<&'a ast::Cte>)>,
+        recursive: bool,
+    ) -> Result<()> {
+        let (mut names, clause) = (HashSet::new(), self.ctes.len()..self.ctes.len() + entries.len());
+        for (ast::TableAlias { name, .. }, query) in entries {
             if !names.insert(&name.value) {
                 let message = format!("WITH query name \"{}\" specified more than once", name.value);
                 return Err(Error::new(SqlState::DuplicateAlias, message).at(name.position()));
             }
             if recursive {
-                self.ctes.push(Cte { name: name.value.clone(), body: Err(Error::unsupported("a recursive query")) });
+                let waiting = |syntax| State::Waiting { syntax, depth: self.depth(), clause: clause.clone() };
+                self.ctes.push(Cte { name: name.value.clone(), state: query.map_or(State::Writing, waiting) });
             }
         }
         Ok(())
     }
 
-    pub fn define_cte(&mut self, cte: &'a ast::Cte) -> Result<()> {
-        let ast::Cte { alias, query, from: None, materialized, closing_paren_token: _ } = cte else {
-            return Err(foreign_syntax("FROM"));
-        };
-        let relation = self.query(query)?;
-        self.name_rows(alias, Some(relation), *materialized == Some(ast::CteAsMaterialized::Materialized))
+    pub fn define_cte(&mut self, cte: &'a ast::Cte, recursive: bool) -> Result<()> {
+        let name = cte.alias.name.value.clone();
+        match self.cte_named(&name).filter(|_| recursive) {
+            Some(index) => self.bind_if_waiting(index),
+            None => self.cte_body(cte, None).map(|state| self.ctes.push(Cte { name, state })),
+        }
+    }
+
+    fn cte_named(&self, name: &str) -> Option<usize> {
+        self.ctes.iter().rposition(|cte| cte.name == name)
+    }
+
+    /// In the scope of its WITH clause, however deep within a sibling the need arose.
+    fn bind_if_waiting(&mut self, index: usize) -> Result<()> {
+        let State::Waiting { syntax, depth, ref clause } = self.ctes[index].state else { return Ok(()) };
+        let clause = clause.clone();
+        let inner_ctes = self.ctes.split_off(clause.end);
+        let mut inner_levels = self.outer_levels.split_off(depth);
+        inner_levels.first_mut().into_iter().for_each(|level| std::mem::swap(level, &mut self.level));
+        let mutual = || State::Unreadable(Error::unsupported("mutual recursion between WITH items"));
+        let open = clause.filter(|&at| matches!(self.ctes[at].state, State::Open(_) | State::Working(_)));
+        let open: Vec<_> = open.collect();
+        let open: Vec<_> =
+            open.into_iter().map(|at| (at, std::mem::replace(&mut self.ctes[at].state, mutual()))).collect();
+
+        let form = "does not have the form non-recursive-term UNION [ALL] recursive-term";
+        let message = format!("recursive query \"{}\" {form}", syntax.alias.name.value);
+        self.ctes[index].state =
+            State::Open(Error::new(SqlState::InvalidRecursion, message).at(syntax.alias.name.position()));
+        let bound = self.cte_body(syntax, Some(Recursion { cte: syntax, index }));
+
+        open.into_iter().for_each(|(at, state)| self.ctes[at].state = state);
+        inner_levels.first_mut().into_iter().for_each(|level| std::mem::swap(level, &mut self.level));
+        self.outer_levels.extend(inner_levels);
+        self.ctes.extend(inner_ctes);
+        bound.map(|state| self.ctes[index].state = state)
+    }
+
+    fn cte_body(&mut self, cte: &'a ast::Cte, recursion: Option<Recursion<'a>>) -> Result<State<'a>> {
+        let relation = self.query_before(&cte.query, Tail { recursion, ..Tail::default() })?;
+        let recursed =
+            |it: Recursion| matches!(self.ctes[it.index].state, State::Working(Working { read_at: 1.., .. }));
+        if cte.query.settings.is_some() && !recursion.is_some_and(recursed) {
+            return Err(Error::new(SqlState::SyntaxError, "WITH query is not recursive").at(cte.alias.name.position()));
+        }
+        self.named_body(&cte.alias, relation, cte.materialized == Some(ast::CteAsMaterialized::Materialized))
+    }
+
+    fn named_body(&mut self, alias: &ast::TableAlias, relation: Relation, materialized: bool) -> Result<State<'a>> {
+        let (plan, mut columns) = self.expose(relation)?;
+        rename_columns(&mut columns, alias, "WITH query")?;
+        Ok(State::Bound(Body { id: self.new_cte_id(), plan, columns, materialized }))
     }
 
     /// A write with no RETURNING has no rows.
-    pub fn name_rows(&mut self, alias: &ast::TableAlias, rows: Option<Relation>, materialized: bool) -> Result<()> {
+    pub fn name_written_rows(
+        &mut self,
+        alias: &ast::TableAlias,
+        rows: Option<Relation>,
+        recursive: bool,
+    ) -> Result<()> {
         let name = alias.name.value.clone();
-        let body = if let Some(relation) = rows {
-            let (plan, mut columns) = self.expose(relation)?;
-            rename_columns(&mut columns, alias, "WITH query")?;
-            Ok(Body { id: self.new_cte_id(), plan, columns, materialized })
+        let state = if let Some(relation) = rows {
+            self.named_body(alias, relation, false)?
         } else {
             let message = format!("WITH query \"{name}\" does not have a RETURNING clause");
-            Err(Error::new(SqlState::FeatureNotSupported, message))
+            State::Unreadable(Error::new(SqlState::FeatureNotSupported, message))
         };
-        self.ctes.push(Cte { name, body });
+        match self.cte_named(&name).filter(|_| recursive) {
+            Some(index) => self.ctes[index].state = state,
+            None => self.ctes.push(Cte { name, state }),
+        }
         Ok(())
     }
 
     /// Gives the queries of a WITH clause to those that read them: `plan`, and the stages added since it was opened.
     pub fn close_with(&mut self, scope: WithScope, plan: &mut Plan) -> Result<()> {
-        let bodies: Vec<_> = self.ctes.drain(scope.first_cte..).filter_map(|cte| cte.body.ok()).collect();
+        let body_of = |cte: Cte| if let State::Bound(body) = cte.state { Some(body) } else { None };
+        let mut bodies: Vec<_> = self.ctes.drain(scope.first_cte..).filter_map(body_of).collect();
+        // So each comes after those that it reads.
+        bodies.sort_by_key(|body| body.id);
         if self.stages.len() == scope.first_stage {
             return place_ctes(plan, bodies);
         }
@@ -116,10 +195,23 @@ impl<'a> Binder<'a> {
         stages.into_iter().try_for_each(|stage| self.add_stage(stage))
     }
 
-    pub(super) fn scan_cte(&mut self, name: &str) -> Result<Option<(Plan, Vec<Column>)>> {
-        let Some(cte) = self.ctes.iter().rev().find(|cte| cte.name == name) else { return Ok(None) };
-        let Body { id, columns, .. } = cte.body.as_ref().map_err(Error::clone)?;
-        let (id, mut columns) = (*id, columns.clone());
+    /// `position` is that of the name.
+    pub(super) fn scan_cte(&mut self, name: &str, position: usize) -> Result<Option<(Plan, Vec<Column>)>> {
+        let Some(index) = self.cte_named(name) else { return Ok(None) };
+        self.bind_if_waiting(index)?;
+        let (id, mut columns) = match &mut self.ctes[index].state {
+            State::Bound(body) => (body.id, body.columns.clone()),
+            State::Working(Working { read_at: 1.., .. }) => return Err(misplaced(name, "more than once")),
+            State::Working(working) => {
+                (working.read_at, self.level.reads_own_rounds) = (position.max(1), true);
+                (working.id, working.columns.clone())
+            }
+            State::Open(error) | State::Unreadable(error) => return Err(error.clone()),
+            State::Waiting { .. } | State::Writing => {
+                let message = format!("WITH query \"{name}\" modifies data, and so cannot be read before its end");
+                return Err(Error::new(SqlState::InvalidRecursion, message));
+            }
+        };
         let copies = columns.iter_mut().map(|column| {
             let original = column.slot;
             column.slot = self.slot_for(&column.name, &column.expr());

@@ -71,7 +71,7 @@ fn what_would_take_unbounded_stack_time_or_memory_is_refused() {
             nested(limits::SET_OPERATORS + 1, "", "1", " UNION SELECT 1"),
             nested(50_000, "", "1", " + 1"),
             nested(40, "nullif(", "1", ", 0)"),
-            nested(40, "* FROM ((SELECT ", "1", ") a CROSS JOIN u)"),
+            format!("SELECT 1 FROM u{}{}", " JOIN k".repeat(1000), " ON true".repeat(1000)),
             format!("SELECT 1 FROM {}u CROSS JOIN k{}", "(".repeat(1000), ")".repeat(1000)),
             format!("WITH c0 AS (SELECT 1), {ctes} TABLE c1000"),
         ] {

@@ -54,7 +54,7 @@ fn expressions_have_postgresqls_values() {
         ("interval '1.256' second(2)", "00:00:01.26"),
         ("timestamp with time zone '2020-01-01 00:00+02' AT TIME ZONE 'UTC' + '1 hour'", "2019-12-31 23:00:00"),
         ("make_interval(1, days => 2)", "1 year 2 days"),
-        ("pg_typeof(1::real * 2)", "double precision"),
+        ("pg_typeof(1::real * 2) = 'float8'::regtype", "t"),
     ] {
         assert_eq!(value(sql), expected, "{sql}");
     }
@@ -72,30 +72,17 @@ fn a_message_splits_at_semicolons_alone() {
 #[test]
 fn what_is_missing_is_refused() {
     for sql in [
-        "CREATE VIEW w AS SELECT 1",
-        "CREATE TEMP TABLE x (a int)",
+        "CREATE DOMAIN d AS int",
+        "CREATE TABLE x (a int) PARTITION BY RANGE (a)",
         "CREATE TABLE x (a int UNIQUE DEFERRABLE)",
         "CREATE TABLE x (a int REFERENCES k ENFORCED)",
-        "CREATE UNIQUE INDEX ON u (lower(name))",
-        "CREATE UNIQUE INDEX ON u (i) WHERE i > 0",
-        "ALTER TABLE u SET TABLESPACE other",
-        "CREATE TABLE x (a int[])",
+        "CREATE UNIQUE INDEX ON u (i) NULLS NOT DISTINCT WHERE i > 0",
+        "ALTER TABLE u ENABLE ROW LEVEL SECURITY",
         "CREATE TABLE x (a int) WITH (ttl = '1 day')",
-        "COPY t FROM '/data.csv'",
-        "COPY t FROM STDIN WHERE i > 0",
-        "EXPLAIN (FORMAT json) SELECT 1",
-        "WITH RECURSIVE a AS (SELECT 1 UNION SELECT * FROM a) TABLE a",
-        "SELECT * INTO x FROM t",
-        "SELECT * FROM t TABLESAMPLE SYSTEM (1)",
-        "SELECT * FROM pg_trigger",
-        "SELECT count(*) OVER (ROWS 1 PRECEDING EXCLUDE TIES) FROM t",
-        "SELECT i FROM t ORDER BY i USING >",
-        "SELECT i FROM t FETCH FIRST (1 + 1) ROWS ONLY",
-        "SELECT t FROM t",
-        "SELECT ARRAY[1]",
-        "SELECT '{}'::jsonb",
-        "SELECT lower(s COLLATE \"C\") FROM t",
-        "SELECT generate_series(1, 2), generate_series(1, 3)",
+        "EXPLAIN (FORMAT xml) SELECT 1",
+        "SELECT B'1'",
+        "INSERT INTO t (i[1]) VALUES (1)",
+        "SELECT s COLLATE \"en_US\" FROM t",
     ] {
         assert_eq!(sqlstate(sql), "0A000", "{sql}");
     }

@@ -2,31 +2,27 @@
 
 use std::sync::Arc;
 
-use datafusion_execution::memory_pool::MemoryReservation;
 use fulmar_functions::{Expr, Slot, eval_row};
 use fulmar_planner::{Node, Scan, SlotSet};
 use fulmar_types::{ColumnBuilder, Error, Result, Type, Value};
-use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Lowering;
 use super::flow::{Flow, gather};
 use crate::chunk::Chunk;
-use crate::errors::from_datafusion;
 use crate::pipeline::{self, Source, partition_count};
 use crate::scan::{AggregateScan, ArtusScan};
+use crate::shared::SharedRows;
 
 /// Fewer rows than this are not worth a second thread.
 const PARALLEL_ROWS: usize = 32_768;
 
-/// Rows, charged to the memory pool for as long as a reader has them.
-type Held = Arc<(Vec<Chunk>, MemoryReservation)>;
-
-pub struct SharedRows {
-    slots: Vec<Slot>,
+#[derive(Clone)]
+pub struct Subplan {
+    pub slots: Vec<Slot>,
     /// One partition may be in an order that its readers rely on.
-    partitions: usize,
-    chunks: Shared<BoxFuture<'static, Result<Held>>>,
+    pub partitions: usize,
+    pub rows: Arc<SharedRows>,
 }
 
 impl Lowering<'_> {
@@ -67,22 +63,11 @@ impl Lowering<'_> {
         Ok(Flow::new(Source::Leaf(Arc::new(open)), 1, layout.to_vec(), self.run))
     }
 
-    /// The first reader to ask runs `body` to its end.
     pub(super) fn share(&mut self, id: u32, body: &Node, slots: &[Slot]) -> Result<()> {
-        let mut flow = self.lower(body, &slots.iter().copied().collect())?;
-        flow.select_slots(slots)?;
-        let plan = flow.into_plan();
+        let plan = self.in_order(body, slots)?;
         let (partitions, memory) = (partition_count(&plan), self.run.reservation("shared subplan"));
-        let mut input = pipeline::open(gather(plan), 0, self.run.task.clone());
-        let chunks = async move {
-            let mut chunks = Vec::new();
-            while let Some(chunk) = input.try_next().await? {
-                memory.try_grow(chunk.bytes()).map_err(from_datafusion)?;
-                chunks.push(chunk);
-            }
-            Ok(Arc::new((chunks, memory)))
-        };
-        self.shared.insert(id, SharedRows { slots: slots.to_vec(), partitions, chunks: chunks.boxed().shared() });
+        let rows = SharedRows::new(pipeline::open(gather(plan), 0, self.run.task.clone()), memory);
+        self.shared.insert(id, Subplan { slots: slots.to_vec(), partitions, rows });
         Ok(())
     }
 
@@ -92,14 +77,10 @@ impl Lowering<'_> {
         let position = |source| shared.slots.iter().position(|&slot| slot == source).ok_or_else(missing);
         let positions: Vec<_> = columns.iter().map(|&(_, source, _)| position(source)).collect::<Result<_>>()?;
         let partitions = if node.rows < PARALLEL_ROWS as f64 { 1 } else { shared.partitions };
-        let chunks = shared.chunks.clone();
+        let rows = shared.rows.clone();
         let open = move |partition: usize| {
             let positions = positions.clone();
-            let own = stream::once(chunks.clone()).map_ok(move |all| {
-                let (own, positions) = ((partition..all.0.len()).step_by(partitions), positions.clone());
-                stream::iter(own.map(move |at| Ok(all.0[at].select(&positions))))
-            });
-            own.try_flatten().boxed()
+            rows.clone().read(partition, partitions).map_ok(move |chunk| chunk.select(&positions)).boxed()
         };
         let layout = columns.iter().map(|&(slot, _, ty)| (slot, ty)).collect();
         Ok(Flow::new(Source::Leaf(Arc::new(open)), partitions, layout, self.run))

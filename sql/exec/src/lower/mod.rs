@@ -7,6 +7,7 @@ mod flow;
 mod join;
 mod leaf;
 mod order;
+mod recursive;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use flow::{Flow, gather};
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::{JoinFilterId, Node, Op, SlotSet};
 use fulmar_tables::View;
-use fulmar_types::Result;
-use leaf::SharedRows;
+use fulmar_types::{Result, Type};
+use leaf::Subplan;
 
 use crate::pipeline::PlanRef;
 use crate::run::Run;
@@ -40,9 +41,7 @@ pub fn lower_query(
         join_filters: HashMap::new(),
         shared: HashMap::new(),
     };
-    let mut flow = lowering.lower(root, &output.iter().copied().collect())?;
-    flow.select_slots(output)?;
-    Ok(gather(flow.into_plan()))
+    lowering.in_order(root, output).map(gather)
 }
 
 /// Such a query is as fast as its reader, and on one thread its rows come in the order that they are stored in.
@@ -60,7 +59,7 @@ struct Lowering<'a> {
     threads: usize,
     next_slot: u32,
     join_filters: HashMap<JoinFilterId, Arc<JoinFilter>>,
-    shared: HashMap<u32, SharedRows>,
+    shared: HashMap<u32, Subplan>,
 }
 
 impl Lowering<'_> {
@@ -93,13 +92,22 @@ impl Lowering<'_> {
                 exprs.iter().try_for_each(|(slot, expr)| flow.define(*slot, expr).map(drop))?;
                 Ok(flow)
             }
-            Op::Expand { input, function, args, output } => {
-                let mut flow = self.lower(input, &also(needed, args))?;
-                let args = args.iter().map(|arg| Ok((flow.column(arg)?, arg.ty))).collect::<Result<_>>()?;
-                flow.then(step::expand::step(function, args, self.run.clone()));
-                flow.layout.push(*output);
+            Op::Expand { input, calls, ordinality, outer } => {
+                let mut flow = self.lower(input, &also(needed, calls.iter().flat_map(|call| &call.args)))?;
+                let carried = flow.positions_of(needed);
+                let outputs = calls.iter().flat_map(|call| call.outputs.iter().copied());
+                let outputs = outputs.chain(ordinality.map(|slot| (slot, Type::Int8)));
+                let layout = carried.iter().map(|&at| flow.layout[at]).chain(outputs).collect();
+                let calls = calls.iter().map(|call| {
+                    Ok((call.clone(), call.args.iter().map(|arg| flow.column(arg)).collect::<Result<_>>()?))
+                });
+                let (calls, ordinality) = (calls.collect::<Result<_>>()?, ordinality.is_some());
+                let spec = step::expand::Spec { carried, calls, ordinality, outer: *outer };
+                flow.then(step::expand::step(spec, self.run.clone()));
+                flow.layout = layout;
                 Ok(flow)
             }
+            Op::Recursive(query) => self.recursive(query),
             Op::Join(join) => self.join(join, needed),
             Op::Aggregate { input, keys, calls } => self.aggregate(input, keys, calls, node.rows),
             Op::Window { input, partition, order, calls } => self.window(input, partition, order, calls, needed),
@@ -112,14 +120,17 @@ impl Lowering<'_> {
                 Ok(Flow::from_plans(vec![Arc::new(limit)], input.layout, self.run))
             }
             Op::UnionAll { inputs, columns } => {
-                let plans = inputs.iter().map(|(input, slots)| {
-                    let mut flow = self.lower(input, &slots.iter().copied().collect())?;
-                    flow.select_slots(slots)?;
-                    Ok(flow.into_plan())
-                });
+                let plans = inputs.iter().map(|(input, slots)| self.in_order(input, slots));
                 Ok(Flow::from_plans(plans.collect::<Result<_>>()?, columns.clone(), self.run))
             }
         }
+    }
+
+    /// A plan whose columns are `slots`.
+    fn in_order(&mut self, node: &Node, slots: &[Slot]) -> Result<PlanRef> {
+        let mut flow = self.lower(node, &slots.iter().copied().collect())?;
+        flow.select_slots(slots)?;
+        Ok(flow.into_plan())
     }
 
     fn fresh_slot(&mut self) -> Slot {

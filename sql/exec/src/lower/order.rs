@@ -7,15 +7,16 @@ use datafusion_physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
 use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use fulmar_binder::{FrameBound, FrameUnits, SortKey, WindowCall};
+use fulmar_functions::clause::check_frame_offset;
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::{Node, SlotSet};
-use fulmar_types::{Error, Interval, Result, SqlState, Value};
+use fulmar_types::{Result, Value};
 
 use super::aggregate::guarded;
 use super::flow::{Flow, Key, exchange};
 use super::{Lowering, also};
 use crate::pipeline::{PlanRef, partition_count};
-use crate::step::window::{self, Edge, Frame, Input};
+use crate::step::window::{self, Distance, Edge, Frame, Input};
 
 impl Lowering<'_> {
     pub(super) fn sort(
@@ -90,7 +91,9 @@ fn sorted(plan: PlanRef, ordering: Option<LexOrdering>, top: Option<usize>, merg
 
 fn reads(call: &WindowCall) -> impl Iterator<Item = &Expr> {
     let limits = [&call.frame.start, &call.frame.end].into_iter().filter_map(|bound| match bound {
-        FrameBound::Preceding { limit, .. } | FrameBound::Following { limit, .. } => limit.as_ref(),
+        FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } => {
+            Some(limit.as_ref().unwrap_or(offset))
+        }
         _ => None,
     });
     call.args.iter().chain(&call.filter).chain(limits)
@@ -119,7 +122,7 @@ impl Inputs<'_> {
             function: call.function,
             args: call.args.iter().map(|arg| self.add(&guarded(arg, call.filter.as_ref()))).collect::<Result<_>>()?,
             filter: call.filter.as_ref().map(|filter| self.add(filter)).transpose()?,
-            frame: Frame { start, end },
+            frame: Frame { start, end, exclusion: call.frame.exclusion },
             ty: call.ty,
         })
     }
@@ -134,31 +137,17 @@ impl Inputs<'_> {
         let counted = |by| if units == FrameUnits::Rows { Edge::Rows(by) } else { Edge::Groups(by) };
         let (offset, limit, sign) = match bound {
             FrameBound::Unbounded => return Ok(Edge::Unbounded),
-            FrameBound::CurrentRow => return Ok(counted(0)),
+            FrameBound::CurrentRow => return Ok(counted(Distance::Fixed(0))),
             FrameBound::Preceding { offset, limit } => (offset, limit, -1),
             FrameBound::Following { offset, limit } => (offset, limit, 1),
         };
-        match (offset.as_literal(), limit.as_ref().zip(key)) {
-            (Some(Value::Null), _) => {
-                Err(Error::new(SqlState::NullValueNotAllowed, format!("frame {which} offset must not be null")))
+        offset.as_literal().map_or(Ok(()), |offset| check_frame_offset(offset, which))?;
+        Ok(match (offset.as_literal(), limit.as_ref().zip(key)) {
+            (_, Some((limit, (&SortKey { descending, nulls_first, .. }, key)))) => {
+                Edge::Value { key, limit: self.add(limit)?, descending, nulls_first }
             }
-            (Some(offset), _) if is_negative(offset) => {
-                let message = format!("frame {which} offset must not be negative");
-                Err(Error::new(SqlState::InvalidPrecedingOrFollowingSize, message))
-            }
-            (Some(_), Some((limit, (&SortKey { descending, nulls_first, .. }, key)))) => {
-                Ok(Edge::Value { key, limit: self.add(limit)?, descending, nulls_first })
-            }
-            (Some(Value::Int(count)), None) => Ok(counted(sign * count)),
-            _ => Err(Error::unsupported("a frame offset that is not constant")),
-        }
-    }
-}
-
-fn is_negative(offset: &Value) -> bool {
-    match offset {
-        Value::Float(offset) => offset.is_nan() || *offset < 0.0,
-        Value::Interval(_) => *offset < Value::Interval(Interval::default()),
-        _ => *offset < Value::Int(0),
+            (Some(Value::Int(count)), None) => counted(Distance::Fixed(sign * count)),
+            _ => counted(Distance::Column { count: self.add(offset)?, sign }),
+        })
     }
 }

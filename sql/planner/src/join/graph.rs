@@ -9,7 +9,7 @@ use fulmar_types::{CompareOp, Result};
 
 use crate::choose::Chooser;
 use crate::estimate::Estimator;
-use crate::rewrite::{as_equality, as_join_key, conjuncts, implied_for};
+use crate::rewrite::{as_equality, as_join_key, conjuncts, implied_for, stays_above_joins};
 use crate::{Node, SlotSet, tree};
 
 /// One bit for each relation.
@@ -65,7 +65,7 @@ struct Leaf {
 
 fn flatten(plan: Plan, room: usize, leaves: &mut Vec<Leaf>, terms: &mut Vec<Expr>) {
     match plan {
-        Plan::Filter { input, predicate } if matches!(*input, Plan::Join { .. }) && !predicate.is_volatile() => {
+        Plan::Filter { input, predicate } if matches!(*input, Plan::Join { .. }) && !stays_above_joins(&predicate) => {
             flatten(*input, room, leaves, terms);
             terms.extend(conjuncts(predicate));
         }

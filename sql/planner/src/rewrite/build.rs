@@ -1,8 +1,8 @@
 //! Pieces of plans that several rewrites build.
 
 use fulmar_binder::{Frame, FrameBound, FrameUnits, Plan, SortKey, WindowCall};
-use fulmar_functions::{Expr, ExprKind, Slot, WindowFunction};
-use fulmar_types::{Error, Result, SqlState, Type, Value};
+use fulmar_functions::{Expr, ExprKind, Slot, WindowFunction, clause};
+use fulmar_types::{Error, Result, Type, Value};
 
 use crate::Slots;
 
@@ -16,7 +16,12 @@ pub fn row_numbers(input: Plan, partition: Vec<Expr>, order: Vec<SortKey>, slot:
         function: WindowFunction::RowNumber,
         args: Vec::new(),
         filter: None,
-        frame: Frame { units: FrameUnits::Rows, start: FrameBound::Unbounded, end: FrameBound::CurrentRow },
+        frame: Frame {
+            units: FrameUnits::Rows,
+            start: FrameBound::Unbounded,
+            end: FrameBound::CurrentRow,
+            exclusion: None,
+        },
         ty: Type::Int8,
     };
     Plan::Window { input: Box::new(input), partition, order, calls: vec![(slot, call)] }
@@ -41,14 +46,9 @@ pub fn first_row(input: Plan) -> Plan {
 
 /// The value of a folded LIMIT or OFFSET; none for null.
 pub fn row_count(expr: Option<&Expr>, clause: &str) -> Result<Option<i64>> {
-    let state = match clause {
-        "LIMIT" => SqlState::InvalidRowCountInLimitClause,
-        _ => SqlState::InvalidRowCountInResultOffsetClause,
-    };
     match expr.map(Expr::as_literal) {
-        None | Some(Some(Value::Null)) => Ok(None),
-        Some(Some(&Value::Int(count))) if count >= 0 => Ok(Some(count)),
-        Some(Some(_)) => Err(Error::new(state, format!("{clause} must not be negative"))),
-        Some(None) => Err(Error::unsupported(format!("a {clause} that is not constant"))),
+        Some(Some(&Value::Int(count))) => clause::row_count(count, clause).map(Some),
+        Some(None) => Err(Error::internal(format!("{clause} was not folded"))),
+        _ => Ok(None),
     }
 }

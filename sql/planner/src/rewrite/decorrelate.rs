@@ -12,14 +12,14 @@ use fulmar_types::{Result, Type};
 use super::build::{distinct, row_numbers, same, shared_scan};
 use super::domain::Domain;
 use super::facts::{equal_means_identical, never_null};
-use super::predicate::{is_true, only_where};
+use super::predicate::{is_late, is_true, only_where};
 use crate::{SlotSet, Slots, tree};
 
 pub fn decorrelate(plan: &mut Plan, slots: &mut Slots) -> Result<()> {
     plan.inputs_mut().into_iter().try_for_each(|input| decorrelate(input, slots))?;
     let Plan::Join { kind, left, right, on } = plan else { return Ok(()) };
     let reads = right.all_reads();
-    let mut outer = tree::output(left);
+    let mut outer = left.output();
     outer.retain(|(slot, _)| reads.contains(slot));
     if outer.is_empty() {
         return Ok(());
@@ -69,7 +69,9 @@ fn lift_predicates(plan: &mut Plan, outer: &SlotSet, lifted: &mut Vec<Expr>) {
     };
     match plan {
         Plan::Filter { input, predicate } => {
-            lift_predicates(input, outer, lifted);
+            if !is_late(predicate) {
+                lift_predicates(input, outer, lifted);
+            }
             lift(predicate, lifted);
         }
         Plan::Join { kind: JoinKind::Inner, left, right, on } => {
@@ -99,24 +101,37 @@ fn join_by_domain(
 ) -> Result<Plan> {
     // Equal outer values share one evaluation, unless the subquery draws volatile values or could tell `1.0` from
     // `1.00`. Then a number makes each row a value of its own.
-    if right.is_volatile() || !outer.iter().all(|&(_, ty)| equal_means_identical(ty)) {
+    // It also spares each element that a function draws from an array or a document a hash of the whole.
+    let (mut expands, mut first_key) = (false, 0);
+    right.each_node(&mut |node| expands |= matches!(node, Plan::Expand { .. }));
+    if right.is_volatile() || outer.iter().any(|&(_, ty)| !equal_means_identical(ty) || expands && ty.length() < 0) {
+        first_key = outer.len();
         let number = slots.fresh("row_number");
         left = row_numbers(left, Vec::new(), Vec::new(), number);
         outer.push((number, Type::Int8));
     }
 
     let (left_id, domain_id) = (slots.fresh_cte(), slots.fresh_cte());
-    let left_columns = tree::output(&left);
+    let left_columns = left.output();
     let (left_again, copies) = shared_scan(left_id, &left_columns, slots);
     let names: HashMap<_, _> = left_columns.iter().map(|&(slot, _)| slot).zip(copies).collect();
     let mut reached = Expr::all(guards.iter().filter(|guard| !guard.is_volatile()).cloned().collect());
     tree::rename(&mut reached, &names);
     let copies: Vec<_> = outer.iter().map(|(slot, _)| names[slot]).collect();
     let values: Vec<_> = outer.iter().map(|&(slot, ty)| (slots.copy(slot), ty)).collect();
-    let domain = distinct(left_again.filter(reached), &copies, &values);
+    let domain = if first_key == 0 {
+        distinct(left_again.filter(reached), &copies, &values)
+    } else {
+        let renamed = values.iter().zip(copies).map(|(&(slot, ty), copy)| (slot, Expr::slot(copy, ty)));
+        left_again.filter(reached).map(renamed.collect())
+    };
 
-    let (right, bound) = Domain::new(domain_id, &outer, values, slots).bind(right)?;
-    let keys = outer.iter().zip(bound).map(|(&(slot, ty), bound)| same(Expr::slot(slot, ty), Expr::slot(bound, ty)));
+    let (right, bound) = Domain::new(domain_id, &outer, values, first_key, slots).bind(right)?;
+    let keys = outer
+        .iter()
+        .zip(bound)
+        .skip(first_key)
+        .map(|(&(slot, ty), bound)| same(Expr::slot(slot, ty), Expr::slot(bound, ty)));
     // The scan keeps the left's own slots, which the plan above reads; the body is out of its sight.
     let columns = left_columns.into_iter().map(|(slot, ty)| (slot, slot, ty)).collect();
     let joined =

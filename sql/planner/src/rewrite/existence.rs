@@ -32,7 +32,7 @@ pub fn drop_repeats(plan: &mut Plan, slots: &mut Slots) {
     let is_test = |term: &Expr| tree::reads_any(term, &right_slots) && as_join_key(term, &left_slots).is_none();
     let tests: Vec<_> = terms.iter().filter(|term| is_test(term)).collect();
     if tests.len() > 1 || tests.iter().any(|test| as_inequality(test, &right_slots).is_none()) {
-        let (read, mut columns) = (on.slots(), tree::output(right));
+        let (read, mut columns) = (on.slots(), right.output());
         columns.retain(|(slot, _)| read.contains(slot));
         if columns.iter().all(|&(_, ty)| equal_means_identical(ty)) {
             let sources: Vec<_> = columns.iter().map(|&(slot, _)| slot).collect();

@@ -9,7 +9,7 @@ use crate::{SlotSet, tree};
 
 /// Whether equal values of `ty` are alike in every way. `1.0` and `1.00` are not, nor `1 day` and `24 hours`.
 pub fn equal_means_identical(ty: Type) -> bool {
-    !matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric(None) | Type::Interval | Type::Char(None))
+    !ty.has_unlike_equals()
 }
 
 pub fn non_null_slots(plan: &Plan) -> SlotSet {
@@ -36,9 +36,8 @@ pub fn non_null_slots(plan: &Plan) -> SlotSet {
             keys.iter().filter(|(_, key)| never_null(key, &known)).map(|(slot, _)| *slot).collect()
         }
         Plan::Join { kind: JoinKind::Inner, left, right, .. } => &non_null_slots(left) | &non_null_slots(right),
-        Plan::Join { kind: JoinKind::Full, .. } | Plan::Values { .. } | Plan::SetOp { .. } | Plan::CteScan { .. } => {
-            SlotSet::new()
-        }
+        Plan::Join { kind: JoinKind::Full, .. } | Plan::Values { .. } | Plan::CteScan { .. } => SlotSet::new(),
+        Plan::SetOp { .. } | Plan::Recursive { .. } => SlotSet::new(),
         Plan::Join { left, .. } => non_null_slots(left),
     }
 }
@@ -111,7 +110,8 @@ pub fn is_unique_on(plan: &Plan, slots: &SlotSet) -> bool {
             left: input,
             ..
         } => is_unique_on(input, slots),
-        Plan::Join { .. } | Plan::Expand { .. } | Plan::SetOp { .. } | Plan::CteScan { .. } => false,
+        Plan::Join { .. } | Plan::Expand { .. } | Plan::CteScan { .. } => false,
+        Plan::SetOp { .. } | Plan::Recursive { .. } => false,
     }
 }
 

@@ -22,7 +22,7 @@ pub fn make_two_valued(plan: &mut Plan, slots: &mut Slots) {
     }
 
     let (id, body) = (slots.fresh_cte(), tree::take(right));
-    let columns = tree::output(&body);
+    let columns = body.output();
     let body_slots = tree::output_slots(&body);
     let mut joined = tree::take(left);
     let mut exists = |test: Expr| {

@@ -7,10 +7,12 @@ mod existence;
 mod facts;
 mod hoist;
 mod marks;
+mod narrow;
 mod postpone;
 mod predicate;
 mod prune;
 mod pushdown;
+mod recursion;
 mod set_ops;
 
 use fulmar_binder::Plan;
@@ -19,7 +21,7 @@ use fulmar_types::{Result, Value};
 
 pub use build::row_count;
 pub use facts::equal_means_identical;
-pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, only_where};
+pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, is_late, only_where, stays_above_joins};
 
 use crate::{SlotSet, Slots};
 
@@ -40,9 +42,11 @@ pub fn rewrite(
     decorrelate::decorrelate(&mut plan, slots)?;
     marks::make_two_valued(&mut plan, slots);
     plan = pushdown::push_down(plan);
+    narrow::narrow_shared(&mut plan);
     hoist::hoist_maps(&mut plan);
     existence::drop_repeats(&mut plan, slots);
     prune::prune(&mut plan, output);
+    recursion::share_invariants(&mut plan, slots);
     Ok(plan)
 }
 

@@ -1,7 +1,7 @@
 //! Takes predicates apart.
 
 use fulmar_functions::{Expr, ExprKind, can_fail};
-use fulmar_types::{CompareOp, Value};
+use fulmar_types::{CompareOp, Type, Value};
 
 use crate::{SlotSet, tree};
 
@@ -17,6 +17,31 @@ pub fn only_where(test: Expr, expr: &Expr) -> Expr {
     }
     let otherwise = Box::new(Expr::literal(Value::Null, expr.ty));
     Expr { kind: ExprKind::Case { branches: vec![(test, expr.clone())], otherwise }, ty: expr.ty }
+}
+
+/// Whether the term looks a row's value up in the catalog. Tools apply such functions to system tables, and count on
+/// the joins and other conditions to have left only the rows for which they do not fail.
+pub fn is_late(term: &Expr) -> bool {
+    // A join may have no other key.
+    if as_equality(term).is_some_and(|(a, b, _)| !a.slots().is_empty() && !b.slots().is_empty()) {
+        return false;
+    }
+    if let ExprKind::And(terms) = &term.kind {
+        return terms.iter().any(is_late);
+    }
+    term.contains(&|part| {
+        let looks_up = match &part.kind {
+            ExprKind::Call(function, _) => function.reads_catalog,
+            ExprKind::Cast { input, .. } => matches!(part.ty, Type::Reg(_)) && input.ty.is_string(),
+            _ => false,
+        };
+        looks_up && !part.slots().is_empty()
+    })
+}
+
+/// Whether a filter must see only the rows that all the joins below it yield.
+pub fn stays_above_joins(predicate: &Expr) -> bool {
+    predicate.is_volatile() || is_late(predicate)
 }
 
 /// The conjuncts of a predicate whose null counts as false, with those common to all arms of an OR drawn out.

@@ -66,6 +66,8 @@ impl Pruner {
             Plan::Join { kind: JoinKind::Single, left, right, .. } if tree::output_slots(right).is_disjoint(needed) => {
                 return Some(tree::take(left));
             }
+            Plan::Expand { ordinality, .. } => *ordinality = ordinality.filter(|slot| needed.contains(slot)),
+            Plan::Recursive { inputs, .. } => needed.extend(inputs.iter().flat_map(|(_, slots)| slots)),
             Plan::SetOp { op, all, inputs, columns } => {
                 if *op == SetOp::Union && *all {
                     for (_, slots) in inputs.iter_mut() {

@@ -7,7 +7,7 @@ use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
 use fulmar_types::Value;
 
 use super::facts::{self, equal_means_identical};
-use super::predicate::{conjuncts, is_true};
+use super::predicate::{conjuncts, is_late, is_true, stays_above_joins};
 use crate::{SlotSet, tree};
 
 /// Substituting a definition into a predicate evaluates it twice and, repeated, can grow it exponentially.
@@ -23,7 +23,7 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
     if terms.iter().any(|term| matches!(term.as_literal(), Some(Value::Null | Value::Bool(false))))
         || matches!(&plan, Plan::Limit { count: Some(count), .. } if is_zero(count))
     {
-        return Plan::Values { columns: tree::output(&plan), rows: Vec::new() };
+        return Plan::Values { columns: plan.output(), rows: Vec::new() };
     }
     let below = match &mut plan {
         Plan::Filter { input, predicate } => {
@@ -53,9 +53,16 @@ fn push(mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
             **input = push(tree::take(input), terms);
             return plan;
         }
+        Plan::Recursive { inputs, .. } => {
+            inputs.iter_mut().for_each(|(input, _)| *input = push_down(tree::take(input)));
+            return plan.filter(Expr::all(terms));
+        }
         Plan::Sort { .. } => std::mem::take(&mut terms),
         Plan::Map { exprs, .. } => take_substituted(&mut terms, exprs, |_| true),
-        Plan::Expand { output: (slot, _), .. } => take_if(&mut terms, |term| !term.slots().contains(slot)),
+        Plan::Expand { calls, ordinality, .. } => {
+            let own = calls.iter().flat_map(|call| &call.outputs).map(|&(slot, _)| slot).chain(*ordinality).collect();
+            take_if(&mut terms, |term| !tree::reads_any(term, &own))
+        }
         Plan::Aggregate { keys, calls, .. } if !keys.is_empty() => {
             let inexact = keys.iter().filter(|(_, key)| !equal_means_identical(key.ty)).map(|(slot, _)| *slot);
             let blocked: SlotSet = calls.iter().map(|(slot, _)| *slot).chain(inexact).collect();
@@ -103,7 +110,7 @@ fn take_substituted(terms: &mut Vec<Expr>, definitions: &[(Slot, Expr)], movable
 
 fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, mut terms: Vec<Expr>) -> Plan {
     let (mut left_slots, mut right_slots) = (tree::output_slots(&left), tree::output_slots(&right));
-    let without = |slots: &SlotSet, term: &Expr| !tree::reads_any(term, slots) && !term.is_volatile();
+    let without = |slots: &SlotSet, term: &Expr| !tree::reads_any(term, slots) && !stays_above_joins(term);
     if let JoinKind::Mark(mark) = kind {
         let mut known = facts::non_null_slots(&left);
         known.extend(facts::non_null_slots(&right));
@@ -143,6 +150,7 @@ fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, 
     let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
     if kind == JoinKind::Inner {
         on.append(&mut terms);
+        terms = take_if(&mut on, is_late);
     }
     if kind != JoinKind::Full {
         to_left = take_if(&mut terms, |term| without(&right_slots, term));

@@ -25,9 +25,20 @@ pub(super) fn evaluate(call: &Call, partition: &Partition, out: &mut ColumnBuild
     };
     let types: Vec<_> = call.args.iter().map(|arg| arg.ty).collect();
     let mut sliding = Sliding::new(aggregate.row_accumulator(&types)?, &add);
+    if call.frame.exclusion.is_none() {
+        return rows.try_for_each(|at| {
+            let (row, group) = at?;
+            out.push(sliding.value(call.frame.rows(partition, row, group))?)
+        });
+    }
+    let mut past_gap = Sliding::new(aggregate.row_accumulator(&types)?, &add);
     rows.try_for_each(|at| {
         let (row, group) = at?;
-        out.push(sliding.value(call.frame.rows(partition, row, group))?)
+        let [before, mut own, after] = call.frame.pieces(partition, row, group);
+        let mut whole = sliding.accumulator(before)?;
+        own.try_for_each(|row| add(&mut whole, row))?;
+        whole.merge(&past_gap.accumulator(after)?)?;
+        out.push(&whole.value()?)
     })
 }
 
@@ -35,7 +46,7 @@ fn positional(call: &Call, partition: &Partition, (row, group): (usize, usize)) 
     let rows = partition.rows();
     let arg = |at: usize, row| call.args.get(at).map(|arg| arg.value(partition.chunk, row));
     let value_in = |row: Option<usize>| row.and_then(|row| arg(0, row)).unwrap_or(Value::Null);
-    let frame = || call.frame.rows(partition, row, group);
+    let frame = || call.frame.pieces(partition, row, group).into_iter().flatten();
     let not_positive = |state, name| Error::new(state, format!("argument of {name} must be greater than zero"));
     let (before, through) = (partition.peers[group] - rows.start, partition.peers[group + 1] - rows.start);
     Ok(match call.function {

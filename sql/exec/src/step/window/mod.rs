@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_select::concat::concat;
 use datafusion_execution::memory_pool::MemoryReservation;
-pub use frame::{Edge, Frame};
+pub use frame::{Distance, Edge, Frame};
 use fulmar_functions::WindowFunction;
 use fulmar_types::{ColumnBuilder, Result, Type, Value, key, value_at};
 

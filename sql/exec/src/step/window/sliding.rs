@@ -28,12 +28,27 @@ impl<'a> Sliding<'a> {
     pub fn value(&mut self, frame: Range<usize>) -> Result<&Value> {
         let value = match self.value.take() {
             Some(value) if frame == self.frame => value,
-            _ => self.move_to(frame)?,
+            _ => {
+                self.move_to(frame)?;
+                if self.suffixes.is_empty() { self.tail.value()? } else { self.whole()?.value()? }
+            }
         };
         Ok(self.value.insert(value))
     }
 
-    fn move_to(&mut self, frame: Range<usize>) -> Result<Value> {
+    /// For a caller that has more rows to add. It must not also ask for [`Sliding::value`].
+    pub fn accumulator(&mut self, frame: Range<usize>) -> Result<RowAccumulator> {
+        self.move_to(frame)?;
+        self.whole()
+    }
+
+    fn whole(&self) -> Result<RowAccumulator> {
+        let Some(mut whole) = self.suffixes.last().cloned() else { return Ok(self.tail.clone()) };
+        whole.merge(&self.tail)?;
+        Ok(whole)
+    }
+
+    fn move_to(&mut self, frame: Range<usize>) -> Result<()> {
         if frame.start < self.frame.start || frame.end < self.frame.end || frame.start >= self.frame.end {
             self.suffixes.clear();
             (self.frame, self.tail) = (frame.start..frame.start, self.empty.clone());
@@ -55,8 +70,6 @@ impl<'a> Sliding<'a> {
         }
         (self.frame.end..frame.end).try_for_each(|row| (self.add)(&mut self.tail, row))?;
         self.frame = frame;
-        let Some(mut whole) = self.suffixes.last().cloned() else { return self.tail.value() };
-        whole.merge(&self.tail)?;
-        whole.value()
+        Ok(())
     }
 }

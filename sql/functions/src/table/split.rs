@@ -4,7 +4,28 @@ use std::ops::Range;
 
 use fulmar_types::Result;
 
-use crate::pattern::{Flags, Regex};
+use crate::pattern::{Flags, Regex, without_global};
+use crate::registry::Registry;
+use crate::table;
+
+pub(super) fn declare(r: &mut Registry) {
+    let plain = "string_to_table(text, text) -> text; string_to_table(text, text, text) -> text";
+    table!(r, plain, |text: Option<&str>, delimiter: Option<&str>, null: Option<&str>| {
+        let text = text.unwrap_or_default();
+        Ok(pieces(text, at_delimiter(text, delimiter), null))
+    })
+    .lax();
+    let regex = "regexp_split_to_table(string text, pattern text) -> text; \
+        regexp_split_to_table(string text, pattern text, flags text) -> text";
+    table!(r, regex, |text: &str, pattern: &str, flags: Option<&str>| {
+        Ok(pieces(text, at_pattern(text, pattern, without_global("regexp_split_to_table", flags)?)?, None))
+    });
+}
+
+fn pieces(text: &str, spans: Vec<Range<usize>>, null: Option<&str>) -> impl Iterator<Item = Option<String>> + use<> {
+    let (text, null) = (text.to_owned(), null.map(str::to_owned));
+    spans.into_iter().map(move |span| Some(text[span].to_owned()).filter(|piece| Some(piece) != null.as_ref()))
+}
 
 /// With no delimiter, each character is a piece. With an empty one, the whole text is.
 pub(crate) fn at_delimiter(text: &str, delimiter: Option<&str>) -> Vec<Range<usize>> {
