@@ -72,7 +72,7 @@ async fn a_write_by_key_needs_no_executor_and_only_analyze_runs_it() {
         ("DELETE FROM t WHERE k = 2", "Delete on t"),
         ("UPDATE t SET n = n WHERE k = (SELECT k FROM t WHERE k = 1 FOR UPDATE SKIP LOCKED)", "LockRows on t"),
     ] {
-        for explain in ["EXPLAIN", "EXPLAIN ANALYZE"] {
+        for explain in ["EXPLAIN (COSTS off)", "EXPLAIN (ANALYZE, COSTS off)"] {
             let lines = in_order(&client, &format!("{explain} {sql}")).await;
             assert_eq!(lines[0], heading);
             assert!(lines.concat().contains("KeyLookup") && !lines.concat().contains("ArtusScan"), "{lines:?}");
@@ -80,7 +80,7 @@ async fn a_write_by_key_needs_no_executor_and_only_analyze_runs_it() {
     }
     assert_eq!(rows(&client, "SELECT n FROM t").await, ["1"]);
     let moved = "WITH gone AS (DELETE FROM t RETURNING *) INSERT INTO t SELECT k + 1, sum(n) FROM gone GROUP BY k";
-    for explain in ["EXPLAIN", "EXPLAIN ANALYZE"] {
+    for explain in ["EXPLAIN (COSTS off)", "EXPLAIN (ANALYZE, COSTS off)"] {
         let mut lines = in_order(&client, &format!("{explain} {moved}")).await;
         lines.retain(|line| line.ends_with(" on t") && !line.starts_with(' '));
         assert_eq!(lines, ["Delete on t", "Insert on t"]);

@@ -2,17 +2,19 @@
 
 use std::time::Instant;
 
-use fulmar_binder::Statement;
-use fulmar_exec::Execution;
-use fulmar_types::Result;
+use fulmar_binder::{ExplainOptions, Statement};
+use fulmar_exec::{Execution, PlanStep};
+use fulmar_types::{Result, name_enums};
 
 use super::Run;
+use super::plan_text::{Totals, print};
+use super::query::query_of;
 use crate::plan::Shortcut;
 use crate::{Rows, Session};
 
 /// How a query is answered.
 pub enum Path {
-    Shortcut(Vec<String>),
+    Shortcut(PlanStep),
     Executor(Box<Execution>),
     /// Straight from the rows that an earlier stage kept.
     Kept,
@@ -20,36 +22,49 @@ pub enum Path {
 
 impl Path {
     /// With `analyze`, only once the query's rows have been read.
-    pub fn lines(self, analyze: bool) -> Vec<String> {
+    pub fn described(self, analyze: bool) -> PlanStep {
         match self {
-            Self::Shortcut(lines) => lines,
+            Self::Shortcut(step) => step,
             Self::Executor(execution) => execution.explain(analyze),
-            Self::Kept => vec!["Result".to_owned()],
+            Self::Kept => result(),
         }
+    }
+
+    /// As the input of a step of this title.
+    pub fn under(self, title: impl Into<String>, analyze: bool) -> PlanStep {
+        PlanStep::unplanned(title, Vec::new(), Some(self.described(analyze)))
     }
 }
 
-pub fn indented(heading: String, lines: Vec<String>) -> Vec<String> {
-    [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
+fn result() -> PlanStep {
+    PlanStep::unplanned("Result", Vec::new(), None)
 }
 
 impl Session {
-    pub(super) async fn explain(&mut self, statement: &Statement, analyze: bool, run: Run<'_>) -> Result<Rows> {
-        let started = Instant::now();
-        let (mut lines, count) = match statement {
+    pub(super) async fn explain(
+        &mut self,
+        statement: &Statement,
+        options: ExplainOptions,
+        run: Run<'_>,
+    ) -> Result<Rows> {
+        let (started, analyze) = (Instant::now(), options.analyze);
+        let (stages, count) = match statement {
             Statement::Staged(staged) => self.explain_stages(staged, analyze, run).await?,
-            Statement::CreateTableAs { definition, if_not_exists, source } => {
-                let heading = format!("Create table {}", definition.name);
-                let table = if analyze { self.create_table(definition, *if_not_exists).await? } else { None };
+            Statement::CreateTableAs { definition, source } => {
+                let heading = format!("Create table {}", definition.table.name);
+                let table = if analyze { self.create_table(definition).await? } else { None };
                 if source.is_none() || (analyze && table.is_none()) {
-                    return Ok(Rows::texts([heading], 1));
+                    return Ok(Rows::texts(
+                        print(&[PlanStep::unplanned(heading, Vec::new(), None)], None, options)?,
+                        1,
+                    ));
                 }
                 let (rows, path) = self.trace(run, 0, analyze).await?;
                 let count = match rows.zip(table) {
                     Some((rows, table)) => Some(self.store(&table, rows).await?),
                     None => None,
                 };
-                (indented(heading, path.lines(analyze)), count)
+                (vec![path.under(heading, analyze)], count)
             }
             _ => {
                 let (rows, path) = self.trace(run, 0, analyze).await?;
@@ -57,13 +72,12 @@ impl Session {
                     Some(rows) => Some(self.count(rows).await?),
                     None => None,
                 };
-                (path.lines(analyze), count)
+                (vec![path.described(analyze).yielding(query_of(run.plan, 0)?)], count)
             }
         };
-        if let Some(count) = count {
-            lines.push(format!("Rows: {count}"));
-            lines.push(format!("Execution Time: {:.3} ms", started.elapsed().as_secs_f64() * 1000.0));
-        }
+        let totals = count.map(|rows| Totals { rows, milliseconds: started.elapsed().as_secs_f64() * 1000.0 });
+        let (mut lines, names) = (print(&stages, totals, options)?, self.own_names());
+        lines.iter_mut().for_each(|line| name_enums(line, &names));
         Ok(Rows::texts(lines, 1))
     }
 
@@ -72,8 +86,11 @@ impl Session {
         // A lookup may decline once it sees the data, which only running it can show.
         let rows = if start { self.take_shortcut(run, index).await? } else { None };
         Ok(match self.shortcut(run.plan, index).filter(|_| rows.is_some() || !start) {
-            Some(Shortcut::Lookup { lookup, .. }) => (rows, Path::Shortcut(lookup.explain())),
-            Some(Shortcut::Constants(_)) => (rows, Path::Shortcut(vec!["Result".to_owned()])),
+            Some(Shortcut::Lookup { lookup, .. }) => {
+                let (title, details) = lookup.explain();
+                (rows, Path::Shortcut(PlanStep::unplanned(title, details, None)))
+            }
+            Some(Shortcut::Constants(_)) => (rows, Path::Shortcut(result())),
             None => {
                 let (execution, rows) = self.plan_execution(run, index, start).await?;
                 (rows, Path::Executor(Box::new(execution)))

@@ -100,6 +100,6 @@ async fn look_up(lookup: &Lookup, run: Run<'_>, context: &Context) -> Result<Opt
     Ok(rows.map(|rows| Rows::values(cells, rows as usize)))
 }
 
-fn query_of(plan: &Plan, index: usize) -> Result<&Query> {
+pub(super) fn query_of(plan: &Plan, index: usize) -> Result<&Query> {
     plan.query(index).ok_or_else(|| Error::internal("the statement has no query"))
 }

@@ -1,6 +1,7 @@
-//! EXPLAIN of a statement with stages: a heading for each, in the order in which they run, over its query's lines.
+//! EXPLAIN of a statement with stages: a heading for each, in the order in which they run, over its query's plan.
 
 use fulmar_binder::{Action, Change, Stage, Staged};
+use fulmar_exec::PlanStep;
 use fulmar_state::RowSet;
 use fulmar_types::Result;
 
@@ -8,7 +9,7 @@ use super::Flow;
 use super::lock::without;
 use crate::Session;
 use crate::statement::Run;
-use crate::statement::explain::{Path, indented};
+use crate::statement::explain::Path;
 
 impl Session {
     /// With `analyze` it also gives the number of rows that the statement's tag would.
@@ -17,7 +18,7 @@ impl Session {
         staged: &Staged,
         analyze: bool,
         run: Run<'_>,
-    ) -> Result<(Vec<String>, Option<u64>)> {
+    ) -> Result<(Vec<PlanStep>, Option<u64>)> {
         let mut flow = Flow { paths: Some(Vec::new()), ..Flow::new(run) };
         let count = if analyze {
             Some(match self.run_stages(staged, &mut flow).await? {
@@ -28,15 +29,15 @@ impl Session {
             self.plan_stages(staged, &mut flow).await?;
             None
         };
-        let mut lines = Vec::new();
+        let mut steps = Vec::new();
         for (index, path) in flow.paths.unwrap_or_default() {
             match (staged.stages.get(index), &path) {
-                (Some(stage), _) => lines.extend(indented(heading(stage), path.lines(analyze))),
+                (Some(stage), _) => steps.push(path.under(heading(stage), analyze)),
                 (None, Path::Kept) => {}
-                (None, _) => lines.extend(indented("Output".into(), path.lines(analyze))),
+                (None, _) => steps.push(path.under("Output", analyze)),
             }
         }
-        Ok((lines, count))
+        Ok((steps, count))
     }
 
     /// Plans each query as if the stages before it had kept no rows.
