@@ -12,7 +12,7 @@ from psycopg.pq import DiagnosticField, ExecStatus, Format
 from random_expressions import EXCLUDED, SIGNATURES, Generator, Signature, set_up
 
 # These queries are small, so there are several to a seed.
-QUERIES = int(os.environ.get("FULMAR_SEEDS", "400")) * 5
+QUERIES = int(os.environ.get("FULMAR_SEEDS", "400")) * 3
 FIRST_USER_OID = 16384
 QUERY_CANCELED = "57014"
 

@@ -224,7 +224,7 @@ impl<'a> Query<'a> {
                 [2, 1] => Node::Not,
                 [2, 2] => Node::Binary(Operator::And, 0),
                 [2, 3] => Node::Binary(Operator::Or, 0),
-                [2, 4] => Node::Binary(Operator::Phrase(input.word()?), 0),
+                [2, 4] => Node::Binary(Operator::phrase(input.word()?.into()).ok()?, 0),
                 _ => return None,
             });
         }

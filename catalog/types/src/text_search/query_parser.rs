@@ -24,7 +24,7 @@ impl Operand {
         let is_present = (self.query.root().is_some(), right.query.root().is_some());
         let (operator, gaps) = match (operator, is_present) {
             (Operator::Phrase(distance), _) => {
-                let span = distance.saturating_add(left_gap).saturating_add(right_gap);
+                let span = distance.saturating_add(left_gap).saturating_add(right_gap).min(super::MAX_POSITION + 1);
                 let outer = |is_present, gap| if is_present { gap } else { span };
                 let (first, last) = (outer(is_present.0, before), outer(is_present.1, after));
                 (Operator::Phrase(span), [first, last])

@@ -304,7 +304,10 @@ impl Tokens<'_> {
     fn file(&mut self, start: usize, is_first: bool) -> Reading {
         let (mut at, mut end) = (start, None);
         let mut follows_name = !is_first;
-        while self.budget > 0 {
+        if self.budget == 0 {
+            return None;
+        }
+        loop {
             let (mark, next) = (self.byte(at), self.byte(at + 1));
             if is_name_byte(next) && (mark != b'.' || at > start || follows_name) {
                 at = self.run(at + 1, |byte| is_name_byte(byte) || byte == b'-');

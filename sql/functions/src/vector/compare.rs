@@ -38,6 +38,7 @@ pub(super) fn compare(op: CompareOp, ty: Type, left: &Datum, right: &Datum) -> O
             Pair::Narrow(left, right) => ordered(less, &left, &right),
             Pair::Wide(left, right) => ordered(less, &left, &right),
         },
+        _ if ty.is_nested() => None,
         (_, DataType::Int16) => ordered(less, &i16::lanes(left)?, &i16::lanes(right)?),
         (_, DataType::Int32) => ordered(less, &i32::lanes(left)?, &i32::lanes(right)?),
         (_, DataType::Int64) => ordered(less, &i64::lanes(left)?, &i64::lanes(right)?),

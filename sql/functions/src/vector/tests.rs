@@ -43,14 +43,21 @@ fn samples(ty: Type) -> [&'static str; 2] {
             "2024-03-31 01:30|2024-10-27 02:30|2000-01-01|1999-12-31 23:59:58.25|2024-02-29",
             "infinity|-infinity|0044-03-15 BC|294276-12-30",
         ],
-        Type::Interval => ["1 day|24 hours|-90 min|15 sec", "0|1 mon|infinity|200000 years"],
+        Type::Interval(_) => ["1 day|24 hours|-90 min|15 sec", "0|1 mon|infinity|200000 years"],
         Type::Bytea => ["a|ab|a run of many bytes", "|\\x00ff"],
         Type::Uuid => ["c0ffee0012344abc8def00000000002a|00000000000000000000000000000000"; 2],
         Type::Hll => ["\\x110000000000000001|\\x1100000000000000010000000000000002", "\\x11"],
         Type::DdSketch => ["\\x133ff0000000000000|\\x13bff00000000000004000000000000000", "\\x13"],
-        Type::Oid | Type::RegClass => ["1|2|16384", "0|4294967295"],
+        Type::TimeTz(_) => ["00:00+02|13:14:15.5-09:30", "24:00+00"],
+        Type::Oid | Type::Reg(_) => ["1|2|16384", "0|4294967295"],
         _ => ["year|month|hour|second|week|epoch|a long string of ö|a long string of o|%o%|_o%", "|7|ö |%|(|\\"],
     }
+}
+
+/// The others have no kernels, and so no second form.
+fn has_samples(function: &Function) -> bool {
+    let is_sampled = |ty: Type| Type::ALL[..24].contains(&ty.element().unwrap_or(ty)) || matches!(ty, Type::TimeTz(_));
+    function.set.is_none() && function.args.iter().copied().chain([function.result]).all(is_sampled)
 }
 
 struct Generator {
@@ -79,7 +86,7 @@ impl Generator {
     fn value(&mut self, ty: Type, nulls: f64) -> Value {
         let choices: Vec<_> = samples(ty)[usize::from(self.rng.random_bool(self.awkwardness))].split('|').collect();
         let value = match ty {
-            Type::Array(element) => element.array([self.value(element.ty(), 0.2), self.value(element.ty(), 0.2)]),
+            Type::Array(element) => Value::array(element.ty(), [(); 2].map(|()| self.value(element.ty(), 0.2))),
             _ => parse_text(self.pick(&choices), ty, &Style::default()).unwrap(),
         };
         if self.rng.random_bool(nulls) { Value::Null } else { value }
@@ -155,7 +162,10 @@ impl Generator {
                 ExprKind::Cast { input: Box::new(self.expr(from.unwrap(), depth)), explicit: self.rng.random() }
             }
             4 | 5 => {
-                let fit: Vec<_> = all_functions().iter().filter(|f| f.result == ty && f.specialize.is_some()).collect();
+                let fit: Vec<_> = all_functions()
+                    .iter()
+                    .filter(|f| f.result == ty && f.specialize.is_some() && has_samples(f))
+                    .collect();
                 return if fit.is_empty() {
                     self.expr(ty, 0)
                 } else {
@@ -218,7 +228,7 @@ fn for_seeds(count: u64, make: impl Fn(&mut Generator) -> Expr) {
 
 #[test]
 fn every_function_agrees_with_its_row_form() {
-    for function in all_functions().iter().filter(|function| function.volatility != Volatility::Volatile) {
+    for function in all_functions().iter().filter(|f| f.volatility != Volatility::Volatile && has_samples(f)) {
         for_seeds(if function.specialize.is_some() { 20 } else { 1 }, |generator| generator.call(function, 0));
     }
 }

@@ -2,7 +2,7 @@
 
 use fulmar_state::{DataFile, PartitionBy, Table, Tablet, TimeUnit};
 use fulmar_types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, civil_from_days, date_is_finite, timestamp_is_finite};
-use fulmar_types::{Style, Value, to_text};
+use fulmar_types::{Style, Type, Value, to_text};
 
 use super::readable_states;
 use super::tables::{list, term};
@@ -15,7 +15,7 @@ fn every_tablet(names: Names<'_>) -> impl Iterator<Item = (&Table, &DataFile, &T
 
 /// Such as `month(day) = 2025-03, bucket(8, video) = 5`. Keys cannot be decoded, but every row of a tablet has the
 /// same terms, so the least value of each column tells them.
-fn partition(table: &Table, file: &DataFile, tablet: &Tablet, style: &Style) -> Option<String> {
+fn partition(table: &Table, file: &DataFile, tablet: &Tablet, names: Names<'_>) -> Option<String> {
     let mut buckets = tablet.buckets.iter();
     list(table.partition_by.iter().map(|&each| {
         let position = each.column();
@@ -29,7 +29,10 @@ fn partition(table: &Table, file: &DataFile, tablet: &Tablet, style: &Style) -> 
                 let hour = micros.rem_euclid(MICROS_PER_DAY) / MICROS_PER_HOUR;
                 period(unit, micros.div_euclid(MICROS_PER_DAY) as i32, hour)
             }
-            _ => to_text(least, table.columns[position].ty, style),
+            (_, &Value::Int(rank)) if let Type::Enum(oid) = table.columns[position].ty => {
+                names.catalog.enum_type(oid).and_then(|ty| ty.label(rank)).unwrap_or_default().into()
+            }
+            _ => to_text(least, table.columns[position].ty, &Style::default()),
         };
         format!("{} = {value}", term(table, each))
     }))
@@ -51,7 +54,7 @@ rows!(tablets, Data, |Source { names, .. }| for (table, file, tablet) in every_t
     table_name = &table.name,
     delta = file.delta.id.to_string(),
     file = file.id.to_string(),
-    partition = partition(table, file, tablet, &Style::default()),
+    partition = partition(table, file, tablet, names),
     first_row = tablet.rows.start,
     rows = tablet.rows.len(),
     file_bytes = file.bytes,

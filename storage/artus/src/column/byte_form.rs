@@ -98,11 +98,6 @@ impl ByteForm {
         }
     }
 
-    #[inline]
-    pub fn compare(self, left: &[u8], right: &[u8]) -> Ordering {
-        if self.is_bytewise() { left.cmp(right) } else { self.value(left).cmp(&self.value(right)) }
-    }
-
     /// How stored bytes compare with a value.
     #[inline]
     pub fn compare_with(self, stored: &[u8], value: &Value) -> Ordering {
