@@ -78,7 +78,7 @@ async fn a_revoke_reaches_every_kept_plan_and_old_version() {
     let data = tempfile::tempdir().unwrap();
     let (server, admin, ann) = with_reader(data.path()).await;
     let version = rows(&admin, "SELECT fulmar_version()").await.remove(0);
-    admin.batch_execute("CREATE TABLE later ()").await.unwrap();
+    admin.batch_execute("CREATE TABLE later (n int)").await.unwrap();
     let (past, held) = (sign_in(&server, "ann", "sesame", "postgres"), sign_in(&server, "ann", "sesame", "postgres"));
     let (past, held) = (past.await.unwrap(), held.await.unwrap());
     past.batch_execute(&format!("SET fulmar.as_of = '{version}'")).await.unwrap();
@@ -106,9 +106,12 @@ async fn files_and_the_cluster_are_for_those_who_are_granted_them() {
     let (data, files) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let (_server, admin, ann) = with_reader(data.path()).await;
     let path = files.path().join("pay.csv");
-    let (write, read) = (format!("COPY pay TO '{}' CSV", path.display()), format!("COPY mine FROM '{}' CSV", path.display()));
+    let (write, read) =
+        (format!("COPY pay TO '{}' CSV", path.display()), format!("COPY mine FROM '{}' CSV", path.display()));
     ann.batch_execute("CREATE TEMP TABLE mine (LIKE pay)").await.unwrap();
-    for sql in [&*write, &read, "CREATE SNAPSHOT s", "DROP SNAPSHOT s", "DROP NODE 2", "ALTER CLUSTER SET (feature_level = 1)"] {
+    for sql in
+        [&*write, &read, "CREATE SNAPSHOT s", "DROP SNAPSHOT s", "DROP NODE 2", "ALTER CLUSTER SET (feature_level = 1)"]
+    {
         assert_eq!(outcome(&ann, sql).await, "error 42501", "{sql}");
     }
     assert!(!path.exists());
@@ -137,7 +140,9 @@ async fn no_secret_is_shown() {
     assert!(refusal.lines == ["error 23514"] && !refusal.remark.contains("private"), "{}", refusal.remark);
 
     let mut shown = String::new();
-    for sql in ["ALTER ROLE ann PASSWORD hunter2", "ALTER ROLE ann PASSWRD 'hunter2'", "ALTER ROLE ann PASSWORD 'hunter2"] {
+    for sql in
+        ["ALTER ROLE ann PASSWORD hunter2", "ALTER ROLE ann PASSWRD 'hunter2'", "ALTER ROLE ann PASSWORD 'hunter2"]
+    {
         let answer = ask(&ann, sql, None).await;
         assert_eq!(answer.lines, ["error 42601"]);
         shown += &answer.remark;
@@ -156,16 +161,19 @@ async fn of_two_changes_that_cannot_both_hold_the_later_fails() {
     let data = tempfile::tempdir().unwrap();
     let (server, first, _) = with_reader(data.path()).await;
     let second = server.connect().await;
-    first.batch_execute("CREATE ROLE a; CREATE ROLE b; CREATE ROLE c; CREATE SCHEMA s; CREATE TYPE e AS ENUM ()").await.unwrap();
+    first
+        .batch_execute("CREATE ROLE a; CREATE ROLE b; CREATE ROLE c; CREATE SCHEMA s; CREATE TYPE e AS ENUM ()")
+        .await
+        .unwrap();
     for (open, other, expected) in [
         ("GRANT SELECT ON pay TO a", "GRANT SELECT ON pay TO b", "error 40001"),
         ("GRANT SELECT ON pay TO a", "DROP ROLE a", "error 40001"),
         ("DROP ROLE c", "GRANT SELECT ON pay TO c", "error 40001"),
         ("GRANT b TO c", "GRANT c TO b", "error 40001"),
-        ("DROP SCHEMA s", "CREATE TABLE s.t ()", "error 40001"),
+        ("DROP SCHEMA s", "CREATE TABLE s.t (n int)", "error 40001"),
         ("CREATE TABLE uses (v e)", "DROP TYPE e", "error 40001"),
         ("CREATE ROLE twin", "CREATE ROLE twin", "error 42710"),
-        ("CREATE VIEW twin AS SELECT 1", "CREATE TABLE twin ()", "error 42P07"),
+        ("CREATE VIEW twin AS SELECT 1", "CREATE TABLE twin (n int)", "error 42P07"),
     ] {
         first.batch_execute(&format!("BEGIN; {open}")).await.unwrap();
         second.batch_execute(other).await.unwrap();

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use fulmar_engine::{Engine};
+use fulmar_engine::Engine;
 use fulmar_types::{Result, SqlState};
 
 /// Each script makes and fills one table as one transaction, so a table that exists is complete.

@@ -16,6 +16,7 @@ OTHERS = r"""
     \dn+ public | \dn+ sales | \df | \df+ taxed | \df sales.* | \df pg_get_userbyid | \da bool_and | \dT+ | \dT int4 | \sf taxed
     \sf sales.lines | \sv sales.large | \du+ shop_* | \drg shop_* | \drds shop_* | \dp | \ddp | \l shop | \dd
     \dO pg_catalog.C | \db | \dA btree | \dAc btree int4 | \dAf btree int8 | \dF simple | \dFd simple | \dFt simple
+    \dF+ simple
     \do @@ tsvector tsquery | \dx pg_trgm | \dconfig DateStyle
 """
 ABSENT = r"""
@@ -24,7 +25,7 @@ ABSENT = r"""
 """
 # What is stored is not PostgreSQL's size, and nobody has written comments on the built-in objects.
 SIZE = re.compile(r"\d+ (bytes|kB)")
-BUILT_IN = re.compile(r"\\(da|dT int4|dO|dF|dL|do) ?")
+BUILT_IN = re.compile(r"\\(da|dT int4|dO|dF[ dt]|dL|do) ?")
 
 
 def psql(server: Server, script: str) -> str:

@@ -10,9 +10,9 @@ use crate::history::History;
 use crate::object::batch::Batches;
 use crate::tenure::Tenures;
 use crate::{
-    Batch, BatchId, Column, DEFAULT_DATABASE, DEFAULT_SCHEMA, DataFile, Database, DatabaseId, EnumType, Extension, Lease,
-    LeaseId, Namespace, Object, Properties, Role, RoleId, Routine, Schema, SchemaId, Sequence, Table, TableId, TableState,
-    View,
+    Batch, BatchId, Column, DEFAULT_DATABASE, DEFAULT_SCHEMA, DataFile, Database, DatabaseId, EnumType, Extension,
+    Lease, LeaseId, Namespace, Object, Properties, Role, RoleId, Routine, Schema, SchemaId, Sequence, Table, TableId,
+    TableState, View,
 };
 
 /// What has a lower OID is built in.

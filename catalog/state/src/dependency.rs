@@ -53,7 +53,8 @@ type Held = Vec<(Holder, Reference)>;
 
 fn held_by_columns(columns: &[Column], held: &mut Held) {
     for column in columns {
-        let needed = Reference::to_type(column.ty).into_iter().chain(column.generated.iter().flat_map(Template::references));
+        let needed =
+            Reference::to_type(column.ty).into_iter().chain(column.generated.iter().flat_map(Template::references));
         held.extend(needed.map(|on| (Holder::Column(column.id), on)));
         held.extend(column.default.iter().flat_map(Template::references).map(|on| (Holder::Default(column.id), on)));
     }

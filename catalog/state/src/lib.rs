@@ -45,30 +45,31 @@ pub use cluster::{
 pub use dependency::{Dependency, Holder, Reference};
 pub use directory::Namespace;
 pub use entry::{
-    Alteration, Commit, Definitions, Entry, Inputs, ObjectChange, Outcome, PropertiesChange, Refusal, Replace, Rewritten, SnapshotChange, Write,
+    Alteration, Commit, Definitions, Entry, Inputs, ObjectChange, Outcome, PropertiesChange, Refusal, Replace,
+    Rewritten, SnapshotChange, Write,
 };
 pub use history::{AsOf, Era, EraId, Past, Snapshot, version_expired};
 pub use lease::{Duty, Lease};
+pub use object::Object;
 pub use object::batch::{BATCH_RETENTION, Batch, BatchId, MAX_BATCHES};
+pub use object::enum_type::{EnumType, Label};
 pub use object::file::{DataFile, Delta, DeltaKind, FileId, KeySpan, LeaseId, RowIds, Tablet};
 pub use object::fresh::{Fresh, FreshRow, OWN_ROWS, Row, row_bytes};
-pub use object::row_set::RowSet;
-pub use object::sequence::{Reservation, Sequence, SequenceAction, SequenceChange, SequenceMark, Steps};
-pub use object::table::{
-    Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, Table, TableDefinition,
-    TableId, TableLock, TimeUnit, UniqueKey,
-};
-pub use object::Object;
-pub use object::enum_type::{EnumType, Label};
 pub use object::grant::{ColumnProperties, DefaultGrants, Grant, Privilege, Privileges, Properties, Securable};
 pub use object::index::{Index, IndexKey, IndexTerm};
 pub use object::role::{Membership, Role, RoleId, RoleSetting, Verifier};
 pub use object::routine::{Argument, Routine, RoutineBody};
+pub use object::row_set::RowSet;
 pub use object::schema::{DEFAULT_DATABASE, DEFAULT_SCHEMA, Database, DatabaseId, Extension, Schema, SchemaId};
+pub use object::sequence::{Reservation, Sequence, SequenceAction, SequenceChange, SequenceMark, Steps};
+pub use object::table::{
+    Check, Column, DEFAULT_HISTORY, ForeignKey, Identity, Measure, PartitionBy, Table, TableDefinition, TableId,
+    TableLock, TimeUnit, UniqueKey,
+};
 pub use object::template::{self, Piece, Template};
 pub use object::view::{Materialized, View};
-pub use viewpoint::Viewpoint;
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
 pub use table_state::TableState;
 pub use tenure::{LockSession, Tenure};
+pub use viewpoint::Viewpoint;

@@ -199,7 +199,8 @@ impl<'a> Binder<'a> {
 
     /// For COPY with a file.
     pub fn use_server_file(&mut self, path: &str, is_read: bool) -> Result<()> {
-        let (role, direction) = if is_read { (RoleId::READ_SERVER_FILES, "from") } else { (RoleId::WRITE_SERVER_FILES, "to") };
+        let (role, direction) =
+            if is_read { (RoleId::READ_SERVER_FILES, "from") } else { (RoleId::WRITE_SERVER_FILES, "to") };
         if !self.authority().has_privileges_of(role) {
             let group = described(self.catalog, role.0).1;
             return Err(forbidden(format!("permission denied to COPY {direction} a file"))
@@ -207,7 +208,10 @@ impl<'a> Binder<'a> {
                 .hint("Anyone can use STDIN and STDOUT, as psql's \\copy does."));
         }
         if !std::path::Path::new(path).is_absolute() {
-            return Err(Error::new(SqlState::InvalidName, format!("relative path not allowed for COPY {direction} file")));
+            return Err(Error::new(
+                SqlState::InvalidName,
+                format!("relative path not allowed for COPY {direction} file"),
+            ));
         }
         self.access.server_file = Some(path.into());
         Ok(())

@@ -3,17 +3,20 @@
 //! An expression is bound to scalar form at once. What it needs of the plan (a subquery's join, a window, an
 //! aggregate) is left with the current [`Level`] under a new slot, for the clause that holds it to attach.
 
-use fulmar_functions::{Expr, ExprKind, Slot};
-use fulmar_state::{Catalog, TableId};
+use std::sync::Arc;
+
+use fulmar_functions::{Construct, Expr, ExprKind, Slot};
+use fulmar_state::{Catalog, TableId, Viewpoint};
 use fulmar_system::SystemTable;
 use fulmar_types::{Error, Result, SqlState, Style, Type, Value};
 use sqlparser::ast;
 
-use crate::expr::{Clause, Operand, Window};
+use crate::deparse::Trace;
+use crate::expand::{Bodies, Expansion};
+use crate::expr::{Clause, Collations, Operand, Shape, Window};
 use crate::parse::Source;
-use crate::query::Cte;
+use crate::query::{Cte, SetResult};
 use crate::scope::Scope;
-use crate::statement::Meanings;
 use crate::{AggregateCall, Parsed, PastRead, Plan, Stage, Statement, limits};
 
 /// What binding needs to know of the connection.
@@ -21,8 +24,7 @@ use crate::{AggregateCall, Parsed, PastRead, Plan, Stage, Statement, limits};
 pub struct Settings<'a> {
     /// Reads date and time literals.
     pub style: &'a Style,
-    /// The only database that a name of three parts may start with.
-    pub database: &'a str,
+    pub viewpoint: &'a Arc<Viewpoint>,
     /// Whether `$1` may appear: true in the extended protocol.
     pub parameters: bool,
     /// What each of [`Bound::past_reads`] turned out to name, when a statement is bound again for them. Else empty.
@@ -50,11 +52,18 @@ pub struct Bound {
     pub system_tables: Vec<&'static SystemTable>,
     /// So are the rows of these.
     pub past_reads: Vec<PastRead>,
+    /// All are met in the catalog that it was bound to.
+    pub needs: Vec<crate::Need>,
+    /// It writes rows that its user may not read, so its errors must not show them.
+    pub hides_rows: bool,
+    /// What a COPY reads or writes in place of the client.
+    pub server_file: Option<String>,
 }
 
 /// `declared` has the types that the client gave the first parameters; context decides the rest.
 pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], settings: &Settings<'_>) -> Result<Bound> {
-    let mut binder = Binder::new(catalog, *settings, &parsed.source);
+    let bodies = Bodies::default();
+    let mut binder = Binder::new(catalog, *settings, &parsed.source, &bodies);
     binder.params = declared.iter().map(|ty| ty.filter(|&ty| ty != Type::Unknown)).collect();
     binder.notices.clone_from(&parsed.notices);
     let statement = binder.statement(&parsed.syntax)?;
@@ -63,8 +72,11 @@ pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], setti
     }
     let params = binder.params.iter().enumerate().map(|(index, ty)| ty.ok_or_else(|| undetermined_parameter(index)));
     let params: Vec<_> = params.collect::<Result<_>>()?;
-    let reads_catalog = binder.reads_catalog || params.contains(&Type::RegClass);
+    let reads_catalog = binder.reads_catalog || params.iter().any(|ty| ty.needs_names());
     Ok(Bound {
+        needs: binder.check_needs()?,
+        hides_rows: binder.access.hides_rows,
+        server_file: binder.access.server_file,
         statement,
         params,
         notices: binder.notices,
@@ -86,21 +98,25 @@ pub(crate) struct Binder<'a> {
     pub catalog: &'a Catalog,
     pub settings: Settings<'a>,
     pub source: &'a Source,
+    /// Whose privileges count: the user's, or within a view its owner's.
+    pub acting_as: fulmar_state::RoleId,
+    pub access: crate::access::Access,
     pub params: Vec<Option<Type>>,
     pub slots: Vec<SlotInfo>,
     pub level: Level<'a>,
     /// Outermost first, so a level's depth is its index.
     pub outer_levels: Vec<Level<'a>>,
     /// Those in scope, outermost first.
-    pub ctes: Vec<Cte>,
+    pub ctes: Vec<Cte<'a>>,
     pub next_cte_id: u32,
     pub open_queries: usize,
     /// The queries that write or lock rows, in the order in which they are to run.
     pub stages: Vec<Stage>,
     pub next_kept_id: TableId,
     copied_nodes: usize,
-    /// Present for an expression that the catalog keeps, or is to keep.
-    pub meanings: Option<Meanings>,
+    pub expansion: Expansion<'a>,
+    /// Present while something is bound whose text is to be stored.
+    pub trace: Option<Box<Trace<'a>>>,
     pub notices: Vec<Error>,
     pub reads_style: bool,
     pub reads_clock: bool,
@@ -120,6 +136,11 @@ pub(crate) struct SlotInfo {
     pub origin: Option<(u32, i16)>,
     /// Where it was first named in a clause that follows grouping; 0 if it was not.
     pub named_at: usize,
+    /// What the statement needs if it names the slot.
+    pub guard: Option<crate::Need>,
+    pub shape: Option<Arc<Shape>>,
+    /// Whether an outer join of its level may put a null in its place.
+    pub outer_joined: bool,
 }
 
 /// One SELECT or VALUES.
@@ -140,26 +161,35 @@ pub(crate) struct Level<'a> {
     /// Grouping keys that have steps. Bound again they would read new slots, and so not match.
     pub keys_with_steps: Vec<(&'a ast::Expr, Expr)>,
     /// The result of the latest set-returning call.
-    pub series: Option<Slot>,
+    pub last_set: Option<SetResult>,
+    /// Those of the function in FROM that is being bound.
+    pub column_definitions: Vec<(String, Type)>,
+    /// Whether its FROM clause has the recursive query that it is part of.
+    pub reads_own_rounds: bool,
     /// In the RETURNING list of a MERGE.
     pub merge_action: Option<Slot>,
     pub calls: Calls,
+    pub collations: Collations,
 }
 
 /// How many calls have been bound, by which a caller learns what its arguments held.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Calls {
     pub aggregates: usize,
+    /// The position of the latest of those.
+    pub aggregate_at: usize,
     pub windows: usize,
     pub series: usize,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(catalog: &'a Catalog, settings: Settings<'a>, source: &'a Source) -> Self {
+    pub fn new(catalog: &'a Catalog, settings: Settings<'a>, source: &'a Source, bodies: &'a Bodies) -> Self {
         Self {
             catalog,
             settings,
             source,
+            acting_as: settings.viewpoint.user,
+            access: Default::default(),
             params: Vec::new(),
             slots: Vec::new(),
             level: Level::default(),
@@ -170,7 +200,8 @@ impl<'a> Binder<'a> {
             stages: Vec::new(),
             next_kept_id: TableId::FIRST_ATTACHED,
             copied_nodes: 0,
-            meanings: None,
+            expansion: Expansion::new(bodies, settings.viewpoint),
+            trace: None,
             notices: Vec::new(),
             reads_style: false,
             reads_clock: false,
@@ -210,7 +241,8 @@ impl<'a> Binder<'a> {
     }
 
     pub fn take_steps(&mut self) -> Vec<Plan> {
-        std::mem::take(&mut self.level.steps)
+        let steps = std::mem::take(&mut self.level.steps);
+        if self.level.calls.series == 0 { steps } else { self.sets_in_step(steps) }
     }
 
     pub fn info(&mut self, slot: Slot) -> &mut SlotInfo {
@@ -228,14 +260,23 @@ impl<'a> Binder<'a> {
 
     pub fn new_slot(&mut self, name: &str) -> Slot {
         let slot = self.next_slot();
-        self.slots.push(SlotInfo { name: name.into(), depth: self.depth(), modifier: -1, origin: None, named_at: 0 });
+        self.slots.push(SlotInfo {
+            name: name.into(),
+            depth: self.depth(),
+            modifier: -1,
+            origin: None,
+            guard: None,
+            named_at: 0,
+            shape: None,
+            outer_joined: false,
+        });
         slot
     }
 
     /// A new slot that is to hold `expr`.
     pub fn slot_for(&mut self, name: &str, expr: &Expr) -> Slot {
         let (modifier, origin) = (self.modifier_of(expr), expr.as_slot().and_then(|slot| self.info(slot).origin));
-        let slot = self.new_slot(name);
+        let slot = self.slot_carrying(name, expr.ty, [expr]);
         (self.info(slot).modifier, self.info(slot).origin) = (modifier, origin);
         slot
     }
@@ -255,6 +296,11 @@ impl<'a> Binder<'a> {
             ExprKind::Case { branches, otherwise } => {
                 self.common_modifier(branches.iter().map(|(_, then)| then).chain([&**otherwise]))
             }
+            ExprKind::Call(_, args)
+                if matches!(expr.as_construct(), Some((Construct::Element | Construct::Slice, _))) =>
+            {
+                self.modifier_of(&args[0])
+            }
             ExprKind::Coalesce(args) | ExprKind::Call(_, args) => self.common_modifier(args),
             _ => expr.ty.modifier(),
         }
@@ -267,16 +313,22 @@ impl<'a> Binder<'a> {
 
     /// For a second use of an expression.
     pub fn copy(&mut self, expr: &Expr) -> Result<Expr> {
+        let mut nodes = 0;
         expr.walk(&mut |node| {
-            self.copied_nodes += 1 + match node.as_literal() {
+            nodes += 1 + match node.as_literal() {
                 Some(Value::Text(text)) => text.len() / size_of::<Expr>(),
                 Some(Value::Bytes(bytes)) => bytes.len() / size_of::<Expr>(),
                 _ => 0,
             };
         });
+        self.count_repeated(nodes).map(|()| expr.clone())
+    }
+
+    pub fn count_repeated(&mut self, nodes: usize) -> Result<()> {
+        self.copied_nodes += nodes;
         if self.copied_nodes > limits::COPIED_NODES {
             return Err(limits::too_complex("Its expressions repeat their operands too often."));
         }
-        Ok(expr.clone())
+        Ok(())
     }
 }

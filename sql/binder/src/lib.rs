@@ -8,22 +8,28 @@
 //! | `plan`, `walk` | the typed plan, and ways through it |
 //! | `stage` | a statement that writes or locks, as a series of queries |
 //! | `binder`, `scope` | the state of one statement's binding, and what each name refers to |
-//! | `coerce`, `overload`, `type_names` | casts, common types, and the choice among a function's overloads |
+//! | `coerce`, `overload`, `polymorphic`, `type_names` | casts, common types, and the choice among a function's overloads |
 //! | `expr/`, `query/`, `statement/` | a file for each kind of expression, clause and statement |
-//! | `relation_names` | reading and printing a `regclass` |
+//! | `relations` | from a name to a table or another relation |
+//! | `access` | the privileges that a statement needs |
+//! | `deparse/`, `expand/` | the text that the catalog keeps of an expression or a query, and reading it back |
 //! | `column_names` | what an output column is called |
 //! | `limits` | how deep and wide a statement may be |
 
+mod access;
 mod binder;
 mod coerce;
 mod column_names;
+mod deparse;
+mod expand;
 mod expr;
 mod limits;
 mod overload;
 mod parse;
 mod plan;
+mod polymorphic;
 mod query;
-mod relation_names;
+mod relations;
 mod scope;
 mod stage;
 mod statement;
@@ -32,13 +38,15 @@ mod tests;
 mod type_names;
 mod walk;
 
+pub use access::Need;
 pub use binder::{Bound, Settings, bind};
-pub use parse::{Parsed, parse};
+pub use parse::{Parsed, parse, without_password};
 pub use plan::*;
 pub use query::{PastRead, as_of_named};
-pub use relation_names::RelationNames;
 pub use stage::*;
 pub use statement::{
-    Changes, ClusterCommand, CopyOption, Discard, Isolation, LockTables, NodeName, OptionValue, Rewrite,
-    SessionCommand, Statement, TableChange, TransactionModes, define,
+    Changes, ClusterCommand, CopyOption, Discard, ExplainOptions, Isolation, LockTables, NodeName, OptionValue,
+    Rewrite, SessionCommand, Statement, TableChange, TransactionModes, define,
 };
+pub use statement::{CursorOptions, Execute, Motion};
+pub use statement::{FUTURE_TEMPORARY_SCHEMA, NewTable, OnCommit, discard};

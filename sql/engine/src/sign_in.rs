@@ -56,7 +56,8 @@ impl Engine {
 
     /// For a client that has shown its proof.
     pub(crate) fn admit(&self, catalog: &Catalog, login: &Login) -> Result<(RoleId, DatabaseId)> {
-        let refuse = |state, kind: &str, name: &str, problem: &str| Error::new(state, format!("{kind} \"{name}\" {problem}"));
+        let refuse =
+            |state, kind: &str, name: &str, problem: &str| Error::new(state, format!("{kind} \"{name}\" {problem}"));
         let of_role = |problem| refuse(SqlState::InvalidAuthorizationSpecification, "role", &login.user, problem);
         let of_database = |state, problem| refuse(state, "database", &login.database, problem);
 
@@ -83,14 +84,16 @@ pub(crate) fn check_connection_limits<'b>(
     new: &Backend,
     others: impl Iterator<Item = &'b Arc<Backend>> + Clone,
 ) -> Result<()> {
-    let Some((role, database)) = catalog.role(new.user).filter(|role| !role.superuser).zip(catalog.database(new.database)) else {
+    let Some((role, database)) =
+        catalog.role(new.user).filter(|role| !role.superuser).zip(catalog.database(new.database))
+    else {
         return Ok(());
     };
-    let check = |kind: &str, name: &str, limit: i32, counts: &dyn Fn(&Backend) -> bool| {
-        match usize::try_from(limit).is_ok_and(|limit| others.clone().filter(|other| counts(other)).count() >= limit) {
-            true => Err(Error::new(SqlState::TooManyConnections, format!("too many connections for {kind} \"{name}\""))),
-            false => Ok(()),
-        }
+    let check = |kind: &str, name: &str, limit: i32, counts: &dyn Fn(&Backend) -> bool| match usize::try_from(limit)
+        .is_ok_and(|limit| others.clone().filter(|other| counts(other)).count() >= limit)
+    {
+        true => Err(Error::new(SqlState::TooManyConnections, format!("too many connections for {kind} \"{name}\""))),
+        false => Ok(()),
     };
     check("role", &role.name, role.connection_limit, &|other| other.user == new.user)?;
     check("database", &database.name, database.connection_limit, &|other| other.database == new.database)

@@ -265,6 +265,21 @@ SELECT 'split'::regproc, 'split(integer, "text")'::regprocedure, 'now'::regproc:
   '-(none, int8)'::regoperator, 96::regoper, '"C"'::regcollation, 10::regrole::oid, 'PG_CATALOG'::regnamespace, 3748::regconfig;
 --> regproc regproc | regprocedure regprocedure | oid oid | regproc regproc | oid oid | regoperator regoperator | regoper regoper | regcollation regcollation | oid oid | regnamespace regnamespace | regconfig regconfig
 --> split | split(integer,text) | 1299 | pg_catalog.abs | 551 | -(NONE,bigint) | pg_catalog.= | "C" | 10 | pg_catalog | simple
+SELECT to_regtype('int4(3)');
+--> error 42601
+SELECT to_regtypemod('varchar(0)');
+--> error 22023
+SELECT DISTINCT pg_describe_object(classid, objid, objsubid), pg_describe_object(refclassid, refobjid, refobjsubid) FROM pg_depend
+  WHERE refobjid IN ('child_n_seq'::regclass, 'cheap'::regclass, 'parent_pkey'::regclass, 'split'::regproc, 'grade'::regtype) ORDER BY 1, 2;
+--> pg_describe_object text | pg_describe_object text
+--> column g of table child | type grade
+--> constraint child_b_a_fkey on table child | index parent_pkey
+--> default value for column n of table child | sequence child_n_seq
+--> rule _RETURN on materialized view kept | column id of view cheap
+--> rule _RETURN on view cheap | function split(integer,text)
+--> rule _RETURN on view cheap | view cheap
+--> type cheap | view cheap
+--> type grade[] | type grade
 SELECT 'nothing'::regtype;
 --> error 42704
 SELECT 'int int'::regtype;

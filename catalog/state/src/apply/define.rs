@@ -75,7 +75,8 @@ impl Catalog {
             let now = self.object(change.oid);
             now != change.old.as_ref() && (now.is_some() || change.new.is_some())
         });
-        let properties = definitions.properties.iter().filter(|change| self.properties.get(&change.oid) != change.old.as_ref());
+        let properties =
+            definitions.properties.iter().filter(|change| self.properties.get(&change.oid) != change.old.as_ref());
         let mut changed = objects.map(|change| change.oid).chain(properties.map(|change| change.oid));
         changed.next().map_or(Ok(()), |oid| Err(Refusal::ObjectChanged(oid)))
     }

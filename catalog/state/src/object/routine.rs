@@ -82,7 +82,8 @@ impl Routine {
     pub(crate) fn references(&self) -> Vec<Reference> {
         let types = self.arguments.iter().map(|argument| argument.ty);
         let types = types.chain(self.outputs.iter().map(|(_, ty)| *ty)).chain([self.result]);
-        let templates = self.arguments.iter().filter_map(|argument| argument.default.as_ref()).chain(self.body.templates());
+        let templates =
+            self.arguments.iter().filter_map(|argument| argument.default.as_ref()).chain(self.body.templates());
         let types = types.filter_map(Reference::to_type).chain(self.row_type.map(|table| Reference::to(table.0)));
         types.chain(templates.flat_map(Template::references)).collect()
     }

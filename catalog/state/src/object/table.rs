@@ -291,9 +291,13 @@ impl Table {
     }
 
     /// Gives an OID to each constraint, index and default that has none. A key and an index of one name share theirs.
-    pub fn number_parts(&mut self, new_oid: &mut dyn FnMut() -> fulmar_types::Result<TableId>) -> fulmar_types::Result<()> {
+    pub fn number_parts(
+        &mut self,
+        new_oid: &mut dyn FnMut() -> fulmar_types::Result<TableId>,
+    ) -> fulmar_types::Result<()> {
         let columns = self.columns.iter_mut();
-        let columns = columns.filter(|column| column.not_null || column.default.is_some() || column.generated.is_some());
+        let columns =
+            columns.filter(|column| column.not_null || column.default.is_some() || column.generated.is_some());
         let oids = columns.map(|column| &mut column.oid).chain(self.keys.iter_mut().map(|key| &mut key.oid));
         let oids = oids.chain(self.checks.iter_mut().map(|check| &mut check.oid));
         for oid in oids.chain(self.foreign_keys.iter_mut().map(|key| &mut key.oid)).filter(|oid| **oid == 0) {

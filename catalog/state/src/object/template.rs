@@ -41,9 +41,16 @@ pub enum Piece {
     Range(usize),
     Name(Name),
     /// `AS name`, unless the column would be called so anyway.
-    Alias { name: Name, unless: Option<Name> },
+    Alias {
+        name: Name,
+        unless: Option<Name>,
+    },
     /// Qualifies a sort key if its bare name would mean an output column other than `output`.
-    SortQualifier { range: usize, column: Name, output: Option<usize> },
+    SortQualifier {
+        range: usize,
+        column: Name,
+        output: Option<usize>,
+    },
 }
 
 /// That of a column.
@@ -54,7 +61,10 @@ pub enum Name {
     /// Of the view whose query this is, by position.
     Output(usize),
     /// Of an item of FROM that is a table or a view.
-    Input { range: usize, id: u32 },
+    Input {
+        range: usize,
+        id: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

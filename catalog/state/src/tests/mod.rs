@@ -238,7 +238,10 @@ fn only_a_change_that_files_can_serve_goes_without_a_rewrite() {
     let catalog = run([
         (commit([rows(U, 1, &[7])]), Applied(2)),
         (alter(Table::clone(&table(U, "u", true))), Refused(TableChanged(U))),
-        (alter(Table { name: "t".into(), ..wider.clone() }), Refused(NameTaken(Namespace::Relations(DEFAULT_SCHEMA), "t".into()))),
+        (
+            alter(Table { name: "t".into(), ..wider.clone() }),
+            Refused(NameTaken(Namespace::Relations(DEFAULT_SCHEMA), "t".into())),
+        ),
         (alter(wider.clone()), Applied(3)),
         (alter(wider), Refused(TableChanged(U))),
     ]);

@@ -29,7 +29,8 @@ pub(super) fn is_empty_array(syntax: &ast::Expr) -> bool {
 pub(super) fn as_key(key: Fragment) -> Fragment {
     match key.form {
         Form::Constant(ty) => text![key, "::", Piece::Type(ty)],
-        Form::Labelled | Form::Column { .. } => key,
+        // More parentheses would make a subquery differ from the same one in the select list.
+        Form::Labelled | Form::Column { .. } | Form::Subquery => key,
         Form::Call => text!["(", key, ")"],
         _ => key.prettily_grouped(),
     }
@@ -131,7 +132,8 @@ impl<'a> Deparser<'_, 'a> {
 
     /// The function is a cast to the type of its name, or PostgreSQL has an overload that Fulmar does without.
     fn is_taken_as_it_is(&self, function: &str, argument: &ast::Expr) -> bool {
-        Type::named(function).is_some() || (function.ends_with("length") && matches!(self.type_of(argument), Type::Char(_)))
+        Type::named(function).is_some()
+            || (function.ends_with("length") && matches!(self.type_of(argument), Type::Char(_)))
     }
 
     /// With DISTINCT a sort key must be an argument, cast as that is.
@@ -172,7 +174,8 @@ impl<'a> Deparser<'_, 'a> {
         let is_text = |this: &Self, arg| this.coercion_of(arg).unwrap_or(this.type_of(arg)).is_string();
         Ok(Some(match (name, args) {
             (_, []) if KEYWORDS.contains(&name) => keyword.into(),
-            (_, &[digits]) if KEYWORDS.contains(&name) => match self.note(digits).and_then(|note| note.literal.clone()) {
+            (_, &[digits]) if KEYWORDS.contains(&name) => match self.note(digits).and_then(|note| note.literal.clone())
+            {
                 Some(Value::Int(digits)) => format!("{keyword}({digits})").into(),
                 _ => format!("{keyword}({})", ty.modifier()).into(),
             },
@@ -212,7 +215,8 @@ impl<'a> Deparser<'_, 'a> {
                 text!["(", self.coerced(moment)?.under(Parent::Other), " AT LOCAL)"].with_form(Form::Call)
             }
             ("overlaps", [first @ .., _, _]) if first.len() == 2 => {
-                let (first, second) = (self.list(first.to_vec(), Self::uncast)?, self.list(args[2..].to_vec(), Self::uncast)?);
+                let (first, second) =
+                    (self.list(first.to_vec(), Self::uncast)?, self.list(args[2..].to_vec(), Self::uncast)?);
                 text!["((", first, ") OVERLAPS (", second, "))"].with_form(Form::Call)
             }
             ("normalize", &[string, ref form @ ..]) => {
@@ -221,7 +225,8 @@ impl<'a> Deparser<'_, 'a> {
             }
             ("is_normalized", &[string, ref form @ ..]) if is_respelled => {
                 let form = form.first().and_then(|form| word(form)).map(|form| format!("{form} "));
-                text!["(", self.coerced(string)?.under(Parent::Other), " IS ", form, "NORMALIZED)"].with_form(Form::Call)
+                text!["(", self.coerced(string)?.under(Parent::Other), " IS ", form, "NORMALIZED)"]
+                    .with_form(Form::Call)
             }
             _ if name.contains(' ') => return Err(unstorable(&keyword)),
             _ => return Ok(None),

@@ -96,9 +96,9 @@ impl<'a> Deparser<'_, 'a> {
             (Some(left), Some(right)) => left.iter().zip(right).collect(),
             _ => vec![(left, right)],
         };
-        let terms = pairs.into_iter().map(|(left, right)| {
-            self.sides(left, right).map(|(left, right)| infix(left, "IS DISTINCT FROM", right))
-        });
+        let terms = pairs
+            .into_iter()
+            .map(|(left, right)| self.sides(left, right).map(|(left, right)| infix(left, "IS DISTINCT FROM", right)));
         Ok(junction(Form::Or, terms.collect::<Result<_>>()?))
     }
 
@@ -107,7 +107,11 @@ impl<'a> Deparser<'_, 'a> {
         Ok(junction(form, vec![self.binary(value, below, low)?, self.binary(value, above, high)?]))
     }
 
-    pub(super) fn between_symmetric(&mut self, [value, low, high]: [&'a ast::Expr; 3], negated: bool) -> Result<Fragment> {
+    pub(super) fn between_symmetric(
+        &mut self,
+        [value, low, high]: [&'a ast::Expr; 3],
+        negated: bool,
+    ) -> Result<Fragment> {
         let ways = vec![self.between([value, low, high], negated)?, self.between([value, high, low], negated)?];
         Ok(junction(if negated { Form::And } else { Form::Or }, ways))
     }
@@ -146,7 +150,8 @@ impl<'a> Deparser<'_, 'a> {
         right: &'a ast::Expr,
     ) -> Result<Fragment> {
         if let ast::Expr::Subquery(query) = unnested(right) {
-            let words = if (symbol, quantifier) == ("=", "ANY") { "IN".into() } else { format!("{symbol} {quantifier}") };
+            let words =
+                if (symbol, quantifier) == ("=", "ANY") { "IN".into() } else { format!("{symbol} {quantifier}") };
             return self.against_subquery(left, &words, query);
         }
         let ty = self.coercion_of(right).filter(|_| self.type_of(right) == Type::Unknown);
@@ -167,7 +172,12 @@ impl<'a> Deparser<'_, 'a> {
         Ok(over_array(value, symbol, quantifier, array))
     }
 
-    pub(super) fn against_subquery(&mut self, left: &'a ast::Expr, words: &str, query: &'a ast::Query) -> Result<Fragment> {
+    pub(super) fn against_subquery(
+        &mut self,
+        left: &'a ast::Expr,
+        words: &str,
+        query: &'a ast::Query,
+    ) -> Result<Fragment> {
         let side = |this: &mut Self, syntax| {
             let to = this.coercion_of(syntax).filter(|ty| !matches!(ty, Type::Char(_)));
             this.operand(syntax, to, "=")

@@ -31,13 +31,18 @@ pub(super) fn constant(value: &Value, ty: Type) -> Fragment {
         }
         _ => (Fragment::from(quoted(&printed())), ty == Type::Unknown),
     };
-    if is_typed { body.with_form(Form::Constant(ty)) } else { text![body, "::", Piece::Type(ty)].with_form(Form::Labelled) }
+    if is_typed {
+        body.with_form(Form::Constant(ty))
+    } else {
+        text![body, "::", Piece::Type(ty)].with_form(Form::Labelled)
+    }
 }
 
 pub(super) fn cast(input: Fragment, from: Type, to: Type) -> Fragment {
     // PostgreSQL calls no function for these, and then encloses the cast wherever it would its input.
     let is_textual = |ty| matches!(ty, Type::Text | Type::Varchar(_));
-    let has_function = matches!(from, Type::Bool | Type::Char(_) | Type::Name) || to == Type::Name || to.modifier() >= 0;
+    let has_function =
+        matches!(from, Type::Bool | Type::Char(_) | Type::Name) || to == Type::Name || to.modifier() >= 0;
     let form = match (is_textual(from) || is_textual(to)) && !has_function || to.element().is_some() {
         true if input.stands_alone(Parent::Other) => Form::Closed,
         true => Form::Loose,
@@ -153,7 +158,9 @@ impl<'a> Deparser<'_, 'a> {
             Syntax::UnaryOp { op, expr } => self.prefixed(&op.to_string(), expr),
             Syntax::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.chain(syntax, op),
             Syntax::BinaryOp { left, op, right } => self.binary(left, &op.to_string(), right),
-            Syntax::AnyOp { left, compare_op, right, .. } => self.quantified(left, &compare_op.to_string(), "ANY", right),
+            Syntax::AnyOp { left, compare_op, right, .. } => {
+                self.quantified(left, &compare_op.to_string(), "ANY", right)
+            }
             Syntax::AllOp { left, compare_op, right } => self.quantified(left, &compare_op.to_string(), "ALL", right),
             Syntax::Between { expr, negated, low, high } => self.between([expr, low, high], *negated),
             Syntax::InList { expr, list, negated } => self.in_list(expr, list, *negated),
@@ -194,7 +201,9 @@ impl<'a> Deparser<'_, 'a> {
         let from = self.type_of(input);
         match unnested(input) {
             ast::Expr::Value(_) if from == Type::Unknown => self.read_as(input, to),
-            number @ ast::Expr::Value(_) if from == Type::Numeric(None) && to.base() == from && !is_placeholder(number) => {
+            number @ ast::Expr::Value(_)
+                if from == Type::Numeric(None) && to.base() == from && !is_placeholder(number) =>
+            {
                 let written = self.note(input).and_then(|note| note.literal.as_ref());
                 written.map(|value| constant(value, to)).ok_or_else(|| unstorable("this cast"))
             }
@@ -210,7 +219,9 @@ impl<'a> Deparser<'_, 'a> {
     pub(super) fn array(&mut self, syntax: &'a ast::Expr, ty: Type) -> Result<Fragment> {
         let ast::Expr::Array(array) = syntax else { return Ok(text!["ARRAY[]::", Piece::Type(ty)]) };
         let elements = self.list(&array.elem, |this, element| match unnested(element) {
-            inner if matches!(inner, ast::Expr::Array(_)) || super::call::is_empty_array(inner) => this.array(inner, ty),
+            inner if matches!(inner, ast::Expr::Array(_)) || super::call::is_empty_array(inner) => {
+                this.array(inner, ty)
+            }
             _ if this.type_of(element).element().is_some() => this.converted(element, Some(ty)),
             _ => this.converted(element, ty.element()),
         })?;
@@ -280,7 +291,8 @@ impl<'a> Deparser<'_, 'a> {
         while let Some(next) = pending.pop() {
             match if terms.is_empty() { unnested(next) } else { next } {
                 ast::Expr::BinaryOp { left, op, right } if op == junction_op => pending.extend([&**right, &**left]),
-                ast::Expr::Nested(_) if matches!(unnested(next), ast::Expr::BinaryOp { op, .. } if op == junction_op) => {
+                ast::Expr::Nested(_) if matches!(unnested(next), ast::Expr::BinaryOp { op, .. } if op == junction_op) =>
+                {
                     terms.push(self.term(next)?);
                 }
                 term => terms.push(self.uncast(term)?),

@@ -20,7 +20,11 @@ pub(super) struct Fragment {
 pub(super) enum Part {
     Piece(Piece),
     /// Starts a line. `before` and `after` move the margin, and `extra` indents this line alone.
-    Line { before: i32, extra: i32, after: i32 },
+    Line {
+        before: i32,
+        extra: i32,
+        after: i32,
+    },
     /// Moves the margin.
     Indent(i32),
     /// The margin is put back at the matching `Leave`.
@@ -35,7 +39,10 @@ pub(super) enum Form {
     Constant(Type),
     /// A constant with one.
     Labelled,
-    Column { range: Option<usize>, name: Name },
+    Column {
+        range: Option<usize>,
+        name: Name,
+    },
     Field,
     /// Also a cast that converts its input.
     Call,

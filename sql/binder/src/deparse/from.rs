@@ -39,7 +39,7 @@ impl<'a> Deparser<'_, 'a> {
             text.push(text![lead, self.joins(item)?]);
         }
         let is_single = matches!(&self.level().items[..], [Item { range: Some(_), .. }]);
-        self.level().is_plain = is_single;
+        self.level().is_plain = is_single && self.is_view;
         Ok(text)
     }
 
@@ -184,7 +184,8 @@ impl<'a> Deparser<'_, 'a> {
             let level = self.level();
             let columns = &mut level.open[start.open..];
             columns.iter_mut().zip(alias_names(Some(alias))).for_each(|(column, name)| column.name = name.into());
-            let item = Item { name: alias.name.value.clone(), range: None, columns: columns.to_vec(), hidden: Vec::new() };
+            let item =
+                Item { name: alias.name.value.clone(), range: None, columns: columns.to_vec(), hidden: Vec::new() };
             level.items.truncate(start.item);
             level.items.push(item);
         }
@@ -193,7 +194,14 @@ impl<'a> Deparser<'_, 'a> {
 
     fn new_range(&mut self, name: Option<&str>, has_alias: bool) -> usize {
         let (scope, name) = (self.level().scope, name.map(String::from));
-        self.ranges.push(Range { scope, relation: None, name, has_alias, kept_names: Vec::new(), joined_on: Vec::new() });
+        self.ranges.push(Range {
+            scope,
+            relation: None,
+            name,
+            has_alias,
+            kept_names: Vec::new(),
+            joined_on: Vec::new(),
+        });
         self.ranges.len() - 1
     }
 
@@ -226,13 +234,21 @@ impl<'a> Deparser<'_, 'a> {
     }
 
     /// Adds an item whose columns have names that no rename changes. Gives its alias, and theirs if they need any.
-    fn derived(&mut self, syntax: &TableFactor, own: &str, alias: Option<&TableAlias>, lists_columns: bool) -> Fragment {
+    fn derived(
+        &mut self,
+        syntax: &TableFactor,
+        own: &str,
+        alias: Option<&TableAlias>,
+        lists_columns: bool,
+    ) -> Fragment {
         let name = alias.map_or(own, |alias| &alias.name.value);
         let bound = self.trace.items.get(&std::ptr::from_ref(syntax)).cloned().unwrap_or_default();
         let mut taken = HashSet::new();
         let distinct: Vec<_> = bound.iter().map(|(name, _)| unused_name(name, &mut taken)).collect();
-        let is_renamed = alias_names(alias).next().is_some() || bound.iter().zip(&distinct).any(|(it, new)| it.0 != *new);
-        let list = ((lists_columns || is_renamed) && !bound.is_empty()).then(|| name_list(distinct.iter().map(String::as_str)));
+        let is_renamed =
+            alias_names(alias).next().is_some() || bound.iter().zip(&distinct).any(|(it, new)| it.0 != *new);
+        let list = ((lists_columns || is_renamed) && !bound.is_empty())
+            .then(|| name_list(distinct.iter().map(String::as_str)));
         let has_alias = alias.is_some() || list.is_some() || !matches!(syntax, TableFactor::Table { .. });
         let range = self.new_range(Some(name), has_alias);
         let column = |((name, ty), printed)| Column { name, ty, source: Source::Range(range, Name::Fixed(printed)) };
@@ -274,7 +290,14 @@ impl<'a> Deparser<'_, 'a> {
             calls => {
                 let calls = calls.map_or_else(|calls| calls, Vec::from).into_iter();
                 let calls = calls.map(|(call, definitions)| text![call, definitions.map(|list| text![" AS ", list])]);
-                text![lateral, "ROWS FROM(", joined(calls, ", "), ")", ordinality, self.derived(syntax, own, alias, true)]
+                text![
+                    lateral,
+                    "ROWS FROM(",
+                    joined(calls, ", "),
+                    ")",
+                    ordinality,
+                    self.derived(syntax, own, alias, true)
+                ]
             }
         })
     }

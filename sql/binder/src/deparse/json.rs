@@ -15,7 +15,11 @@ use crate::parse::IS_JSON;
 use crate::parse::syntax::{TypeName, VARIADIC, as_plain_call};
 
 fn flag(syntax: &ast::Expr) -> Option<bool> {
-    if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Boolean(truth), .. }) = syntax { Some(*truth) } else { None }
+    if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Boolean(truth), .. }) = syntax {
+        Some(*truth)
+    } else {
+        None
+    }
 }
 
 /// `words`, if the flag is `given`.
@@ -41,7 +45,9 @@ impl<'a> Deparser<'_, 'a> {
     pub(super) fn json_call(&mut self, syntax: &'a ast::Expr, function: &'a ast::Function) -> Result<Option<Fragment>> {
         let (FunctionArguments::List(list), [name]) = (&function.args, &function.name.0[..]) else { return Ok(None) };
         let name = name.as_ident().filter(|name| name.quote_style.is_none()).map_or("", |name| &name.value);
-        let unnamed = |arg: &'a FunctionArg| if let FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) = arg { Some(arg) } else { None };
+        let unnamed = |arg: &'a FunctionArg| {
+            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) = arg { Some(arg) } else { None }
+        };
         let args: Vec<_> = list.args.iter().filter_map(unnamed).collect();
         let returning = text![" RETURNING ", Piece::Type(self.type_of(syntax))];
         let inside = match (name, &args[..]) {
@@ -53,13 +59,23 @@ impl<'a> Deparser<'_, 'a> {
             ("json", &[value, unique]) => text![self.uncast(value)?, unique_keys(unique)],
             ("json_serialize", &[value]) => text![self.uncast(value)?, returning],
             ("json_object", &[first, absent, unique, ref members @ ..]) if flag(first).is_some() => {
-                text![self.members(members)?, clause_if(absent, true, " ABSENT ON NULL"), unique_keys(unique), returning]
+                text![
+                    self.members(members)?,
+                    clause_if(absent, true, " ABSENT ON NULL"),
+                    unique_keys(unique),
+                    returning
+                ]
             }
             ("json_array", &[_, absent, ref values @ ..]) => {
                 text![self.elements(values)?, clause_if(absent, false, " NULL ON NULL"), returning]
             }
             ("json_objectagg", &[key, value, absent, unique]) => {
-                text![self.members(&[key, value])?, clause_if(absent, true, " ABSENT ON NULL"), unique_keys(unique), returning]
+                text![
+                    self.members(&[key, value])?,
+                    clause_if(absent, true, " ABSENT ON NULL"),
+                    unique_keys(unique),
+                    returning
+                ]
             }
             ("json_arrayagg", &[value, absent]) => {
                 let order = match &list.clauses[..] {
@@ -68,12 +84,16 @@ impl<'a> Deparser<'_, 'a> {
                 };
                 text![self.term(value)?, order, clause_if(absent, false, " NULL ON NULL"), returning]
             }
-            ("json_value" | "json_query" | "json_exists", &[document, path, words, on_empty, on_error, ref passed @ ..]) => {
+            (
+                "json_value" | "json_query" | "json_exists",
+                &[document, path, words, on_empty, on_error, ref passed @ ..],
+            ) => {
                 let path = match word(cast_input(path)) {
                     Some(_) => self.read_path(path)?,
                     None => self.term(cast_input(path))?,
                 };
-                let returning = (name != "json_exists").then(|| text![" RETURNING ", Piece::Type(self.type_of(on_error))]);
+                let returning =
+                    (name != "json_exists").then(|| text![" RETURNING ", Piece::Type(self.type_of(on_error))]);
                 let behaviors = self.behaviors(word(words).unwrap_or_default(), &[on_empty, on_error])?;
                 text![self.term(document)?, ", ", path, self.passing(passed)?, returning, behaviors]
             }
@@ -144,7 +164,11 @@ impl<'a> Deparser<'_, 'a> {
         let (defaults, passed) = rest.split_at_checked(2 * definitions.len()).ok_or_else(refusal)?;
         let outline = word(cast_input(outline)).and_then(|text| serde_json::from_str(text).ok()).ok_or_else(refusal)?;
         let (document, passing) = (self.term(document)?, self.passing(passed)?);
-        let rows = self.rows(&outline, passing, &mut Columns { definitions: definitions.iter(), defaults: defaults.chunks(2) })?;
+        let rows = self.rows(
+            &outline,
+            passing,
+            &mut Columns { definitions: definitions.iter(), defaults: defaults.chunks(2) },
+        )?;
         Ok(text!["JSON_TABLE(", document, ", ", rows, clause_if(raises, true, " ERROR ON ERROR"), ")"])
     }
 

@@ -21,7 +21,7 @@ use fulmar_state::{Table, Template};
 use fulmar_types::{Error, Result};
 use sqlparser::ast;
 
-use self::fragment::Fragment;
+use self::fragment::{Fragment, Parent, Part, text};
 use self::query::Naming;
 use self::scope::Level;
 pub(crate) use self::trace::Trace;
@@ -33,6 +33,8 @@ pub(crate) struct Deparser<'d, 'a> {
     trace: Trace<'a>,
     /// That of a check, a generated column or an index.
     table: Option<&'d Table>,
+    /// Only a view's own query may leave out the name of its one table.
+    is_view: bool,
     /// Outermost first.
     levels: Vec<Level>,
     ranges: Vec<Range>,
@@ -46,23 +48,26 @@ pub(crate) struct Deparser<'d, 'a> {
 impl<'d, 'a> Deparser<'d, 'a> {
     pub fn new(binder: &'d mut Binder<'a>, trace: Trace<'a>) -> Self {
         let (levels, ranges, scopes, subquery_name) = Default::default();
-        Self { binder, trace, table: None, levels, ranges, scopes, subquery_name, terms: 0 }
+        Self { binder, trace, table: None, is_view: false, levels, ranges, scopes, subquery_name, terms: 0 }
     }
 
     pub fn expression(mut self, table: Option<&'d Table>, syntax: &'a ast::Expr) -> Result<Template> {
         self.table = table;
         let text = self.uncast(syntax)?;
-        Ok(self.finish(text))
+        // The cast to a column's type is not printed, but its parentheses are.
+        let is_cast = self.coercion_of(syntax).is_some_and(|ty| ty != self.type_of(syntax));
+        Ok(self.finish(if is_cast { text.under(Parent::Other) } else { text }))
     }
 
     /// The view's columns name the query's.
     pub fn view(mut self, syntax: &'a ast::Query) -> Result<Template> {
+        self.is_view = true;
         let text = self.query(syntax, Naming::View)?.text;
         Ok(self.finish(text))
     }
 
     pub fn statement(mut self, syntax: &'a ast::Query) -> Result<Template> {
-        let text = self.query(syntax, Naming::Unread)?.text;
+        let text = text![Part::Indent(1), self.query(syntax, Naming::Unread)?.text];
         Ok(self.finish(text))
     }
 

@@ -71,11 +71,18 @@ fn bare_body(mut body: &SetExpr) -> &SetExpr {
     body
 }
 
+/// Of equal keys, only the first in ORDER BY was bound.
+fn as_bound<'a>(key: &'a ast::Expr, order: &'a [ast::OrderByExpr]) -> &'a ast::Expr {
+    order.iter().map(|first| &first.expr).find(|first| *first == key).unwrap_or(key)
+}
+
 /// The output column that a key names by its position or, if `by_name`, by its name.
 fn output_named(key: &ast::Expr, names: &[&str], by_name: bool) -> Option<usize> {
     match unnested(key) {
         ast::Expr::Value(value) => match &value.value {
-            ast::Value::Number(digits, _) => digits.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len()),
+            ast::Value::Number(digits, _) => {
+                digits.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len())
+            }
             _ => None,
         },
         _ => as_bare_name(key).filter(|_| by_name).and_then(|name| names.iter().position(|own| *own == name.value)),
@@ -97,7 +104,9 @@ impl<'a> Deparser<'_, 'a> {
         let with = syntax.with.as_ref().map(|with| self.with(with)).transpose()?;
         let clauses = outer.and(syntax);
         let written = match bare_body(&syntax.body) {
-            SetExpr::Query(inner) if inner.with.is_none() || with.is_none() => self.with_and_body(inner, clauses, naming)?,
+            SetExpr::Query(inner) if inner.with.is_none() || with.is_none() => {
+                self.with_and_body(inner, clauses, naming)?
+            }
             body => self.body(body, clauses, naming)?,
         };
         Ok(Written { text: text![with, written.text], ..written })
@@ -225,13 +234,18 @@ impl<'a> Deparser<'_, 'a> {
         let mut text = text![Part::Indent(STEP), " SELECT"];
         match &select.distinct {
             Some(ast::Distinct::On(keys)) => {
-                text.push(text![" DISTINCT ON (", self.list(keys, |this, key| this.sort_key(key, &outputs))?, ")"]);
+                text.push(text![
+                    " DISTINCT ON (",
+                    self.list(keys, |this, key| this.sort_key(as_bound(key, order), &outputs))?,
+                    ")"
+                ]);
             }
             Some(ast::Distinct::Distinct) => text.push(" DISTINCT"),
             _ => {}
         }
         for (index, output) in outputs.iter().enumerate() {
-            let lead = if index == 0 { text![" "] } else { text![",", (!output.text.starts_line()).then(|| clause("", 4))] };
+            let lead =
+                if index == 0 { text![" "] } else { text![",", (!output.text.starts_line()).then(|| clause("", 4))] };
             text.push(text![lead, output.text.clone(), alias(output, index, naming)]);
         }
         text.push(from);
@@ -255,7 +269,7 @@ impl<'a> Deparser<'_, 'a> {
         }
         for (index, key) in order.iter().enumerate() {
             let lead = if index == 0 { clause(" ORDER BY ", 1) } else { ", ".into() };
-            text.push(text![lead, self.sort_key(&key.expr, &outputs)?, direction(&key.options)]);
+            text.push(text![lead, self.sort_key(as_bound(&key.expr, order), &outputs)?, direction(&key.options)]);
         }
         Ok(Written { text, names: outputs.into_iter().map(|output| output.name).collect() })
     }
@@ -311,10 +325,14 @@ impl<'a> Deparser<'_, 'a> {
     fn grouping_element(&mut self, element: &'a ast::Expr, outputs: &[Output<'a>], is_set: bool) -> Result<Fragment> {
         let key = |this: &mut Self, key| this.grouping_element(key, outputs, false);
         match (as_plain_call(element), unnested(element)) {
-            (Some((GROUPING_SETS, sets)), _) => {
-                Ok(text!["GROUPING SETS (", self.list(sets, |this, set| this.grouping_element(set, outputs, true))?, ")"])
+            (Some((GROUPING_SETS, sets)), _) => Ok(text![
+                "GROUPING SETS (",
+                self.list(sets, |this, set| this.grouping_element(set, outputs, true))?,
+                ")"
+            ]),
+            (Some((name @ ("rollup" | "cube"), parts)), _) => {
+                Ok(text![name.to_uppercase(), "(", self.list(parts, key)?, ")"])
             }
-            (Some((name @ ("rollup" | "cube"), parts)), _) => Ok(text![name.to_uppercase(), "(", self.list(parts, key)?, ")"]),
             (_, ast::Expr::Tuple(keys)) => Ok(text!["(", self.list(keys, key)?, ")"]),
             _ if is_set => Ok(text!["(", key(self, element)?, ")"]),
             _ => {

@@ -133,9 +133,9 @@ impl<'a> Deparser<'_, 'a> {
             return Ok(Fragment::from(Piece::Column(table.id, table.columns[column].id)).with_form(Form::Field));
         }
         let found = match qualifier.last() {
-            Some(table) => self.item_named(&table.value).and_then(|(depth, index)| {
-                Some((depth, self.levels[depth].items[index].column(&own.value)?.clone()))
-            }),
+            Some(table) => self
+                .item_named(&table.value)
+                .and_then(|(depth, index)| Some((depth, self.levels[depth].items[index].column(&own.value)?.clone()))),
             None => self.bare_column(&own.value),
         };
         if let Some((depth, column)) = found {

@@ -50,13 +50,15 @@ pub(crate) struct Expansion<'a> {
     pub bytes: usize,
     /// That of the function whose body is being bound.
     pub frame: Option<Frame>,
+    /// Who takes the connection's user's place: the owner of a materialized view that is being refreshed.
+    pub runs_as: Option<RoleId>,
     /// Nothing that is bound will be run.
     pub is_declaring: bool,
 }
 
 impl<'a> Expansion<'a> {
     pub fn new(bodies: &'a Bodies, caller: &'a Arc<Viewpoint>) -> Self {
-        Self { bodies, caller, open: Vec::new(), bytes: 0, frame: None, is_declaring: false }
+        Self { bodies, caller, open: Vec::new(), bytes: 0, frame: None, runs_as: None, is_declaring: false }
     }
 
     /// For a binder within this one's. It counts as a body, since a default may call the function that it is of.
@@ -66,7 +68,7 @@ impl<'a> Expansion<'a> {
             return Err(limits::too_complex("Its functions and their defaults nest too deeply."));
         }
         let (bytes, is_declaring) = (self.bytes + 1, self.is_declaring);
-        Ok(Expansion { open, bytes, is_declaring, ..Expansion::new(bodies, self.caller) })
+        Ok(Expansion { open, bytes, is_declaring, runs_as: self.runs_as, ..Expansion::new(bodies, self.caller) })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::expr::{Clause, Operand, not};
 use crate::parse::syntax::{Positioned, Syntax};
 use crate::query::Relation;
 use crate::scope::Column;
-use crate::{JoinKind, Parsed, Plan, walk};
+use crate::{JoinKind, Parsed, Plan, limits, walk};
 
 /// What a body knows of its call.
 #[derive(Clone)]
@@ -31,12 +31,20 @@ fn stand_in(slot: Slot, ty: Type) -> Expr {
     Expr { kind: ExprKind::Coalesce(vec![Expr::slot(slot, ty)]), ty }
 }
 
+fn height(expr: &Expr) -> usize {
+    1 + expr.children().into_iter().map(height).max().unwrap_or(0)
+}
+
 /// The one statement that a body may have.
 pub(crate) fn only_query(mut statements: Vec<Parsed>) -> Result<Parsed> {
     match statements.pop() {
         Some(only) if statements.is_empty() && matches!(*only.syntax, Syntax::Query(_)) => Ok(only),
         _ => Err(Error::unsupported("a function whose body is not one query")),
     }
+}
+
+fn recursion() -> Error {
+    Error::unsupported("a recursive function").hint("WITH RECURSIVE can often take its place.")
 }
 
 /// The rows of a body, with columns of the declared types.
@@ -51,7 +59,8 @@ impl Rows {
     fn inline(&mut self) -> bool {
         let Plan::Map { input, exprs } = &self.plan else { return self.plan.is_unit() };
         if input.is_unit() {
-            let computed = |node: &Expr| exprs.iter().find(|(slot, _)| node.as_slot() == Some(*slot)).map(|it| it.1.clone());
+            let computed =
+                |node: &Expr| exprs.iter().find(|(slot, _)| node.as_slot() == Some(*slot)).map(|it| it.1.clone());
             self.columns.iter_mut().for_each(|(_, column)| column.replace(&mut |node| computed(node)));
         }
         input.is_unit()
@@ -75,7 +84,8 @@ impl<'a> Binder<'a> {
             let branches = branches.chain([(Expr::boolean(false), null.clone())]).collect();
             return Ok(Expr { kind: ExprKind::Case { branches, otherwise: Box::new(null) }, ty: result });
         }
-        let tested = frame.values.iter().filter(|value| routine.strict && value.as_literal().is_none_or(Value::is_null));
+        let tested =
+            frame.values.iter().filter(|value| routine.strict && value.as_literal().is_none_or(Value::is_null));
         let mut is_called = Expr::all(tested.map(|value| not(Expr::null_test(value.clone()))).collect());
         if is_expression {
             let mut value = self.routine_value(&routine, rows.columns, rows.is_record);
@@ -140,7 +150,9 @@ impl<'a> Binder<'a> {
                 continue;
             }
             if let Some(place) = self.level.clause.standalone() {
-                return Err(Error::unsupported(format!("a volatile argument that a function uses twice, in a {place},")));
+                return Err(Error::unsupported(format!(
+                    "a volatile argument that a function uses twice, in a {place},"
+                )));
             }
             let slot = self.slot_for("argument", arg);
             let expr = std::mem::replace(arg, Expr::slot(slot, arg.ty));
@@ -152,10 +164,15 @@ impl<'a> Binder<'a> {
     fn substitute(&mut self, expr: &mut Expr, frame: &Frame, args: &[Expr]) -> Result<()> {
         let mut outcome = Ok(());
         expr.replace(&mut |node| {
-            let ExprKind::Coalesce(_) = node.kind else { return None };
+            let (ExprKind::Coalesce(_), Ok(())) = (&node.kind, &outcome) else { return None };
             let arg = &args[frame.values.iter().position(|value| value == node)?];
             self.copy(arg).map_err(|error| outcome = Err(error)).ok()
         });
+        if height(expr) > limits::EXPRESSION_DEPTH {
+            let detail =
+                format!("With its functions in place it nests more than {} levels deep.", limits::EXPRESSION_DEPTH);
+            return Err(limits::too_complex(detail));
+        }
         outcome
     }
 
@@ -163,15 +180,20 @@ impl<'a> Binder<'a> {
     pub fn check_routine(&mut self, routine: &Arc<Routine>) -> Result<()> {
         let args: Vec<_> = routine.arguments.iter().map(|argument| Expr::literal(Value::Null, argument.ty)).collect();
         let frame = self.frame_of(routine, &args);
-        self.routine_rows(frame, routine.result).map(drop)
+        // A new function is not in the catalog yet.
+        let is_itself = |error: &Error| error.message().starts_with(&format!("function {}(", routine.name));
+        self.routine_rows(frame, routine.result).map(drop).map_err(|error| match error.state() {
+            SqlState::UndefinedFunction if is_itself(&error) => recursion(),
+            _ => error,
+        })
     }
 
     fn routine_rows(&mut self, frame: Frame, result: Type) -> Result<Rows> {
-        let (routine, caller) = (frame.routine.clone(), self.expansion.caller);
+        let routine = frame.routine.clone();
         if self.expansion.open.contains(&routine.oid) {
-            return Err(Error::unsupported("a recursive function").hint("WITH RECURSIVE can often take its place."));
+            return Err(recursion());
         }
-        let invoker = self.definer().unwrap_or(caller.user);
+        let invoker = self.invoker();
         let is_declared = self.catalog.routine(routine.oid).is_some();
         if is_declared && !self.expansion.is_declaring {
             let acting_as = std::mem::replace(&mut self.acting_as, invoker);
@@ -205,9 +227,14 @@ impl<'a> Binder<'a> {
         self.expansion.open.iter().filter_map(|&oid| self.catalog.routine(oid))
     }
 
-    /// Who `current_user` is within a SECURITY DEFINER function.
+    /// Who `current_user` is within a SECURITY DEFINER function or a REFRESH.
     pub fn definer(&self) -> Option<RoleId> {
-        self.open_routines().filter(|routine| routine.security_definer).last().map(|it| self.catalog.owner(it.oid))
+        let innermost = self.open_routines().filter(|routine| routine.security_definer).last();
+        innermost.map(|routine| self.catalog.owner(routine.oid)).or(self.expansion.runs_as)
+    }
+
+    pub fn invoker(&self) -> RoleId {
+        self.definer().unwrap_or(self.expansion.caller.user)
     }
 
     /// `None` for a record whose columns are the body's to choose.
@@ -275,7 +302,8 @@ impl<'a> Binder<'a> {
         let default = default.ok_or_else(|| Error::internal("an argument that was left out has no default"))?;
         let viewpoint = self.neutral_viewpoint();
         let text = render(default, &Names::new(self.catalog, &viewpoint), true);
-        let expr = self.read_back(&text, &viewpoint, Clause::Default, &[], |binder, operand| binder.resolve(operand))?;
+        let expr =
+            self.read_back(&text, &viewpoint, Clause::Default, &[], |binder, operand| binder.resolve(operand))?;
         Ok(Operand { expr, at: 0 })
     }
 

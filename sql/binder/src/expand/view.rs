@@ -19,11 +19,15 @@ impl Binder<'_> {
     pub fn view_rows(&mut self, view: &View) -> Result<(Plan, Vec<Column>)> {
         self.need_to_count(view.id);
         let is_invoked = option_is_on(view, "security_invoker");
-        let role = if is_invoked { self.expansion.caller.user } else { self.catalog.owner(view.id.0) };
+        let role = if is_invoked { self.invoker() } else { self.catalog.owner(view.id.0) };
         let (mut plan, columns) = self.stored_query(view.id, &view.name, &view.query, &view.columns, role)?;
         if option_is_on(view, "security_barrier") {
             // No condition is moved below a limit, so none of the reader's sees a row that the view leaves out.
-            plan = Plan::Limit { input: Box::new(plan), offset: Some(Expr::literal(Value::Int(0), Type::Int8)), count: None };
+            plan = Plan::Limit {
+                input: Box::new(plan),
+                offset: Some(Expr::literal(Value::Int(0), Type::Int8)),
+                count: None,
+            };
         }
         for (column, declared) in columns.iter().zip(&view.columns) {
             let info = self.info(column.slot);
@@ -65,7 +69,8 @@ impl Binder<'_> {
             return Ok(());
         }
         let message = format!("materialized view \"{}\" has not been populated", table.name);
-        Err(Error::new(SqlState::ObjectNotInPrerequisiteState, message).hint("Use the REFRESH MATERIALIZED VIEW command."))
+        Err(Error::new(SqlState::ObjectNotInPrerequisiteState, message)
+            .hint("Use the REFRESH MATERIALIZED VIEW command."))
     }
 
     /// Those of a name in FROM that is no WITH query's.
@@ -74,18 +79,25 @@ impl Binder<'_> {
             Relation::System(system) => Ok((system.table.id, system.table.columns.clone())),
             Relation::Table(table) => Ok((table.id, table.columns.clone())),
             Relation::View(view) => Ok((view.id, view.columns.clone())),
-            Relation::Sequence(_) | Relation::Index(_) => Err(Error::unsupported("a sequence in the FROM of a stored query")),
+            Relation::Sequence(_) | Relation::Index(_) => {
+                Err(Error::unsupported("a sequence in the FROM of a stored query"))
+            }
         }
     }
 
     /// The target of a write or of COPY FROM.
     pub fn written_table(&self, parts: &[Ident]) -> Result<std::sync::Arc<Table>> {
         if let Relation::View(view) = self.relation_named(parts)? {
-            return Err(Error::unsupported(format!("writing through view \"{}\"", view.name)).hint("Write to its table."));
+            return Err(
+                Error::unsupported(format!("writing through view \"{}\"", view.name)).hint("Write to its table.")
+            );
         }
         let table = self.table(parts)?;
         if table.materialized.is_some() {
-            return Err(Error::new(SqlState::WrongObjectType, format!("cannot change materialized view \"{}\"", table.name)));
+            return Err(Error::new(
+                SqlState::WrongObjectType,
+                format!("cannot change materialized view \"{}\"", table.name),
+            ));
         }
         Ok(table)
     }

@@ -66,8 +66,17 @@ impl<'a> Binder<'a> {
         for at in first_step..self.level.steps.len() {
             let branches = tests().map(|(test, reached)| Ok((self.copy(test)?, Expr::boolean(reached))));
             let (branches, otherwise) = (branches.collect::<Result<_>>()?, Box::new(Expr::boolean(own.is_none())));
-            if let Plan::Join { on, .. } = &mut self.level.steps[at] {
-                *on = Expr::all(vec![Expr::predicate(ExprKind::Case { branches, otherwise }), on.clone()]);
+            let reached = Expr::predicate(ExprKind::Case { branches, otherwise });
+            match &mut self.level.steps[at] {
+                Plan::Join { on, .. } => *on = Expr::all(vec![reached, on.clone()]),
+                Plan::Map { exprs, .. } => {
+                    for (_, expr) in exprs {
+                        let null = Expr::literal(Value::Null, expr.ty);
+                        let branches = vec![(reached.clone(), std::mem::replace(expr, null.clone()))];
+                        expr.kind = ExprKind::Case { branches, otherwise: Box::new(null) };
+                    }
+                }
+                _ => {}
             }
         }
         Ok(bound)
@@ -111,6 +120,7 @@ impl<'a> Binder<'a> {
         let (left, right) = self.comparable(compared_again, "=", other)?;
         let ty = match compared {
             Some(Type::Varchar(_)) => Type::Text,
+            Some(Type::Cidr) => Type::Inet,
             Some(ty) if ty == own.base() => own,
             // PostgreSQL has operators across these types, which cast neither side.
             Some(ty) if (own.is_integer() && ty.is_integer()) || own.is_float() => own,

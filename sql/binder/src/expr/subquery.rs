@@ -10,7 +10,7 @@ use crate::parse::syntax::Positioned;
 use crate::{JoinKind, Plan};
 
 impl<'a> Binder<'a> {
-    fn subquery(&mut self, query: &'a ast::Query) -> Result<(Plan, Vec<Operand>)> {
+    pub(super) fn subquery(&mut self, query: &'a ast::Query) -> Result<(Plan, Vec<Operand>)> {
         if let Some(place) = self.level.clause.standalone() {
             return Err(Error::new(SqlState::FeatureNotSupported, format!("cannot use subquery in {place}")));
         }
@@ -79,7 +79,7 @@ impl<'a> Binder<'a> {
         Ok(not_if(all, self.join_mark("any", plan, not_if(all, test))))
     }
 
-    fn join_single(&mut self, subquery: Plan) {
+    pub(super) fn join_single(&mut self, subquery: Plan) {
         self.level.steps.push(Plan::unit().join(JoinKind::Single, subquery, Expr::boolean(true)));
     }
 

@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use super::syntax::Positioned;
 use crate::{ClusterCommand, NodeName};
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn cluster_command(&mut self) -> Result<ClusterCommand> {
         if self.eat("drop node") {
             let if_exists = self.eat("if exists");

@@ -121,7 +121,8 @@ impl Source {
         let is_operator = !symbol.starts_with(|first: char| first.is_alphabetic() || first == ':');
         let (mut lexer, mut found, mut negation) = (Lexer::new(self.between(self.start, position)), position, None);
         while let Ok(Some(piece)) = lexer.piece() {
-            let (word, at) = (tokens::spelling(&piece.token).to_ascii_lowercase(), self.start + piece.start.position - 1);
+            let (word, at) =
+                (tokens::spelling(&piece.token).to_ascii_lowercase(), self.start + piece.start.position - 1);
             match word.as_str() {
                 "in" | "between" | "like" | "ilike" | "similar" if is_operator => found = negation.unwrap_or(at),
                 "is" | "nullif" | "when" if symbol == "=" => found = at,

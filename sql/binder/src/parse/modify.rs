@@ -2,9 +2,7 @@
 
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::helpers::attached_token::AttachedToken;
-use sqlparser::ast::{
-    Cte, CteAsMaterialized, Expr, Ident, JoinConstraint, TableAlias, TableAliasColumnDef, TableWithJoins, With,
-};
+use sqlparser::ast::{Ident, JoinConstraint, With};
 
 use super::cursor::Cursor;
 use super::keywords;
@@ -14,7 +12,7 @@ use super::modify_syntax::{
 };
 use super::syntax::{Positioned, QualifiedName, Syntax};
 
-impl Cursor<'_, '_> {
+impl Cursor {
     /// A query or a write, with or without WITH.
     pub fn data_statement(&mut self) -> Result<Syntax> {
         Ok(match self.modifying(Self::outermost_with_entry)? {
@@ -26,7 +24,7 @@ impl Cursor<'_, '_> {
     /// If nothing writes, the WITH clause goes into the query.
     fn modifying(&mut self, entry: fn(&mut Self) -> Result<WithEntry>) -> Result<Modifying> {
         let has_with = self.eat("with");
-        let recursive = has_with && self.eat("recursive");
+        let recursive = has_with && self.eat_recursive();
         let mut with = if has_with { self.list(entry)? } else { Vec::new() };
         let mut body = match self.spelling(0) {
             "insert" | "update" | "delete" | "merge" => Body::Write(Box::new(self.write()?)),
@@ -48,28 +46,18 @@ impl Cursor<'_, '_> {
 
     /// Only here may a query of WITH be a write.
     fn outermost_with_entry(&mut self) -> Result<WithEntry> {
-        let name = self.name()?;
-        let columns = self.column_list()?.into_iter().map(|name| TableAliasColumnDef { name, data_type: None });
-        let alias = TableAlias { explicit: false, name, columns: columns.collect(), at: None };
-        self.expect("as")?;
-        let materialized = self.eat("materialized").then_some(CteAsMaterialized::Materialized);
-        if materialized.is_none() {
-            self.eat("not materialized");
-        }
+        let (alias, materialized) = self.with_entry_head()?;
         self.expect("(")?;
         let statement = self.modifying(Self::inner_with_entry)?;
         self.expect(")")?;
         Ok(match statement.body {
-            Body::Query(query) => {
-                let closing_paren_token = AttachedToken::empty();
-                WithEntry::Query(Box::new(Cte { alias, query, from: None, materialized, closing_paren_token }))
-            }
+            Body::Query(query) => WithEntry::Query(Box::new(self.with_entry_tail(alias, materialized, query)?)),
             Body::Write(_) => WithEntry::Write(alias, Box::new(statement)),
         })
     }
 
     fn inner_with_entry(&mut self) -> Result<WithEntry> {
-        self.parser.parse_cte().map(|cte| WithEntry::Query(Box::new(cte))).map_err(|error| self.translate(error))
+        self.with_entry().map(|cte| WithEntry::Query(Box::new(cte)))
     }
 
     fn write(&mut self) -> Result<WriteSyntax> {
@@ -97,7 +85,7 @@ impl Cursor<'_, '_> {
     }
 
     /// No table inherits from another, so ONLY and `*` name the same rows.
-    fn changed_table(&mut self) -> Result<QualifiedName> {
+    pub fn changed_table(&mut self) -> Result<QualifiedName> {
         self.eat("only");
         let name = self.qualified_name()?;
         self.eat("*");
@@ -112,6 +100,10 @@ impl Cursor<'_, '_> {
     }
 
     fn filled_columns(&mut self) -> Result<Columns> {
+        let mut listed = (1..).map(|ahead| self.spelling(ahead)).take_while(|word| !matches!(*word, ")" | ";"));
+        if self.at("(") && !self.at_subquery() && listed.any(|word| word == "[") {
+            return Err(self.unsupported("a subscript among the columns of INSERT"));
+        }
         let names = if self.at_subquery() { Vec::new() } else { self.column_list()? };
         let overriding = if self.eat("overriding user value") {
             Some(Overriding::UserValue)
@@ -144,21 +136,15 @@ impl Cursor<'_, '_> {
         Ok(ConflictSyntax { target, set: self.assignments()?, condition: self.expr_after("where")?, position })
     }
 
-    fn expr_after(&mut self, word: &str) -> Result<Option<Expr>> {
-        if self.eat(word) { self.expr().map(Some) } else { Ok(None) }
-    }
-
     fn assignments(&mut self) -> Result<Vec<Assignment>> {
         self.expect("set")?;
         self.list(|cursor| {
             let is_row = cursor.at("(");
-            let columns =
-                if is_row { cursor.parenthesized(Self::qualified_name)? } else { vec![cursor.qualified_name()?] };
-            if cursor.at("[") {
-                return Err(cursor.unsupported("an assignment to an element of an array"));
-            }
+            let target = |cursor: &mut Self| Ok((cursor.qualified_name()?, cursor.subscripts()?));
+            let targets = if is_row { cursor.parenthesized(target)? } else { vec![target(cursor)?] };
+            let (columns, subscripts) = targets.into_iter().unzip();
             cursor.expect("=")?;
-            Ok(Assignment { columns, is_row, value: cursor.expr()? })
+            Ok(Assignment { columns, subscripts, is_row, value: cursor.expr()? })
         })
     }
 
@@ -166,11 +152,6 @@ impl Cursor<'_, '_> {
         let from = if self.eat(word) { self.list(Self::joined_tables)? } else { Vec::new() };
         self.refuse(&["where current of"])?;
         Ok(Selection { from, condition: self.expr_after("where")?.map(Box::new) })
-    }
-
-    fn joined_tables(&mut self) -> Result<TableWithJoins> {
-        self.eat("only");
-        self.parser.parse_table_and_joins().map_err(|error| self.translate(error))
     }
 
     fn merge(&mut self) -> Result<WriteKind> {
@@ -232,7 +213,7 @@ impl Cursor<'_, '_> {
                 }
             }
         }
-        let items = self.list(|cursor| cursor.parser.parse_select_item().map_err(|error| cursor.translate(error)))?;
+        let items = self.list(Self::select_item)?;
         Ok(Returning { old, new, items })
     }
 

@@ -1,6 +1,6 @@
 //! The syntax of INSERT, UPDATE, DELETE and MERGE, and of the WITH clauses that may hold them.
 
-use sqlparser::ast::{Cte, Expr, Ident, JoinConstraint, Query, SelectItem, TableAlias, TableWithJoins};
+use sqlparser::ast::{Cte, Expr, Ident, JoinConstraint, Query, SelectItem, Subscript, TableAlias, TableWithJoins};
 
 use super::syntax::QualifiedName;
 
@@ -69,6 +69,8 @@ pub(crate) struct Selection {
 pub(crate) struct Assignment {
     /// Each with any field names that follow it.
     pub columns: Vec<QualifiedName>,
+    /// For each column, those that follow it.
+    pub subscripts: Vec<Vec<Subscript>>,
     /// Whether the columns stand in parentheses.
     pub is_row: bool,
     pub value: Expr,

@@ -34,7 +34,7 @@ pub(crate) struct PlainRows {
 }
 
 pub(crate) fn cast_name(name: &str) -> TypeName {
-    TypeName { name: vec![Ident::new(name)], modifiers: Vec::new() }
+    TypeName { name: vec![Ident::new(name)], modifiers: Vec::new(), is_array: false }
 }
 
 /// If the message starts with such an INSERT: the message without the later rows, and those rows.

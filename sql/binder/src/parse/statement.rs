@@ -6,7 +6,7 @@ use sqlparser::ast::Ident;
 use super::cursor::Cursor;
 use super::syntax::{Positioned, Syntax, TableColumns};
 use super::{Source, keywords};
-use crate::SessionCommand;
+use crate::{ExplainOptions, SessionCommand};
 
 /// These tune how PostgreSQL does its own housekeeping, and none bears on any answer.
 const VACUUM_SWITCHES: [&str; 12] = [
@@ -24,22 +24,39 @@ const VACUUM_SWITCHES: [&str; 12] = [
     "skip_database_stats",
 ];
 
-impl Cursor<'_, '_> {
+impl Cursor {
     pub fn statement(&mut self, source: &Source) -> Result<Syntax> {
+        if let Some(ahead) = self.execute_ahead() {
+            return self.execute(ahead, source).map(Syntax::Session);
+        }
         match self.spelling(0) {
             "create" | "drop" if self.spelling(1) == "snapshot" => self.session_command().map(Syntax::Session),
             _ if self.at("alter node") || self.at("drop node") || self.at("alter cluster") => {
                 self.cluster_command().map(SessionCommand::Cluster).map(Syntax::Session)
             }
-            "select" | "with" | "values" | "(" | "insert" | "update" | "delete" | "merge" => self.data_statement(),
-            "create" => self.create(source),
-            "alter" => self.alter(source),
+            "select" | "with" | "values" | "table" | "(" | "insert" | "update" | "delete" | "merge" => {
+                match self.data_statement()? {
+                    Syntax::Query(query) => super::define::select_into(query),
+                    other => Ok(other),
+                }
+            }
+            _ if self.at_access_statement() => {
+                Ok(super::define::syntax::Define::Access(self.access_statement()?).into())
+            }
+            "create" => self.create(),
+            "alter" => self.alter(),
             "drop" => self.drop(),
             "truncate" => self.truncate(),
+            "refresh" => self.refresh(),
+            "comment" => self.comment(),
+            "reindex" => self.reindex(),
             "copy" => self.copy(),
             "vacuum" | "analyze" | "analyse" => self.vacuum(),
             "explain" => self.explain(source),
-            _ if self.at("close all") || self.at("unlisten *") => self.session_command().map(Syntax::Session),
+            "prepare" => self.prepare(source).map(Syntax::Session),
+            "declare" => self.declare(source).map(Syntax::Session),
+            "fetch" | "move" => self.fetch().map(Syntax::Session),
+            "close" | "unlisten" => self.session_command().map(Syntax::Session),
             word if keywords::starts_statement(word) => Err(self.unsupported(word.to_uppercase())),
             _ => self.session_command().map(Syntax::Session),
         }
@@ -80,13 +97,13 @@ impl Cursor<'_, '_> {
 
     fn explain(&mut self, source: &Source) -> Result<Syntax> {
         self.expect("explain")?;
-        let mut analyze = false;
+        let mut options = ExplainOptions { analyze: false, costs: true, summary: true, json: false };
         if self.at("(") && !self.at_subquery() {
             for (name, value) in self.parenthesized(Self::option)? {
-                explain_option(&name, value.as_deref(), &mut analyze).map_err(|error| error.at(name.position()))?;
+                explain_option(&name, value.as_deref(), &mut options).map_err(|error| error.at(name.position()))?;
             }
         } else {
-            analyze = self.eat_any(&["analyze", "analyse"]).is_some();
+            options.analyze = self.eat_any(&["analyze", "analyse"]).is_some();
             self.eat("verbose");
         }
         let refusal = self.unexpected();
@@ -94,31 +111,34 @@ impl Cursor<'_, '_> {
             return Err(refusal);
         }
         match self.statement(source)? {
-            statement @ (Syntax::Query(_) | Syntax::Modifying(_) | Syntax::CreateTableAs(_)) => {
-                Ok(Syntax::Explain { statement: Box::new(statement), analyze })
-            }
+            statement @ (Syntax::Query(_)
+            | Syntax::Modifying(_)
+            | Syntax::CreateTableAs(_)
+            | Syntax::CreateMaterializedView(_)) => Ok(Syntax::Explain { statement: Box::new(statement), options }),
             _ => Err(refusal),
         }
     }
 }
 
-fn explain_option(name: &Ident, value: Option<&str>, analyze: &mut bool) -> Result<()> {
+fn explain_option(name: &Ident, value: Option<&str>, options: &mut ExplainOptions) -> Result<()> {
     let switch = || {
         let invalid = || Error::new(SqlState::SyntaxError, format!("{} requires a Boolean value", name.value));
         value.map_or(Some(true), parse_bool).ok_or_else(invalid)
     };
     match (name.value.as_str(), value) {
-        ("analyze" | "analyse", _) => *analyze = switch()?,
-        ("format", Some("text")) => {}
-        ("format", Some("json" | "xml" | "yaml")) => {
-            return Err(Error::unsupported("an EXPLAIN format other than text"));
+        ("analyze" | "analyse", _) => options.analyze = switch()?,
+        ("costs", _) => options.costs = switch()?,
+        ("summary", _) => options.summary = switch()?,
+        ("format", Some(format @ ("text" | "json"))) => options.json = format == "json",
+        ("format", Some("xml" | "yaml")) => {
+            return Err(Error::unsupported("an EXPLAIN format other than text and JSON"));
         }
         ("format", _) => {
             let message = format!("unrecognized value for EXPLAIN option \"format\": \"{}\"", value.unwrap_or(""));
             return Err(Error::new(SqlState::InvalidParameterValue, message));
         }
         // A plan is printed at one level of detail.
-        ("verbose" | "costs" | "timing" | "summary" | "buffers" | "settings", _) => drop(switch()?),
+        ("verbose" | "timing" | "buffers" | "settings", _) => drop(switch()?),
         ("wal" | "generic_plan" | "memory" | "serialize", _) if switch()? => {
             return Err(Error::unsupported(format!("EXPLAIN option {}", name.value.to_uppercase())));
         }

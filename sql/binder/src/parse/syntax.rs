@@ -2,8 +2,8 @@
 
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::{
-    CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    ObjectName, Query, SetExpr,
+    AccessExpr, ArrayElemTypeDef, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentList, FunctionArguments, Ident, ObjectName, Query, SetExpr,
 };
 use sqlparser::tokenizer::Span;
 
@@ -15,6 +15,15 @@ use crate::{CopyOption, SessionCommand};
 
 // Forms that sqlparser's tree lacks are calls of these names, which no unquoted word can spell.
 pub(crate) const BETWEEN_SYMMETRIC: &str = "between symmetric";
+/// `ARRAY(query)`, whose argument is a `Subquery`.
+pub(crate) const ARRAY_SUBQUERY: &str = "array subquery";
+/// `ARRAY[]` and `ROW()`. The others are an `Array` and a `Tuple`, and have the position of their first item.
+pub(crate) const EMPTY_ARRAY: &str = "empty array";
+pub(crate) const EMPTY_ROW: &str = "empty row";
+/// Its arguments are the symbol, as a string, and the operand.
+pub(crate) const PREFIX_OPERATOR: &str = "prefix operator";
+/// Stands around the last argument of a call.
+pub(crate) const VARIADIC: &str = "variadic argument";
 pub(crate) const GROUPING_SETS: &str = "grouping sets";
 
 pub(crate) type QualifiedName = Vec<Ident>;
@@ -24,9 +33,11 @@ pub(crate) enum Syntax {
     Modifying(Box<Modifying>),
     Define(Box<Define>),
     CreateTableAs(CreateTableAs),
+    CreateMaterializedView(CreateTableAs),
     CopyFrom {
         target: TableColumns,
         options: Vec<CopyOption>,
+        filter: Option<Box<Expr>>,
     },
     CopyTableTo {
         source: TableColumns,
@@ -36,13 +47,28 @@ pub(crate) enum Syntax {
         source: Box<Syntax>,
         options: Vec<CopyOption>,
     },
+    /// Any of those three, with a file on the server in place of the client.
+    CopyFile {
+        path: String,
+        copy: Box<Syntax>,
+    },
     Vacuum(Vec<TableColumns>),
     Analyze(Vec<TableColumns>),
     Explain {
         statement: Box<Syntax>,
-        analyze: bool,
+        options: crate::ExplainOptions,
     },
     Session(SessionCommand),
+    /// What a PREPARE keeps.
+    Prepared {
+        types: Vec<TypeName>,
+        statement: Box<Syntax>,
+    },
+    /// Those of an EXECUTE.
+    Arguments {
+        statement: String,
+        arguments: Vec<Expr>,
+    },
     /// Something of PostgreSQL's that Fulmar lacks.
     Refused(Error),
 }
@@ -53,30 +79,38 @@ pub(crate) struct TableColumns {
     pub columns: Vec<Ident>,
 }
 
+#[derive(Clone)]
 pub(crate) struct TypeName {
     pub name: QualifiedName,
     pub modifiers: Vec<String>,
+    pub is_array: bool,
 }
 
 impl TypeName {
     pub(super) fn built_in(name: &str, span: Span) -> Self {
-        Self { name: vec![Ident::with_span(span, name)], modifiers: Vec::new() }
+        Self { name: vec![Ident::with_span(span, name)], modifiers: Vec::new(), is_array: false }
     }
 
     /// The reverse of [`cast`].
     pub fn of(ty: &DataType) -> Result<Self> {
+        if let DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) = ty {
+            return Ok(Self { is_array: true, ..Self::of(element)? });
+        }
         let DataType::Custom(name, modifiers) = ty else { return Err(Error::unsupported("this form of type name")) };
         let name = name.0.iter().filter_map(|part| part.as_ident()).cloned().collect();
-        Ok(Self { name, modifiers: modifiers.clone() })
+        Ok(Self { name, modifiers: modifiers.clone(), is_array: false })
     }
 
     pub(super) fn is(&self, word: &str) -> bool {
-        matches!(&self.name[..], [only] if is_word(only, word))
+        !self.is_array && matches!(&self.name[..], [only] if is_word(only, word))
     }
 }
 
 pub(super) fn cast(expr: Box<Expr>, ty: TypeName) -> Expr {
-    let data_type = DataType::Custom(ObjectName::from(ty.name), ty.modifiers);
+    let mut data_type = DataType::Custom(ObjectName::from(ty.name), ty.modifiers);
+    if ty.is_array {
+        data_type = DataType::Array(ArrayElemTypeDef::SquareBracket(Box::new(data_type), None));
+    }
     Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None }
 }
 
@@ -124,6 +158,26 @@ pub(crate) fn as_bare_name(expr: &Expr) -> Option<&Ident> {
 /// The keyword DEFAULT is the only `Identifier`: names are all `CompoundIdentifier`.
 pub(crate) fn is_default(expr: &Expr) -> bool {
     matches!(unnested(expr), Expr::Identifier(_))
+}
+
+/// What `t.*` and `(x).*` are written after. The star is a word, the last of a `CompoundIdentifier` or the one `Dot`
+/// of a `CompoundFieldAccess`.
+pub(crate) enum Starred<'e> {
+    Table(&'e [Ident]),
+    Record(&'e Expr),
+}
+
+pub(crate) fn as_starred(expr: &Expr) -> Option<Starred<'_>> {
+    match unnested(expr) {
+        Expr::CompoundIdentifier(parts) => {
+            parts.split_last().filter(|(last, _)| is_word(last, "*")).map(|(_, table)| Starred::Table(table))
+        }
+        Expr::CompoundFieldAccess { root, access_chain } => match &access_chain[..] {
+            [AccessExpr::Dot(Expr::Identifier(name))] if is_word(name, "*") => Some(Starred::Record(root)),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 pub(crate) fn is_word(name: &Ident, word: &str) -> bool {
@@ -238,6 +292,7 @@ impl Positioned for Expr {
                 | Expr::Between { expr, .. }
                 | Expr::InList { expr, .. }
                 | Expr::InSubquery { expr, .. }
+                | Expr::CompoundFieldAccess { root: expr, .. }
                 | Expr::Nested(expr)
                 | Expr::IsNull(expr)
                 | Expr::IsNotNull(expr)

@@ -1,7 +1,7 @@
 //! INSERT, and the assignment casts that fill a table's columns.
 
 use fulmar_functions::{CastContext, Expr, Slot};
-use fulmar_state::{Column, Table};
+use fulmar_state::{Column, Privilege, Table};
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::{self, Ident};
 
@@ -26,10 +26,10 @@ pub(super) fn position_of(table: &Table, name: &Ident) -> Result<usize> {
     column_position(table, name).map_err(|error| error.at(name.position()))
 }
 
-/// The positions of the named columns, or with no names of all.
+/// The positions of the named columns, or with no names of all that are not hidden.
 pub(super) fn positions(table: &Table, names: &[Ident]) -> Result<Vec<usize>> {
     if names.is_empty() {
-        return Ok((0..table.columns.len()).collect());
+        return Ok((0..table.columns.len()).filter(|&position| !table.columns[position].hidden).collect());
     }
     let mut positions = Vec::new();
     for name in names {
@@ -73,6 +73,16 @@ fn sources(table: &Table, names: &[Ident], width: usize, at: usize) -> Result<Ve
 }
 
 impl<'a> Binder<'a> {
+    fn sources(&mut self, table: &Table, names: &[Ident], width: usize, at: usize) -> Result<Vec<Option<usize>>> {
+        let sources = sources(table, names, width, at)?;
+        self.need_to_store(
+            Privilege::Insert,
+            table,
+            (0..sources.len()).filter(|&position| sources[position].is_some()),
+        );
+        Ok(sources)
+    }
+
     pub(super) fn insert(
         &mut self,
         target: &Target,
@@ -81,10 +91,11 @@ impl<'a> Binder<'a> {
         on_conflict: Option<&'a ConflictSyntax>,
     ) -> Result<Draft> {
         let table = &target.table;
+        self.need_to_store(Privilege::Insert, table, []);
         let (plan, row) = match source.map(|query| (query, as_plain_values(query))) {
             None => self.inserted_rows(table, into, &vec![None; table.columns.len()], &[&[]])?,
             Some((query, Some(values))) => {
-                let sources = sources(table, &into.names, width_of(values)?, query.position())?;
+                let sources = self.sources(table, &into.names, width_of(values)?, query.position())?;
                 let rows: Vec<_> = values.rows.iter().map(|row| &row.content[..]).collect();
                 self.inserted_rows(table, into, &sources, &rows)?
             }
@@ -144,7 +155,7 @@ impl<'a> Binder<'a> {
 
     /// The row of a WHEN NOT MATCHED clause.
     pub(super) fn inserted_row(&mut self, table: &Table, into: &Columns, given: &'a [ast::Expr]) -> Result<Vec<Expr>> {
-        let sources = sources(table, &into.names, given.len(), given.last().map_or(0, Positioned::position))?;
+        let sources = self.sources(table, &into.names, given.len(), given.last().map_or(0, Positioned::position))?;
         self.in_clause(Clause::Values, |binder| {
             let row = table.columns.iter().zip(sources).map(|(column, source)| {
                 let value = binder.listed_value(source.map(|source| &given[source]), column, into)?;
@@ -156,7 +167,7 @@ impl<'a> Binder<'a> {
 
     fn inserted_query(&mut self, table: &Table, into: &Columns, query: &'a ast::Query) -> Result<(Plan, Vec<Expr>)> {
         let relation = self.query(query)?;
-        let sources = sources(table, &into.names, relation.values.len(), query.position())?;
+        let sources = self.sources(table, &into.names, relation.values.len(), query.position())?;
         let exprs = table.columns.iter().zip(sources).map(|(column, source)| {
             let value = source.map(|source| self.inserted_value(relation.values[source].clone(), column, into));
             value.transpose()?.flatten().map_or_else(|| self.default_of(column), Ok)

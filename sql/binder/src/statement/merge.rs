@@ -32,6 +32,9 @@ impl<'a> Binder<'a> {
     ) -> Result<Draft> {
         refuse_aggregate(&target.table, "MERGE")?;
         check_reachable(whens)?;
+        if whens.iter().all(|when| matches!(when.then, Then::Nothing)) {
+            self.need_to_count(target.table.id);
+        }
         let in_source = Expr::slot(self.new_slot("in source"), Type::Bool);
         let (joined, target_item) = self.merge_rows(target, source, on, whens, &in_source)?;
         let OldRows { plan, columns: old, row_id } = joined;
@@ -113,6 +116,7 @@ impl<'a> Binder<'a> {
                 }
             }
             if matches!(when.then, Then::Delete) {
+                self.need_to_delete(&target.table);
                 deletions.push(is_chosen);
             }
         }

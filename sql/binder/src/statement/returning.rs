@@ -111,7 +111,8 @@ impl<'a> Binder<'a> {
         // A name that was asked for comes before one that is only the default.
         let mut rows = [("old", &syntax.old, old), ("new", &syntax.new, new)];
         rows.sort_by_key(|(_, alias, _)| alias.is_none());
-        rows.into_iter().try_for_each(|(default, alias, columns)| self.name_row(default, alias.as_ref(), columns))?;
+        rows.into_iter()
+            .try_for_each(|(default, alias, columns)| self.name_row(default, alias.as_ref(), target.shown(columns)))?;
         Ok(meanings)
     }
 

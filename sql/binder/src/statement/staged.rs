@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_functions::{Expr, ExprKind};
 use fulmar_state::{SchemaId, Table, TableDefinition, TableId};
 use fulmar_types::{CompareOp, Error, Result, SqlState, Type};
 
@@ -48,17 +48,17 @@ impl<'a> Binder<'a> {
     /// Adds the stages, and gives the rows that the statement yields.
     fn modifying(&mut self, syntax: &'a Modifying) -> Result<Option<Relation>> {
         let aliases = syntax.with.iter().map(|entry| match entry {
-            WithEntry::Query(cte) => &cte.alias,
-            WithEntry::Write(alias, _) => alias,
+            WithEntry::Query(cte) => (&cte.alias, Some(&**cte)),
+            WithEntry::Write(alias, _) => (alias, None),
         });
         let with = self.open_with();
         self.declare_ctes(aliases, syntax.recursive)?;
         for entry in &syntax.with {
             match entry {
-                WithEntry::Query(cte) => self.define_cte(cte)?,
+                WithEntry::Query(cte) => self.define_cte(cte, syntax.recursive)?,
                 WithEntry::Write(alias, write) => {
                     let returned = self.modifying(write)?;
-                    self.name_rows(alias, returned, false)?;
+                    self.name_written_rows(alias, returned, syntax.recursive)?;
                 }
             }
         }
@@ -191,23 +191,7 @@ fn scans(plan: &mut Plan) -> Vec<TableId> {
 
 /// Whether the plan reads a slot that none of its nodes defines.
 fn is_correlated(plan: &mut Plan) -> bool {
-    fn slots<T>(pairs: &[(Slot, T)]) -> Vec<Slot> {
-        pairs.iter().map(|(slot, _)| *slot).collect()
-    }
     let mut defined = BTreeSet::new();
-    walk::each_node(plan, &mut |node| {
-        defined.extend(match node {
-            Plan::Scan { columns, .. } => slots(columns),
-            Plan::Values { columns, .. } | Plan::SetOp { columns, .. } => slots(columns),
-            Plan::Map { exprs, .. } => slots(exprs),
-            Plan::Aggregate { keys, calls, .. } => [slots(keys), slots(calls)].concat(),
-            Plan::Window { calls, .. } => slots(calls),
-            Plan::CteScan { columns, .. } => columns.iter().map(|&(slot, ..)| slot).collect(),
-            Plan::Expand { output: (slot, _), .. } | Plan::Join { kind: JoinKind::Mark(slot), .. } => vec![*slot],
-            Plan::Filter { .. } | Plan::Join { .. } | Plan::Sort { .. } | Plan::Limit { .. } | Plan::With { .. } => {
-                Vec::new()
-            }
-        });
-    });
+    walk::each_node(plan, &mut |node| defined.extend(node.output().into_iter().map(|(slot, _)| slot)));
     !plan.all_reads().is_subset(&defined)
 }

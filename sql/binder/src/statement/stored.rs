@@ -106,8 +106,10 @@ impl Binder<'_> {
     /// `inputs` has the value of each column, by id. The table need not be in the catalog yet, so they are not named.
     fn stored_expr(&mut self, stored: &Template, purpose: Purpose<'_>, inputs: &[(u32, &Expr)]) -> Result<Expr> {
         let name = |id: &u32| format!("c{id}");
-        let numbered = |piece: &Piece| if let Piece::Column(_, id) = piece { Piece::Text(name(id)) } else { piece.clone() };
-        let (viewpoint, template) = (self.neutral_viewpoint(), Template::of(stored.pieces.iter().map(numbered).collect()));
+        let numbered =
+            |piece: &Piece| if let Piece::Column(_, id) = piece { Piece::Text(name(id)) } else { piece.clone() };
+        let (viewpoint, template) =
+            (self.neutral_viewpoint(), Template::of(stored.pieces.iter().map(numbered).collect()));
         let text = render(&template, &Names::new(self.catalog, &viewpoint), true);
         let columns: Vec<_> = inputs.iter().map(|(id, value)| (name(id), value.ty)).collect();
         let finish = |binder: &mut Binder<'_>, operand| purpose.finish(binder, operand);
@@ -126,14 +128,18 @@ impl Binder<'_> {
         finish: impl FnOnce(&mut Binder<'_>, Operand) -> Result<Expr>,
     ) -> Result<Expr> {
         let columns = columns.iter().map(|(name, ty)| (name.as_str(), *ty));
-        let bound = parse_expressions(text).and_then(|syntax| {
-            self.apart(viewpoint, clause, None, columns, &syntax[0], finish)
-        });
+        let bound =
+            parse_expressions(text).and_then(|syntax| self.apart(viewpoint, clause, None, columns, &syntax[0], finish));
         bound.map_err(without_position)
     }
 
     /// Checks an expression that a statement declares, and gives what the catalog is to keep of it.
-    pub(super) fn declared_expr(&mut self, table: &Table, syntax: &ExprSyntax, purpose: Purpose<'_>) -> Result<Template> {
+    pub(super) fn declared_expr(
+        &mut self,
+        table: &Table,
+        syntax: &ExprSyntax,
+        purpose: Purpose<'_>,
+    ) -> Result<Template> {
         self.declared_with_type(table, syntax, purpose).map(|(template, _)| template)
     }
 
@@ -147,7 +153,8 @@ impl Binder<'_> {
         let mut binder = self.declaring(&bodies);
         binder.stand_apart(purpose.clause(), Some(&table.name), names_and_types(table));
         let (expr, trace) = binder.traced(|binder| binder.operand(syntax).and_then(|it| purpose.finish(binder, it)));
-        let (expr, invalid) = (expr?, |message: &str| Error::new(SqlState::InvalidObjectDefinition, message).at(*start));
+        let (expr, invalid) =
+            (expr?, |message: &str| Error::new(SqlState::InvalidObjectDefinition, message).at(*start));
         let mut read = expr.slots().into_iter().filter_map(|slot| table.columns.get(slot.0 as usize));
         if let Purpose::Generated(own) = purpose
             && let Some(other) = read.find(|column| column.generated.is_some() || column.id == own.id)
@@ -177,15 +184,23 @@ impl Binder<'_> {
 
     /// A binder for something that is to be stored and not run.
     pub fn declaring<'b>(&'b self, bodies: &'b Bodies) -> Binder<'b> {
-        let mut binder = Binder::new(self.catalog, Settings { parameters: false, ..self.settings }, self.source, bodies);
+        let mut binder =
+            Binder::new(self.catalog, Settings { parameters: false, ..self.settings }, self.source, bodies);
         binder.expansion.is_declaring = true;
         binder
     }
 
     /// For a new binder, which is to see `columns`, the first as slot 0.
     fn stand_apart<'c>(&mut self, clause: Clause, table: Option<&str>, columns: impl Iterator<Item = (&'c str, Type)>) {
-        let columns = columns.map(|(name, ty)| scope::Column { name: name.into(), slot: self.new_slot(name), ty }).collect();
-        self.level.scope.items.push(Item { name: table.map(String::from), columns, open: true, table: None, position: 0 });
+        let columns =
+            columns.map(|(name, ty)| scope::Column { name: name.into(), slot: self.new_slot(name), ty }).collect();
+        self.level.scope.items.push(Item {
+            name: table.map(String::from),
+            columns,
+            open: true,
+            table: None,
+            position: 0,
+        });
         self.level.clause = clause;
     }
 
@@ -226,10 +241,13 @@ pub(super) fn is_immutable(expr: &Expr) -> bool {
     !expr.contains(&|node| match &node.kind {
         ExprKind::Call(function, _) => function.volatility != Volatility::Immutable,
         ExprKind::Cast { input, .. } => {
-            let (from, to) = (input.ty, node.ty);
+            let elements = input.ty.element().zip(node.ty.element());
+            let (from, to) = elements.unwrap_or((input.ty, node.ty));
+            // The text of an array is its elements'.
+            let reads_session = |ty: Type| is_temporal(ty.element().unwrap_or(ty)) || ty.needs_names();
             is_zoned(from) != is_zoned(to)
-                || (from.is_string() && (is_temporal(to) || to == Type::RegClass))
-                || ((is_temporal(from) || from == Type::RegClass) && to.is_string())
+                || (from.is_string() && reads_session(to))
+                || (reads_session(from) && to.is_string())
         }
         _ => false,
     })

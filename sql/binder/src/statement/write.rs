@@ -22,6 +22,15 @@ pub(super) struct Target {
 }
 
 impl Target {
+    /// A row of the table, without its hidden columns.
+    pub fn shown(&self, row: Vec<Column>) -> Vec<Column> {
+        row.into_iter()
+            .zip(&self.table.columns)
+            .filter(|(_, stored)| !stored.hidden)
+            .map(|(column, _)| column)
+            .collect()
+    }
+
     pub fn item(&self, columns: Vec<Column>) -> Item {
         let (name, table) = (Some(self.name.clone()), Some(self.table.clone()));
         Item { name, columns, open: true, table, position: self.position }
@@ -61,7 +70,7 @@ pub(super) fn duplicate_alias(name: &str) -> Error {
 impl<'a> Binder<'a> {
     /// Adds the write's stage, and gives the rows of its RETURNING.
     pub(super) fn write(&mut self, syntax: &'a WriteSyntax) -> Result<Option<Relation>> {
-        let table = self.table(&syntax.table)?;
+        let table = self.written_table(&syntax.table)?;
         let name = syntax.alias.as_ref().map_or(&table.name, |alias| &alias.value).clone();
         let target = Target { table, name, position: syntax.table.position() };
         let mut draft = match &syntax.kind {
@@ -69,7 +78,10 @@ impl<'a> Binder<'a> {
                 self.insert(&target, into, source.as_deref(), on_conflict.as_deref())?
             }
             WriteKind::Update { set, rows } => self.update(&target, set, rows)?,
-            WriteKind::Delete(rows) => self.delete(&target, rows)?,
+            WriteKind::Delete(rows) => {
+                self.need_to_delete(&target.table);
+                self.delete(&target, rows)?
+            }
             WriteKind::Merge { source, on, whens } => self.merge(&target, source, on, whens)?,
         };
         let (relation, output, returned) = match &syntax.returning {

@@ -14,7 +14,7 @@ mod writes;
 use std::ops::RangeFrom;
 use std::sync::{Arc, LazyLock};
 
-use fulmar_state::{Catalog, DATABASE_NAME, Definitions, TableId};
+use fulmar_state::{Catalog, Definitions, OIDS_PER_OBJECT, TableId};
 use fulmar_types::{Result, Style, Type};
 
 use crate::{Bound, Changes, Parsed, Query, Settings, Statement, bind, define, parse};
@@ -34,8 +34,8 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 });
 
 fn define_in(catalog: &Catalog, parsed: &Parsed, oids: &mut RangeFrom<u32>) -> Result<Changes> {
-    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: false, versions: &[] };
-    define(parsed, catalog, &settings, &mut || Ok(TableId(oids.next().unwrap())))
+    let settings = Settings { style: &Style::default(), viewpoint: &Arc::default(), parameters: false, versions: &[] };
+    define(parsed, catalog, &settings, &mut || Ok(TableId(oids.find(|oid| oid % OIDS_PER_OBJECT == 0).unwrap())))
 }
 
 fn changes(sql: &str) -> Result<Changes> {
@@ -43,7 +43,7 @@ fn changes(sql: &str) -> Result<Changes> {
 }
 
 fn bind_with(sql: &str, declared: &[Option<Type>]) -> Result<Bound> {
-    let settings = Settings { style: &Style::default(), database: DATABASE_NAME, parameters: true, versions: &[] };
+    let settings = Settings { style: &Style::default(), viewpoint: &Arc::default(), parameters: true, versions: &[] };
     let mut bound = bind(parse(sql)?.last().unwrap(), &CATALOG, declared, &settings)?;
     match &mut bound.statement {
         Statement::Query(query) | Statement::CopyTo { source: query, .. } => invariants::check(query),

@@ -162,7 +162,8 @@ impl Sequences for Drawer {
     }
 
     fn standing(&self, sequence: &Sequence) -> (i64, bool) {
-        let own = self.state.lock().used.get(&(sequence.id, sequence.epoch)).map(|(counter, _)| counter.lock().standing());
+        let own =
+            self.state.lock().used.get(&(sequence.id, sequence.epoch)).map(|(counter, _)| counter.lock().standing());
         own.unwrap_or_else(|| self.counters.standing(sequence))
     }
 

@@ -15,7 +15,7 @@ use crate::workers::Workers;
 fn sequence() -> Sequence {
     Sequence {
         id: TableId(20_000),
-        schema: Catalog::new().schema_named(DEFAULT_SCHEMA).unwrap().id,
+        schema: DEFAULT_SCHEMA,
         name: "s".into(),
         ty: Type::Int8,
         start: 1,

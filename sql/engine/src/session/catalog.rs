@@ -42,7 +42,8 @@ impl Session {
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {
                 let source = Source::new(view.catalog(), &viewpoint, &live);
-                let rows = engine.system_rows.rows(system, source, |rows| Attached::rows(system.table.clone(), rows))?;
+                let rows =
+                    engine.system_rows.rows(system, source, |rows| Attached::rows(system.table.clone(), rows))?;
                 Ok(view.attach(system.table.id, rows))
             })
         };

@@ -72,11 +72,8 @@ pub struct Session {
 impl Session {
     pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, settings: Settings) -> Self {
         let sequences = Arc::new(Drawer::new(engine.counters.clone(), engine.blocks.clone()));
-        let context = Context {
-            sequences: Some(sequences.clone()),
-            session: Some(backend.clone()),
-            ..Context::default()
-        };
+        let context =
+            Context { sequences: Some(sequences.clone()), session: Some(backend.clone()), ..Context::default() };
         let mut session = Self {
             viewpoint: engine.plans.id_of(&context.viewpoint),
             engine,

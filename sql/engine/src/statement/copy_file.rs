@@ -60,7 +60,9 @@ impl Session {
 /// A pipe or a device could hold up a thread for ever.
 async fn refuse_special(path: &str) -> Result<()> {
     match tokio::fs::metadata(path).await {
-        Ok(found) if !found.is_file() => Err(Error::new(SqlState::WrongObjectType, format!("\"{path}\" is not a regular file"))),
+        Ok(found) if !found.is_file() => {
+            Err(Error::new(SqlState::WrongObjectType, format!("\"{path}\" is not a regular file")))
+        }
         _ => Ok(()),
     }
 }

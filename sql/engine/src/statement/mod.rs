@@ -2,11 +2,13 @@
 
 mod constants;
 mod copy;
+mod copy_file;
 mod cost;
 mod define;
 mod execute;
 mod explain;
 mod modify;
+mod plan_text;
 mod query;
 mod rules;
 mod write;
@@ -22,6 +24,7 @@ use crate::{Rows, Session};
 pub use constants::Constants;
 pub use copy::{CopyIn, CopyLayout, CopyOut};
 pub use cost::{are_small, is_cheap_lookup};
+pub(crate) use define::{lock_changed, stage};
 pub use modify::{Route, command_tag};
 
 /// The words that report a statement's success.
@@ -80,12 +83,12 @@ impl Session {
         let run = Run { plan, params, view: &view };
         Ok(match &plan.bound.statement {
             Statement::Query(_) => Outcome::Rows(self.query(run).await?),
-            Statement::Session(command) => self.run_command(command).await?,
-            Statement::Explain { statement, analyze } => {
-                Outcome::Rows(Box::pin(self.explain(statement, *analyze, run)).await?)
+            Statement::Session(command) => self.run_command(&plan.source, command).await?,
+            Statement::Explain { statement, options } => {
+                Outcome::Rows(Box::pin(self.explain(statement, *options, run)).await?)
             }
-            Statement::CopyFrom { table, columns, defaults, rules, options } => {
-                let copy = Box::pin(self.copy_from(table, columns, defaults, rules, options)).await?;
+            Statement::CopyFrom { table, columns, defaults, rules, options, filter } => {
+                let copy = Box::pin(self.copy_from(table, columns, defaults, rules, options, filter.as_ref())).await?;
                 Outcome::Other(Response::CopyIn(Box::new(copy)))
             }
             Statement::CopyTo { source, options } => {
@@ -101,14 +104,24 @@ impl Session {
                 self.define(&plan.source, tag).await?;
                 Tag::plain(tag).into()
             }
-            Statement::CreateTableAs { definition, if_not_exists, source } => {
-                match self.create_table(definition, *if_not_exists).await?.filter(|_| source.is_some()) {
+            Statement::CreateTableAs { definition, source } => {
+                match self.create_table(definition).await?.filter(|_| source.is_some()) {
                     Some(table) => {
                         let rows = self.query(run).await?;
                         Tag::counting("SELECT", self.store(&table, rows).await?).into()
                     }
+                    None if definition.table.materialized.is_some() => Tag::plain("CREATE MATERIALIZED VIEW").into(),
                     None => Tag::plain("CREATE TABLE AS").into(),
                 }
+            }
+            Statement::Refresh { table, source } => {
+                const TAG: &str = "REFRESH MATERIALIZED VIEW";
+                self.define(&plan.source, TAG).await?;
+                if source.is_some() && self.begin_write(TAG).await? {
+                    let rows = self.query(run).await?;
+                    self.store(table, rows).await?;
+                }
+                Tag::plain(TAG).into()
             }
             Statement::Vacuum { tables } => {
                 // It would keep the files that are replaced from being deleted.

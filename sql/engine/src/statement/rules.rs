@@ -65,7 +65,7 @@ impl Enforcer<'_> {
             if self.inputs.eval_row(condition, row)? == Value::Bool(false) {
                 let message = format!("new row for relation \"{}\" violates check constraint \"{name}\"", table.name);
                 let error = Error::new(SqlState::CheckViolation, message).detail(failing_row(table, row, style));
-                return Err(error.table(&table.name).constraint(name));
+                return Err(error.schema(table.schema.0).table(&table.name).constraint(name));
             }
         }
         Ok(())

@@ -202,7 +202,7 @@ impl CopyReader {
             for (column, builder) in builders.iter_mut().enumerate() {
                 let in_field = |error| self.in_field(error, record, column, None);
                 match cursor.field().map_err(|fault| in_field(fault.into()))? {
-                    Some(bytes) => builder.push_binary(bytes).map_err(in_field)?,
+                    Some(bytes) => builder.push_binary(bytes, &self.style).map_err(in_field)?,
                     None => builder.push_null(),
                 }
             }

@@ -144,7 +144,7 @@ impl RowWriter<'_> {
             out.extend_from_slice(&NULL_LENGTH.to_be_bytes());
             if !column.is_null(row) {
                 let start = out.len();
-                column.write_binary(row, out);
+                column.write_binary(row, &self.writer.style, out);
                 let length = (out.len() - start) as i32;
                 out[start - 4..start].copy_from_slice(&length.to_be_bytes());
             }

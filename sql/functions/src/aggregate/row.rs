@@ -106,7 +106,9 @@ impl RowAccumulator {
             (State::ExactMoments(moments), [Value::Numeric(term)]) => moments.push(term.clone())?,
             (State::FloatMoments(moments), [Value::Float(x)]) => moments.push(*x, 0.0, false)?,
             // A count must not overflow where the moments would.
-            (State::FloatMoments(moments), _) if self.aggregate == Aggregate::RegrCount => moments.push(0.0, 0.0, true)?,
+            (State::FloatMoments(moments), _) if self.aggregate == Aggregate::RegrCount => {
+                moments.push(0.0, 0.0, true)?
+            }
             (State::FloatMoments(moments), [Value::Float(y), Value::Float(x)]) => moments.push(*x, *y, true)?,
             (State::Sketch(union), [Value::Bytes(sketch)]) => union.add(sketch),
             _ => return Err(Error::internal(format!("aggregate {} cannot take {args:?}", self.aggregate.name()))),

@@ -3,27 +3,12 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use fulmar_types::{Error, Result, SqlState, Type, Value, parse_text, quote_identifier};
+use fulmar_types::{Error, Result, SqlState, Type, Value, parse_text};
 
 use super::Call;
 use crate::errors::{append, check_length, invalid_parameter, out_of_range};
+use crate::quote_ident;
 use crate::registry::Registry;
-
-/// The keywords that cannot stand everywhere as a bare name.
-const KEYWORDS: &str = "\
-    all analyse analyze and any array as asc asymmetric authorization between bigint binary bit boolean both case \
-    cast char character check coalesce collate collation column concurrently constraint create cross \
-    current_catalog current_date current_role current_schema current_time current_timestamp current_user dec \
-    decimal default deferrable desc distinct do else end except exists extract false fetch float for foreign freeze \
-    from full grant greatest group grouping having ilike in initially inner inout int integer intersect interval \
-    into is isnull join json json_array json_arrayagg json_exists json_object json_objectagg json_query json_scalar \
-    json_serialize json_table json_value lateral leading least left like limit localtime localtimestamp \
-    merge_action national natural nchar none normalize not notnull null nullif numeric offset on only or order out \
-    outer overlaps overlay placing position precision primary real references returning right row select \
-    session_user setof similar smallint some substring symmetric system_user table tablesample then time timestamp \
-    to trailing treat trim true union unique user using values varchar variadic verbose when where window with \
-    xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize \
-    xmltable";
 
 pub(super) fn declare(r: &mut Registry) {
     r.add("concat(any...) -> text", |c| joined(c, 0, "").map(Value::Text)).lax().stable();
@@ -47,10 +32,6 @@ fn joined(call: &Call<'_>, first: usize, separator: &str) -> Result<String> {
         append(&mut result, &part)?;
     }
     Ok(result)
-}
-
-pub fn quote_ident(name: &str) -> String {
-    if KEYWORDS.split(' ').any(|keyword| keyword == name) { format!("\"{name}\"") } else { quote_identifier(name) }
 }
 
 fn quote_nullable(text: Option<&str>) -> String {

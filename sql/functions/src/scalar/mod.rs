@@ -2,40 +2,50 @@
 
 /// Declares a function. An `Option` argument is `None` if it is null or the overload lacks it. The closure gives
 /// anything that is [`IntoValue`], and may use `?`. A name before the closure stands for the whole [`Call`].
+#[macro_export]
 macro_rules! scalar {
     ($registry:ident, $signatures:expr, |$($arg:ident: $ty:ty),+| $body:expr) => {
-        scalar!($registry, $signatures, call, |$($arg: $ty),+| $body)
+        $crate::scalar!($registry, $signatures, call, |$($arg: $ty),+| $body)
+    };
+    ($registry:ident, $signatures:expr, $call:ident, || $body:expr) => {
+        $registry.add($signatures, |$call| $crate::IntoValue::into_value($body))
     };
     ($registry:ident, $signatures:expr, $call:ident, |$($arg:ident: $ty:ty),+| $body:expr) => {
         $registry.add($signatures, |$call| {
             let mut args = $call.args.iter();
-            $(let $arg: $ty = $crate::scalar::call::next_arg(&mut args)?;)+
-            $crate::scalar::call::IntoValue::into_value($body)
+            $(let $arg: $ty = $crate::next_arg(&mut args)?;)+
+            $crate::IntoValue::into_value($body)
         })
     };
 }
 
-mod array;
+pub(crate) mod array;
 mod bytes;
-mod call;
-mod catalog;
+pub(crate) mod call;
+mod connection;
 pub(crate) mod datetime;
+mod enums;
 pub(crate) mod float;
 mod format;
 mod integer;
+pub(crate) mod json;
 mod matching;
+mod network;
 mod numeric;
 mod picture;
-mod sequence;
+pub(crate) mod sequence;
 mod session;
 mod sketch;
 pub(crate) mod string;
 #[cfg(test)]
 mod tests;
+mod text_search;
 mod transcendental;
+mod trigram;
+mod unicode;
+mod uuid;
 
-pub(crate) use call::Call;
-pub use format::quote_ident;
+pub use call::{Call, FromValue, IntoValue, next_arg};
 pub(crate) use integer::fit;
 pub(crate) use matching::text_test;
 
@@ -49,11 +59,18 @@ pub(crate) fn declare(registry: &mut Registry) {
     format::declare(registry);
     matching::declare(registry);
     bytes::declare(registry);
+    unicode::declare(registry);
+    uuid::declare(registry);
+    enums::declare(registry);
     datetime::declare(registry);
     picture::declare(registry);
     sequence::declare(registry);
     session::declare(registry);
+    connection::declare(registry);
     sketch::declare(registry);
     array::declare(registry);
-    catalog::declare(registry);
+    json::declare(registry);
+    text_search::declare(registry);
+    trigram::declare(registry);
+    network::declare(registry);
 }

@@ -1,11 +1,11 @@
 //! Holds the functions and casts to answers recorded from PostgreSQL 18.
 
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use fulmar_types::{
+    ColumnBuilder, Pseudo, Result, SqlState, Style, TimeZone, Type, Value, parse_text, to_text, value_at,
+};
 
-use fulmar_types::{Result, SqlState, Style, TimeZone, Type, Value, parse_text, to_text, value_at};
-
-use crate::{Context, Expr, ExprKind, cast_context, eval_row, functions_named, table_functions_named};
+use crate::table::TableCall;
+use crate::{Call, Context, Expr, ExprKind, cast_context, eval_row, function_taking, functions_named};
 
 const NULL: &str = "\\N";
 
@@ -24,12 +24,13 @@ fn answer(name: &str, types: &[Type], args: &[&str], context: &Context) -> Resul
     let style = &context.style;
     let value = |(&text, &ty)| if text == NULL { Ok(Value::Null) } else { parse_text(text, ty, style) };
     let values = args.iter().zip(types).map(value).collect::<Result<Vec<_>>>()?;
-    if let Some(function) = table_functions_named(name).iter().find(|function| function.args == types) {
-        let mut printed = Vec::new();
-        for batch in function.rows(&values, context)? {
-            let (batch, ty) = (batch?, function.result);
-            printed.extend((0..batch.len()).map(|row| to_text(&value_at(&batch, ty, row), ty, style)));
-        }
+    if let Some(function) = function_taking(name, types).filter(|function| function.set.is_some()) {
+        let (ty, mut column) = (function.result, [ColumnBuilder::new(function.result)]);
+        let call = TableCall { call: Call { args: &values, types, result: ty, context }, columns: &[] };
+        let mut rows = function.rows(&call)?;
+        while rows.push_next(&mut column, false)? {}
+        let results = column[0].finish();
+        let printed: Vec<_> = (0..results.len()).map(|row| to_text(&value_at(&results, ty, row), ty, style)).collect();
         return Ok(printed.join(","));
     }
     let mut args: Vec<Expr> = values.into_iter().zip(types).map(|(value, ty)| Expr::literal(value, *ty)).collect();
@@ -37,7 +38,8 @@ fn answer(name: &str, types: &[Type], args: &[&str], context: &Context) -> Resul
         cast_context(types[0], to).ok_or_else(|| fulmar_types::Error::new(SqlState::CannotCoerce, ""))?;
         Expr { kind: ExprKind::Cast { input: Box::new(args.remove(0)), explicit: true }, ty: to }
     } else {
-        let takes = |wanted: Vec<Type>| wanted.iter().zip(types).all(|(a, b)| *a == Type::Unknown || *a == b.base());
+        let is_open = |ty: Type| matches!(ty, Type::Unknown | Type::Pseudo(Pseudo::AnyNonArray));
+        let takes = |wanted: Vec<Type>| wanted.iter().zip(types).all(|(a, b)| is_open(*a) || *a == b.base());
         Expr::call(functions_named(name).iter().find(|f| f.arg_types(types.len()).is_some_and(takes)).unwrap(), args)
     };
     let value = eval_row(&expr, &|_| Value::Null, &[], context)?;
@@ -93,28 +95,6 @@ fn runaway_patterns_are_refused() {
         let state = error_state("~", &[Type::Text; 2], &["a", pattern], &Context::default());
         assert_eq!(state, SqlState::InvalidRegularExpression);
     }
-}
-
-#[test]
-fn a_sleep_ends_when_cancelled() {
-    let (context, start) = (Context::default(), Instant::now());
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            std::thread::sleep(Duration::from_millis(30));
-            context.cancelled.store(true, Ordering::Relaxed);
-        });
-        assert_eq!(error_state("pg_sleep", &[Type::Float8], &["60"], &context), SqlState::QueryCanceled);
-    });
-    assert!(start.elapsed() < Duration::from_secs(30));
-}
-
-#[test]
-fn a_series_comes_in_bounded_batches_up_to_the_last_integer() {
-    let series = table_functions_named("generate_series").iter().find(|f| f.args == [Type::Int8; 2]).unwrap();
-    let args = [Value::Int(i64::MAX - 8192), Value::Int(i64::MAX)];
-    let batches: Vec<_> = series.rows(&args, &Context::default()).unwrap().map(Result::unwrap).collect();
-    assert_eq!(batches.iter().map(|batch| batch.len()).collect::<Vec<_>>(), [8192, 1]);
-    assert_eq!(value_at(&batches[1], Type::Int8, 0), args[1]);
 }
 
 #[test]

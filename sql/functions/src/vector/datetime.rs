@@ -74,7 +74,7 @@ fn fields(field: Field, datum: &Datum, ty: Type, context: &Context) -> Option<(L
             };
             (values, 0)
         }
-        (_, Type::Time(_) | Type::Interval) => return None,
+        (_, Type::Time(_) | Type::Interval(_)) => return None,
         (Field::Epoch, _) => (map_ordinary(&i64::lanes(datum)?, nulls, |at| at - UNIX_EPOCH_MICROS), 6),
         _ => match (local(datum, ty, context)?, field.of_time(0)) {
             (local, Some((_, scale))) => {

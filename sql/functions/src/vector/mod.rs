@@ -14,6 +14,7 @@ mod control;
 pub(crate) mod datetime;
 pub(crate) mod decimal;
 mod in_list;
+pub(crate) mod json;
 mod lanes;
 pub(crate) mod sketch;
 pub(crate) mod string;

@@ -9,8 +9,8 @@ use fulmar_state::{Column, Template};
 use fulmar_types::{Error, Result, SqlState};
 
 use self::routine::Described;
-use self::table::{constraint_definition, index_column};
 pub(crate) use self::table::index_definition;
+use self::table::{constraint_definition, index_column};
 pub use self::template::{render, render_query, unused_name};
 use crate::functions::{names, reading};
 use crate::{Names, Relation};
@@ -44,7 +44,9 @@ fn expression(call: &Call<'_>, tree: &str, pretty: bool) -> Result<String> {
 fn view(names: Names<'_>, oid: u32, pretty: bool) -> Option<String> {
     match names.relation_with_oid(oid)? {
         Relation::View(view) => Some(view_definition(&names, &view.query, &view.columns, pretty)),
-        Relation::Table(table) => Some(view_definition(&names, &table.materialized.as_ref()?.query, &table.columns, pretty)),
+        Relation::Table(table) => {
+            Some(view_definition(&names, &table.materialized.as_ref()?.query, &table.columns, pretty))
+        }
         _ => None,
     }
 }
@@ -64,26 +66,53 @@ fn routine(call: &Call<'_>, oid: u32, print: impl FnOnce(&Described<'_>) -> Opti
 }
 
 pub(crate) fn declare(r: &mut Registry) {
-    reading(scalar!(r, "pg_get_expr(tree pg_node_tree, relation oid, pretty bool = false) -> text", c,
-        |tree: &str, _relation: u32, pretty: bool| expression(c, tree, pretty)));
-    reading(scalar!(r, "pg_get_constraintdef(oid, bool = false) -> text", c,
-        |oid: u32, pretty: bool| Ok(constraint_definition(names(c)?, oid, pretty))));
+    reading(scalar!(
+        r,
+        "pg_get_expr(tree pg_node_tree, relation oid, pretty bool = false) -> text",
+        c,
+        |tree: &str, _relation: u32, pretty: bool| expression(c, tree, pretty)
+    ));
+    reading(scalar!(r, "pg_get_constraintdef(oid, bool = false) -> text", c, |oid: u32, pretty: bool| Ok(
+        constraint_definition(names(c)?, oid, pretty)
+    )));
     reading(scalar!(r, "pg_get_indexdef(oid) -> text", c, |oid: u32| Ok(index_definition(&names(c)?, oid, false))));
     reading(scalar!(r, "pg_get_indexdef(oid, int4, bool) -> text", c, |oid: u32, column: i64, pretty: bool| {
-        Ok(if column == 0 { index_definition(&names(c)?, oid, pretty) } else { index_column(names(c)?, oid, column, pretty) })
+        Ok(if column == 0 {
+            index_definition(&names(c)?, oid, pretty)
+        } else {
+            index_column(names(c)?, oid, column, pretty)
+        })
     }));
-    reading(scalar!(r, "pg_get_viewdef(oid, bool = false) -> text", c, |oid: u32, pretty: bool| Ok(view(names(c)?, oid, pretty))));
+    reading(scalar!(r, "pg_get_viewdef(oid, bool = false) -> text", c, |oid: u32, pretty: bool| Ok(view(
+        names(c)?,
+        oid,
+        pretty
+    ))));
     reading(scalar!(r, "pg_get_viewdef(oid, int4) -> text", c, |oid: u32, _width: i64| Ok(view(names(c)?, oid, true))));
-    reading(scalar!(r, "pg_get_viewdef(text, bool = false) -> text", c, |name: &str, pretty: bool| view_named(names(c)?, name, pretty)));
-    reading(scalar!(r, "pg_get_ruledef(oid, bool = false) -> text", c, |oid: u32, pretty: bool| Ok(rule(names(c)?, oid, pretty))));
+    reading(scalar!(r, "pg_get_viewdef(text, bool = false) -> text", c, |name: &str, pretty: bool| view_named(
+        names(c)?,
+        name,
+        pretty
+    )));
+    reading(scalar!(r, "pg_get_ruledef(oid, bool = false) -> text", c, |oid: u32, pretty: bool| Ok(rule(
+        names(c)?,
+        oid,
+        pretty
+    ))));
     reading(scalar!(r, "pg_get_functiondef(oid) -> text", c, |oid: u32| {
         Described::with_oid(names(c)?, oid).map(|routine| routine.definition()).transpose()
     }));
-    reading(scalar!(r, "pg_get_function_arguments(oid) -> text", c, |oid: u32| routine(c, oid, |it| Some(it.arguments(true)))));
-    reading(scalar!(r, "pg_get_function_identity_arguments(oid) -> text", c,
-        |oid: u32| routine(c, oid, |it| Some(it.arguments(false)))));
+    reading(scalar!(r, "pg_get_function_arguments(oid) -> text", c, |oid: u32| routine(c, oid, |it| Some(
+        it.arguments(true)
+    ))));
+    reading(scalar!(r, "pg_get_function_identity_arguments(oid) -> text", c, |oid: u32| routine(c, oid, |it| Some(
+        it.arguments(false)
+    ))));
     reading(scalar!(r, "pg_get_function_result(oid) -> text", c, |oid: u32| routine(c, oid, |it| Some(it.result()))));
     reading(scalar!(r, "pg_get_function_sqlbody(oid) -> text", c, |oid: u32| routine(c, oid, |it| it.sql_body())));
-    reading(scalar!(r, "pg_get_function_arg_default(oid, int4) -> text", c,
-        |oid: u32, number: i64| routine(c, oid, |it| it.default(number))));
+    reading(scalar!(r, "pg_get_function_arg_default(oid, int4) -> text", c, |oid: u32, number: i64| routine(
+        c,
+        oid,
+        |it| it.default(number)
+    )));
 }

@@ -48,7 +48,8 @@ fn declared_parameters(procedure: &'static Procedure) -> Vec<Parameter<'static>>
             Some(literal(value, signature.args[position]))
         }),
     });
-    let outputs = procedure.outputs.iter().map(|&(name, ty)| Parameter { mode: 'o', name, type_oid: ty.oid(), default: None });
+    let outputs =
+        procedure.outputs.iter().map(|&(name, ty)| Parameter { mode: 'o', name, type_oid: ty.oid(), default: None });
     inputs.chain(outputs).collect()
 }
 
@@ -68,7 +69,11 @@ fn dollar_quoted(text: &str) -> String {
 impl<'a> Described<'a> {
     pub fn with_oid(names: Names<'a>, oid: u32) -> Option<Self> {
         if let Some(procedure) = Procedure::with_oid(oid) {
-            return Some(Self { names, function: Function::BuiltIn(procedure), parameters: declared_parameters(procedure) });
+            return Some(Self {
+                names,
+                function: Function::BuiltIn(procedure),
+                parameters: declared_parameters(procedure),
+            });
         }
         let routine = names.catalog.routine(oid).filter(|routine| names.has_schema(routine.schema))?;
         let parameters = routine.parameters().map(|(mode, name, ty, input)| {
@@ -84,7 +89,8 @@ impl<'a> Described<'a> {
 
     fn list(&self, of_table: bool, with_defaults: bool) -> String {
         let listed = self.parameters.iter().filter(|parameter| (parameter.mode == 't') == of_table).map(|parameter| {
-            let mode = [('o', "OUT"), ('b', "INOUT"), ('v', "VARIADIC")].into_iter().find(|known| known.0 == parameter.mode);
+            let mode =
+                [('o', "OUT"), ('b', "INOUT"), ('v', "VARIADIC")].into_iter().find(|known| known.0 == parameter.mode);
             let words = [
                 mode.map(|(_, word)| word.into()),
                 (!parameter.name.is_empty()).then(|| quote_ident(parameter.name)),
@@ -142,16 +148,32 @@ impl<'a> Described<'a> {
                     procedure.strict.then_some("STRICT"),
                 ];
                 let attributes = vec![words.into_iter().flatten().collect::<Vec<_>>().join(" ")];
-                (self.names.qualified(procedure.schema(), procedure.name), "internal", attributes, dollar_quoted(procedure.name))
+                (
+                    self.names.qualified(procedure.schema(), procedure.name),
+                    "internal",
+                    attributes,
+                    dollar_quoted(procedure.name),
+                )
             }
             Function::Own(routine) => {
-                let body = if let RoutineBody::Source(text) = &routine.body { Some(dollar_quoted(text)) } else { self.sql_body() };
-                (self.names.qualified(routine.schema, &routine.name), "sql", attribute_lines(routine), body.unwrap_or_default())
+                let body = if let RoutineBody::Source(text) = &routine.body {
+                    Some(dollar_quoted(text))
+                } else {
+                    self.sql_body()
+                };
+                (
+                    self.names.qualified(routine.schema, &routine.name),
+                    "sql",
+                    attribute_lines(routine),
+                    body.unwrap_or_default(),
+                )
             }
         };
         let attributes: String = attributes.iter().map(|line| format!(" {line}\n")).collect();
         let (arguments, result) = (self.arguments(true), self.result());
-        Ok(format!("CREATE OR REPLACE FUNCTION {name}({arguments})\n RETURNS {result}\n LANGUAGE {language}\n{attributes}{body}\n"))
+        Ok(format!(
+            "CREATE OR REPLACE FUNCTION {name}({arguments})\n RETURNS {result}\n LANGUAGE {language}\n{attributes}{body}\n"
+        ))
     }
 }
 
@@ -166,7 +188,9 @@ fn attribute_lines(routine: &Routine) -> Vec<String> {
     ];
     let mut words: Vec<_> = words.into_iter().flatten().map(String::from).collect();
     words.extend((routine.cost != Routine::DEFAULT_COST).then(|| format!("COST {}", routine.cost)));
-    words.extend((routine.returns_set && routine.rows != Routine::DEFAULT_ROWS).then(|| format!("ROWS {}", routine.rows)));
+    words.extend(
+        (routine.returns_set && routine.rows != Routine::DEFAULT_ROWS).then(|| format!("ROWS {}", routine.rows)),
+    );
     let path = routine.search_path.as_ref().map(|path| {
         format!("SET search_path TO {}", path.iter().map(|schema| quoted(schema)).collect::<Vec<_>>().join(", "))
     });

@@ -34,7 +34,11 @@ pub(super) fn constraint_definition(names: Names<'_>, oid: u32, pretty: bool) ->
     let columns = column_list(table, &constraint.columns());
     Some(match constraint.rule {
         Rule::Check(check) => {
-            format!("CHECK ({}){}", render(&check.expr, &names, pretty), if check.validated { "" } else { " NOT VALID" })
+            format!(
+                "CHECK ({}){}",
+                render(&check.expr, &names, pretty),
+                if check.validated { "" } else { " NOT VALID" }
+            )
         }
         Rule::NotNull(_) => format!("NOT NULL {columns}"),
         Rule::Key(key) => {
@@ -57,7 +61,8 @@ fn index_with_oid(names: Names<'_>, oid: u32) -> Option<TableIndex<'_>> {
 pub(crate) fn index_definition(names: &Names<'_>, oid: u32, pretty: bool) -> Option<String> {
     let found = index_with_oid(*names, oid)?;
     let (table, index) = (found.table, found.definition());
-    let keys: Vec<_> = index.keys.iter().map(|key| term(*names, table, &key.term, pretty) + &key_options(key)).collect();
+    let keys: Vec<_> =
+        index.keys.iter().map(|key| term(*names, table, &key.term, pretty) + &key_options(*names, key)).collect();
     let mut text = format!(
         "CREATE {}INDEX {} ON {} USING {} ({}){}{}",
         if index.unique { "UNIQUE " } else { "" },
@@ -98,18 +103,29 @@ fn term(names: Names<'_>, table: &Table, term: &IndexTerm, pretty: bool) -> Stri
 fn is_call(expression: &Template) -> bool {
     let starts_as_call = match expression.pieces.first() {
         Some(Piece::Routine(_)) => true,
-        Some(Piece::Text(text)) => !text.starts_with(['(', '\n', '\'']) && !text.starts_with("ROW(") && !text.starts_with("ARRAY"),
+        Some(Piece::Text(text)) => {
+            !text.starts_with(['(', '\n', '\'']) && !text.starts_with("ROW(") && !text.starts_with("ARRAY")
+        }
         _ => false,
     };
     starts_as_call && matches!(expression.pieces.last(), Some(Piece::Text(text)) if text.ends_with(')'))
 }
 
-fn key_options(key: &IndexKey) -> String {
+fn key_options(names: Names<'_>, key: &IndexKey) -> String {
     let order = match (key.descending, key.nulls_first) {
         (true, true) => " DESC",
         (true, false) => " DESC NULLS LAST",
         (false, true) => " NULLS FIRST",
         (false, false) => "",
     };
-    key.operator_class.iter().map(|class| format!(" {}", quote_ident(class))).collect::<String>() + order
+    key.operator_class.iter().map(|class| format!(" {}", class_name(names, class))).collect::<String>() + order
+}
+
+/// An extension's classes are in its schema.
+fn class_name(names: Names<'_>, class: &str) -> String {
+    let extension = names.extensions().find(|extension| extension.name == "pg_trgm" && class.ends_with("_trgm_ops"));
+    match extension.filter(|extension| !names.catalog.search_path(names.viewpoint).contains(&extension.schema)) {
+        Some(extension) => names.qualified(extension.schema, class),
+        None => quote_ident(class),
+    }
 }

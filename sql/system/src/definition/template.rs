@@ -22,8 +22,12 @@ pub fn render_query(template: &Template, outputs: &[Column], names: &Names<'_>, 
     for piece in &template.pieces {
         match piece {
             Piece::Text(part) => {
-                // A parenthesis that was left out may have stood between a space and the end of its line.
-                text.truncate(if part.starts_with('\n') { text.trim_end_matches(' ').len() } else { text.len() });
+                // A parenthesis that was left out may have stood between a space or a line break and the next line break.
+                text.truncate(if part.starts_with('\n') {
+                    text.trim_end_matches([' ', '\n']).len()
+                } else {
+                    text.len()
+                });
                 text.push_str(part);
             }
             Piece::Redundant(part) => text.push_str(if pretty { "" } else { part }),
@@ -144,8 +148,7 @@ impl Printer<'_> {
             Piece::SortQualifier { range, column, output } => {
                 let name = self.column(column)?;
                 let namesake = self.outputs.iter().position(|candidate| candidate.name == name);
-                // A function's outputs are not known here.
-                let is_ambiguous = self.outputs.is_empty() || (namesake.is_some() && namesake != *output);
+                let is_ambiguous = namesake.is_some() && namesake != *output;
                 is_ambiguous.then_some(format!("{}.", quote_ident(&self.ranges.get(*range)?.name)))
             }
         }
@@ -162,7 +165,9 @@ impl Printer<'_> {
     fn column<'n>(&'n self, name: &'n Name) -> Option<&'n str> {
         match name {
             Name::Fixed(name) => Some(name),
-            Name::Output(position) => self.outputs.iter().filter(|column| !column.hidden).nth(*position).map(|it| &*it.name),
+            Name::Output(position) => {
+                self.outputs.iter().filter(|column| !column.hidden).nth(*position).map(|it| &*it.name)
+            }
             Name::Input { range, id } => self.ranges.get(*range)?.columns.get(id).map(String::as_str),
         }
     }

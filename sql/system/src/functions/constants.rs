@@ -3,8 +3,9 @@
 use fulmar_functions::keywords::{KEYWORDS, MayName};
 use fulmar_functions::{Registry, scalar, table};
 use fulmar_state::Extension;
-use fulmar_types::{Array, Record, Type, Value};
+use fulmar_types::{Array, Error, Record, SqlState, Type, Value};
 
+use crate::built_in::DEFAULT_PARSER;
 use crate::information_schema::DataType;
 
 /// By PostgreSQL's numbers.
@@ -12,6 +13,19 @@ const ENCODINGS: &str = "SQL_ASCII EUC_JP EUC_CN EUC_KR EUC_TW EUC_JIS_2004 UTF8
     LATIN4 LATIN5 LATIN6 LATIN7 LATIN8 LATIN9 LATIN10 WIN1256 WIN1258 WIN866 WIN874 KOI8R WIN1251 WIN1252 ISO_8859_5 \
     ISO_8859_6 ISO_8859_7 ISO_8859_8 WIN1250 WIN1253 WIN1254 WIN1255 WIN1257 KOI8U SJIS BIG5 GBK UHC GB18030 JOHAB \
     SHIFT_JIS_2004";
+
+/// The kinds of token of the one text search parser, from 1.
+#[rustfmt::skip]
+const TOKENS: [(&str, &str); 23] = [
+    ("asciiword", "Word, all ASCII"), ("word", "Word, all letters"), ("numword", "Word, letters and digits"),
+    ("email", "Email address"), ("url", "URL"), ("host", "Host"), ("sfloat", "Scientific notation"),
+    ("version", "Version number"), ("hword_numpart", "Hyphenated word part, letters and digits"),
+    ("hword_part", "Hyphenated word part, all letters"), ("hword_asciipart", "Hyphenated word part, all ASCII"),
+    ("blank", "Space symbols"), ("tag", "XML tag"), ("protocol", "Protocol head"),
+    ("numhword", "Hyphenated word, letters and digits"), ("asciihword", "Hyphenated word, all ASCII"),
+    ("hword", "Hyphenated word, all letters"), ("url_path", "URL path"), ("file", "File or path name"),
+    ("float", "Decimal notation"), ("int", "Signed integer"), ("uint", "Unsigned integer"), ("entity", "XML entity"),
+];
 
 pub(super) fn declare(r: &mut Registry) {
     scalar!(r, "pg_encoding_to_char(int4) -> name", |number: i64| {
@@ -45,7 +59,17 @@ pub(super) fn declare(r: &mut Registry) {
     });
     let available = "pg_available_extensions() -> name name, default_version text, comment text";
     table!(r, available, || Ok(Extension::AVAILABLE));
+    let tokens = "ts_token_type(T) -> tokid int4, alias text, description text for T in oid text";
+    table!(r, tokens, |parser: &Value| match parser {
+        Value::Int(oid) if *oid == i64::from(DEFAULT_PARSER) => Ok(token_types()),
+        Value::Text(name) if ["default", "pg_catalog.default"].contains(&name.as_str()) => Ok(token_types()),
+        _ => Err(Error::new(SqlState::UndefinedObject, "text search parser does not exist")),
+    });
     declare_information_schema(r);
+}
+
+fn token_types() -> impl Iterator<Item = (i64, &'static str, &'static str)> {
+    (1..).zip(TOKENS).map(|(number, (alias, description))| (number, alias, description))
 }
 
 /// Their prefix is what puts them in that schema.

@@ -2,6 +2,8 @@
 
 mod absent;
 mod constants;
+mod describe;
+mod input;
 mod names;
 mod privileges;
 mod relations;
@@ -18,6 +20,8 @@ static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
     Registry::new(|registry| {
         absent::declare(registry);
         constants::declare(registry);
+        input::declare(registry);
+        describe::declare(registry);
         names::declare(registry);
         privileges::declare(registry);
         relations::declare(registry);

@@ -108,9 +108,11 @@ fn type_name(names: Names<'_>, oid: u32, modifier: Option<i32>) -> String {
 
 /// A name that is well formed and means nothing, or several things, gives null.
 fn unless_missing<T>(found: Result<T>) -> Result<Option<T>> {
-    use SqlState::{FeatureNotSupported, InsufficientPrivilege, SyntaxError};
+    use SqlState::{FeatureNotSupported, InsufficientPrivilege, InvalidParameterValue, SyntaxError};
+    let is_raised =
+        |state| matches!(state, FeatureNotSupported | InsufficientPrivilege | InvalidParameterValue | SyntaxError);
     match found {
-        Err(error) if matches!(error.state(), FeatureNotSupported | InsufficientPrivilege | SyntaxError) => Err(error),
+        Err(error) if is_raised(error.state()) => Err(error),
         found => Ok(found.ok()),
     }
 }

@@ -127,7 +127,9 @@ struct Question<'a> {
 impl<'a> Question<'a> {
     fn of(call: &Call<'a>, things: usize) -> Result<Self> {
         let names = super::names(call)?;
-        let [rest @ .., Value::Text(privileges)] = call.args else { return Err(Error::internal("no privilege is named")) };
+        let [rest @ .., Value::Text(privileges)] = call.args else {
+            return Err(Error::internal("no privilege is named"));
+        };
         let (role, things) = rest.split_at(rest.len() - things);
         let role = role.first().map_or(Ok(names.viewpoint.user), |role| role_of(names, role))?;
         Ok(Self { names, role, things, privileges })
@@ -148,7 +150,8 @@ impl<'a> Question<'a> {
         };
         match (&self.things[0], kind) {
             (Value::Text(name), Securable::Database) => {
-                let missing = || Error::new(SqlState::InvalidCatalogName, format!("database \"{name}\" does not exist"));
+                let missing =
+                    || Error::new(SqlState::InvalidCatalogName, format!("database \"{name}\" does not exist"));
                 Ok(Some(catalog.database_named(name).ok_or_else(missing)?.id.0))
             }
             (Value::Text(name), Securable::Schema) => names.schema(name).map(|schema| Some(schema.0)),
@@ -165,7 +168,8 @@ impl<'a> Question<'a> {
         let mut is_held = false;
         for item in self.privileges.split(',').map(str::trim) {
             let spelt = item.to_ascii_uppercase();
-            let (name, among) = spelt.strip_suffix(" WITH GRANT OPTION").map_or((&*spelt, held), |name| (name, grantable));
+            let (name, among) =
+                spelt.strip_suffix(" WITH GRANT OPTION").map_or((&*spelt, held), |name| (name, grantable));
             let privilege = Privilege::named(name).filter(|&privilege| kind.privileges().contains(privilege));
             is_held |= among.contains(privilege.ok_or_else(|| unrecognized(item))?);
         }
@@ -187,7 +191,10 @@ fn on_object(call: &Call<'_>, kind: Securable) -> Result<Value> {
     }
     let held = match kind {
         Securable::Schema if names.viewpoint.temp == Some(SchemaId(oid)) => kind.privileges(),
-        Securable::Type => authority.privileges(kind, names.type_with_oid(oid).and_then(fulmar_state::Reference::to_type).map_or(0, |ty| ty.oid)),
+        Securable::Type => authority.privileges(
+            kind,
+            names.type_with_oid(oid).and_then(fulmar_state::Reference::to_type).map_or(0, |ty| ty.oid),
+        ),
         Securable::Table => authority.privileges(names.catalog.securable(oid).unwrap_or(kind), oid),
         _ => authority.privileges(kind, oid),
     };
@@ -199,7 +206,8 @@ fn on_any_column(call: &Call<'_>) -> Result<Value> {
     let (authority, kind) = (question.authority(), Securable::Table);
     let Some(oid) = question.object(kind)? else { return Ok(Value::Null) };
     let columns = question.names.catalog.properties(oid).columns.keys();
-    let grantable = columns.fold(authority.grantable(kind, oid, None), |all, &id| all | authority.grantable(kind, oid, Some(id)));
+    let grantable =
+        columns.fold(authority.grantable(kind, oid, None), |all, &id| all | authority.grantable(kind, oid, Some(id)));
     question.answer(Securable::Column, authority.any_column_privileges(oid), grantable)
 }
 
@@ -216,7 +224,11 @@ fn on_column(call: &Call<'_>) -> Result<Value> {
         number => relation.columns().map(|column| column.id).find(|&id| number.physical_int() == Some(id.into())),
     };
     let (Some(id), authority, oid) = (id, question.authority(), relation.oid()) else { return Ok(Value::Null) };
-    question.answer(Securable::Column, authority.column_privileges(oid, id), authority.grantable(Securable::Table, oid, Some(id)))
+    question.answer(
+        Securable::Column,
+        authority.column_privileges(oid, id),
+        authority.grantable(Securable::Table, oid, Some(id)),
+    )
 }
 
 fn on_role(call: &Call<'_>) -> Result<Value> {
@@ -229,7 +241,9 @@ fn on_role(call: &Call<'_>) -> Result<Value> {
             ("USAGE", "") => question.authority().has_privileges_of(role),
             ("MEMBER", "") => catalog.roles_of(member, Some(database), |_| true).contains(&role),
             ("SET", "") => catalog.may_become(member, role, database),
-            ("USAGE" | "MEMBER" | "SET", "WITH ADMIN OPTION" | "WITH GRANT OPTION") => catalog.administrator(member, role).is_some(),
+            ("USAGE" | "MEMBER" | "SET", "WITH ADMIN OPTION" | "WITH GRANT OPTION") => {
+                catalog.administrator(member, role).is_some()
+            }
             _ => return Err(unrecognized(item)),
         };
     }

@@ -1,5 +1,7 @@
 //! Names of objects, types and functions as they are written in a string, such as one cast to `regclass`.
 
+use std::ops::RangeInclusive;
+
 use fulmar_types::datetime::IntervalModifier;
 use fulmar_types::{Error, Result, SqlState, Type, clip_name};
 
@@ -44,17 +46,31 @@ impl TypeSpelling {
     }
 
     /// `atttypmod`, if the name means `ty`.
-    pub fn modifier(&self, ty: Type) -> i32 {
-        let digits = self.modifiers.first().map(|&digits| digits.clamp(0, 6) as u8);
-        match (ty, &self.modifiers[..]) {
-            (Type::Interval(_), _) => Type::Interval(IntervalModifier::new(self.interval_fields.as_deref(), digits)),
-            (Type::Numeric(_), &[precision]) => Type::Numeric(Some((precision as u16, 0))),
-            (Type::Numeric(_), &[precision, scale]) => Type::Numeric(Some((precision as u16, scale as i16))),
-            (Type::Varchar(_), &[length]) => Type::Varchar(Some(length as u32)),
-            (Type::Char(_), &[length]) => Type::Char(Some(length as u32)),
-            _ => ty.with_modifier(digits.map_or(-1, i32::from)),
-        }
-        .modifier()
+    pub fn modifier(&self, ty: Type) -> Result<i32> {
+        const PRECISIONS: RangeInclusive<i32> = 1..=1000;
+        const LENGTHS: RangeInclusive<i32> = 1..=10 << 20;
+        let digits = |digits: i32| digits.min(MAX_FRACTION_DIGITS);
+        let interval = |digits| Type::Interval(IntervalModifier::new(self.interval_fields.as_deref(), digits));
+        let modified = match (ty, &self.modifiers[..]) {
+            (Type::Interval(_), []) => interval(None),
+            (_, []) => ty,
+            _ if ty.with_modifier(*LENGTHS.end()) == ty && !ty.is_interval() => {
+                let message = format!("type modifier is not allowed for type \"{}\"", ty.name());
+                return Err(Error::new(SqlState::SyntaxError, message));
+            }
+            (Type::Interval(_), &[given @ (0..)]) => interval(Some(digits(given) as u8)),
+            (Type::Numeric(_), &[precision]) if PRECISIONS.contains(&precision) => {
+                Type::Numeric(Some((precision as u16, 0)))
+            }
+            (Type::Numeric(_), &[precision, scale @ -1000..=1000]) if PRECISIONS.contains(&precision) => {
+                Type::Numeric(Some((precision as u16, scale as i16)))
+            }
+            (Type::Varchar(_), &[length]) if LENGTHS.contains(&length) => Type::Varchar(Some(length as u32)),
+            (Type::Char(_), &[length]) if LENGTHS.contains(&length) => Type::Char(Some(length as u32)),
+            (_, &[given @ (0..)]) if ty.category() == b'D' => ty.with_modifier(digits(given)),
+            _ => return Err(Error::new(SqlState::InvalidParameterValue, "invalid type modifier")),
+        };
+        Ok(modified.modifier())
     }
 }
 
@@ -70,6 +86,7 @@ const KEYWORD_TYPES: &[(&str, &str)] = &[
 ];
 
 const INTERVAL_WORDS: [&str; 7] = ["year", "month", "day", "hour", "minute", "second", "to"];
+const MAX_FRACTION_DIGITS: i32 = 6;
 const FLOAT4_BITS: i32 = 24;
 
 /// What is left of a text.

@@ -159,7 +159,7 @@ impl<'a> Names<'a> {
             let message = format!("type \"{}{}\" does not exist", dotted(schema, name), brackets(spelling.is_array));
             return Err(Error::new(SqlState::UndefinedObject, message));
         };
-        Ok((found.oid(), base.and_then(NamedType::ty).map_or(-1, |ty| spelling.modifier(ty))))
+        Ok((found.oid(), base.and_then(NamedType::ty).map_or(Ok(-1), |ty| spelling.modifier(ty))?))
     }
 
     /// The OID and the modifier of a type that is spelt as in SQL.

@@ -45,6 +45,10 @@ fn persistence(names: Names<'_>, relation: Relation<'_>) -> char {
     match relation {
         _ if names.is_temporary(relation.schema()) => 't',
         Relation::Table(table) | Relation::Index(TableIndex { table, .. }) if table.unlogged => 'u',
+        Relation::Sequence(sequence) => match sequence.owner.and_then(|(table, _)| names.catalog.table(table)) {
+            Some(table) if table.unlogged => 'u',
+            _ => 'p',
+        },
         _ => 'p',
     }
 }

@@ -71,8 +71,8 @@ impl<'a> Graph<'a> {
             self.add(Address::new(class::TYPE, row), whole, INTERNAL);
             self.add(Address::new(class::TYPE, array), Address::new(class::TYPE, row), INTERNAL);
         }
-        for column in relation.columns() {
-            Reference::to_type(column.ty).into_iter().for_each(|ty| self.add_need(Address::column(oid, column.id), ty));
+        for column in relation.columns().filter(|column| column.ty.oid() >= FIRST_USER_OID) {
+            self.add(Address::column(oid, column.id), Address::new(class::TYPE, column.ty.oid()), NORMAL);
         }
         if relation.query().is_some() {
             let rule = Address::new(class::REWRITE, relation.rule_oid());

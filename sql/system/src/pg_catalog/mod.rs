@@ -65,6 +65,7 @@ pub(crate) const FILLERS: &[Filler] = &[
     routines::pg_aggregate,
     routines::pg_operator,
     sessions::pg_stat_activity,
+    sessions::pg_stat_ssl,
     sessions::pg_locks,
     sessions::pg_settings,
     sessions::pg_prepared_statements,

@@ -52,7 +52,9 @@ pub fn ordinary(ty: Type, n: i64) -> Value {
         Type::Date => Value::Date(n as i32),
         Type::Time(_) => Value::Time(n.rem_euclid(86_400) * 1_000_000),
         Type::Timestamp(_) | Type::Timestamptz(_) => Value::Timestamp(n * 3_600_000_000),
-        Type::Interval(_) => Value::Interval(Interval { months: (n % 3) as i32, days: (n % 61) as i32, micros: n / 200 }),
+        Type::Interval(_) => {
+            Value::Interval(Interval { months: (n % 3) as i32, days: (n % 61) as i32, micros: n / 200 })
+        }
         Type::Uuid => Value::Uuid((n as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).to_be_bytes()),
         _ => Value::Text(format!("item {}{}", n / 4, words())),
     }

@@ -178,8 +178,13 @@ impl Transaction {
         let error = match outcome {
             Outcome::Refused(Refusal::NameTaken(space, name)) => Some(duplicate_name(*space, name)),
             Outcome::Refused(Refusal::ObjectChanged(_)) => Some(
-                Error::new(SqlState::SerializationFailure, "could not serialize access due to a concurrent change of a definition")
-                    .detail("Another transaction has changed, dropped or come to depend on an object that this one relies on."),
+                Error::new(
+                    SqlState::SerializationFailure,
+                    "could not serialize access due to a concurrent change of a definition",
+                )
+                .detail(
+                    "Another transaction has changed, dropped or come to depend on an object that this one relies on.",
+                ),
             ),
             Outcome::Refused(Refusal::TableGone(id)) => {
                 Some(table(*id).map_or_else(|| table_gone(*id), dropped_meanwhile))

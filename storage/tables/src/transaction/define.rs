@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fulmar_state::{
-    Alteration, Catalog, Definitions, Namespace, Object, ObjectChange, Properties, PropertiesChange, Rewritten, RowSet, SchemaId, Sequence, SnapshotChange, Table, TableDefinition,
-    TableId,
+    Alteration, Catalog, Definitions, Namespace, Object, ObjectChange, Properties, PropertiesChange, Rewritten, RowSet,
+    SchemaId, Sequence, SnapshotChange, Table, TableDefinition, TableId,
 };
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
@@ -216,11 +216,9 @@ impl Transaction {
     /// Creates or redefines it.
     pub fn put_sequence(&mut self, sequence: Sequence) -> Result<()> {
         check_name(self.view().catalog(), sequence.schema, &sequence.name, Some(sequence.id))?;
-        self.stage(|staged| {
-            match staged.definitions.sequences.iter_mut().find(|known| known.id == sequence.id) {
-                Some(known) => *known = Arc::new(sequence),
-                None => staged.definitions.sequences.push(Arc::new(sequence)),
-            }
+        self.stage(|staged| match staged.definitions.sequences.iter_mut().find(|known| known.id == sequence.id) {
+            Some(known) => *known = Arc::new(sequence),
+            None => staged.definitions.sequences.push(Arc::new(sequence)),
         });
         Ok(())
     }
@@ -233,7 +231,13 @@ impl Transaction {
 
     /// Puts and drops objects, and sets properties. All was worked out from `read`, and the commit fails if any of it
     /// has changed since. The caller has checked names and dependencies.
-    pub fn change_objects(&mut self, read: &Catalog, put: Vec<Object>, dropped: Vec<u32>, properties: Vec<(u32, Properties)>) {
+    pub fn change_objects(
+        &mut self,
+        read: &Catalog,
+        put: Vec<Object>,
+        dropped: Vec<u32>,
+        properties: Vec<(u32, Properties)>,
+    ) {
         if put.is_empty() && dropped.is_empty() && properties.is_empty() {
             return;
         }

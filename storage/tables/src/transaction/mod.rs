@@ -3,6 +3,7 @@
 //! An error of SQLSTATE 40001 from any call means that what the statement read has changed. It may be run again on a
 //! new view, after [`Transaction::retry_from`].
 
+mod additions;
 mod ahead;
 mod commit;
 mod define;

@@ -44,9 +44,13 @@ impl Oids {
 
     pub(super) fn take(&self) -> Result<TableId> {
         let mut free = self.free.lock();
-        free.by_ref().find(|oid| oid % OIDS_PER_OBJECT == 0).map(TableId).ok_or_else(|| match free.end == TableId::FIRST_ATTACHED.0 {
-            true => Error::new(SqlState::ProgramLimitExceeded, "all OIDs have been used"),
-            false => Error::new(SqlState::SerializationFailure, "concurrent statements have used the reserved OIDs"),
+        free.by_ref().find(|oid| oid % OIDS_PER_OBJECT == 0).map(TableId).ok_or_else(|| {
+            match free.end == TableId::FIRST_ATTACHED.0 {
+                true => Error::new(SqlState::ProgramLimitExceeded, "all OIDs have been used"),
+                false => {
+                    Error::new(SqlState::SerializationFailure, "concurrent statements have used the reserved OIDs")
+                }
+            }
         })
     }
 }

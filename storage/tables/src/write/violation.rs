@@ -29,12 +29,12 @@ pub fn check_row(table: &Table, row: &[Value], style: &Style) -> Result<()> {
     let (name, relation) = (&column.name, &table.name);
     let message = format!("null value in column \"{name}\" of relation \"{relation}\" violates not-null constraint");
     let error = Error::new(SqlState::NotNullViolation, message);
-    Err(error.detail(failing_row(table, row, style)).table(relation).column(name))
+    Err(error.detail(failing_row(table, row, style)).schema(table.schema.0).table(relation).column(name))
 }
 
 /// The detail of an error about a whole row.
 pub fn failing_row(table: &Table, row: &[Value], style: &Style) -> String {
-    let quoted = table.columns.iter().zip(row).map(|(column, value)| {
+    let quoted = table.columns.iter().zip(row).filter(|(column, _)| !column.hidden).map(|(column, value)| {
         let text = if value.is_null() { "null".into() } else { to_text(value, column.ty, style) };
         if text.len() <= QUOTED_BYTES {
             text
@@ -66,9 +66,13 @@ impl Reporter {
     /// `values` has one for each column of the table's `key`-th key. `row` counts the statement's rows from 0.
     pub(super) fn duplicate_key(&self, table: &Table, key: usize, values: &[Value], row: Option<u64>) -> Error {
         let UniqueKey { name, columns, .. } = &table.keys[key];
-        let columns = || columns.iter().map(|&position| &table.columns[position]);
-        let names: Vec<_> = columns().map(|column| quote_identifier(&column.name)).collect();
-        let values: Vec<_> = columns().zip(values).map(|(column, value)| text_of(value, column, &self.style)).collect();
+        // A hidden column has the text of an index's expression for its name, or none if it stands for a predicate.
+        let shown = columns.iter().map(|&position| &table.columns[position]).zip(values);
+        let shown = shown.filter(|(column, _)| !column.name.is_empty()).map(|(column, value)| {
+            let name = if column.hidden { column.name.clone() } else { quote_identifier(&column.name) };
+            (name, text_of(value, column, &self.style))
+        });
+        let (names, values): (Vec<_>, Vec<_>) = shown.unzip();
         let (message, verdict) = if self.is_key_new {
             (format!("could not create unique index \"{name}\""), "is duplicated")
         } else {
@@ -76,6 +80,7 @@ impl Reporter {
         };
         let error = Error::new(SqlState::UniqueViolation, message)
             .detail(format!("Key ({})=({}) {verdict}.", names.join(", "), values.join(", ")))
+            .schema(table.schema.0)
             .table(&table.name)
             .constraint(name);
         match self.arrivals.as_ref().zip(row) {

@@ -180,7 +180,12 @@ impl Cursor {
         let role = self.role()?;
         if is_group && let Some(verb) = self.eat_any(&["add user", "drop user"]) {
             let (grants, members) = (verb == "add user", self.list(Self::role)?);
-            return Ok(AccessSyntax::Membership(MembershipSyntax { grants, roles: vec![role], members, ..Default::default() }));
+            return Ok(AccessSyntax::Membership(MembershipSyntax {
+                grants,
+                roles: vec![role],
+                members,
+                ..Default::default()
+            }));
         }
         if self.eat("rename to") {
             return Ok(AccessSyntax::RenameRole { role, to: self.role()? });
@@ -222,7 +227,9 @@ impl Cursor {
         Ok(if self.eat_any(&["password", "encrypted password"]).is_some() {
             match self.eat("null") {
                 true => RoleOption::Password(None),
-                false => RoleOption::Password(Some(self.string().map_err(|_| misplaced(self, "a password in single quotes"))?)),
+                false => RoleOption::Password(Some(
+                    self.string().map_err(|_| misplaced(self, "a password in single quotes"))?,
+                )),
             }
         } else if self.eat("connection limit") {
             let invalid = misplaced(self, "an integer");
@@ -250,7 +257,11 @@ impl Cursor {
         Ok(AccessSyntax::Privileges { change, on })
     }
 
-    fn privilege_change<T>(&mut self, grants: bool, objects: fn(&mut Self) -> Result<T>) -> Result<(PrivilegeChange, T)> {
+    fn privilege_change<T>(
+        &mut self,
+        grants: bool,
+        objects: fn(&mut Self) -> Result<T>,
+    ) -> Result<(PrivilegeChange, T)> {
         let option = !grants && self.eat("grant option for");
         let privileges = match self.eat_any(&["all privileges", "all"]) {
             Some(_) => vec![(None, self.column_list()?)],
@@ -272,7 +283,8 @@ impl Cursor {
         self.refuse(&["set", "alter system"])?;
         let name = self.label()?;
         Privilege::named(&name.value).ok_or_else(|| {
-            Error::new(SqlState::SyntaxError, format!("unrecognized privilege type \"{}\"", name.value)).at(name.position())
+            Error::new(SqlState::SyntaxError, format!("unrecognized privilege type \"{}\"", name.value))
+                .at(name.position())
         })
     }
 
@@ -292,7 +304,8 @@ impl Cursor {
         }
         self.refuse(&["domain", "foreign", "language", "large object", "parameter", "procedure", "tablespace"])?;
         use ObjectKind::{Database, Function, Routine, Schema, Sequence, Table, Type};
-        let kind = [Table, Sequence, Database, Schema, Function, Routine, Type].into_iter().find(|kind| self.eat(kind.noun()));
+        let kind =
+            [Table, Sequence, Database, Schema, Function, Routine, Type].into_iter().find(|kind| self.eat(kind.noun()));
         self.named_objects(kind.unwrap_or(Table)).map(Objects::Named)
     }
 

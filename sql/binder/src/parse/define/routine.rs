@@ -88,7 +88,9 @@ impl Cursor {
             Some(known @ ("plpgsql" | "c" | "internal")) => {
                 return Err(Error::unsupported(format!("language {known}")).hint("Functions are written in SQL."));
             }
-            Some(other) => return Err(Error::new(SqlState::UndefinedObject, format!("language \"{other}\" does not exist"))),
+            Some(other) => {
+                return Err(Error::new(SqlState::UndefinedObject, format!("language \"{other}\" does not exist")));
+            }
         }
         let body = match (source, self.standard_body()?) {
             (Some(text), None) => BodySyntax::Source(text),
@@ -96,7 +98,15 @@ impl Cursor {
             (None, None) => return Err(invalid("no function body specified")),
             (Some(_), Some(_)) => return Err(invalid("duplicate function body specified")),
         };
-        Ok(Define::CreateFunction(RoutineSyntax { name, or_replace, parameters, result, returns_set, attributes, body }))
+        Ok(Define::CreateFunction(RoutineSyntax {
+            name,
+            or_replace,
+            parameters,
+            result,
+            returns_set,
+            attributes,
+            body,
+        }))
     }
 
     fn standard_body(&mut self) -> Result<Option<BodySyntax>> {
@@ -185,6 +195,10 @@ impl Cursor {
             return Ok(PathSyntax::Current);
         }
         self.eat_any(&["to", "="]).ok_or_else(|| self.unexpected())?;
-        if self.eat("default") { Ok(PathSyntax::Callers) } else { self.list(Self::plain_value).map(PathSyntax::Schemas) }
+        if self.eat("default") {
+            Ok(PathSyntax::Callers)
+        } else {
+            self.list(Self::plain_value).map(PathSyntax::Schemas)
+        }
     }
 }

@@ -38,8 +38,11 @@ impl Cursor {
         let mut options = self.storage_parameters()?;
         self.expect("as")?;
         let mut query = self.stored_query()?;
-        if let Some(words) = self.eat_any(&["with check option", "with cascaded check option", "with local check option"]) {
-            options.push((Ident::new("check_option"), if words.contains("local") { "local" } else { "cascaded" }.into()));
+        if let Some(words) =
+            self.eat_any(&["with check option", "with cascaded check option", "with local check option"])
+        {
+            options
+                .push((Ident::new("check_option"), if words.contains("local") { "local" } else { "cascaded" }.into()));
         }
         if let (true, Some(own)) = (recursive, name.last()) {
             query = as_recursive(own, &columns, query)?;
@@ -78,7 +81,8 @@ impl Cursor {
 
 /// A recursive view is short for a view of a recursive WITH query of the same name.
 fn as_recursive(name: &Ident, columns: &[Ident], query: Box<Query>) -> Result<Box<Query>> {
-    let (name, columns) = (quote_ident(&name.value), columns.iter().map(|it| quote_ident(&it.value)).collect::<Vec<_>>());
+    let (name, columns) =
+        (quote_ident(&name.value), columns.iter().map(|it| quote_ident(&it.value)).collect::<Vec<_>>());
     let text = format!("WITH RECURSIVE {name} ({0}) AS (SELECT) SELECT * FROM {name}", columns.join(", "));
     let outline = statements(&text)?.swap_remove(0);
     let mut whole = read(outline.tokens, &outline.source, Cursor::query)?;

@@ -94,7 +94,8 @@ impl Definer<'_, '_> {
         let (mode, ty) = (syntax.mode, self.parameter_type(&syntax.ty)?);
         let name = syntax.name.as_ref().map(|name| name.value.clone());
         let (is_input, is_output) = (!matches!(mode, 'o' | 't'), matches!(mode, 'o' | 'b' | 't'));
-        let is_array = ty.element().is_some() || matches!(ty, Type::Pseudo(Pseudo::AnyArray | Pseudo::AnyCompatibleArray));
+        let is_array =
+            ty.element().is_some() || matches!(ty, Type::Pseudo(Pseudo::AnyArray | Pseudo::AnyCompatibleArray));
         let is_repeated = (is_input && routine.arguments.iter().any(|earlier| earlier.name == name))
             || (is_output && routine.outputs.iter().any(|(earlier, _)| Some(earlier) == name.as_ref()));
         if let Some(name) = name.as_ref().filter(|_| is_repeated) {
@@ -178,7 +179,9 @@ impl Definer<'_, '_> {
                     return Err(Error::new(SqlState::InvalidParameterValue, message));
                 }
                 Attribute::Path(PathSyntax::Schemas(path)) => routine.search_path = Some(path.clone()),
-                Attribute::Path(PathSyntax::Current) => routine.search_path = Some(self.binder.settings.viewpoint.path.clone()),
+                Attribute::Path(PathSyntax::Current) => {
+                    routine.search_path = Some(self.binder.settings.viewpoint.path.clone())
+                }
                 Attribute::Path(PathSyntax::Callers) => routine.search_path = None,
             }
         }
@@ -197,7 +200,8 @@ impl Definer<'_, '_> {
         binder.expansion.frame = Some(binder.frame_of(&Arc::new(routine.clone()), &args));
         match syntax {
             BodySyntax::Return(value) => {
-                let (bound, trace) = binder.traced(|binder| binder.in_clause(Clause::Output, |binder| binder.value(value)));
+                let (bound, trace) =
+                    binder.traced(|binder| binder.in_clause(Clause::Output, |binder| binder.value(value)));
                 bound.and_then(|_| Deparser::new(&mut binder, trace).expression(None, value)).map(RoutineBody::Return)
             }
             BodySyntax::Atomic(query) => {

@@ -87,7 +87,10 @@ impl<'a> Binder<'a> {
         let query = Deparser::new(self, trace).view(&syntax.query)?;
         let Statement::CreateTableAs { definition, .. } = &mut statement else { return Ok(statement) };
         if self.reads_temporary(&query) || self.is_temporary(definition.table.schema) {
-            return Err(Error::new(SqlState::FeatureNotSupported, "materialized views must not use temporary tables or views"));
+            return Err(Error::new(
+                SqlState::FeatureNotSupported,
+                "materialized views must not use temporary tables or views",
+            ));
         }
         self.check_readable(&definition.table.name, &query, &definition.table.columns)?;
         definition.table.materialized = Some(Materialized { query, populated: syntax.with_data });
@@ -100,14 +103,17 @@ impl<'a> Binder<'a> {
     fn refreshed(&self, syntax: &RefreshSyntax) -> Result<(&'a Arc<Table>, &'a Materialized)> {
         let relation = self.relation_named(&syntax.name)?;
         self.require_owner(relation.oid())?;
-        let Relation::Table(table) = relation else { return Err(wrong_kind(&syntax.name, ObjectKind::MaterializedView)) };
+        let Relation::Table(table) = relation else {
+            return Err(wrong_kind(&syntax.name, ObjectKind::MaterializedView));
+        };
         let message = || format!("\"{}\" is not a materialized view", table.name);
         let view = table.materialized.as_ref().ok_or_else(|| Error::new(SqlState::FeatureNotSupported, message()))?;
         let is_plain = |key: &fulmar_state::UniqueKey| key.columns.iter().all(|&at| !table.columns[at].hidden);
         let (state, message) = match syntax.concurrently {
-            true if !view.populated => {
-                (SqlState::FeatureNotSupported, "CONCURRENTLY cannot be used when the materialized view is not populated")
-            }
+            true if !view.populated => (
+                SqlState::FeatureNotSupported,
+                "CONCURRENTLY cannot be used when the materialized view is not populated",
+            ),
             true if !syntax.with_data => {
                 (SqlState::SyntaxError, "CONCURRENTLY and WITH NO DATA options cannot be used together")
             }
@@ -129,12 +135,15 @@ impl<'a> Binder<'a> {
             return Ok(Statement::Refresh { table: table.clone(), source: None });
         }
         let owner = self.catalog.owner(table.id.0);
+        self.expansion.runs_as = Some(owner);
         let (plan, outputs) = self.stored_query(table.id, &table.name, &view.query, &table.columns, owner)?;
         let mut outputs = outputs.iter();
         let mut row = Vec::new();
         for column in &table.columns {
             let output = if column.hidden { None } else { outputs.next() };
-            row.push(output.map_or_else(|| self.default_of(column), |output| Ok(cast(output.expr(), column.ty, false)))?);
+            row.push(
+                output.map_or_else(|| self.default_of(column), |output| Ok(cast(output.expr(), column.ty, false)))?,
+            );
         }
         // The hidden columns of its unique indexes.
         for (position, value) in self.generated_of(table, &row.clone())? {
@@ -195,7 +204,9 @@ impl Definer<'_, '_> {
                 Action::RenameColumn(from, to) => rename_column(&mut shape, &from.value, &to.value)?,
                 Action::Set(given) => set_options(&mut view.options, given)?,
                 Action::Reset(names) => view.options.retain(|(option, _)| names.iter().all(|it| it.value != *option)),
-                Action::AlterColumn(name, action) if matches!(**action, ColumnAction::SetDefault(_) | ColumnAction::DropDefault) => {
+                Action::AlterColumn(name, action)
+                    if matches!(**action, ColumnAction::SetDefault(_) | ColumnAction::DropDefault) =>
+                {
                     let position = column_position(&shape, name)?;
                     let purpose = Purpose::Default(&shape.columns[position]);
                     let given = if let ColumnAction::SetDefault(syntax) = &**action { Some(syntax) } else { None };
@@ -218,7 +229,8 @@ impl Definer<'_, '_> {
         let (table, view) = self.binder.refreshed(syntax)?;
         self.changes.truncated.push(table.clone());
         if view.populated != syntax.with_data {
-            self.changes.table_mut(table).materialized = Some(Materialized { populated: syntax.with_data, ..view.clone() });
+            self.changes.table_mut(table).materialized =
+                Some(Materialized { populated: syntax.with_data, ..view.clone() });
         }
         Ok(())
     }

@@ -173,7 +173,7 @@ impl Session {
         for stage in staged.stages.iter().rev() {
             match &stage.action {
                 Action::Write(write) => {
-                    may_write = self.begin_write(write.change.command()).await?;
+                    may_write = self.begin_write_to(&write.table, write.change.command()).await?;
                     if may_write {
                         self.lock_table_for_rows(&write.table, TableLock::RowExclusive).await?;
                     }

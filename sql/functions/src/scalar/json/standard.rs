@@ -55,6 +55,9 @@ pub(super) fn declare(r: &mut Registry) {
         json_value json_query json_exists(jsonb, jsonpath, text, any, any, any...) -> text";
     scalar!(r, query, c, |json: Option<&Jsonb>, path: Option<&str>, clauses: Option<&str>| {
         let (Some(json), Some(path)) = (json, path) else { return Ok(Value::Null) };
+        if c.types[3].base() != c.types[4].base() {
+            return Err(Error::new(SqlState::DatatypeMismatch, "the defaults on empty and on error differ in type"));
+        }
         let column =
             Column { path, clauses: clauses.unwrap_or_default(), ty: c.types[3], defaults: [&c.args[3], &c.args[4]] };
         column.evaluate(json.root(), &passing(c, 5)?, c.context)

@@ -5,7 +5,7 @@
 //! two defaults for each column, and then by PASSING.
 
 use fulmar_types::json::{Kind, Node};
-use fulmar_types::{Array, Error, Jsonb, Result, SqlState, Value, with_stack};
+use fulmar_types::{Array, Error, Jsonb, Result, SqlState, Type, Value, with_stack};
 
 use super::standard::{Column, Variables, passing, with_run};
 use crate::errors::invalid_parameter;
@@ -77,8 +77,10 @@ impl Table<'_> {
             if entry.kind() == Kind::Object {
                 nested.push((entry, position));
             } else {
-                let value =
-                    if entry.kind() == Kind::Null { Value::Int(ordinal) } else { self.cell(entry, position, item)? };
+                let value = match (entry.kind(), self.call.columns.get(position)) {
+                    (Kind::Null, Some((_, Type::Int4))) => Value::Int(ordinal),
+                    _ => self.cell(entry, position, item)?,
+                };
                 *row.get_mut(position).ok_or_else(malformed)? = value;
             }
             position += width(entry);
@@ -98,10 +100,12 @@ impl Table<'_> {
         let column = || {
             let [path, clauses] = [0, 1].map(|index| entry.element(index).and_then(Node::as_str));
             let [on_empty, on_error] = self.call.args.get(FIXED_ARGUMENTS + 2 * position..)?.first_chunk()?;
-            Some(Column {
+            let ty = self.call.columns.get(position)?.1;
+            let default_types = self.call.types.iter().skip(FIXED_ARGUMENTS + 2 * position).take(2);
+            default_types.copied().all(|default| default.base() == ty.base()).then_some(Column {
                 path: path?,
                 clauses: clauses?,
-                ty: self.call.columns.get(position)?.1,
+                ty,
                 defaults: [on_empty, on_error],
             })
         };

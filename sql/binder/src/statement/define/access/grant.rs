@@ -17,7 +17,8 @@ fn invalid_grant(message: impl Into<String>) -> Error {
 }
 
 pub(super) fn dependent_privileges() -> Error {
-    Error::new(SqlState::DependentObjectsStillExist, "dependent privileges exist").hint("Use CASCADE to revoke them too.")
+    Error::new(SqlState::DependentObjectsStillExist, "dependent privileges exist")
+        .hint("Use CASCADE to revoke them too.")
 }
 
 impl PrivilegeChange {
@@ -51,7 +52,9 @@ fn listed(privilege: Option<fulmar_state::Privilege>, kind: Securable) -> Result
     match privilege {
         None => Ok(kind.privileges()),
         Some(privilege) if kind.privileges().contains(privilege) => Ok(privilege.into()),
-        Some(privilege) => Err(invalid_grant(format!("invalid privilege type {} for this kind of object", privilege.name()))),
+        Some(privilege) => {
+            Err(invalid_grant(format!("invalid privilege type {} for this kind of object", privilege.name())))
+        }
     }
 }
 
@@ -59,7 +62,9 @@ fn listed(privilege: Option<fulmar_state::Privilege>, kind: Securable) -> Result
 /// gains the rest. Says whether anything went.
 fn revoke_unfounded(grants: &mut Vec<Grant>, options: &mut BTreeMap<RoleId, Privileges>) -> bool {
     let held = |options: &BTreeMap<_, _>, role| options.get(&role).copied().unwrap_or(Privileges::NONE);
-    let gained = |options: &BTreeMap<_, _>, grant: &Grant| (grant.grantable & held(options, grant.grantor)) - held(options, grant.grantee);
+    let gained = |options: &BTreeMap<_, _>, grant: &Grant| {
+        (grant.grantable & held(options, grant.grantor)) - held(options, grant.grantee)
+    };
     while let Some(grant) = grants.iter().find(|grant| !gained(options, grant).is_empty()) {
         options.insert(grant.grantee, held(options, grant.grantee) | gained(options, grant));
     }
@@ -86,7 +91,9 @@ impl Definer<'_, '_> {
     pub(super) fn change_privileges(&mut self, change: &PrivilegeChange, on: &Objects) -> Result<()> {
         let grantees = self.grantees(change)?;
         let mut oids = match on {
-            Objects::Named(objects) => objects.iter().map(|object| self.securable_named(object)).collect::<Result<_>>()?,
+            Objects::Named(objects) => {
+                objects.iter().map(|object| self.securable_named(object)).collect::<Result<_>>()?
+            }
             Objects::AllIn(kind, schemas) => self.all_in(*kind, schemas)?,
         };
         oids.sort_unstable();
@@ -99,11 +106,19 @@ impl Definer<'_, '_> {
     }
 
     fn grantees(&self, change: &PrivilegeChange) -> Result<Vec<RoleId>> {
-        if change.grantor.as_ref().map(|name| self.binder.role_named(name)).transpose()?.is_some_and(|id| id != self.binder.acting_as) {
+        if change
+            .grantor
+            .as_ref()
+            .map(|name| self.binder.role_named(name))
+            .transpose()?
+            .is_some_and(|id| id != self.binder.acting_as)
+        {
             return Err(Error::new(SqlState::FeatureNotSupported, "grantor must be current user"));
         }
         let grantee = |name: &Ident| match &*name.value {
-            "public" if change.grants && change.option => Err(invalid_grant("grant options can only be granted to roles")),
+            "public" if change.grants && change.option => {
+                Err(invalid_grant("grant options can only be granted to roles"))
+            }
             "public" => Ok(RoleId::PUBLIC),
             _ => self.binder.role_named(name),
         };
@@ -135,14 +150,25 @@ impl Definer<'_, '_> {
             let space = match kind {
                 Securable::Table | Securable::Sequence => Namespace::Relations(schema),
                 Securable::Routine => Namespace::Routines(schema),
-                _ => return Err(Error::new(SqlState::SyntaxError, "only tables, sequences and functions can follow ALL")),
+                _ => {
+                    return Err(Error::new(
+                        SqlState::SyntaxError,
+                        "only tables, sequences and functions can follow ALL",
+                    ));
+                }
             };
             oids.extend(self.catalog.contents(space).filter(|&oid| self.catalog.securable(oid) == Some(kind)));
         }
         Ok(oids.into_iter().map(|oid| (oid, kind)).collect())
     }
 
-    fn changed_privileges(&mut self, change: &PrivilegeChange, grantees: &[RoleId], kind: Securable, oid: u32) -> Result<Properties> {
+    fn changed_privileges(
+        &mut self,
+        change: &PrivilegeChange,
+        grantees: &[RoleId],
+        kind: Securable,
+        oid: u32,
+    ) -> Result<Properties> {
         let (mut properties, whole) = (self.catalog.properties(oid).clone(), change.of_whole(kind)?);
         if !whole.is_empty() {
             let (grantor, allowed) = self.grantor(change, kind, oid, None, whole)?;
@@ -155,7 +181,8 @@ impl Definer<'_, '_> {
         for (privilege, names) in &change.privileges {
             for name in names {
                 let id = self.granted_column(oid, name)?;
-                let (grantor, allowed) = self.grantor(change, kind, oid, Some(id), listed(*privilege, Securable::Column)?)?;
+                let (grantor, allowed) =
+                    self.grantor(change, kind, oid, Some(id), listed(*privilege, Securable::Column)?)?;
                 change.apply(&mut properties.columns.entry(id).or_default().grants, grantees, grantor, allowed);
             }
         }
@@ -169,13 +196,21 @@ impl Definer<'_, '_> {
         let columns = self.catalog.columns(TableId(oid));
         let columns = columns.ok_or_else(|| invalid_grant("column privileges are only valid for relations"))?;
         columns.iter().find(|column| column.name == name.value).map(|column| column.id).ok_or_else(|| {
-            let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, described(self.catalog, oid).1);
+            let message =
+                format!("column \"{}\" of relation \"{}\" does not exist", name.value, described(self.catalog, oid).1);
             Error::new(SqlState::UndefinedColumn, message).at(name.position())
         })
     }
 
     /// The one of the user's roles that can pass on most of `wanted`, and how much that is.
-    fn grantor(&mut self, change: &PrivilegeChange, kind: Securable, oid: u32, column: Option<u32>, wanted: Privileges) -> Result<(RoleId, Privileges)> {
+    fn grantor(
+        &mut self,
+        change: &PrivilegeChange,
+        kind: Securable,
+        oid: u32,
+        column: Option<u32>,
+        wanted: Privileges,
+    ) -> Result<(RoleId, Privileges)> {
         let (catalog, authority) = (self.catalog, self.binder.authority());
         if authority.owns(oid) {
             return Ok((catalog.owner(oid), wanted));
@@ -183,21 +218,40 @@ impl Definer<'_, '_> {
         if (authority.privileges(kind, oid) | authority.any_column_privileges(oid)).is_empty() {
             return Err(denied(catalog, oid));
         }
-        let grants = [&*catalog.grants(kind, oid), column.map_or(&[][..], |column| catalog.column_grants(oid, column))].concat();
-        let options_of = |role| grants.iter().filter(|grant| grant.grantee == role).fold(Privileges::NONE, |all, grant| all | grant.grantable);
+        let grants =
+            [&*catalog.grants(kind, oid), column.map_or(&[][..], |column| catalog.column_grants(oid, column))].concat();
+        let options_of = |role| {
+            grants
+                .iter()
+                .filter(|grant| grant.grantee == role)
+                .fold(Privileges::NONE, |all, grant| all | grant.grantable)
+        };
         let candidates = authority.roles().iter().rev().map(|&role| (role, options_of(role) & wanted));
-        let (grantor, allowed) = candidates.max_by_key(|(_, allowed)| allowed.iter().count()).unwrap_or((self.binder.acting_as, Privileges::NONE));
+        let (grantor, allowed) = candidates
+            .max_by_key(|(_, allowed)| allowed.iter().count())
+            .unwrap_or((self.binder.acting_as, Privileges::NONE));
         if allowed.is_empty() || (allowed != wanted && !change.is_of_all()) {
             let (extent, name) = (if allowed.is_empty() { "no" } else { "not all" }, described(catalog, oid).1);
             match change.grants {
-                true => self.warn(SqlState::PrivilegeNotGranted, format!("{extent} privileges were granted for \"{name}\"")),
-                false => self.warn(SqlState::PrivilegeNotRevoked, format!("{extent} privileges could be revoked for \"{name}\"")),
+                true => {
+                    self.warn(SqlState::PrivilegeNotGranted, format!("{extent} privileges were granted for \"{name}\""))
+                }
+                false => self.warn(
+                    SqlState::PrivilegeNotRevoked,
+                    format!("{extent} privileges could be revoked for \"{name}\""),
+                ),
             }
         }
         Ok((grantor, allowed))
     }
 
-    pub(super) fn change_default_privileges(&mut self, change: &PrivilegeChange, kind: Securable, roles: &[Ident], schemas: &[Ident]) -> Result<()> {
+    pub(super) fn change_default_privileges(
+        &mut self,
+        change: &PrivilegeChange,
+        kind: Securable,
+        roles: &[Ident],
+        schemas: &[Ident],
+    ) -> Result<()> {
         if change.privileges.iter().any(|(_, columns)| !columns.is_empty()) {
             return Err(invalid_grant("default privileges cannot be set for columns"));
         }
@@ -206,7 +260,8 @@ impl Definer<'_, '_> {
         }
         let grantees = self.grantees(change)?;
         let mut roles = if roles.is_empty() { vec![self.binder.acting_as] } else { self.roles_named(roles)? };
-        let mut schemas: Vec<_> = schemas.iter().map(|name| self.binder.names().schema(&name.value).map(Some)).collect::<Result<_>>()?;
+        let mut schemas: Vec<_> =
+            schemas.iter().map(|name| self.binder.names().schema(&name.value).map(Some)).collect::<Result<_>>()?;
         schemas.extend(schemas.is_empty().then_some(None));
         roles.sort_unstable();
         roles.dedup();
@@ -221,7 +276,14 @@ impl Definer<'_, '_> {
         Ok(())
     }
 
-    fn change_defaults(&mut self, change: &PrivilegeChange, grantees: &[RoleId], kind: Securable, role: RoleId, schema: Option<SchemaId>) -> Result<()> {
+    fn change_defaults(
+        &mut self,
+        change: &PrivilegeChange,
+        grantees: &[RoleId],
+        kind: Securable,
+        role: RoleId,
+        schema: Option<SchemaId>,
+    ) -> Result<()> {
         let database = self.binder.settings.viewpoint.database;
         let initial = if schema.is_some() { Vec::new() } else { kind.initial_grants(role) };
         let old = self.catalog.default_grants(kind, role, database, schema);

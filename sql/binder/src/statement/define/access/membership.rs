@@ -10,7 +10,12 @@ use crate::parse::define::access::{MemberOptions, MembershipSyntax};
 impl MemberOptions {
     fn applied_to(self, old: Membership) -> Membership {
         let Self { admin, inherit, set } = self;
-        Membership { admin: admin.unwrap_or(old.admin), inherit: inherit.unwrap_or(old.inherit), set: set.unwrap_or(old.set), ..old }
+        Membership {
+            admin: admin.unwrap_or(old.admin),
+            inherit: inherit.unwrap_or(old.inherit),
+            set: set.unwrap_or(old.set),
+            ..old
+        }
     }
 }
 
@@ -34,12 +39,15 @@ impl Definer<'_, '_> {
     /// The role in whose name the user grants or revokes `group`.
     pub(super) fn member_grantor(&self, group: RoleId, named: Option<RoleId>, verb: &str) -> Result<RoleId> {
         let (authority, group) = (self.binder.authority(), self.edited_role(group)?);
-        let refusal = |detail: &str| forbidden(format!("permission denied to {verb} role \"{}\"", group.name)).detail(detail);
+        let refusal =
+            |detail: &str| forbidden(format!("permission denied to {verb} role \"{}\"", group.name)).detail(detail);
         if group.superuser && !authority.is_superuser() {
             return Err(refusal("That takes a superuser, since the role is one."));
         }
         let grantor = match named {
-            Some(named) if !authority.has_privileges_of(named) => return Err(refusal("The grantor must be one of your roles.")),
+            Some(named) if !authority.has_privileges_of(named) => {
+                return Err(refusal("The grantor must be one of your roles."));
+            }
             Some(RoleId::BOOTSTRAP) | None if authority.is_superuser() => Some(RoleId::BOOTSTRAP),
             Some(named) => self.catalog.administrator(named, group.id).filter(|&holder| holder == named),
             None => self.catalog.administrator(self.binder.acting_as, group.id),
@@ -47,7 +55,13 @@ impl Definer<'_, '_> {
         grantor.ok_or_else(|| refusal("That takes the ADMIN option on the role."))
     }
 
-    pub(super) fn add_member(&mut self, group: RoleId, member: RoleId, grantor: RoleId, options: MemberOptions) -> Result<()> {
+    pub(super) fn add_member(
+        &mut self,
+        group: RoleId,
+        member: RoleId,
+        grantor: RoleId,
+        options: MemberOptions,
+    ) -> Result<()> {
         let (group, mut member) = (self.edited_role(group)?, self.edited_role(member)?);
         if [group.id, member.id].contains(&RoleId::DATABASE_OWNER) {
             return Err(Error::unsupported("an explicit membership in or of pg_database_owner"));
@@ -58,7 +72,10 @@ impl Definer<'_, '_> {
         }
         match member.member_of.iter_mut().find(|old| (old.role, old.grantor) == (group.id, grantor)) {
             Some(old) if options.applied_to(*old) == *old => {
-                self.notice(format!("role \"{}\" has already been granted membership in role \"{}\"", member.name, group.name));
+                self.notice(format!(
+                    "role \"{}\" has already been granted membership in role \"{}\"",
+                    member.name, group.name
+                ));
             }
             Some(old) => *old = options.applied_to(*old),
             None => {
@@ -90,7 +107,10 @@ impl Definer<'_, '_> {
             Some(found) => member.member_of[found] = options.applied_to(member.member_of[found]),
             None => {
                 let (group, grantor) = (self.edited_role(group)?.name, self.edited_role(grantor)?.name);
-                let message = format!("role \"{}\" has not been granted membership in role \"{group}\" by role \"{grantor}\"", member.name);
+                let message = format!(
+                    "role \"{}\" has not been granted membership in role \"{group}\" by role \"{grantor}\"",
+                    member.name
+                );
                 self.warn(SqlState::Warning, message);
             }
         }
@@ -101,7 +121,8 @@ impl Definer<'_, '_> {
     /// Those of `group` that no chain of admin options from a superuser leads to.
     fn revoke_unfounded_memberships(&mut self, group: RoleId, cascade: bool) -> Result<()> {
         let members = self.catalog.dependents(group.0).map(|dependent| RoleId(dependent.oid));
-        let mut members: Vec<_> = members.chain(self.changes.objects.iter().map(|object| RoleId(object.oid()))).collect();
+        let mut members: Vec<_> =
+            members.chain(self.changes.objects.iter().map(|object| RoleId(object.oid()))).collect();
         members.sort_unstable();
         members.dedup();
         let members: Vec<_> = members.into_iter().filter_map(|id| self.edited_role(id).ok()).collect();

@@ -1,6 +1,8 @@
 //! The first owner of a new object, OWNER TO, REASSIGN OWNED and DROP OWNED.
 
-use fulmar_state::{DefaultGrants, FIRST_USER_OID, Grant, Object, Privilege, Properties, RoleId, SchemaId, Securable, TableId};
+use fulmar_state::{
+    DefaultGrants, FIRST_USER_OID, Grant, Object, Privilege, Properties, RoleId, SchemaId, Securable, TableId,
+};
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::ast::Ident;
 
@@ -34,7 +36,8 @@ impl Definer<'_, '_> {
         });
         let objects = self.changes.objects.iter();
         let objects = objects.filter_map(|object| Some((object.oid(), object.securable()?, object.schema(), None)));
-        let new: Vec<_> = tables.chain(sequences).chain(objects).filter(|new| catalog.securable(new.0).is_none()).collect();
+        let new: Vec<_> =
+            tables.chain(sequences).chain(objects).filter(|new| catalog.securable(new.0).is_none()).collect();
         for (oid, kind, schema, owner) in new {
             let first = catalog.first_properties(kind, owner.unwrap_or(viewpoint.user), viewpoint.database, schema);
             match self.changes.properties.iter_mut().find(|(changed, _)| *changed == oid) {
@@ -61,7 +64,8 @@ impl Definer<'_, '_> {
                 return Ok(());
             }
             _ if self.catalog.sequence(TableId(oid)).is_some_and(|sequence| sequence.owner.is_some()) => {
-                let error = Error::new(SqlState::FeatureNotSupported, format!("cannot change owner of sequence \"{name}\""));
+                let error =
+                    Error::new(SqlState::FeatureNotSupported, format!("cannot change owner of sequence \"{name}\""));
                 return Err(error.hint("It belongs to a column. Change the owner of that table."));
             }
             _ => self.check_may_create(oid, owner)?,
@@ -81,7 +85,8 @@ impl Definer<'_, '_> {
             Some(Securable::Database) => self.require_createdb("change the owner of"),
             _ => {
                 let schema = self.home_of(oid)?.0.0;
-                let may_create = self.catalog.authority(owner, database).holds(Securable::Schema, schema, Privilege::Create);
+                let may_create =
+                    self.catalog.authority(owner, database).holds(Securable::Schema, schema, Privilege::Create);
                 if may_create { Ok(()) } else { Err(crate::access::denied(self.catalog, schema)) }
             }
         }
@@ -111,7 +116,8 @@ impl Definer<'_, '_> {
     }
 
     pub(super) fn reassign_owned(&mut self, names: &[Ident], to: &Ident) -> Result<()> {
-        let (roles, owner) = (self.own_roles(names, "reassign")?, self.own_roles(std::slice::from_ref(to), "reassign")?[0]);
+        let (roles, owner) =
+            (self.own_roles(names, "reassign")?, self.own_roles(std::slice::from_ref(to), "reassign")?[0]);
         for oid in self.involving(&roles)?.into_iter().filter(|&oid| roles.contains(&self.catalog.owner(oid))) {
             self.check_may_create(oid, owner)?;
             self.changes.properties.push((oid, handed_over(self.catalog.properties(oid).clone(), owner)));
@@ -127,7 +133,11 @@ impl Definer<'_, '_> {
                 dropped.extend((kind != Some(Securable::Database)).then_some(Item::Whole(oid)));
             } else if let Some(kind) = kind {
                 let columns = properties.columns.values_mut().map(|column| &mut column.grants);
-                properties.grants.iter_mut().chain(columns).for_each(|grants| grants.retain(|grant| !roles.contains(&grant.grantee)));
+                properties
+                    .grants
+                    .iter_mut()
+                    .chain(columns)
+                    .for_each(|grants| grants.retain(|grant| !roles.contains(&grant.grantee)));
                 revoke_dependents(&mut properties, kind);
                 self.changes.properties.push((oid, properties));
             }

@@ -47,7 +47,9 @@ fn verifier_of(password: &str) -> Result<Verifier> {
     }
     let is_md5 = |digits: &str| digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
     if password.strip_prefix("md5").is_some_and(is_md5) {
-        return Err(Error::unsupported("an MD5 password hash").hint("Give the password, or its SCRAM-SHA-256 verifier."));
+        return Err(
+            Error::unsupported("an MD5 password hash").hint("Give the password, or its SCRAM-SHA-256 verifier.")
+        );
     }
     Ok(Verifier(fulmar_types::password::verifier_of(password.as_bytes()).into()))
 }
@@ -106,7 +108,9 @@ impl Definer<'_, '_> {
                 let is_free = matches!(attribute, Attribute::Inherit | Attribute::Login) || (is_new && !value);
                 if !is_free && !user.superuser && !*attribute_of(&mut user, attribute) {
                     let message = format!("permission denied to {} role", if is_new { "create" } else { "alter" });
-                    return Err(forbidden(message).detail(format!("Only a role with {attribute} may give or take that.")));
+                    return Err(
+                        forbidden(message).detail(format!("Only a role with {attribute} may give or take that."))
+                    );
                 }
                 *attribute_of(role, attribute) = value;
             }
@@ -120,7 +124,8 @@ impl Definer<'_, '_> {
             }
             RoleOption::Password(password) => role.verifier = password.as_deref().map(verifier_of).transpose()?,
             RoleOption::ValidUntil(text) => {
-                role.valid_until = parse_text(text, Type::Timestamptz(None), self.binder.settings.style)?.physical_int();
+                role.valid_until =
+                    parse_text(text, Type::Timestamptz(None), self.binder.settings.style)?.physical_int();
             }
             RoleOption::InRoles(_) | RoleOption::Members(_) | RoleOption::Administrators(_) => {}
         }
@@ -136,7 +141,8 @@ impl Definer<'_, '_> {
     }
 
     pub(super) fn alter_role(&mut self, name: &Ident, options: &[RoleOption]) -> Result<()> {
-        let mut role = self.role_to_alter(name, options.iter().all(|option| matches!(option, RoleOption::Password(_))))?;
+        let mut role =
+            self.role_to_alter(name, options.iter().all(|option| matches!(option, RoleOption::Password(_))))?;
         options.iter().try_for_each(|option| self.apply_option(&mut role, option, false))?;
         if role.id == RoleId::BOOTSTRAP && !role.superuser {
             return Err(Error::unsupported("taking SUPERUSER from the first superuser"));
@@ -160,7 +166,12 @@ impl Definer<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn set_for_role(&mut self, name: &Ident, database: Option<&Ident>, change: &SettingChange) -> Result<()> {
+    pub(super) fn set_for_role(
+        &mut self,
+        name: &Ident,
+        database: Option<&Ident>,
+        change: &SettingChange,
+    ) -> Result<()> {
         let mut role = self.role_to_alter(name, true)?;
         let database = database.map(|name| self.database_id(name)).transpose()?;
         let there = role.settings.extract_if(.., |setting| setting.database == database);
@@ -172,7 +183,8 @@ impl Definer<'_, '_> {
     }
 
     fn database_id(&self, name: &Ident) -> Result<DatabaseId> {
-        let missing = || Error::new(SqlState::InvalidCatalogName, format!("database \"{}\" does not exist", name.value));
+        let missing =
+            || Error::new(SqlState::InvalidCatalogName, format!("database \"{}\" does not exist", name.value));
         self.catalog.database_named(&name.value).map(|database| database.id).ok_or_else(missing)
     }
 
@@ -214,16 +226,25 @@ impl Definer<'_, '_> {
             return Err(refusal("the database system requires it"));
         }
         let mut uses = Vec::new();
-        for (oid, properties) in self.catalog.all_properties().filter(|(_, kept)| kept.roles().any(|id| id == role.id)) {
+        for (oid, properties) in self.catalog.all_properties().filter(|(_, kept)| kept.roles().any(|id| id == role.id))
+        {
             let (noun, name) = described(self.catalog, oid);
-            uses.push(format!("{} {noun} {name}", if properties.owner == role.id { "owner of" } else { "privileges for" }));
+            uses.push(format!(
+                "{} {noun} {name}",
+                if properties.owner == role.id { "owner of" } else { "privileges for" }
+            ));
         }
         for dependent in self.catalog.dependents(role.id.0) {
-            uses.extend(matches!(self.catalog.object(dependent.oid), Some(Object::DefaultGrants(_))).then(|| "default privileges".into()));
+            uses.extend(
+                matches!(self.catalog.object(dependent.oid), Some(Object::DefaultGrants(_)))
+                    .then(|| "default privileges".into()),
+            );
         }
         for member in self.catalog.roles().filter(|member| !dropped.contains(&member.id)) {
             let stays = |membership: &&Membership| membership.grantor == role.id && !dropped.contains(&membership.role);
-            for group in member.member_of.iter().filter(stays).map(|membership| described(self.catalog, membership.role.0).1) {
+            for group in
+                member.member_of.iter().filter(stays).map(|membership| described(self.catalog, membership.role.0).1)
+            {
                 uses.push(format!("privileges for membership of role {} in role {group}", member.name));
             }
         }
