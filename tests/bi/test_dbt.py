@@ -84,7 +84,9 @@ class Project:
     def dbt(self, *arguments: str) -> None:
         command = [os.environ["FULMAR_DBT"], "--no-version-check", "--no-send-anonymous-usage-stats", *arguments]
         env = {"DO_NOT_TRACK": "1", "HOME": str(self.folder)}
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, timeout=900, check=False)
+        done = subprocess.run(
+            command, cwd=self.folder, env=env, capture_output=True, text=True, timeout=900, check=False
+        )
         if done.returncode != 0:
             raise AssertionError(f"dbt {arguments[0]} failed:\n{done.stdout}{done.stderr}")
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import closing
 
 import pyodbc
-
 from servers import fulmar, postgres
 
 Rows = list[tuple[object, ...]]

@@ -3,7 +3,6 @@
 import unittest
 
 import psycopg
-
 from servers import fulmar
 
 
@@ -37,7 +36,9 @@ class Views(unittest.TestCase):
             with self.assertRaises(psycopg.errors.StatementTooComplex):
                 for level in range(12):
                     inner = f"pg_temp.{name}{level}"
-                    self.execute(f"CREATE FUNCTION pg_temp.{name}{level + 1}(x int) RETURNS int RETURN {inner}({inner}(x))")
+                    self.execute(
+                        f"CREATE FUNCTION pg_temp.{name}{level + 1}(x int) RETURNS int RETURN {inner}({inner}(x))"
+                    )
 
     def test_a_default_that_calls_its_own_function_meets_a_limit(self) -> None:
         self.execute("CREATE FUNCTION pg_temp.f(a int DEFAULT 1) RETURNS int RETURN a")
