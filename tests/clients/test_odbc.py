@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import closing
 
-import pyodbc
+import pyodbc  # type: ignore[import-not-found]
 from servers import fulmar, postgres
 
 Rows = list[tuple[object, ...]]
