@@ -18,7 +18,7 @@ macro_rules! overloads {
 }
 
 pub(super) fn declare(r: &mut Registry) {
-    let mut add = |signatures, body| drop(r.add(signatures, body).stable().reads_catalog());
+    let mut add = |signatures, body| _ = r.add(signatures, body).stable().reads_catalog();
     add(overloads!("has_table_privilege", "text"), |c| on_object(c, Securable::Table));
     add(overloads!("has_sequence_privilege", "text"), |c| on_object(c, Securable::Sequence));
     add(overloads!("has_schema_privilege", "text"), |c| on_object(c, Securable::Schema));

@@ -39,9 +39,8 @@ impl<'a> Sieve<'a> {
         let mut shown = Vec::new();
         for grant in grants {
             let is_public = grant.grantee == RoleId::PUBLIC;
-            if !(is_public && self.shows_public)
-                && ![grant.grantor, grant.grantee].iter().any(|it| self.enabled.contains(it))
-            {
+            let is_own = [grant.grantor, grant.grantee].iter().any(|it| self.enabled.contains(it));
+            if !(is_own || (is_public && self.shows_public)) {
                 continue;
             }
             let is_owner = !is_public && catalog.authority(grant.grantee, viewpoint.database).owns(oid);

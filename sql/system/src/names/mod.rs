@@ -48,7 +48,7 @@ impl<'a> Names<'a> {
     }
 
     /// The schema, if one is given, and the name within it.
-    pub fn split<'n>(self, parts: &'n [impl AsRef<str>]) -> Result<(Option<&'n str>, &'n str)> {
+    pub fn split(self, parts: &[impl AsRef<str>]) -> Result<(Option<&str>, &str)> {
         let (state, problem) = match parts {
             [name] => return Ok((None, name.as_ref())),
             [schema, name] => return Ok((Some(schema.as_ref()), name.as_ref())),
