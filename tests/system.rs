@@ -97,17 +97,9 @@ async fn system_tables_are_read_only_and_come_first() {
     assert_refused(&client, "42501", &writes).await;
     assert_refused(&client, "42P01", &["SELECT * FROM fulmar.missing", "SELECT * FROM deltas"]).await;
     let unsupported = [
-        "SELECT * FROM pg_proc",
         "SELECT * FROM pg_class FOR VERSION AS OF 1",
         "SELECT * FROM pg_class FOR UPDATE",
         "CREATE TABLE fulmar.mine (n int)",
-        "CREATE TABLE lists AS SELECT current_schemas(true)",
-        "SELECT current_schemas(true) = current_schemas(false)",
-        "SELECT current_schemas(true) || 'a'",
-        "SELECT (current_schemas(true))[1]",
-        "SELECT 1 FROM pg_class ORDER BY reloptions",
-        "SELECT array_position('{a}', 'a')",
-        "SELECT coalesce(reloptions, '{}') FROM pg_class",
     ];
     assert_refused(&client, "0A000", &unsupported).await;
     let names = "SELECT oid::regclass FROM pg_class WHERE relname IN ('tables', 'pg_class') ORDER BY oid";

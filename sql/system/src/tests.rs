@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use fulmar_state::{Catalog, Commit, Entry, FIRST_USER_OID, SchemaId, Viewpoint};
+use fulmar_state::{Catalog, Commit, Definitions, Entry, FIRST_USER_OID, SchemaId, SnapshotChange, Viewpoint};
 use fulmar_types::{RegKind, Type};
 
 use super::*;
@@ -68,7 +68,9 @@ fn rows_are_kept_until_what_they_depend_on_changes() {
         cache.rows(system, Source::new(catalog, &viewpoint, &live), |batches| batches[0].column(0).clone()).unwrap()
     };
     let (types, classes) = (first_column(&catalog, "pg_type"), first_column(&catalog, "pg_class"));
-    catalog.apply(&Entry::Commit(Commit::default()));
+    let snapshots = vec![SnapshotChange::Create("kept".into())];
+    let definitions = Definitions { snapshots, ..Definitions::default() };
+    catalog.apply(&Entry::Commit(Commit { definitions, ..Commit::default() }));
     assert!(std::sync::Arc::ptr_eq(&types, &first_column(&catalog, "pg_type")));
     assert!(!std::sync::Arc::ptr_eq(&classes, &first_column(&catalog, "pg_class")));
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::MAX_ROWS;
 use crate::layout::{damaged, ensure};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The hidden `bigint` column of row ids, in a file with [`RowIds::Column`].
 pub const ROW_ID_COLUMN: u32 = u32::MAX;

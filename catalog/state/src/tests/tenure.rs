@@ -33,7 +33,7 @@ fn a_commit_is_refused_once_its_locks_may_have_gone_to_another() {
 
 #[test]
 fn blocks_of_oids_never_overlap_and_end_below_the_attached() {
-    let (first, last) = (U.0 + 1, TableId::FIRST_ATTACHED.0);
+    let (first, last) = (U.0 + crate::OIDS_PER_OBJECT, TableId::FIRST_ATTACHED.0);
     let mut catalog = run([
         (Entry::ReserveOids(10), Outcome::Oids(first..first + 10)),
         (ddl(&[], &[table(TableId(first), "v", false)]), Applied(2)),

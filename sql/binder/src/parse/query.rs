@@ -337,7 +337,9 @@ impl Cursor {
             self.eat_any(&["row", "rows"]).ok_or_else(|| self.unexpected())?;
             let ending = self.eat_any(&["only", "with ties"]).ok_or_else(|| self.unexpected())?;
             query.fetch = Some(ast::Fetch { with_ties: ending != "only", percent: false, quantity });
-        } else if !self.eat("limit all") {
+        } else if self.eat("limit all") {
+            limit = Some(ast::Expr::value(ast::Value::Null));
+        } else {
             limit = self.expr_after("limit")?;
         }
         if offset.is_none() {

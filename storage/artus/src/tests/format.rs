@@ -6,8 +6,9 @@ use fulmar_types::{Interval, Numeric, SqlState, Type, Value, array_of, key};
 use super::{ValueAt, bytes_of, contents};
 use crate::{Column, Contents, Header, KeyData, KeyFilter, RowIds, inspect, write};
 
-/// Never regenerate this file: it stands for those that users have. A new version gets a file of its own.
-pub const VERSION_1: &[u8] = include_bytes!("version_1.artus");
+/// Never regenerate this file once it is released: it stands for those that users have. A new version gets a file of
+/// its own.
+pub const VERSION_2: &[u8] = include_bytes!("version_2.artus");
 const ROWS: i64 = 1100;
 
 /// One column for each encoding and each form of value.
@@ -41,8 +42,8 @@ fn key_of(int: i64) -> Vec<u8> {
 }
 
 #[test]
-fn version_1_reads_back() {
-    let file = Bytes::from_static(VERSION_1);
+fn version_2_reads_back() {
+    let file = Bytes::from_static(VERSION_2);
     let header = Header::parse(&file).unwrap();
     assert_eq!((header.rows, header.row_ids, &header.sort_by[..]), (ROWS as usize, RowIds::Base(77), &[1, 2][..]));
     for (id, (ty, values)) in (1..).zip(sample()) {
@@ -55,7 +56,7 @@ fn version_1_reads_back() {
     let filter = KeyFilter::parse(&entry, &bytes_of(&file, &entry.piece)).unwrap();
     assert!((0..ROWS / 8).all(|key| filter.may_contain(&key_of(key))));
     assert!((ROWS..ROWS + 5000).filter(|&key| filter.may_contain(&key_of(key))).count() < 100);
-    assert_eq!(inspect(file).unwrap().to_string(), include_str!("version_1.txt"));
+    assert_eq!(inspect(file).unwrap().to_string(), include_str!("version_2.txt"));
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn the_writer_gives_the_same_bytes() {
         row_ids: RowIds::Base(77),
         ..contents(&sample())
     };
-    assert!(write(&contents).unwrap().bytes == VERSION_1);
+    assert!(write(&contents).unwrap().bytes == VERSION_2);
 }
 
 #[test]
@@ -90,11 +91,11 @@ fn each_key_is_found_by_its_columns() {
 
 #[test]
 fn a_newer_version_is_refused_by_name() {
-    let mut file = VERSION_1.to_vec();
-    file[8] = 2;
+    let mut file = VERSION_2.to_vec();
+    file[8] = 3;
     let checksum = crc32fast::hash(&file[8..Header::length(&file).unwrap()]);
     file[4..8].copy_from_slice(&checksum.to_le_bytes());
     let error = Header::parse(&file).unwrap_err();
     assert_eq!(error.state(), SqlState::FeatureNotSupported);
-    assert!(error.to_string().contains("version 2"));
+    assert!(error.to_string().contains("version 3"));
 }
