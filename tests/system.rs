@@ -93,14 +93,11 @@ async fn system_tables_are_read_only_and_come_first() {
         "DROP TABLE IF EXISTS pg_inherits",
         "ALTER TABLE pg_class ADD x int",
         "CREATE UNIQUE INDEX ON pg_class (oid)",
+        "CREATE TABLE fulmar.mine (n int)",
     ];
     assert_refused(&client, "42501", &writes).await;
     assert_refused(&client, "42P01", &["SELECT * FROM fulmar.missing", "SELECT * FROM deltas"]).await;
-    let unsupported = [
-        "SELECT * FROM pg_class FOR VERSION AS OF 1",
-        "SELECT * FROM pg_class FOR UPDATE",
-        "CREATE TABLE fulmar.mine (n int)",
-    ];
+    let unsupported = ["SELECT * FROM pg_class FOR VERSION AS OF 1", "SELECT * FROM pg_class FOR UPDATE"];
     assert_refused(&client, "0A000", &unsupported).await;
     let names = "SELECT oid::regclass FROM pg_class WHERE relname IN ('tables', 'pg_class') ORDER BY oid";
     assert_eq!(rows(&client, names).await, ["pg_class", "fulmar.tables", "tables", "public.pg_class"]);

@@ -1,6 +1,10 @@
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use fulmar_state::{Catalog, Commit, Definitions, Entry, FIRST_USER_OID, SchemaId, SnapshotChange, Viewpoint};
+use fulmar_state::{
+    Catalog, Column, Commit, DEFAULT_SCHEMA, Definitions, Entry, FIRST_USER_OID, SchemaId, Table, TableDefinition,
+    TableId, Viewpoint, Write,
+};
 use fulmar_types::{RegKind, Type};
 
 use super::*;
@@ -67,10 +71,13 @@ fn rows_are_kept_until_what_they_depend_on_changes() {
         let system = SystemTable::named(SchemaId::PG_CATALOG, name).unwrap();
         cache.rows(system, Source::new(catalog, &viewpoint, &live), |batches| batches[0].column(0).clone()).unwrap()
     };
-    let (types, classes) = (first_column(&catalog, "pg_type"), first_column(&catalog, "pg_class"));
-    let snapshots = vec![SnapshotChange::Create("kept".into())];
-    let definitions = Definitions { snapshots, ..Definitions::default() };
+    let columns = vec![Column::new("n", Type::Int4)];
+    let definition = TableDefinition { name: "t".into(), columns, ..TableDefinition::default() };
+    let table = Arc::new(Table::new(TableId(FIRST_USER_OID), DEFAULT_SCHEMA, definition));
+    let definitions = Definitions { created: vec![table.clone()], ..Definitions::default() };
     catalog.apply(&Entry::Commit(Commit { definitions, ..Commit::default() }));
-    assert!(std::sync::Arc::ptr_eq(&types, &first_column(&catalog, "pg_type")));
-    assert!(!std::sync::Arc::ptr_eq(&classes, &first_column(&catalog, "pg_class")));
+    let (types, classes) = (first_column(&catalog, "pg_type"), first_column(&catalog, "pg_class"));
+    catalog.apply(&Entry::Commit(Commit { writes: vec![Write::to(&table)], ..Commit::default() }));
+    assert!(Arc::ptr_eq(&types, &first_column(&catalog, "pg_type")));
+    assert!(!Arc::ptr_eq(&classes, &first_column(&catalog, "pg_class")));
 }
