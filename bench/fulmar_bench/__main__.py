@@ -9,13 +9,14 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, size, tpcds, tpch, zipf
+from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, serving, size, tpcds, tpch, zipf
 
 WORKLOADS = {
     "tpch": tpch.run,
     "tpcds": tpcds.run,
     "size": size.run,
     "lookup": lookup.run,
+    "serving": serving.run,
     "catalog": catalog.run,
     "copy": copy.run,
     "ingest": ingest.run,
@@ -30,6 +31,7 @@ def main() -> int:
     chosen = options.parse()
     # Leave through the `with` blocks, which stop the servers.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    chosen.cache.mkdir(parents=True, exist_ok=True)
     report = Report()
     for workload in chosen.workloads:
         try:

@@ -12,8 +12,22 @@ from pathlib import Path
 
 from .errors import BenchError
 
-WORKLOADS = ("tpch", "tpcds", "size", "lookup", "catalog", "copy", "ingest", "commits", "s3", "zipf", "cluster")
+WORKLOADS = (
+    "tpch",
+    "tpcds",
+    "size",
+    "lookup",
+    "serving",
+    "catalog",
+    "copy",
+    "ingest",
+    "commits",
+    "s3",
+    "zipf",
+    "cluster",
+)
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
+PARTS = ("writes", "connections", "growth")
 QUERIES = range(1, 23)
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -28,6 +42,7 @@ class Options:
     runs: int
     scale: float
     queries: list[int]
+    parts: list[str]
     lookup_rows: int
     seconds: int
     clients: int
@@ -111,9 +126,15 @@ def parse() -> Options:
     add("--runs", type=positive, default=3, help="timed runs of each query or load (default: %(default)s)")
     add("--scale", type=float, default=1.0, help="tpch, tpcds, size, s3: the scale factor (default: %(default)s)")
     add("--queries", type=numbers, default=list(QUERIES), help="tpch, s3: such as 1,6,9 (default: all)")
-    add("--lookup-rows", type=positive, default=10_000_000, help="lookup: rows in the table (default: %(default)s)")
-    add("--seconds", type=positive, default=8, help="lookup, ingest, cluster: a timed run (default: %(default)s)")
-    add("--clients", type=positive, default=8, help="lookup, cluster: connections (default: %(default)s)")
+    add("--parts", type=names, default=list(PARTS), help=f"serving: some of {','.join(PARTS)} (default: all)")
+    add("--lookup-rows", type=positive, default=10_000_000, help="lookup, serving: rows (default: %(default)s)")
+    add(
+        "--seconds",
+        type=positive,
+        default=8,
+        help="lookup, serving, ingest, cluster: a timed run (default: %(default)s)",
+    )
+    add("--clients", type=positive, default=8, help="lookup, serving, cluster: connections (default: %(default)s)")
     add("--copy-scale", type=float, default=0.25, help="copy: the scale factor of lineitem (default: %(default)s)")
     add("--batches", type=positive, default=500, help="ingest: batches of facts (default: %(default)s)")
     add("--commits", type=positive, default=100_000, help="commits: how many (default: %(default)s)")
@@ -121,7 +142,12 @@ def parse() -> Options:
     add("--zipf-reads", type=positive, default=5_000, help="zipf: reads that count (default: %(default)s)")
     options = Options(**vars(parser.parse_args()))
     choices: list[tuple[Sequence[object], Sequence[object]]]
-    choices = [(options.workloads, WORKLOADS), (options.engines, ENGINES), (options.queries, QUERIES)]
+    choices = [
+        (options.workloads, WORKLOADS),
+        (options.engines, ENGINES),
+        (options.queries, QUERIES),
+        (options.parts, PARTS),
+    ]
     for given, known in choices:
         for unknown in (item for item in given if item not in known):
             parser.error(f"{unknown} is not one of {', '.join(map(str, known))}")

@@ -41,10 +41,10 @@ class Report:
         print(flush=True)
 
     def at_most(self, what: str, ratio: float, limit: float) -> None:
-        self._marks.append([what, f"{ratio:.2f}", f"at most {limit:g}", "met" if ratio <= limit else "MISSED"])
+        self._marks.append([what, f"{ratio:.2f}", f"at most {limit:.3g}", "met" if ratio <= limit else "MISSED"])
 
     def at_least(self, what: str, ratio: float, limit: float) -> None:
-        self._marks.append([what, f"{ratio:.2f}", f"at least {limit:g}", "met" if ratio >= limit else "MISSED"])
+        self._marks.append([what, f"{ratio:.2f}", f"at least {limit:.3g}", "met" if ratio >= limit else "MISSED"])
 
     def fail(self, what: str) -> None:
         progress(f"FAILED: {what}")

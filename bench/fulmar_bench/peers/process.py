@@ -25,21 +25,31 @@ class Server:
     port: int
 
     def cpu_seconds(self) -> float:
-        """User and system time of the server and of all its children, living or ended."""
-        return _ticks(self.pid) / os.sysconf("SC_CLK_TCK")
+        """User and system time of the server and of all its children: to the nanosecond, or a tick for ended ones."""
+        stats = {int(stat.parent.name): _stat_fields(stat) for stat in Path("/proc").glob("[0-9]*/stat")}
+        return _cpu_seconds(self.pid, {pid: int(fields[1]) for pid, fields in stats.items() if fields})
+
+    def memory_bytes(self) -> int:
+        """What the main process has resident."""
+        return self._status_bytes("VmRSS")
 
     def peak_memory_bytes(self) -> int:
         """The most that the main process has had resident."""
-        return int(re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024
+        return self._status_bytes("VmHWM")
+
+    def _status_bytes(self, name: str) -> int:
+        return int(re.findall(rf"{name}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024
 
 
-def _ticks(pid: int) -> int:
+def _cpu_seconds(pid: int, parents: Mapping[int, int]) -> float:
     # A child that ends during the walk is counted by its parent, so the parent is read last.
-    total = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        if (fields := _stat_fields(stat)) and int(fields[1]) == pid:
-            total += _ticks(int(stat.parent.name))
-    return total + sum(map(int, _stat_fields(Path(f"/proc/{pid}/stat"))[11:15]))
+    living = sum(_cpu_seconds(child, parents) for child, parent in parents.items() if parent == pid)
+    ended = sum(map(int, _stat_fields(Path(f"/proc/{pid}/stat"))[13:15])) / os.sysconf("SC_CLK_TCK")
+    try:
+        # The clock that clock_getcpuclockid(3) names. Unlike each thread's schedstat, it keeps ended threads' time.
+        return living + ended + time.clock_gettime(~pid << 3 | 2)
+    except OSError:
+        return living
 
 
 def _stat_fields(stat: Path) -> list[str]:

@@ -1,11 +1,15 @@
 """The one client for both servers that speak PostgreSQL's protocol."""
 
 import select
+import sys
 from pathlib import Path
 
 import psycopg
+from psycopg import pq
+from psycopg.pq.abc import PGresult
 from psycopg.rows import TupleRow
 
+from ..errors import BenchError
 from .process import HOST, Server
 
 Connection = psycopg.Connection[TupleRow]
@@ -18,7 +22,8 @@ def address(server: Server) -> str:
 
 def connect(server: Server) -> Connection:
     # Never prepared behind our back: like the embedded peers, a server plans a query each time it is sent.
-    return psycopg.connect(address(server), autocommit=True, prepare_threshold=None)
+    # With a threshold of None, psycopg would ignore `prepare=True` too.
+    return psycopg.connect(address(server), autocommit=True, prepare_threshold=sys.maxsize)
 
 
 def accepts_connections(server: Server) -> bool:
@@ -27,6 +32,12 @@ def accepts_connections(server: Server) -> bool:
     except psycopg.OperationalError:
         return False
     return True
+
+
+def check(result: PGresult) -> None:
+    """For a command sent through libpq itself."""
+    if result.status != pq.ExecStatus.COMMAND_OK:
+        raise BenchError(result.get_error_message())
 
 
 def copy_csv(connection: Connection, table: str, csv: Path, *, times: int = 1) -> None:

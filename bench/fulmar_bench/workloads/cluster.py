@@ -128,7 +128,6 @@ def _cluster(options: Options, folder: Path) -> Iterator[dict[str, Target]]:
 def run(options: Options, report: Report) -> None:
     if "fulmar" not in options.engines:
         return
-    options.cache.mkdir(parents=True, exist_ok=True)
     lookups, commits = [], []
     for start in (_single_server, _cluster):
         with tempfile.TemporaryDirectory(dir=options.cache) as folder, start(options, Path(folder)) as targets:

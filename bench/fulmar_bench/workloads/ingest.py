@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from psycopg import pq
-from psycopg.pq.abc import PGresult
 
 from ..errors import BenchError
 from ..options import Options
@@ -58,11 +57,6 @@ def _totals(batches: list[Batch]) -> list[Fact]:
     return sorted((*key, views[key], seconds[key]) for key in views)
 
 
-def _check(result: PGresult) -> None:
-    if result.status != pq.ExecStatus.COMMAND_OK:
-        raise BenchError(result.get_error_message())
-
-
 def _array(values: tuple[int, ...]) -> bytes:
     items = b"".join(struct.pack(">iq", 8, value) for value in values)
     return struct.pack(">5i", 1, 0, INT8, len(values), 1) + items
@@ -77,12 +71,12 @@ def _sender(connection: wire.Connection, engine: str, way: str, batches: list[Ba
 
     def send_texts(texts: list[bytes]) -> None:
         for text in texts:
-            _check(libpq.exec_(text))
+            wire.check(libpq.exec_(text))
 
     def send_parameters(batches: list[list[bytes]]) -> None:
         formats = [pq.Format.BINARY] * len(batches[0])
         for parameters in batches:
-            _check(libpq.exec_prepared(b"", parameters, formats))
+            wire.check(libpq.exec_prepared(b"", parameters, formats))
 
     def send_copies(texts: list[str]) -> None:
         for text in texts:
@@ -96,11 +90,11 @@ def _sender(connection: wire.Connection, engine: str, way: str, batches: list[Ba
         lines = ["".join("\t".join(map(str, fact)) + "\n" for fact in batch) for batch in batches]
         return lambda: send_copies(lines)
     if way == ARRAYS:
-        _check(libpq.prepare(b"", insert("SELECT * FROM unnest($1, $2, $3, $4)"), [INT8_ARRAY] * 4))
+        wire.check(libpq.prepare(b"", insert("SELECT * FROM unnest($1, $2, $3, $4)"), [INT8_ARRAY] * 4))
         parameters = [[_array(column) for column in zip(*batch, strict=True)] for batch in batches]
     else:
         rows = ",".join(f"(${at + 1},${at + 2},${at + 3},${at + 4})" for at in range(0, 4 * BATCH_FACTS, 4))
-        _check(libpq.prepare(b"", insert(f"VALUES {rows}"), [INT8] * 4 * BATCH_FACTS))
+        wire.check(libpq.prepare(b"", insert(f"VALUES {rows}"), [INT8] * 4 * BATCH_FACTS))
         parameters = [[struct.pack(">q", value) for fact in batch for value in fact] for batch in batches]
     return lambda: send_parameters(parameters)
 
