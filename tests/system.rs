@@ -100,7 +100,10 @@ async fn system_tables_are_read_only_and_come_first() {
     let unsupported = ["SELECT * FROM pg_class FOR VERSION AS OF 1", "SELECT * FROM pg_class FOR UPDATE"];
     assert_refused(&client, "0A000", &unsupported).await;
     let names = "SELECT oid::regclass FROM pg_class WHERE relname IN ('tables', 'pg_class') ORDER BY oid";
-    assert_eq!(rows(&client, names).await, ["pg_class", "fulmar.tables", "tables", "public.pg_class"]);
+    assert_eq!(
+        rows(&client, names).await,
+        ["pg_class", "fulmar.tables", "information_schema.tables", "tables", "public.pg_class"]
+    );
 }
 
 #[tokio::test]
