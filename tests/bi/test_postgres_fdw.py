@@ -5,14 +5,14 @@ import unittest
 from servers import fulmar, postgres
 
 SCHEMA = """
-CREATE SCHEMA shop;
-CREATE TABLE shop.customers (id int PRIMARY KEY, name varchar(20) NOT NULL, tags text[], profile jsonb);
-CREATE TABLE shop.orders (
+CREATE SCHEMA mart;
+CREATE TABLE mart.customers (id int PRIMARY KEY, name varchar(20) NOT NULL, tags text[], profile jsonb);
+CREATE TABLE mart.orders (
     id bigint PRIMARY KEY, customer int, total numeric(10, 2) DEFAULT 0, placed timestamptz, wait interval, paid bool);
-CREATE VIEW shop.large AS SELECT id, total FROM shop.orders WHERE total > 500;
-INSERT INTO shop.customers
+CREATE VIEW mart.large AS SELECT id, total FROM mart.orders WHERE total > 500;
+INSERT INTO mart.customers
 SELECT n, 'customer ' || n, ARRAY['t' || n % 3, NULL], jsonb_build_object('tier', n % 4) FROM generate_series(1, 20) n;
-INSERT INTO shop.orders
+INSERT INTO mart.orders
 SELECT n, nullif(n % 23, 0), n * 1.37, timestamptz '2025-01-01Z' + n * interval '1 hour', n * interval '1 minute', n % 2 = 0
 FROM generate_series(1, 450) n
 """
@@ -40,11 +40,11 @@ class ForeignDataWrapper(unittest.TestCase):
             f"CREATE SERVER fulmar FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '{host}', port '{port}')",
             "CREATE USER MAPPING FOR postgres SERVER fulmar OPTIONS (user 'postgres')",
             "CREATE SCHEMA remote",
-            "IMPORT FOREIGN SCHEMA shop FROM SERVER fulmar INTO remote OPTIONS (import_default 'true')",
+            "IMPORT FOREIGN SCHEMA mart FROM SERVER fulmar INTO remote OPTIONS (import_default 'true')",
         )
 
     def assert_same(self, *commands: str) -> None:
-        own, remote = (postgres().psql(f"SET search_path = {schema}", *commands) for schema in ("shop", "remote"))
+        own, remote = (postgres().psql(f"SET search_path = {schema}", *commands) for schema in ("mart", "remote"))
         self.assertEqual(remote, own)
 
     def test_the_imported_columns_are_those_declared(self) -> None:
