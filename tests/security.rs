@@ -1,5 +1,5 @@
 //! What takes more than one connection, or is Fulmar's own: signing in, kept plans, old versions, files and secrets.
-//! The rules that PostgreSQL shares are in the golden files `roles` and `privileges`.
+//! The rules that PostgreSQL shares are in the golden files `roles` and `privileges*`.
 
 use std::fs;
 use std::process::Command;
@@ -99,6 +99,147 @@ async fn a_revoke_reaches_every_kept_plan_and_old_version() {
         assert_eq!(tablets, "0", "zone maps show values");
         admin.batch_execute("REVOKE SELECT ON pay FROM ann").await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_held_snapshot_keeps_no_revoked_power() {
+    let (data, files) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (_server, admin, ann) = with_reader(data.path()).await;
+    let set_up = "CREATE ROLE staff; CREATE TABLE theirs (n int); ALTER TABLE theirs OWNER TO staff;
+        CREATE SEQUENCE counter; CREATE FUNCTION one() RETURNS int RETURN 1; REVOKE ALL ON FUNCTION one FROM PUBLIC;
+        CREATE SCHEMA closed; CREATE TABLE closed.t (n int); GRANT SELECT ON closed.t TO ann";
+    admin.batch_execute(set_up).await.unwrap();
+    let copy = format!("COPY pay TO '{}'", files.path().join("pay").display());
+    for (power, sql) in [
+        ("", "CREATE ROLE backdoor SUPERUSER"),
+        ("pg_write_server_files", &copy),
+        ("TRUNCATE ON pay", "TRUNCATE pay"),
+        ("CREATE ON SCHEMA public", "CREATE TABLE mine (n int)"),
+        ("CREATE ON SCHEMA public", "CREATE TABLE mine AS SELECT 1"),
+        ("staff", "SET ROLE staff"),
+        ("staff", "SELECT set_config('role', 'staff', true)"),
+        ("staff", "GRANT SELECT ON theirs TO ann"),
+        ("EXECUTE ON FUNCTION one", "SELECT one()"),
+        ("USAGE ON SEQUENCE counter", "SELECT nextval('counter')"),
+        ("USAGE ON SCHEMA closed", "TABLE closed.t"),
+    ] {
+        let (grant, revoke) = match power {
+            "" => ("ALTER ROLE ann SUPERUSER".into(), "ALTER ROLE ann NOSUPERUSER".into()),
+            _ => (format!("GRANT {power} TO ann"), format!("REVOKE {power} FROM ann")),
+        };
+        // With definitions of its own, a transaction has another catalog again.
+        ann.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; CREATE TEMP TABLE own (n int)").await.unwrap();
+        ann.batch_execute("SAVEPOINT start").await.unwrap();
+        for (change, expected) in [(&grant, "ok"), (&revoke, "42501")] {
+            admin.batch_execute(change).await.unwrap();
+            assert_eq!(state(ann.batch_execute(sql).await), expected, "{sql} after {change}");
+            ann.batch_execute("ROLLBACK TO start").await.unwrap();
+        }
+        admin.batch_execute(&grant).await.unwrap();
+        ann.batch_execute("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+        admin.batch_execute(&revoke).await.unwrap();
+        assert_eq!(state(ann.batch_execute(sql).await), "42501", "{sql}");
+        ann.batch_execute("ROLLBACK").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_held_snapshot_joins_no_old_body_to_a_new_owner_or_grant() {
+    let data = tempfile::tempdir().unwrap();
+    let (_server, admin, ann) = with_reader(data.path()).await;
+    let set_up = "REVOKE SELECT ON pay FROM ann; CREATE VIEW notes AS SELECT note FROM pay;
+        CREATE FUNCTION taken() RETURNS text SECURITY DEFINER RETURN (SELECT note FROM pay);
+        CREATE FUNCTION dropped() RETURNS text SECURITY DEFINER RETURN (SELECT note FROM pay);
+        ALTER FUNCTION taken OWNER TO ann; ALTER FUNCTION dropped OWNER TO ann;
+        CREATE VIEW moved AS SELECT note FROM pay; CREATE TABLE tally (n int); GRANT SELECT ON tally TO ann";
+    admin.batch_execute(set_up).await.unwrap();
+    ann.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SAVEPOINT start").await.unwrap();
+    let changes = "CREATE OR REPLACE VIEW notes AS SELECT 'public' AS note; GRANT SELECT ON notes TO ann;
+        CREATE OR REPLACE FUNCTION taken() RETURNS text SECURITY DEFINER RETURN 'public';
+        ALTER FUNCTION taken OWNER TO postgres; DROP FUNCTION dropped; INSERT INTO tally VALUES (1);
+        CREATE TABLE later (note text); CREATE OR REPLACE VIEW moved AS TABLE later; GRANT SELECT ON moved TO ann";
+    admin.batch_execute(changes).await.unwrap();
+    for (sql, expected) in [
+        ("SELECT count(*) FROM tally", "0"),
+        ("TABLE notes", "public"),
+        ("SELECT taken()", "public"),
+        ("SELECT dropped()", "error 42501"),
+        ("TABLE moved", "error 42501"),
+    ] {
+        assert_eq!(outcome(&ann, sql).await, expected, "{sql}");
+        ann.batch_execute("ROLLBACK TO start").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_portal_keeps_no_revoked_right_to_write() {
+    let data = tempfile::tempdir().unwrap();
+    let (_server, admin, mut ann) = with_reader(data.path()).await;
+    admin.batch_execute("GRANT DELETE ON pay TO ann").await.unwrap();
+    let open = ann.transaction().await.unwrap();
+    let portal = open.bind("DELETE FROM pay", &[]).await.unwrap();
+    admin.batch_execute("REVOKE DELETE ON pay FROM ann").await.unwrap();
+    assert_eq!(state(open.query_portal(&portal, 0).await), "42501");
+}
+
+#[tokio::test]
+async fn a_dropped_table_is_for_those_who_may_read_everything() {
+    let data = tempfile::tempdir().unwrap();
+    let (_server, admin, ann) = with_reader(data.path()).await;
+    admin.batch_execute("CREATE SNAPSHOT before").await.unwrap();
+    admin.batch_execute("DROP TABLE pay").await.unwrap();
+    let read = "SELECT note FROM pay FOR VERSION AS OF 'before'";
+    assert_eq!([outcome(&admin, read).await, outcome(&ann, read).await], ["private", "error 42501"]);
+    admin.batch_execute("GRANT pg_read_all_data TO ann").await.unwrap();
+    assert_eq!(outcome(&ann, read).await, "private");
+}
+
+#[tokio::test]
+async fn what_cannot_be_made_safe_is_refused() {
+    let data = tempfile::tempdir().unwrap();
+    let (_server, admin, ann) = with_reader(data.path()).await;
+    let set_up = "ALTER DATABASE postgres OWNER TO ann;
+        CREATE FUNCTION seen() RETURNS bigint SECURITY DEFINER RETURN (SELECT count(query) FROM pg_stat_activity);
+        CREATE FUNCTION closed() RETURNS text RETURN 'secret'; REVOKE ALL ON FUNCTION closed FROM PUBLIC";
+    admin.batch_execute(set_up).await.unwrap();
+    for (sql, expected) in [
+        ("ALTER DATABASE postgres SET fulmar.batch_id = 'b'", "error 0A000"),
+        ("ALTER ROLE ann SET \"Fulmar.Batch_Id\" = 'b'", "error 0A000"),
+        ("SELECT query, seen() FROM pg_stat_activity", "error 0A000"),
+        ("CREATE TABLE t AS SELECT * FROM pay FOR VERSION AS OF (closed()) WITH NO DATA", "error 42501"),
+    ] {
+        assert_eq!(outcome(&ann, sql).await, expected, "{sql}");
+    }
+}
+
+#[tokio::test]
+async fn a_load_or_a_refresh_shows_no_row_that_its_user_may_not_read() {
+    let data = tempfile::tempdir().unwrap();
+    let (_server, admin, ann) = with_reader(data.path()).await;
+    let set_up = "REVOKE SELECT ON pay FROM ann; GRANT INSERT (id, salary) ON pay TO ann;
+        ALTER TABLE pay ALTER note SET DEFAULT 'private', ALTER salary SET NOT NULL, ADD UNIQUE (note);
+        CREATE MATERIALIZED VIEW twice AS SELECT note FROM pay, generate_series(1, 2) WITH NO DATA;
+        CREATE UNIQUE INDEX ON twice (note); GRANT MAINTAIN ON twice TO ann";
+    admin.batch_execute(set_up).await.unwrap();
+    let copy = "COPY pay (id, salary) FROM STDIN CSV";
+    // The error of a long load comes while its client is still sending.
+    let long = "2,0\n".repeat(1 << 20);
+    for (sql, data, expected) in [
+        (copy, Some("2,0\n"), "error 23514"),
+        (copy, Some(&long), "error 23514"),
+        (copy, Some("2,\n"), "error 23502"),
+        (copy, Some("2,1\n"), "error 23505"),
+        ("REFRESH MATERIALIZED VIEW twice", None, "error 23505"),
+    ] {
+        for (client, may_see) in [(&admin, true), (&ann, false)] {
+            let answer = ask(client, sql, data).await;
+            assert_eq!(answer.lines, [expected]);
+            assert_eq!(answer.remark.contains("private"), may_see, "{}", answer.remark);
+        }
+    }
+    // Not in a golden file, since the driver loses its connection when PostgreSQL refuses a COPY at once.
+    let probe = ask(&ann, &format!("{copy} WHERE note LIKE 'x%'"), Some("2,1\n")).await;
+    assert_eq!(probe.lines, ["error 42501"]);
 }
 
 #[tokio::test]

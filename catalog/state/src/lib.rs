@@ -9,7 +9,7 @@
 //! | `object/` | plain data: definitions, files, fresh rows, sets of row ids |
 //! | `catalog`, `table_state` | one version of everything, and of one table |
 //! | `directory`, `dependency` | names, and what each definition needs of others |
-//! | `viewpoint`, `authority` | the search path, and what a role may do |
+//! | `viewpoint`, `authority`, `reauthorize` | the search path, what a role may do, and that in an older catalog |
 //! | `entry`, `apply/`, `conflict` | what the log holds, its effect, and when it is refused |
 //! | `reshape` | the changes of definition that need no rewrite |
 //! | `history/` | what old versions need, reading them, and letting them go |
@@ -30,6 +30,7 @@ mod history;
 mod lease;
 mod object;
 mod prune;
+mod reauthorize;
 mod reshape;
 mod table_state;
 mod tenure;

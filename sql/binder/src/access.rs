@@ -5,11 +5,14 @@
 //! schema epoch, so no plan outlives its check.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use fulmar_functions::Slot;
-use fulmar_state::{Authority, Catalog, DatabaseId, Object, Privilege, Privileges, RoleId, Securable, Table, TableId};
+use fulmar_state::{
+    Authority, Catalog, DatabaseId, Object, Privilege, Privileges, Reference, RoleId, Securable, Table, TableId,
+};
 use fulmar_system::SystemTable;
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
 use crate::binder::Binder;
@@ -17,7 +20,7 @@ use crate::parse::syntax::Positioned;
 use crate::scope::Column;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Need {
+pub(crate) struct Need {
     oid: u32,
     kind: Securable,
     role: RoleId,
@@ -45,7 +48,7 @@ impl Need {
         !(held & self.privileges).is_empty()
     }
 
-    pub fn check(&self, catalog: &Catalog, database: DatabaseId) -> Result<()> {
+    fn check(&self, catalog: &Catalog, database: DatabaseId) -> Result<()> {
         if self.is_met(&catalog.authority(self.role, database)) { Ok(()) } else { Err(denied(catalog, self.oid)) }
     }
 }
@@ -57,6 +60,17 @@ pub(crate) struct Access {
     pub hides_rows: bool,
     /// That of a COPY.
     pub server_file: Option<String>,
+    /// Each comes before any that it is within.
+    bodies: Vec<BoundBody>,
+}
+
+/// A view or function that has been put in the place of its name.
+struct BoundBody {
+    oid: u32,
+    slots: Range<Slot>,
+    /// Whose privileges count for its name, and whose within it.
+    reader: RoleId,
+    inner: RoleId,
 }
 
 /// What an object is, and its name, as messages give them.
@@ -129,6 +143,11 @@ impl<'a> Binder<'a> {
         if is_met { Ok(()) } else { Err(denied(self.catalog, oid)) }
     }
 
+    /// For a new column.
+    pub fn require_type(&self, ty: Type) -> Result<()> {
+        Reference::to_type(ty).map_or(Ok(()), |used| self.require_privilege(Privilege::Usage, used.oid))
+    }
+
     /// `action` follows "to".
     pub fn require_superuser(&self, action: &str) -> Result<()> {
         match self.authority().is_superuser() {
@@ -153,7 +172,33 @@ impl<'a> Binder<'a> {
         for position in positions {
             self.need(&[privilege], table.id, Extent::Column(table.columns[position].id));
         }
+        self.hide_rows_unless_readable(table);
+    }
+
+    pub fn hide_rows_unless_readable(&mut self, table: &Table) {
         self.access.hides_rows |= !self.authority().holds(Securable::Table, table.id.0, Privilege::Select);
+    }
+
+    /// At the end of a body, whose slots began at `first`.
+    pub fn note_body(&mut self, oid: u32, first: Slot, reader: RoleId) {
+        self.access.bodies.push(BoundBody { oid, slots: first..self.next_slot(), reader, inner: self.acting_as });
+    }
+
+    fn bodies_around(&self, slot: Option<Slot>) -> impl Iterator<Item = &BoundBody> {
+        self.access.bodies.iter().filter(move |body| slot.is_some_and(|slot| body.slots.contains(&slot)))
+    }
+
+    pub fn is_within_function(&self, slot: Option<Slot>) -> bool {
+        self.bodies_around(slot).any(|body| self.catalog.routine(body.oid).is_some())
+    }
+
+    /// To lock the rows of the scan that has the slot takes UPDATE on its table, and on each view that it is read through.
+    pub fn need_to_lock(&mut self, table: &Table, slot: Option<Slot>) {
+        let scanner = self.bodies_around(slot).next().map_or(self.acting_as, |body| body.inner);
+        let views = self.bodies_around(slot).map(|body| (TableId(body.oid), body.reader));
+        let need = |(id, role)| Need { role, ..self.need_of(Privilege::Update.into(), id, Extent::AnyColumn) };
+        let needs: Vec<_> = views.chain([(table.id, scanner)]).map(need).collect();
+        self.access.needs.extend(needs);
     }
 
     pub fn need_to_delete(&mut self, table: &Table) {
@@ -179,10 +224,8 @@ impl<'a> Binder<'a> {
         self.access.needs.extend(need);
     }
 
-    /// Gives the needs, which are all met.
-    pub fn check_needs(&mut self) -> Result<Vec<Need>> {
-        let needs: Vec<_> = std::mem::take(&mut self.access.needs).into_iter().collect();
-        needs.iter().try_for_each(|need| need.check(self.catalog, self.settings.viewpoint.database)).map(|()| needs)
+    pub fn check_needs(&self) -> Result<()> {
+        self.access.needs.iter().try_for_each(|need| need.check(self.catalog, self.settings.viewpoint.database))
     }
 
     /// Without quotes, `current_user` and its kin are keywords.

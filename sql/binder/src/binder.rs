@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use fulmar_functions::{Construct, Expr, ExprKind, Slot};
-use fulmar_state::{Catalog, TableId, Viewpoint};
+use fulmar_state::{Catalog, RoleId, TableId, Viewpoint};
 use fulmar_system::SystemTable;
 use fulmar_types::{Error, Result, SqlState, Style, Type, Value};
 use sqlparser::ast;
@@ -48,12 +48,10 @@ pub struct Bound {
     pub reads_commits: bool,
     /// It calls `nextval` or `setval`.
     pub moves_sequences: bool,
-    /// Those that it scans, each once. Their rows are for the caller to supply.
-    pub system_tables: Vec<&'static SystemTable>,
+    /// Those that it scans, each once and with the role that reads it. Their rows are for the caller to supply.
+    pub system_tables: Vec<(&'static SystemTable, RoleId)>,
     /// So are the rows of these.
     pub past_reads: Vec<PastRead>,
-    /// All are met in the catalog that it was bound to.
-    pub needs: Vec<crate::Need>,
     /// It writes rows that its user may not read, so its errors must not show them.
     pub hides_rows: bool,
     /// What a COPY reads or writes in place of the client.
@@ -73,8 +71,8 @@ pub fn bind(parsed: &Parsed, catalog: &Catalog, declared: &[Option<Type>], setti
     let params = binder.params.iter().enumerate().map(|(index, ty)| ty.ok_or_else(|| undetermined_parameter(index)));
     let params: Vec<_> = params.collect::<Result<_>>()?;
     let reads_catalog = binder.reads_catalog || params.iter().any(|ty| ty.needs_names());
+    binder.check_needs()?;
     Ok(Bound {
-        needs: binder.check_needs()?,
         hides_rows: binder.access.hides_rows,
         server_file: binder.access.server_file,
         statement,
@@ -99,7 +97,7 @@ pub(crate) struct Binder<'a> {
     pub settings: Settings<'a>,
     pub source: &'a Source,
     /// Whose privileges count: the user's, or within a view its owner's.
-    pub acting_as: fulmar_state::RoleId,
+    pub acting_as: RoleId,
     pub access: crate::access::Access,
     pub params: Vec<Option<Type>>,
     pub slots: Vec<SlotInfo>,
@@ -124,7 +122,7 @@ pub(crate) struct Binder<'a> {
     pub reads_commits: bool,
     pub moves_sequences: bool,
     pub past_reads: Vec<PastRead>,
-    pub system_tables: Vec<&'static SystemTable>,
+    pub system_tables: Vec<(&'static SystemTable, RoleId)>,
 }
 
 pub(crate) struct SlotInfo {
@@ -137,7 +135,7 @@ pub(crate) struct SlotInfo {
     /// Where it was first named in a clause that follows grouping; 0 if it was not.
     pub named_at: usize,
     /// What the statement needs if it names the slot.
-    pub guard: Option<crate::Need>,
+    pub guard: Option<crate::access::Need>,
     pub shape: Option<Arc<Shape>>,
     /// Whether an outer join of its level may put a null in its place.
     pub outer_joined: bool,

@@ -38,7 +38,6 @@ mod tests;
 mod type_names;
 mod walk;
 
-pub use access::Need;
 pub use binder::{Bound, Settings, bind};
 pub use parse::{Parsed, parse, without_password};
 pub use plan::*;

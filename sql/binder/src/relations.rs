@@ -70,8 +70,13 @@ impl<'a> Binder<'a> {
     pub fn readable_table(&mut self, parts: &[Ident]) -> Result<Arc<Table>> {
         let relation = self.relation_named(parts)?;
         let Relation::System(system) = relation else { return as_table(relation, parts) };
-        if !self.system_tables.iter().any(|known| known.table.id == system.table.id) {
-            self.system_tables.push(system);
+        let reader = if system.depends_on_reader() { self.invoker() } else { self.expansion.caller.user };
+        match self.system_tables.iter().find(|(known, _)| known.table.id == system.table.id) {
+            Some((_, other)) if *other != reader && !self.expansion.is_declaring => {
+                return Err(Error::unsupported(format!("reading {} as two roles in one statement", relation.name())));
+            }
+            Some(_) => {}
+            None => self.system_tables.push((system, reader)),
         }
         Ok(system.table.clone())
     }

@@ -38,6 +38,8 @@ pub struct Context {
     pub catalog: Option<Arc<Catalog>>,
     pub sequences: Option<Arc<dyn Sequences>>,
     pub viewpoint: Arc<Viewpoint>,
+    /// Whether the viewpoint's user is an object's owner, who has taken the place of the connection's.
+    pub acts_for_owner: bool,
     /// Absent where no client's statement is running, as in compaction.
     pub session: Option<Arc<dyn SessionAccess>>,
     /// `fulmar.fast_path`: whether the query may take shortcuts.

@@ -45,6 +45,11 @@ pub struct Function {
     pub spreads: bool,
     /// Of a variadic function, the twin that `spreads`, for a call that says `VARIADIC`.
     pub over_array: Option<Box<Function>>,
+    /// Whether it takes the user's privileges, even if it does not read the catalog.
+    pub(crate) acts_for_user: bool,
+    /// Of a function that depends on the viewpoint, the twin that `is_delegated`: see [`Delegation`](crate::Delegation).
+    pub(crate) delegated: Option<Box<Function>>,
+    pub(crate) is_delegated: bool,
     /// Present if it yields rows.
     pub set: Option<Set>,
     pub(crate) construct: Option<Construct>,

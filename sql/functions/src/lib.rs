@@ -7,6 +7,7 @@
 //!   declines whatever it cannot answer, and the scalar definition then gives the result or the error.
 //! - `table/` has the functions that yield rows, and `aggregate/` those that consume them.
 //! - `clause` has what LIMIT, frames and TABLESAMPLE check and draw as they run.
+//! - `delegate` makes a call for the owner of a function or a view.
 //! - `pattern/` matches LIKE patterns and regular expressions.
 
 pub mod aggregate;
@@ -15,6 +16,7 @@ mod cast;
 pub mod clause;
 mod construct;
 mod context;
+mod delegate;
 mod display;
 mod errors;
 mod expr;
@@ -36,6 +38,7 @@ pub use analyze::{as_test, can_fail, slot_under};
 pub use cast::{CastContext, cast_context, cast_value};
 pub use construct::Construct;
 pub use context::{Context, Sequences};
+pub use delegate::Delegation;
 pub use expr::{Expr, ExprKind, Literal, Slot};
 pub use fold::fold;
 pub use function::{Function, Volatility};

@@ -49,6 +49,8 @@ impl Registry {
         for (position, function) in registry.functions.iter_mut().enumerate() {
             registry.by_name.entry(function.name).or_insert(position..position).end += 1;
             function.over_array = function.variadic.then(|| Box::new(function.spreading()));
+            function.over_array.iter_mut().for_each(|twin| twin.add_delegated_twin());
+            function.add_delegated_twin();
         }
         registry
     }
@@ -73,6 +75,9 @@ impl Registry {
             collects: false,
             spreads: false,
             over_array: None,
+            acts_for_user: false,
+            delegated: None,
+            is_delegated: false,
             set: None,
             construct: None,
             fallible: true,
@@ -118,6 +123,10 @@ impl Declared<'_> {
 
     pub fn reads_catalog(self) -> Self {
         self.each(|function| function.reads_catalog = true)
+    }
+
+    pub(crate) fn acts_for_user(self) -> Self {
+        self.each(|function| function.acts_for_user = true)
     }
 
     pub(crate) fn construct(self, construct: Construct) -> Self {

@@ -3,6 +3,7 @@
 use fulmar_types::{CompareOp, Error, Result, Type, Value};
 use smallvec::SmallVec;
 
+use crate::delegate::delegated;
 use crate::scalar::Call;
 use crate::{Context, Expr, ExprKind, Function, Slot, cast_value};
 
@@ -58,6 +59,11 @@ pub(crate) fn param(params: &[Value], index: usize) -> Result<Value> {
 }
 
 pub(crate) fn call(function: &Function, call: &Call<'_>) -> Result<Value> {
+    if function.is_delegated { delegated(call, |call| call_body(function, &call)) } else { call_body(function, call) }
+}
+
+#[inline]
+fn call_body(function: &Function, call: &Call<'_>) -> Result<Value> {
     match () {
         () if function.strict && call.args.iter().any(Value::is_null) => Ok(Value::Null),
         () if function.spreads => call_spread(function, call),

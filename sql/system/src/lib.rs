@@ -40,7 +40,7 @@ pub use built_in::{OperatorClass, Procedure, default_operator_class, operator_cl
 pub use cache::RowCache;
 pub use declare::Source;
 pub use definition::{render, render_query, unused_name};
-pub use functions::functions;
+pub use functions::{functions, name_lookup};
 pub use live::*;
 pub use names::{LentNames, Names};
 pub use relation::{Relation, RelationKind, TableIndex, called_function};

@@ -91,6 +91,10 @@ impl SystemTable {
         self.basis() == Basis::Live
     }
 
+    pub fn depends_on_reader(&self) -> bool {
+        !matches!(self.basis(), Basis::Definitions | Basis::Sizes)
+    }
+
     pub(crate) fn basis(&self) -> Basis {
         self.filler.map_or(Basis::Definitions, |filler| filler.basis)
     }

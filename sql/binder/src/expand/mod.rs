@@ -3,6 +3,7 @@
 //! The planner then sees through both, so a lookup stays a lookup. Stored text is read back as a restore would read it,
 //! with an empty search path, and sees nothing of the statement around it.
 
+mod delegate;
 mod routine;
 mod view;
 
@@ -10,15 +11,16 @@ use std::cell::OnceCell;
 use std::mem::{replace, take};
 use std::sync::Arc;
 
+use fulmar_functions::Expr;
 use fulmar_state::{Column, RoleId, Template, Viewpoint};
 use fulmar_system::{Names, render_query};
-use fulmar_types::{Error, Result};
+use fulmar_types::{Error, Result, Type, Value};
 use sqlparser::ast;
 
 pub(crate) use self::routine::{Frame, only_query};
 use crate::binder::{Binder, Settings};
 use crate::parse::syntax::Syntax;
-use crate::{Parsed, limits, parse};
+use crate::{Parsed, Plan, limits, parse};
 
 /// Owns the bodies that a binding reads, for as long as the binder may hold on to their syntax.
 #[derive(Default)]
@@ -50,8 +52,8 @@ pub(crate) struct Expansion<'a> {
     pub bytes: usize,
     /// That of the function whose body is being bound.
     pub frame: Option<Frame>,
-    /// Who takes the connection's user's place: the owner of a materialized view that is being refreshed.
-    pub runs_as: Option<RoleId>,
+    /// Who takes the connection's user's place: the owner of a table that is being maintained.
+    runs_as: Option<RoleId>,
     /// Nothing that is bound will be run.
     pub is_declaring: bool,
 }
@@ -70,6 +72,11 @@ impl<'a> Expansion<'a> {
         let (bytes, is_declaring) = (self.bytes + 1, self.is_declaring);
         Ok(Expansion { open, bytes, is_declaring, runs_as: self.runs_as, ..Expansion::new(bodies, self.caller) })
     }
+}
+
+/// No condition is moved below a limit, so none of the reader's sees a row that the plan leaves out.
+fn fenced(plan: Plan) -> Plan {
+    Plan::Limit { input: Box::new(plan), offset: Some(Expr::literal(Value::Int(0), Type::Int8)), count: None }
 }
 
 /// A position would be one within stored text.
@@ -126,10 +133,11 @@ impl<'a> Binder<'a> {
         let (settings, source) = (replace(&mut self.settings, own), replace(&mut self.source, &body.parsed.source));
         let (level, outer_levels, ctes) = (take(&mut self.level), take(&mut self.outer_levels), take(&mut self.ctes));
         let (role, frame) = (replace(&mut self.acting_as, role), replace(&mut self.expansion.frame, frame));
-        let (trace, stages) = (self.trace.take(), self.stages.len());
+        let (trace, stages, first) = (self.trace.take(), self.stages.len(), self.next_slot());
         self.expansion.open.push(oid);
         let bound = stacker::maybe_grow(1 << 20, 8 << 20, || bind(self, query));
         self.expansion.open.pop();
+        self.note_body(oid, first, role);
         (self.settings, self.source, self.acting_as, self.expansion.frame) = (settings, source, role, frame);
         (self.level, self.outer_levels, self.ctes, self.trace) = (level, outer_levels, ctes, trace);
         if self.stages.len() > stages {

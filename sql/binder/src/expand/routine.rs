@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
-use fulmar_functions::{CastContext, Expr, ExprKind, Slot};
+use fulmar_functions::{CastContext, Delegation, Expr, ExprKind, Slot};
 use fulmar_state::{Privilege, RoleId, Routine, RoutineBody, Viewpoint};
 use fulmar_system::{Names, render};
 use fulmar_types::{Error, Result, SqlState, Type, Value};
 use sqlparser::ast;
 
-use super::Body;
+use super::delegate::{delegate, maintenance_path};
+use super::{Body, fenced};
 use crate::binder::Binder;
 use crate::coerce::{can_cast, or_text};
 use crate::expr::{Clause, Operand, not};
@@ -109,6 +110,9 @@ impl<'a> Binder<'a> {
         let (names, values) = rows.columns.into_iter().map(|(name, expr)| (name, Operand { expr, at: 0 })).unzip();
         let (mut plan, columns) = self.expose(Relation { plan: rows.plan, names, values })?;
         columns.iter().for_each(|column| self.info(column.slot).origin = None);
+        if routine.returns_set && routine.security_definer {
+            plan = fenced(plan);
+        }
         let mut outcome = self.substitute(&mut is_called, &frame, &args);
         walk::each_node(&mut plan, &mut |node| {
             for expr in node.exprs_mut() {
@@ -201,23 +205,39 @@ impl<'a> Binder<'a> {
             self.acting_as = acting_as;
             allowed?;
         }
-        let role = if routine.security_definer && is_declared { self.catalog.owner(routine.oid) } else { invoker };
-        let (body, wanted) = (self.body_of(&routine, role)?, self.result_columns(&frame, result));
-        self.in_body(routine.oid, body, role, Some(frame), |binder, query| {
+        let definer = match routine.security_definer && is_declared {
+            true => Some(self.catalog.owner(routine.oid)),
+            false => self.definer(),
+        };
+        let (role, path) = (definer.unwrap_or(invoker), self.path_of(&routine));
+        let (body, wanted) = (self.body_of(&routine, role, &path)?, self.result_columns(&frame, result));
+        let mut rows = self.in_body(routine.oid, body, role, Some(frame), |binder, query| {
             let relation = binder.query(query)?;
             binder.fit_result(relation, &routine, result, wanted)
-        })
+        })?;
+        // The arguments are not in it yet, and so stay the caller's.
+        if routine.security_definer || routine.search_path.is_some() {
+            let columns = rows.columns.iter_mut().map(|(_, column)| column);
+            delegate(&Delegation { role: definer, path: &path }, &mut rows.plan, columns);
+        }
+        Ok(rows)
     }
 
-    fn body_of(&mut self, routine: &Routine, role: RoleId) -> Result<&'a Body> {
+    fn path_of(&self, routine: &Routine) -> Vec<String> {
+        let paths = self.open_routines().filter_map(|outer| outer.search_path.as_ref());
+        match routine.search_path.as_ref().or(paths.last()) {
+            Some(path) => path.clone(),
+            None if self.expansion.runs_as.is_some() => maintenance_path(),
+            None => self.expansion.caller.path.clone(),
+        }
+    }
+
+    fn body_of(&mut self, routine: &Routine, user: RoleId, path: &[String]) -> Result<&'a Body> {
         match &routine.body {
             RoutineBody::Return(value) => self.stored_body("SELECT ", value, &[]),
             RoutineBody::Atomic(query) => self.stored_body("", query, &[]),
             RoutineBody::Source(text) => {
-                let caller = self.expansion.caller;
-                let paths = self.open_routines().filter_map(|outer| outer.search_path.as_ref());
-                let path = routine.search_path.as_ref().or(paths.last()).unwrap_or(&caller.path).clone();
-                self.keep_body(text, Arc::new(Viewpoint { user: role, path, ..Viewpoint::clone(caller) }))
+                self.keep_body(text, Arc::new(Viewpoint { user, path: path.to_vec(), ..**self.expansion.caller }))
             }
         }
     }
@@ -227,7 +247,7 @@ impl<'a> Binder<'a> {
         self.expansion.open.iter().filter_map(|&oid| self.catalog.routine(oid))
     }
 
-    /// Who `current_user` is within a SECURITY DEFINER function or a REFRESH.
+    /// Who `current_user` is within a SECURITY DEFINER function, or while a table is maintained.
     pub fn definer(&self) -> Option<RoleId> {
         let innermost = self.open_routines().filter(|routine| routine.security_definer).last();
         innermost.map(|routine| self.catalog.owner(routine.oid)).or(self.expansion.runs_as)

@@ -1,11 +1,11 @@
 //! Reading views of either kind.
 
-use fulmar_functions::Expr;
 use fulmar_state::{Column as Declared, RoleId, Table, TableId, Template, View};
 use fulmar_system::Relation;
-use fulmar_types::{Error, Result, SqlState, Type, Value, parse_bool};
+use fulmar_types::{Error, Result, SqlState, parse_bool};
 use sqlparser::ast::Ident;
 
+use super::fenced;
 use crate::Plan;
 use crate::binder::Binder;
 use crate::scope::Column;
@@ -22,12 +22,7 @@ impl Binder<'_> {
         let role = if is_invoked { self.invoker() } else { self.catalog.owner(view.id.0) };
         let (mut plan, columns) = self.stored_query(view.id, &view.name, &view.query, &view.columns, role)?;
         if option_is_on(view, "security_barrier") {
-            // No condition is moved below a limit, so none of the reader's sees a row that the view leaves out.
-            plan = Plan::Limit {
-                input: Box::new(plan),
-                offset: Some(Expr::literal(Value::Int(0), Type::Int8)),
-                count: None,
-            };
+            plan = fenced(plan);
         }
         for (column, declared) in columns.iter().zip(&view.columns) {
             let info = self.info(column.slot);

@@ -68,6 +68,11 @@ impl Call<'_> {
     }
 }
 
+fn may_name_role_setting(name: &Expr) -> bool {
+    let Some(Value::Text(name)) = name.as_literal() else { return true };
+    name.eq_ignore_ascii_case("role") || name.eq_ignore_ascii_case("session_authorization")
+}
+
 pub(super) fn wrong_kind(message: String) -> Error {
     Error::new(SqlState::WrongObjectType, message)
 }
@@ -215,6 +220,7 @@ impl<'a> Binder<'a> {
             args.iter().try_for_each(|arg| check_comparable(arg.ty.element().unwrap_or(arg.ty), "equality"))?;
         }
         self.reads_catalog |= function.reads_catalog || args.iter().any(|arg| arg.ty.needs_names());
+        self.reads_catalog |= function.name == "set_config" && args.first().is_some_and(may_name_role_setting);
         self.reads_commits |= function.name == "fulmar_version";
         self.moves_sequences |= matches!(function.name, "nextval" | "setval");
         if let ("current_user" | "current_role" | "user", Some(role)) = (function.name, self.definer()) {

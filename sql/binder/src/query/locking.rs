@@ -98,7 +98,8 @@ impl Binder<'_> {
                 else {
                     return Ok(());
                 };
-                if self.stages.iter().any(|stage| stage.output.as_ref().is_some_and(|kept| kept.id == table.id)) {
+                let is_kept = |stage: &Stage| stage.output.as_ref().is_some_and(|kept| kept.id == table.id);
+                if self.stages.iter().any(is_kept) || self.is_within_function(first) {
                     return Ok(());
                 }
                 obstacle.map_or(Ok(()), |obstacle| Err(refusal(strength, obstacle)))?;
@@ -109,7 +110,7 @@ impl Binder<'_> {
                         strength.clause()
                     )));
                 }
-                self.need(&[fulmar_state::Privilege::Update], table.id, crate::access::Extent::AnyColumn);
+                self.need_to_lock(table, first);
                 let slot = self.new_slot("row id");
                 columns.push((slot, table.row_id_position()));
                 locks.push((slot, Lock { table: table.clone(), strength, if_locked, skipped: None }));

@@ -98,7 +98,11 @@ impl<'a> Binder<'a> {
     }
 
     fn version_operand(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
-        let operand = self.in_clause(Clause::Count(CLAUSE), |binder| binder.operand(syntax))?;
+        // It is evaluated even if the query is not run.
+        let is_declaring = std::mem::take(&mut self.expansion.is_declaring);
+        let operand = self.in_clause(Clause::Count(CLAUSE), |binder| binder.operand(syntax));
+        self.expansion.is_declaring = is_declaring;
+        let operand = operand?;
         if !operand.expr.slots().is_empty() {
             return Err(Error::unsupported(format!("a column or a subquery in {CLAUSE}")).at(operand.at));
         }

@@ -12,7 +12,9 @@ use crate::{Plan, SetCall, walk};
 
 impl Binder<'_> {
     pub(super) fn sequence_item(&mut self, sequence: &Sequence, at: usize, alias: Option<&TableAlias>) -> Result<Plan> {
-        self.require_privilege(Privilege::Select, sequence.id.0)?;
+        if !self.expansion.is_declaring {
+            self.require_privilege(Privilege::Select, sequence.id.0)?;
+        }
         self.reads_catalog = true;
         let function = fulmar_system::functions().named("pg_get_sequence_data").first();
         let function = function.ok_or_else(|| Error::internal("pg_get_sequence_data is missing"))?;

@@ -56,8 +56,9 @@ impl<'a> Binder<'a> {
             slot: self.new_slot(&column.name),
             ty: column.ty,
         });
-        let item =
-            Item { name: Some(table.name.clone()), columns: columns.collect(), open: true, table: None, position: 0 };
+        let columns: Vec<_> = columns.collect();
+        self.guard(table.id, &table.columns, &columns);
+        let item = Item { name: Some(table.name.clone()), columns, open: true, table: None, position: 0 };
         self.level.scope.items.push(item);
         let operand = self.in_clause(Clause::Write(PLACE), |binder| binder.operand(condition))?;
         let mut filter = self.require(operand, Type::Bool, "WHERE")?;

@@ -56,7 +56,11 @@ impl<'a> Binder<'a> {
                 let hint = "For example, ON CONFLICT (column_name).";
                 return Err(Error::new(SqlState::SyntaxError, message).hint(hint).at(syntax.position));
             }
-            ConflictTarget::Constraint(name) => return key_named(table, name).map(|key| vec![key]),
+            ConflictTarget::Constraint(name) => {
+                let key = key_named(table, name)?;
+                table.keys[key].columns.iter().for_each(|&position| self.note_read(row[position].slot));
+                return Ok(vec![key]);
+            }
             ConflictTarget::Index { columns, predicate } => (columns, predicate),
         };
         let mut terms = Vec::new();

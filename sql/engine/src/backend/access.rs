@@ -81,6 +81,10 @@ impl SessionAccess for Backend {
             None => self.engine()?.database.view().shared_catalog(),
         };
         let assignment = Assignment { name: name.to_ascii_lowercase(), text: text.map(str::to_owned), local };
+        if context.acts_for_owner && matches!(&*assignment.name, "role" | "session_authorization") {
+            let message = format!("cannot set parameter \"{}\" while acting for an object's owner", assignment.name);
+            return Err(Error::new(SqlState::InsufficientPrivilege, message));
+        }
         let mut mail = self.mail.lock();
         // Under the mutex, so that a statement that has failed leaves nothing for the next.
         context.check_cancelled()?;

@@ -38,9 +38,9 @@ impl Session {
     }
 
     /// Fills in the parts whose tables `reads` names.
-    pub(super) fn describe_sessions(&self, live: &mut Live, reads: impl Fn(&str) -> bool) {
+    pub(super) fn describe_sessions(&self, live: &mut Live, reader: RoleId, reads: impl Fn(&str) -> bool) {
         if reads("pg_stat_activity") || reads("pg_stat_ssl") || reads("pg_stat_database") {
-            live.sessions = self.session_states();
+            live.sessions = self.session_states(reader);
         }
         if reads("pg_locks") {
             live.locks = self.engine.advisory_locks.states();
@@ -57,9 +57,9 @@ impl Session {
         }
     }
 
-    fn session_states(&self) -> Vec<SessionState> {
-        let (catalog, viewpoint) = (self.own_catalog(), &self.context.viewpoint);
-        let reader = catalog.authority(viewpoint.user, viewpoint.database);
+    fn session_states(&self, reader: RoleId) -> Vec<SessionState> {
+        let catalog = self.own_catalog();
+        let reader = catalog.authority(reader, self.context.viewpoint.database);
         let may_see = |role| reader.has_privileges_of(role) || reader.has_privileges_of(RoleId::READ_ALL_STATS);
         let mut backends = self.engine.backends();
         backends.sort_by_key(|backend| backend.identity.pid);

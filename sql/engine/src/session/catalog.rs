@@ -1,7 +1,9 @@
 //! The catalog as SQL sees it: system tables, and the names behind `regclass`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fulmar_state::{RoleId, Viewpoint};
 use fulmar_system::{LentNames, Source, SystemTable};
 use fulmar_tables::{Attached, View};
 use fulmar_types::{Error, ErrorFields, Result, name_enums};
@@ -36,9 +38,21 @@ impl Session {
         (self.context.catalog, self.context.style.names) = (None, None);
     }
 
-    pub(crate) async fn attach_system_tables(&self, view: View, tables: &[&'static SystemTable]) -> Result<View> {
-        let (live, tables) = (self.live_state(tables).await?, tables.to_vec());
-        let (engine, viewpoint) = (self.engine.clone(), self.context.viewpoint.clone());
+    pub(crate) async fn attach_system_tables(
+        &self,
+        mut view: View,
+        reads: &[(&'static SystemTable, RoleId)],
+    ) -> Result<View> {
+        for reader in reads.iter().map(|&(_, reader)| reader).collect::<BTreeSet<_>>() {
+            let tables = reads.iter().filter(|(_, role)| *role == reader).map(|&(table, _)| table);
+            view = self.attach_as(reader, view, tables.collect()).await?;
+        }
+        Ok(view)
+    }
+
+    async fn attach_as(&self, reader: RoleId, view: View, tables: Vec<&'static SystemTable>) -> Result<View> {
+        let (engine, live) = (self.engine.clone(), self.live_state(&tables, reader).await?);
+        let viewpoint = Viewpoint { user: reader, ..Viewpoint::clone(&self.context.viewpoint) };
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {
                 let source = Source::new(view.catalog(), &viewpoint, &live);

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use fulmar_binder::{ClusterCommand, NodeName};
 use fulmar_raft::{Node, NodeStatus};
-use fulmar_state::NodeId;
+use fulmar_state::{NodeId, RoleId};
 use fulmar_system::{CacheState, ClusterState, Live, NodeState, SystemTable};
 use fulmar_tables::CacheStatus;
 use fulmar_types::{Error, Result, SqlState};
@@ -28,7 +28,7 @@ impl Session {
     }
 
     /// As much of it as these tables read.
-    pub(super) async fn live_state(&self, tables: &[&SystemTable]) -> Result<Live> {
+    pub(super) async fn live_state(&self, tables: &[&SystemTable], reader: RoleId) -> Result<Live> {
         let (node, mut live) = (self.engine.node(), Live { now: self.context.statement_time, ..Live::default() });
         let reads = |name: &str| tables.iter().any(|system| system.is_live() && system.table.name == name);
         if reads("nodes") {
@@ -39,7 +39,7 @@ impl Session {
         if reads("caches") {
             live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
         }
-        self.describe_sessions(&mut live, reads);
+        self.describe_sessions(&mut live, reader, reads);
         Ok(live)
     }
 }

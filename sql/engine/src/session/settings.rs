@@ -9,7 +9,7 @@ use fulmar_types::{Error, Result, SqlState, Style};
 
 use super::{Session, Severity};
 use crate::Rows;
-use crate::settings::{Assignment, Values, isolation_name, unrecognized};
+use crate::settings::{Assignment, Saved, Values, isolation_name, unrecognized};
 
 impl Session {
     pub(super) fn set(&mut self, name: &str, text: Option<&str>, local: bool) -> Result<()> {
@@ -23,7 +23,7 @@ impl Session {
     }
 
     /// With the transaction's own definitions. It takes no snapshot.
-    pub(super) fn own_catalog(&self) -> Arc<Catalog> {
+    pub(crate) fn own_catalog(&self) -> Arc<Catalog> {
         self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view).shared_catalog()
     }
 
@@ -65,6 +65,14 @@ impl Session {
         if self.backend.take_mail().is_some() {
             self.backend.publish(self.settings.values().clone());
         }
+    }
+
+    /// Undoes what `set_config` has done since `saved`, in code that its owner chose and another role runs.
+    pub(crate) fn restore_settings(&mut self, saved: &Saved) {
+        self.collect_warnings();
+        self.discard_mail();
+        self.settings.restore(saved);
+        self.adopt_settings();
     }
 
     pub(super) fn collect_warnings(&mut self) {

@@ -177,18 +177,6 @@ impl Session {
         Ok(self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view))
     }
 
-    /// A plan was checked against the grants of its view, and a held snapshot must not keep one that has been revoked.
-    pub(crate) fn check_latest_grants(&self, plan: &crate::plan::Plan, view: &View) -> Result<()> {
-        let Some(storage) = self.transaction.storage.as_ref().filter(|storage| storage.holds_snapshot()) else {
-            return Ok(());
-        };
-        let (latest, database) = (storage.latest(), self.context.viewpoint.database);
-        if latest.catalog().schema_epoch() == view.catalog().schema_epoch() {
-            return Ok(());
-        }
-        plan.bound.needs.iter().try_for_each(|need| need.check(latest.catalog(), database))
-    }
-
     pub(crate) fn storage(&mut self) -> &mut Storage {
         self.storage_and_rest().0
     }

@@ -14,6 +14,14 @@ pub struct Authority<'a> {
     pub database: DatabaseId,
 }
 
+/// Once a stored id had been committed, the writes of every connection that starts with it would be skipped.
+fn check_storable(name: &str) -> Result<()> {
+    if spelling(name) != "fulmar.batch_id" {
+        return Ok(());
+    }
+    Err(Error::unsupported("fulmar.batch_id as a setting of a role or a database").hint("Set it in each transaction."))
+}
+
 impl Authority<'_> {
     /// What a connection starts with, and a warning for each stored setting that no longer holds.
     pub fn initial_values(self, startup: &[(String, String)]) -> Result<(Values, Vec<Error>)> {
@@ -27,7 +35,7 @@ impl Authority<'_> {
         let stored =
             stored.chain(of_role(None, Source::User)).chain(of_role(Some(self.database), Source::DatabaseUser));
         for (name, text, source) in stored {
-            warnings.extend(values.assign(name, text, source, self).err());
+            warnings.extend(check_storable(name).and_then(|()| values.assign(name, text, source, self)).err());
         }
         for (name, text) in startup {
             values.assign(name, text, Source::Client, self)?;
@@ -38,6 +46,7 @@ impl Authority<'_> {
     /// Checks the settings that a statement adds to a role or database, and spells their names as SHOW does.
     pub fn check_stored(self, object: &mut Object) -> Result<()> {
         let check = |name: &mut String, text: &str| {
+            check_storable(name)?;
             // Whether the role may be taken is asked of each connection.
             let first_superuser = Self { login: RoleId::BOOTSTRAP, ..self };
             Values::new(first_superuser).assign(name, text, Source::Session, first_superuser)?;

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Run;
-use super::rules::Enforcer;
+use super::rules::{Enforcer, without_row_if};
 use super::write::{Feed, Load};
 use crate::block::{Block, Inputs};
 use crate::interrupt::StopOnDrop;
@@ -59,6 +59,12 @@ pub struct CopyIn {
 }
 
 impl CopyIn {
+    /// As [`Bound::hides_rows`](fulmar_binder::Bound::hides_rows) says.
+    pub(super) fn hiding_rows(mut self, hides_rows: bool) -> Self {
+        self.queue.iter_mut().for_each(|queue| queue.hides_rows = hides_rows);
+        self
+    }
+
     pub fn layout(&self) -> CopyLayout {
         self.layout
     }
@@ -70,6 +76,7 @@ struct Queue {
     load: Load,
     /// Closes when the latest chunk is parsed.
     latest: Option<oneshot::Receiver<()>>,
+    hides_rows: bool,
 }
 
 /// The line of each row so far, for a duplicate key, which is found long after its chunk is gone.
@@ -226,7 +233,8 @@ impl Session {
 
         let (batches, receiver) = mpsc::channel(self.engine.workers.cores + 1);
         let load = self.start_load(writer, Feed::Parsed(receiver));
-        Ok(CopyIn { layout, splitter, queue: Some(Queue { parser, batches, load, latest: None }), _stop: stop })
+        let queue = Queue { parser, batches, load, latest: None, hides_rows: false };
+        Ok(CopyIn { layout, splitter, queue: Some(queue), _stop: stop })
     }
 
     /// Takes the next bytes of the stream, cut anywhere.
@@ -250,7 +258,7 @@ impl Session {
             self.enqueue(&mut queue, last).await?;
         }
         drop(queue.batches);
-        let rows = self.finish_load(queue.load).await?;
+        let rows = self.finish_load(queue.load).await.map_err(|error| without_row_if(queue.hides_rows, error))?;
         // The load outlives the call that began it, and may have waited for rows since.
         self.storage().end_statement();
         for notice in queue.parser.reader.take_notices() {
@@ -277,7 +285,7 @@ impl Session {
                     return Ok(());
                 }
             }
-            (&mut queue.load).await?;
+            (&mut queue.load).await.map_err(|error| without_row_if(queue.hides_rows, error))?;
             Err(Error::internal("a load ended before its data"))
         };
         self.interrupts.guard(pin!(send)).await

@@ -6,6 +6,7 @@ use fulmar_binder::{SessionCommand, Statement};
 use fulmar_tables::View;
 use fulmar_types::{Error, Result, SqlState, Value};
 
+use super::rules::without_row_if;
 use super::{Outcome, Response, Run};
 use crate::plan::Plan;
 use crate::{Portal, Session, Severity};
@@ -42,11 +43,15 @@ impl Session {
     pub(crate) async fn start(&mut self, portal: &mut Portal) -> Result<Response> {
         let Some(plan) = &portal.statement.plan else { return Ok(Response::Empty) };
         portal.started = true;
-        let view = match portal.view.take() {
+        // A portal that was bound in advance must not keep a revoked right to write.
+        let is_usable = |view: &View| {
+            matches!(plan.bound.statement, Statement::Query(_))
+                || view.catalog().schema_epoch() == self.own_catalog().schema_epoch()
+        };
+        let view = match portal.view.take().filter(is_usable) {
             Some(view) => view,
             None => self.view_for(&plan.source, Some(plan)).await?,
         };
-        self.check_latest_grants(plan, &view)?;
         let outcome = if matches!(plan.bound.statement, Statement::Query(_))
             && plan.holds(view.catalog(), self.viewpoint)
             && needs_only_view(plan)
@@ -118,9 +123,7 @@ impl Session {
         let outcome = self.run_statement(plan, params, view).await;
         match (outcome, &plan.bound.server_file) {
             (Ok(copy), Some(path)) => Box::pin(self.copy_with_file(path, copy)).await.map(Outcome::from),
-            (Err(error), _) if plan.bound.hides_rows && error.state().code().starts_with("23") => {
-                Err(error.without_detail())
-            }
+            (Err(error), _) => Err(without_row_if(plan.bound.hides_rows, error)),
             (outcome, _) => outcome,
         }
     }

@@ -89,7 +89,7 @@ impl Session {
             }
             Statement::CopyFrom { table, columns, defaults, rules, options, filter } => {
                 let copy = Box::pin(self.copy_from(table, columns, defaults, rules, options, filter.as_ref())).await?;
-                Outcome::Other(Response::CopyIn(Box::new(copy)))
+                Outcome::Other(Response::CopyIn(Box::new(copy.hiding_rows(plan.bound.hides_rows))))
             }
             Statement::CopyTo { source, options } => {
                 Outcome::Other(Response::CopyOut(Box::new(self.copy_to(source, options, run).await?)))
@@ -118,8 +118,14 @@ impl Session {
                 const TAG: &str = "REFRESH MATERIALIZED VIEW";
                 self.define(&plan.source, TAG).await?;
                 if source.is_some() && self.begin_write(TAG).await? {
-                    let rows = self.query(run).await?;
-                    self.store(table, rows).await?;
+                    let saved = self.settings.save();
+                    let stored = async {
+                        let rows = self.query(run).await?;
+                        self.store(table, rows).await
+                    }
+                    .await;
+                    self.restore_settings(&saved);
+                    stored?;
                 }
                 Tag::plain(TAG).into()
             }

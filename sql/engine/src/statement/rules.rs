@@ -8,6 +8,11 @@ use fulmar_types::{Error, Result, SqlState, Type, Value};
 
 use crate::block::{Block, Inputs, has_false};
 
+/// A violated constraint shows the row or its key, which a writer may have no right to read.
+pub fn without_row_if(hides_rows: bool, error: Error) -> Error {
+    if hides_rows && error.state().code().starts_with("23") { error.without_detail() } else { error }
+}
+
 #[derive(Clone, Copy)]
 pub struct Enforcer<'a> {
     pub table: &'a Table,

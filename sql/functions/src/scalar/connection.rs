@@ -110,6 +110,7 @@ fn declare_settings(r: &mut Registry) {
         }
     )
     .volatile()
+    .acts_for_user()
     .lax();
 }
 
@@ -133,13 +134,15 @@ fn declare_waits(r: &mut Registry) {
         SessionSignal::Cancel,
         c.context
     ))
-    .volatile();
+    .volatile()
+    .acts_for_user();
     scalar!(r, "pg_terminate_backend(pid int4, timeout int8 = 0) -> bool", c, |pid: i64, millis: i64| {
         let negative = |_| Error::new(SqlState::NumericValueOutOfRange, "\"timeout\" must not be negative");
         let patience = Some(Duration::from_millis(millis.try_into().map_err(negative)?)).filter(|time| !time.is_zero());
         session(c)?.signal(pid as i32, SessionSignal::Terminate(patience), c.context)
     })
-    .volatile();
+    .volatile()
+    .acts_for_user();
 }
 
 fn declare_advisory_locks(r: &mut Registry) {

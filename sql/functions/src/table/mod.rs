@@ -14,6 +14,7 @@ use fulmar_types::{Error, Result, Type, Value};
 
 pub use self::rows::{IntoRow, IntoRows, Row, Rows};
 use crate::Function;
+use crate::delegate::delegated;
 use crate::registry::{Declared, Registry};
 use crate::scalar::Call;
 
@@ -81,7 +82,11 @@ impl Function {
     /// Starts a call of a set-returning function.
     pub fn rows(&self, call: &TableCall<'_>) -> Result<Rows> {
         let set = self.set.as_ref().ok_or_else(|| Error::internal("a scalar function was asked for rows"))?;
-        if self.strict && call.args.iter().any(Value::is_null) { Ok(Rows::none()) } else { (set.0)(call) }
+        match () {
+            () if self.strict && call.args.iter().any(Value::is_null) => Ok(Rows::none()),
+            () if self.is_delegated => delegated(call, |own| (set.0)(&TableCall { call: own, columns: call.columns })),
+            () => (set.0)(call),
+        }
     }
 }
 

@@ -9,12 +9,12 @@ mod privileges;
 mod relations;
 mod sizes;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use fulmar_functions::{Call, Declared, Registry};
-use fulmar_types::{Error, Result};
+use fulmar_functions::{Call, Declared, Function, Registry, cast_value};
+use fulmar_types::{Error, Result, Style};
 
-use crate::Names;
+use crate::{LentNames, Names};
 
 static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
     Registry::new(|registry| {
@@ -32,6 +32,20 @@ static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
 
 pub fn functions() -> &'static Registry {
     &FUNCTIONS
+}
+
+/// The cast from text to a `reg` type as a call, which can be delegated. SQL cannot name it.
+pub fn name_lookup() -> &'static Function {
+    static HIDDEN: LazyLock<Registry> = LazyLock::new(|| {
+        Registry::new(|r| {
+            reading(r.add("lookup(any) -> oid", |c| {
+                let lent = |catalog| Arc::new(LentNames::new(catalog, c.context.viewpoint.clone())) as Arc<_>;
+                let style = Style { names: c.context.catalog.clone().map(lent), ..c.context.style.clone() };
+                cast_value(c.args[0].clone(), c.types[0], c.result, true, &style)
+            }));
+        })
+    });
+    &HIDDEN.all()[0]
 }
 
 /// Marks functions that call [`names`].

@@ -8,6 +8,7 @@ mod ahead;
 mod commit;
 mod define;
 mod delete;
+mod held;
 mod locking;
 mod oids;
 mod own_write;
@@ -22,6 +23,7 @@ use fulmar_state::{BatchId, RowSet, SequenceMark, Table, TableId};
 use fulmar_types::{Error, Result, SqlState, Style};
 
 use self::define::Staged;
+use self::held::Held;
 pub(crate) use self::oids::Oids;
 pub(crate) use self::own_write::{Moved, OwnWrite};
 pub(crate) use self::stamps::Stamps;
@@ -37,7 +39,7 @@ pub struct Transaction {
     pub(crate) shared: Arc<Shared>,
     locker: Arc<Locker>,
     lock_timeout: Option<Duration>,
-    snapshot: Option<View>,
+    snapshot: Option<Arc<Held>>,
     /// While a statement runs that can start again: the locks that were held before it.
     earlier_locks: Option<Mark>,
     /// Rows of a table whose deleters this statement has waited for, all at once.
@@ -81,9 +83,12 @@ impl Transaction {
         Self { locker: Arc::new(Locker::apart()), ..Self::new(shared) }
     }
 
-    /// The latest version, or the one that is held, with this transaction's changes so far.
+    /// The latest version, or the one that is held, with the latest grants and this transaction's changes so far.
     pub fn view(&self) -> View {
-        self.on_top_of(self.snapshot.clone().unwrap_or_else(|| self.shared.view()))
+        self.on_top_of(match &self.snapshot {
+            Some(held) => held.reauthorized(&self.shared.node.catalog()),
+            None => self.shared.view(),
+        })
     }
 
     /// The same, but of the latest version even if another is held.
@@ -101,7 +106,7 @@ impl Transaction {
 
     /// Makes every later view read the version that is the latest at the first call: REPEATABLE READ.
     pub fn hold_snapshot(&mut self) {
-        self.snapshot.get_or_insert_with(|| self.shared.view());
+        self.snapshot.get_or_insert_with(|| Arc::new(Held::new(self.shared.view())));
     }
 
     pub fn holds_snapshot(&self) -> bool {
@@ -117,9 +122,9 @@ impl Transaction {
             || !self.marks.is_empty()
     }
 
-    /// Whether making its entry is sure to take well under a millisecond.
+    /// Whether making its entry is sure to take no longer than a few lookups.
     pub fn is_light(&self) -> bool {
-        const LIGHT_BYTES: usize = 256 << 10;
+        const LIGHT_BYTES: usize = 16 << 10;
         let mut writes = self.changes.writes.iter().flat_map(|writes| writes.values());
         let bytes: usize = writes.clone().map(|own| own.fresh.bytes() + 8 * own.dead.len() as usize).sum();
         self.changes.staged.is_none() && bytes <= LIGHT_BYTES && writes.all(|own| own.layout.files.is_empty())

@@ -231,6 +231,9 @@ impl Definer<'_, '_> {
         let slots = slots_of(new);
         let mut generated = self.binder.generated_of(new, &slots)?;
         generated.retain(|(position, _)| draft.regenerated.contains(&new.columns[*position].id));
+        for (position, value) in generated.iter_mut().filter(|(position, _)| new.columns[*position].hidden) {
+            *value = self.binder.index_value(new, *position, &slots)?;
+        }
         let row = || new.columns.iter().map(|column| draft.value_of(column)).collect();
         let rewrite = rewrites.then(|| Rewrite { row: row(), generated, changes_values });
 

@@ -1,6 +1,6 @@
 //! A new column, of a new table or an old one.
 
-use fulmar_state::{Column, Identity, Privilege, Reference, Table, Template};
+use fulmar_state::{Column, Identity, Table, Template};
 use fulmar_types::{Error, Result, SqlState, Type};
 use sqlparser::ast::Ident;
 
@@ -78,7 +78,7 @@ impl Definer<'_, '_> {
 
     pub fn column_type(&mut self, name: &TypeName) -> Result<Type> {
         let ty = self.binder.named_type(name)?;
-        Reference::to_type(ty).map_or(Ok(()), |used| self.require(Privilege::Usage, used.oid)).map(|()| ty)
+        self.binder.require_type(ty).map(|()| ty)
     }
 
     /// All the collations that there are sort alike, so a column keeps none.

@@ -165,6 +165,7 @@ impl Definer<'_, '_> {
 
     /// Gives the key its name and its OID, which is returned. `include` has the ids of its index's other columns.
     pub fn add_key(&mut self, table: &mut Table, name: Option<&Ident>, key: UniqueKey, include: &[u32]) -> Result<u32> {
+        self.require_place_beside(table)?;
         if key.primary {
             check_no_primary_key(table)?;
         }

@@ -88,14 +88,19 @@ impl<'a> Binder<'a> {
         let on_commit = self.on_commit(head, schema)?;
         // The transaction checks the names of relations.
         self.check_row_type_name(schema, name)?;
+        self.expansion.is_declaring = !with_data;
         let relation = self.query(query)?;
         let (plan, outputs) = self.expose(relation)?;
+        if !with_data {
+            self.access.needs.clear();
+        }
         if let Some(extra) = names.get(outputs.len()) {
             return Err(Error::new(SqlState::SyntaxError, "too many column names were specified").at(extra.position()));
         }
         let (mut table, mut exprs) = (empty_table(TableId(0), schema, name, head), Vec::new());
         for (index, output) in outputs.into_iter().enumerate() {
             let ty = if self.info(output.slot).modifier == -1 { output.ty.base() } else { output.ty };
+            self.require_type(ty)?;
             exprs.push(cast(output.expr(), ty, false));
             push_column(&mut table, Column::new(names.get(index).map_or(&output.name, |name| &name.value), ty))?;
         }

@@ -58,6 +58,7 @@ impl Definer<'_, '_> {
                 generated: generated.map(|value| model.moved(value, table)),
                 ..Column::new(&original.name, original.ty)
             };
+            self.binder.require_type(column.ty)?;
             let position = push_column(table, column)?;
             if let Some(Identity { sequence, always }) = original.identity.filter(|_| model.includes("identity")) {
                 let Sequence { id, schema, name, owner, .. } = self.owned_sequence(table, position, None)?;

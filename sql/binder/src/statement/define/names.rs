@@ -103,6 +103,11 @@ impl Definer<'_, '_> {
         Ok((schema, name))
     }
 
+    /// For a key's index or a column's sequence. A new table's schema has been checked already.
+    pub fn require_place_beside(&self, table: &Table) -> Result<()> {
+        self.catalog.table(table.id).map_or(Ok(()), |_| self.require(Privilege::Create, table.schema.0))
+    }
+
     /// For a new table or view. False, with a notice, if a relation has the name and `if_not_exists` allows that.
     pub fn claim_relation_name(&mut self, schema: SchemaId, name: &str, if_not_exists: bool) -> Result<bool> {
         if self.catalog.relation_named(schema, name).is_some() {

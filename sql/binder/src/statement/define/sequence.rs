@@ -89,6 +89,7 @@ impl<'a> Definer<'a, '_> {
 
     /// A new one for a column, which the caller is to put among the changes.
     pub fn owned_sequence(&mut self, table: &Table, position: usize, name: Option<&[Ident]>) -> Result<Sequence> {
+        self.require_place_beside(table)?;
         let column = &table.columns[position];
         let name = match name.map(|parts| self.binder.split_name(parts)).transpose()? {
             Some((_, name)) if self.is_taken(table, name) => return Err(name_taken(name)),

@@ -10,6 +10,8 @@ use fulmar_types::{Error, Result, Type};
 use super::Definer;
 use super::alter_table::{Draft, slots_of};
 use super::column::push_column;
+use crate::Plan;
+use crate::binder::Binder;
 use crate::statement::stored::Purpose;
 
 fn expression(pieces: Vec<Piece>) -> Template {
@@ -23,6 +25,18 @@ fn guarded(value: &Template, predicate: Option<&Template>) -> Template {
     expression(
         [text("CASE WHEN "), predicate.pieces.clone(), text(" THEN "), value.pieces.clone(), text(" END")].concat(),
     )
+}
+
+impl Binder<'_> {
+    /// That of a hidden column, for the build of its index.
+    pub(super) fn index_value(&mut self, table: &Table, position: usize, row: &[Expr]) -> Result<Expr> {
+        let column = &table.columns[position];
+        let stored = column.generated.as_ref().ok_or_else(|| Error::internal("a hidden column has no expression"))?;
+        let (_, mut values) = self.maintaining(table.id, |binder, _| {
+            Ok((Plan::unit(), vec![binder.over_row(table, stored, Purpose::Generated(column), row)?]))
+        })?;
+        Ok(values.swap_remove(0))
+    }
 }
 
 impl Definer<'_, '_> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fulmar_state::{Column, Materialized, Object, Table, TableDefinition, TableId, Template, View};
+use fulmar_functions::Expr;
+use fulmar_state::{Column, Materialized, Object, Privilege, RoleId, Table, TableDefinition, TableId, Template, View};
 use fulmar_system::Relation;
 use fulmar_types::{Error, Result, SqlState, parse_bool};
 use sqlparser::ast::Ident;
@@ -11,7 +12,6 @@ use super::Definer;
 use super::alter_column::rename_column;
 use super::column::push_column;
 use super::resolve::wrong_kind;
-use crate::Statement;
 use crate::binder::Binder;
 use crate::coerce::cast;
 use crate::deparse::Deparser;
@@ -20,6 +20,7 @@ use crate::parse::define::syntax::{Action, ColumnAction, CreateTableAs, ObjectKi
 use crate::parse::define::view::{RefreshSyntax, ViewSyntax};
 use crate::statement::insert::column_position;
 use crate::statement::stored::Purpose;
+use crate::{Plan, Statement};
 
 fn set_options(options: &mut Vec<(String, String)>, given: &[Parameter]) -> Result<()> {
     for (index, (Ident { value: name, .. }, value)) in given.iter().enumerate() {
@@ -81,7 +82,6 @@ impl<'a> Binder<'a> {
     }
 
     pub fn create_materialized_view(&mut self, syntax: &'a CreateTableAs) -> Result<Statement> {
-        self.expansion.is_declaring = !syntax.with_data;
         let (statement, trace) = self.traced(|binder| binder.create_table_as(syntax));
         let mut statement = statement?;
         let query = Deparser::new(self, trace).view(&syntax.query)?;
@@ -94,18 +94,15 @@ impl<'a> Binder<'a> {
         }
         self.check_readable(&definition.table.name, &query, &definition.table.columns)?;
         definition.table.materialized = Some(Materialized { query, populated: syntax.with_data });
-        if !syntax.with_data {
-            self.access.needs.clear();
-        }
         Ok(statement)
     }
 
     fn refreshed(&self, syntax: &RefreshSyntax) -> Result<(&'a Arc<Table>, &'a Materialized)> {
         let relation = self.relation_named(&syntax.name)?;
-        self.require_owner(relation.oid())?;
         let Relation::Table(table) = relation else {
             return Err(wrong_kind(&syntax.name, ObjectKind::MaterializedView));
         };
+        self.require_privilege(Privilege::Maintain, table.id.0)?;
         let message = || format!("\"{}\" is not a materialized view", table.name);
         let view = table.materialized.as_ref().ok_or_else(|| Error::new(SqlState::FeatureNotSupported, message()))?;
         let is_plain = |key: &fulmar_state::UniqueKey| key.columns.iter().all(|&at| !table.columns[at].hidden);
@@ -134,8 +131,12 @@ impl<'a> Binder<'a> {
         if !syntax.with_data {
             return Ok(Statement::Refresh { table: table.clone(), source: None });
         }
-        let owner = self.catalog.owner(table.id.0);
-        self.expansion.runs_as = Some(owner);
+        self.hide_rows_unless_readable(table);
+        let (plan, row) = self.maintaining(table.id, |binder, owner| binder.refreshed_rows(table, view, owner))?;
+        Ok(Statement::Refresh { table: table.clone(), source: Some(self.table_rows(plan, &table.columns, row)) })
+    }
+
+    fn refreshed_rows(&mut self, table: &Table, view: &Materialized, owner: RoleId) -> Result<(Plan, Vec<Expr>)> {
         let (plan, outputs) = self.stored_query(table.id, &table.name, &view.query, &table.columns, owner)?;
         let mut outputs = outputs.iter();
         let mut row = Vec::new();
@@ -149,7 +150,7 @@ impl<'a> Binder<'a> {
         for (position, value) in self.generated_of(table, &row.clone())? {
             row[position] = value;
         }
-        Ok(Statement::Refresh { table: table.clone(), source: Some(self.table_rows(plan, &table.columns, row)) })
+        Ok((plan, row))
     }
 }
 
@@ -165,6 +166,7 @@ impl Definer<'_, '_> {
         let mut shape = Table::new(TableId(0), fulmar_state::DEFAULT_SCHEMA, TableDefinition::default());
         for (index, output) in outputs.iter().enumerate() {
             let ty = if binder.info(output.slot).modifier == -1 { output.ty.base() } else { output.ty };
+            binder.require_type(ty)?;
             push_column(&mut shape, Column::new(syntax.columns.get(index).map_or(&output.name, |it| &it.value), ty))?;
         }
         let (query, mut columns) = (Deparser::new(&mut binder, trace).view(&syntax.query)?, shape.columns);

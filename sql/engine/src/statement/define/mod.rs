@@ -59,7 +59,10 @@ impl Session {
         }
         self.temporary.on_commit.extend(changes.on_commit);
         for change in stage(self.storage(), &catalog, changes)? {
-            self.alter(change).await?;
+            let saved = self.settings.save();
+            let altered = self.alter(change).await;
+            self.restore_settings(&saved);
+            altered?;
         }
         self.engine.counters.sweep(|| self.engine.database.view().shared_catalog());
         Ok(())
