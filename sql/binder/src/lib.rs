@@ -5,6 +5,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `parse/` | text to syntax trees, over sqlparser |
+//! | `template` | a text without its literals, to find a plan by |
 //! | `plan`, `walk` | the typed plan, and ways through it |
 //! | `stage` | a statement that writes or locks, as a series of queries |
 //! | `binder`, `scope` | the state of one statement's binding, and what each name refers to |
@@ -33,6 +34,7 @@ mod relations;
 mod scope;
 mod stage;
 mod statement;
+mod template;
 #[cfg(test)]
 mod tests;
 mod type_names;
@@ -49,3 +51,4 @@ pub use statement::{
 };
 pub use statement::{CursorOptions, Execute, Motion};
 pub use statement::{FUTURE_TEMPORARY_SCHEMA, NewTable, OnCommit, discard};
+pub use template::Template;

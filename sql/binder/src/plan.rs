@@ -30,7 +30,7 @@ pub struct OutputColumn {
     pub row_type: Option<u32>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Plan {
     /// `columns` pairs each slot with a position in `table.columns`.
     Scan {

@@ -12,7 +12,7 @@ use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use fulmar_binder::Query;
 use fulmar_functions::{Context, Slot};
 use fulmar_planner::{Node, Slots};
-use fulmar_tables::View;
+use fulmar_tables::{Priority, View};
 use fulmar_types::{Error, Result, Value};
 use futures::{FutureExt, Stream, StreamExt};
 use parking_lot::Mutex;
@@ -52,7 +52,7 @@ impl Executor {
             .worker_threads(threads)
             .thread_name("scan")
             .thread_stack_size(STACK_BYTES)
-            .on_thread_start(lower_priority)
+            .on_thread_start(|| Priority::Scan.adopt())
             .enable_all()
             .build()
             .map_err(Error::internal)?;
@@ -80,14 +80,6 @@ impl Drop for Executor {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
-    }
-}
-
-/// Lookups and commits win the cores when they want them. Only Linux has a priority for each thread.
-fn lower_priority() {
-    if cfg!(target_os = "linux") {
-        // SAFETY: `nice` takes no pointer, and failing leaves the priority as it was.
-        unsafe { libc::nice(10) };
     }
 }
 

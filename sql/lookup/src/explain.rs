@@ -5,14 +5,19 @@ use std::ops::Bound;
 use fulmar_functions::{Expr, ExprKind};
 
 use crate::Lookup;
-use crate::lookup::{Call, Limit, Order, Step};
+use crate::lookup::{Call, Fold, Limit, Order, Step};
 
 impl Lookup {
     /// A title, and its details by label.
     pub fn explain(&self) -> (String, Vec<(&'static str, String)>) {
         let mut details = vec![("Key", self.key_conditions().join(" AND "))];
         details.extend(self.per_row.iter().map(|step| self.step(step)));
-        details.extend(self.calls.as_ref().map(|calls| ("Aggregate", list(calls.iter().map(|call| self.call(call))))));
+        if let Some(Fold { keys, calls }) = &self.fold {
+            let keys = ("Group Key", list(keys.iter().map(|key| self.cell_names[key.0 as usize].clone())));
+            let calls = ("Aggregate", list(calls.iter().map(|call| self.call(call))));
+            details.extend([keys, calls].into_iter().filter(|(_, text)| !text.is_empty()));
+        }
+        details.extend(self.absorbs.then(|| ("Merge", "absorbed by the aggregate".to_owned())));
         details.extend(self.finally.iter().map(|step| self.step(step)));
         (format!("KeyLookup on {}", self.table.name), details)
     }

@@ -8,10 +8,13 @@
 //! | --- | --- |
 //! | `lookup` | what a lookup is made of |
 //! | `recognize`, `key` | from a plan to a lookup; from its conditions to a key |
-//! | `run`, `rows` | seeking; the work on the rows found |
+//! | `run`, `rows`, `fold` | seeking; the work on the rows found; their groups and aggregates |
+//! | `absorb` | which lookups need no merging of an aggregate table's facts |
 //! | `explain` | its lines in EXPLAIN |
 
+mod absorb;
 mod explain;
+mod fold;
 mod key;
 mod lookup;
 mod recognize;

@@ -24,8 +24,9 @@ pub struct Lookup {
     pub(crate) column_cells: Vec<Slot>,
     /// Filters and maps, done to each row as it is found.
     pub(crate) per_row: Vec<Step>,
-    /// If present, the rows are folded into one.
-    pub(crate) calls: Option<Vec<Call>>,
+    pub(crate) fold: Option<Fold>,
+    /// Whether the fold gives the same answer from an aggregate table's facts as from its merged rows.
+    pub(crate) absorbs: bool,
     /// Done to all the rows at the end.
     pub(crate) finally: Vec<Step>,
     pub(crate) cutoff: Option<Cutoff>,
@@ -56,6 +57,13 @@ pub(crate) struct Limit {
     pub count: Option<usize>,
 }
 
+/// Folds the rows that agree on `keys` into one. With no keys it gives exactly one row.
+#[derive(Debug)]
+pub(crate) struct Fold {
+    pub keys: Vec<Slot>,
+    pub calls: Vec<Call>,
+}
+
 #[derive(Debug)]
 pub(crate) struct Call {
     pub cell: Slot,
@@ -63,6 +71,12 @@ pub(crate) struct Call {
     pub argument: Option<Expr>,
     pub filter: Option<Expr>,
     pub empty: RowAccumulator,
+}
+
+impl Fold {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.calls.iter().flat_map(|call| call.argument.iter().chain(&call.filter))
+    }
 }
 
 /// Says that rows past those a LIMIT reaches need not be read.

@@ -8,8 +8,9 @@ use fulmar_state::Table;
 use fulmar_types::Type;
 
 use crate::Lookup;
+use crate::absorb::absorbs;
 use crate::key::Key;
-use crate::lookup::{Call, Constants, Cutoff, Limit, Order, Step, Wanted, is_constant};
+use crate::lookup::{Call, Constants, Cutoff, Fold, Limit, Order, Step, Wanted, is_constant};
 
 /// `None` if the query needs the general path whatever its parameters.
 pub fn recognize(query: &Query) -> Option<Lookup> {
@@ -34,17 +35,22 @@ pub fn recognize(query: &Query) -> Option<Lookup> {
     let outputs = chain.outputs(query);
     let read = chain.drop_unused(&outputs);
 
-    let Chain { mut per_row, mut calls, mut finally, constants, .. } = chain;
+    let columns: Vec<_> = scan.iter().copied().filter(|(slot, _)| read.contains(slot)).collect();
+    let absorbs = chain.fold.as_ref().is_some_and(|fold| absorbs(table, &columns, &chain.per_row, fold));
+
+    let Chain { mut per_row, mut fold, mut finally, constants, .. } = chain;
     let mut cells = Cells { constants, slot_names: &query.slot_names, assigned: HashMap::new(), names: Vec::new() };
     outputs.iter().for_each(|slot| _ = cells.of(*slot));
-    let columns = scan.iter().filter(|(slot, _)| read.contains(slot));
-    let (column_cells, columns) = columns.map(|&(slot, position)| (cells.of(slot), position)).unzip();
+    let (column_cells, columns) = columns.iter().map(|&(slot, position)| (cells.of(slot), position)).unzip();
     for step in per_row.iter_mut().chain(&mut finally) {
         cells.rewrite_step(step);
     }
-    for call in calls.iter_mut().flatten() {
-        call.cell = cells.of(call.cell);
-        call.argument.iter_mut().chain(&mut call.filter).for_each(|expr| cells.rewrite(expr));
+    if let Some(Fold { keys, calls }) = &mut fold {
+        keys.iter_mut().for_each(|key| *key = cells.of(*key));
+        for call in calls {
+            call.cell = cells.of(call.cell);
+            call.argument.iter_mut().chain(&mut call.filter).for_each(|expr| cells.rewrite(expr));
+        }
     }
     Some(Lookup {
         table: table.clone(),
@@ -53,7 +59,8 @@ pub fn recognize(query: &Query) -> Option<Lookup> {
         columns,
         column_cells,
         per_row,
-        calls,
+        fold,
+        absorbs,
         finally,
         cutoff,
         cell_names: cells.names,
@@ -65,7 +72,7 @@ pub fn recognize(query: &Query) -> Option<Lookup> {
 #[derive(Default)]
 struct Chain {
     per_row: Vec<Step>,
-    calls: Option<Vec<Call>>,
+    fold: Option<Fold>,
     finally: Vec<Step>,
     constants: Constants,
     /// Slots that only copy another, which takes their place.
@@ -83,15 +90,14 @@ impl Chain {
             }
             Plan::Map { exprs, .. } => {
                 for (slot, expr) in exprs {
-                    let expr = self.adopt(expr)?;
-                    match expr.as_slot() {
-                        Some(original) => _ = self.aliases.insert(*slot, original),
-                        None => self.push(Step::Map(*slot, expr)),
-                    }
+                    self.define(*slot, expr)?;
                 }
             }
-            Plan::Aggregate { keys, calls, .. } if keys.is_empty() && self.is_per_row() => {
-                self.calls = Some(calls.iter().map(|(slot, call)| self.call(*slot, call)).collect::<Option<_>>()?);
+            Plan::Aggregate { keys, calls, .. } if self.is_per_row() => {
+                let key = |(slot, expr): &(Slot, Expr)| self.define(*slot, expr).filter(|_| compares_as_held(expr));
+                let keys = keys.iter().map(key).collect::<Option<_>>()?;
+                let calls = calls.iter().map(|(slot, call)| self.call(*slot, call)).collect::<Option<_>>()?;
+                self.fold = Some(Fold { keys, calls });
             }
             Plan::Sort { keys, .. } => {
                 let order = keys.iter().map(|key| self.order(key)).collect::<Option<_>>()?;
@@ -107,8 +113,19 @@ impl Chain {
         Some(())
     }
 
+    /// Gives the slot that will hold the value.
+    fn define(&mut self, slot: Slot, expr: &Expr) -> Option<Slot> {
+        let expr = self.adopt(expr)?;
+        if let Some(original) = expr.as_slot() {
+            self.aliases.insert(slot, original);
+            return Some(original);
+        }
+        self.push(Step::Map(slot, expr));
+        Some(slot)
+    }
+
     fn is_per_row(&self) -> bool {
-        self.calls.is_none() && self.finally.is_empty()
+        self.fold.is_none() && self.finally.is_empty()
     }
 
     fn push(&mut self, step: Step) {
@@ -155,8 +172,7 @@ impl Chain {
     }
 
     fn order(&mut self, key: &SortKey) -> Option<Order> {
-        // A `Value` would order this type by its padding too.
-        let expr = self.adopt(&key.expr).filter(|expr| expr.ty != Type::Char(None))?;
+        let expr = self.adopt(&key.expr).filter(compares_as_held)?;
         let cell = expr.as_slot().unwrap_or_else(|| self.compute(expr));
         Some(Order { cell, descending: key.descending, nulls_first: key.nulls_first })
     }
@@ -173,7 +189,7 @@ impl Chain {
     }
 
     fn cutoff(&self, table: &Table, scan: &[(Slot, usize)], key: &Key) -> Option<Cutoff> {
-        let mut steps = self.finally.iter().filter(|step| self.calls.is_none() && !matches!(step, Step::Map(..)));
+        let mut steps = self.finally.iter().filter(|step| self.fold.is_none() && !matches!(step, Step::Map(..)));
         let (order, limit) = match (steps.next()?, steps.next()) {
             (Step::Limit(limit), _) => return Some(Cutoff { limit: *limit, wanted: Wanted::Any }),
             (Step::Sort(order), Some(Step::Limit(limit))) if key.unique.is_none() => (order, *limit),
@@ -221,12 +237,17 @@ impl Chain {
         }
         let mut read = outputs.iter().copied().collect();
         sweep(&mut self.finally, &mut read);
-        read.extend(
-            self.calls.iter().flatten().flat_map(|call| call.argument.iter().chain(&call.filter)).flat_map(Expr::slots),
-        );
+        if let Some(fold) = &self.fold {
+            read.extend(fold.exprs().flat_map(Expr::slots).chain(fold.keys.iter().copied()));
+        }
         sweep(&mut self.per_row, &mut read);
         read
     }
+}
+
+/// A `Value` would compare a bare `bpchar` by its padding too.
+fn compares_as_held(expr: &Expr) -> bool {
+    expr.ty != Type::Char(None)
 }
 
 /// Numbers the cells in the order that they are asked for, and rewrites expressions to use them.

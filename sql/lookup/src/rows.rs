@@ -2,23 +2,28 @@
 
 use std::cmp::Ordering;
 
-use fulmar_functions::{Context, Expr, RowAccumulator, eval_row};
+use fulmar_functions::{Context, Expr, eval_row};
 use fulmar_tables::Hit;
 use fulmar_types::Value;
 use smallvec::SmallVec;
 
 use crate::Lookup;
+use crate::fold::Groups;
 use crate::lookup::{Limit, Order, Step, Wanted};
 
 /// Past these a vectorised scan is quicker, and a lookup would hold up the connections that share its thread.
 const MAX_ROWS: usize = 4096;
 const MAX_STRING_BYTES: usize = 8 << 20;
+/// This many rows that are aggregated as stored cost about as much as one that is built.
+const STORED_ROWS_PER_ROW: usize = 16;
 
 /// Why no more rows are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
     Enough,
     Decline,
+    /// An aggregate table's facts turned out not to stand for its rows.
+    MustMerge,
 }
 
 pub(crate) struct Rows<'a> {
@@ -27,7 +32,7 @@ pub(crate) struct Rows<'a> {
     /// Row after row.
     cells: SmallVec<[Value; 8]>,
     kept: usize,
-    accumulators: SmallVec<[RowAccumulator; 2]>,
+    groups: Option<Groups<'a>>,
     /// How many rows of a sorted run, or of all, can reach the answer.
     needed: usize,
     examined: usize,
@@ -36,17 +41,17 @@ pub(crate) struct Rows<'a> {
 
 /// What expressions may read besides a row. Its methods give `None` for an error, and the lookup then declines.
 #[derive(Clone, Copy)]
-struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     constants: &'a [Value],
     context: &'a Context,
 }
 
 impl Scope<'_> {
-    fn eval(self, expr: &Expr, row: &[Value]) -> Option<Value> {
+    pub fn eval(self, expr: &Expr, row: &[Value]) -> Option<Value> {
         eval_row(expr, &|cell| row[cell.0 as usize].clone(), self.constants, self.context).ok()
     }
 
-    fn holds(self, predicate: &Expr, row: &[Value]) -> Option<bool> {
+    pub fn holds(self, predicate: &Expr, row: &[Value]) -> Option<bool> {
         Some(matches!(self.eval(predicate, row)?, Value::Bool(true)))
     }
 
@@ -79,7 +84,7 @@ impl<'a> Rows<'a> {
             scope,
             cells: SmallVec::new(),
             kept: 0,
-            accumulators: lookup.calls.iter().flatten().map(|call| call.empty.clone()).collect(),
+            groups: lookup.fold.as_ref().map(Groups::new),
             needed: lookup.cutoff.map_or(Some(usize::MAX), |cutoff| Some(scope.window(cutoff.limit)?.end))?,
             examined: 0,
             string_bytes: 0,
@@ -93,6 +98,17 @@ impl<'a> Rows<'a> {
 
     pub fn take(&mut self, hit: Hit<'_>) -> Result<(), Stop> {
         let wanted = self.lookup.cutoff.map(|cutoff| cutoff.wanted);
+        if let (Hit::Stored { columns, rows }, Some(groups)) = (&hit, &mut self.groups) {
+            let examined = self.examined + rows.at_most().div_ceil(STORED_ROWS_PER_ROW);
+            if rows.at_most() > 1
+                && examined <= MAX_ROWS
+                && let Some(rows) = rows.unbroken()
+                && groups.push_stored(self.lookup, columns, rows).ok_or(Stop::Decline)?
+            {
+                self.examined = examined;
+                return Ok(());
+            }
+        }
         match hit {
             Hit::Fresh(row) => {
                 let columns = &self.lookup.columns;
@@ -134,30 +150,25 @@ impl<'a> Rows<'a> {
         {
             return None;
         }
-        let Some(calls) = lookup.calls.as_ref().filter(|_| stays) else {
-            self.kept += usize::from(stays);
-            return Some(());
-        };
-        for (call, accumulator) in calls.iter().zip(&mut self.accumulators) {
-            if call.filter.as_ref().map_or(Some(true), |filter| scope.holds(filter, row))? {
-                let argument = call.argument.as_ref().map_or(Some(None), |arg| scope.eval(arg, row).map(Some))?;
-                accumulator.push(argument.as_slice()).ok()?;
-            }
+        if let Some(groups) = self.groups.as_mut().filter(|_| stays) {
+            let (firsts, row) = self.cells.split_at(self.kept * lookup.cell_names.len());
+            stays = groups.push(firsts, row, scope)?;
         }
+        self.kept += usize::from(stays);
         Some(())
     }
 
     /// Does the steps that need all the rows, and gives the indexes of the answer's rows in order.
     pub fn finish(&mut self) -> Option<SmallVec<[usize; 4]>> {
         let (lookup, scope) = (self.lookup, self.scope);
-        if let Some(calls) = &lookup.calls {
-            let row = next_row(&mut self.cells, 0, lookup);
-            for (call, accumulator) in calls.iter().zip(&self.accumulators) {
-                row[call.cell.0 as usize] = accumulator.value().ok()?;
-            }
+        let width = lookup.cell_names.len();
+        if lookup.fold.as_ref().is_some_and(|fold| fold.keys.is_empty()) {
+            next_row(&mut self.cells, 0, lookup);
             self.kept = 1;
         }
-        let width = lookup.cell_names.len();
+        if let Some(groups) = &self.groups {
+            (0..self.kept).try_for_each(|group| groups.finish(group, &mut self.cells[group * width..][..width]))?;
+        }
         let mut order: SmallVec<_> = (0..self.kept).collect();
         for step in &lookup.finally {
             match step {

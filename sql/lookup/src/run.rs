@@ -31,12 +31,35 @@ impl Lookup {
             let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };
             constants.push(value);
         }
-        let Some(mut rows) = Rows::new(self, &constants, context) else { return Ok(None) };
+        let mut as_facts = self.absorbs;
+        loop {
+            let Some(mut rows) = Rows::new(self, &constants, context) else { return Ok(None) };
+            match self.gather(view, &constants, as_facts, &mut rows).await? {
+                Some(Stop::Decline) => return Ok(None),
+                Some(Stop::MustMerge) => as_facts = false,
+                Some(Stop::Enough) | None => {
+                    let Some(order) = rows.finish() else { return Ok(None) };
+                    for &index in &order {
+                        sink(&rows.row(index)[..self.outputs])?;
+                    }
+                    return Ok(Some(order.len() as u64));
+                }
+            }
+        }
+    }
 
+    /// Seeks each key, and gives the reason if it stops before the last.
+    async fn gather(
+        &self,
+        view: &View,
+        constants: &[Value],
+        as_facts: bool,
+        rows: &mut Rows<'_>,
+    ) -> Result<Option<Stop>> {
         let bound = |bound: Bound<usize>| bound.map(|index| &constants[index]);
         let range = (bound(self.key.range.0), bound(self.key.range.1));
-        let tests = self.pruning_tests(&constants);
-        let Some(mut keys) = Keys::new(&self.key, &constants) else { return Ok(None) };
+        let tests = self.pruning_tests(constants);
+        let Some(mut keys) = Keys::new(&self.key, constants) else { return Ok(Some(Stop::Decline)) };
         let mut stop = None;
         while stop.is_none()
             && let Some(values) = keys.next()
@@ -53,21 +76,19 @@ impl Lookup {
                 stop = rows.take(hit).err();
                 Ok(if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             };
-            match view.seek(&seek, &mut visit).await {
+            let stands = match as_facts {
+                true => view.seek_facts(&seek, &mut visit).await,
+                false => view.seek(&seek, &mut visit).await.map(|()| true),
+            };
+            match stands {
+                Ok(true) => {}
+                Ok(false) => return Ok(Some(Stop::MustMerge)),
                 // A sum has overflowed, but perhaps in a row that a filter would drop.
-                Err(error) if error.state() == SqlState::NumericValueOutOfRange => return Ok(None),
-                result => result?,
+                Err(error) if error.state() == SqlState::NumericValueOutOfRange => return Ok(Some(Stop::Decline)),
+                Err(error) => return Err(error),
             }
         }
-        if stop == Some(Stop::Decline) {
-            return Ok(None);
-        }
-
-        let Some(order) = rows.finish() else { return Ok(None) };
-        for &index in &order {
-            sink(&rows.row(index)[..self.outputs])?;
-        }
-        Ok(Some(order.len() as u64))
+        Ok(stop)
     }
 
     /// A `char(n)` is compared as text without its padding, so it never equals text that ends in a space. The key

@@ -81,7 +81,7 @@ async fn takes_only_what_a_seek_can_answer() {
         "SELECT * FROM t WHERE a = 1 OR b = 1",
         "SELECT random() FROM t WHERE a = 1",
         "SELECT count(DISTINCT c) FROM t WHERE a = 1",
-        "SELECT b FROM t WHERE a = 1 GROUP BY b",
+        "SELECT b FROM t WHERE a = 1 GROUP BY ROLLUP (b)",
         "SELECT * FROM (SELECT * FROM t LIMIT 5) AS few WHERE a = 1",
     ] {
         assert!(fixture.lookup(sql).is_none(), "{sql}");

@@ -24,7 +24,7 @@ mod strings;
 mod tests;
 mod writer;
 
-pub use column::{Column, Filter, zone_of};
+pub use column::{Column, Filter, Summary, zone_of};
 pub use header::{ColumnEntry, FORMAT_VERSION, Header, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN};
 pub use index::{KeyFilter, Verdict};
 pub use inspect::{Report, inspect};

@@ -5,6 +5,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `database`, `options` | opening and closing a data folder; the sizes that steer everything else |
+//! | `priority` | which threads give way to which |
 //! | `lease` | this node's right to write files and do upkeep, and ending that of nodes that have gone |
 //! | `transaction` | uncommitted changes, and their one entry in the log |
 //! | `lock` | locks on tables, rows, keys and batch ids |
@@ -25,6 +26,7 @@ mod files;
 mod lease;
 mod lock;
 mod options;
+mod priority;
 mod read;
 mod rewrite;
 #[cfg(test)]
@@ -37,8 +39,10 @@ pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use database::{Database, salvage};
 pub use files::{CacheStatus, DeadPositions, MoveReport, StoreLocation, move_store};
+pub use fulmar_artus::Column;
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
+pub use priority::Priority;
 pub use read::{Attached, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use rewrite::Transform;
 pub use transaction::{Savepoint, Transaction};

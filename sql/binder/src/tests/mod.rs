@@ -9,6 +9,7 @@ mod plain_rows;
 mod plans;
 mod statements;
 mod syntax;
+mod template;
 mod writes;
 
 use std::ops::RangeFrom;

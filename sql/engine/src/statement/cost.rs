@@ -60,8 +60,9 @@ pub fn is_cheap_lookup(query: &Query) -> bool {
         let (exprs, input): (Vec<&Expr>, _) = match plan {
             Plan::Filter { input, predicate } => (vec![predicate], input),
             Plan::Map { input, exprs } => (exprs.iter().map(|(_, expr)| expr).collect(), input),
-            Plan::Aggregate { input, calls, .. } => {
-                (calls.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter)).collect(), input)
+            Plan::Aggregate { input, keys, calls } => {
+                let arguments = calls.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
+                (keys.iter().map(|(_, key)| key).chain(arguments).collect(), input)
             }
             Plan::Sort { input, keys } => (keys.iter().map(|key| &key.expr).collect(), input),
             Plan::Limit { input, offset, count } => (offset.iter().chain(count).collect(), input),

@@ -117,6 +117,15 @@ impl RowAccumulator {
         Ok(())
     }
 
+    /// Takes `rows` rows at once, none of them null, by their sum or by the one value that it would pick.
+    pub fn push_total(&mut self, total: &[Value], rows: usize) -> Result<()> {
+        if let Some(more) = rows.checked_sub(1) {
+            self.push(total)?;
+            self.count += more as i64;
+        }
+        Ok(())
+    }
+
     /// Takes the rows that `later` took, as if they followed this one's.
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         match (&mut self.state, &later.state) {

@@ -7,6 +7,7 @@ mod encode;
 mod filter;
 mod int_form;
 mod search;
+mod summary;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use bytes::Bytes;
 pub use encode::{encode, zone_of};
 pub use filter::Filter;
 use fulmar_types::{Result, Type, Value, Zone};
+pub use summary::Summary;
 
 use self::byte_form::ByteForm;
 use self::int_form::IntForm;

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use fulmar_types::{CompareOp, Test, Type, Value, value_at};
+use fulmar_types::{CompareOp, Numeric, Test, Type, Value, value_at};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -77,6 +77,27 @@ fn check_searches(rng: &mut StdRng, column: &Column, values: &[Value], rows: Ran
     }
 }
 
+/// Gives whether the column has summaries.
+fn check_summary(rng: &mut StdRng, column: &Column, values: &[Value]) -> bool {
+    let rows = some_rows(rng, values.len());
+    let Some(summary) = column.summarize(rows.clone()) else { return false };
+    let present = values[rows].iter().filter(|value| !value.is_null());
+    assert_eq!(summary.count, present.clone().count());
+    assert!(summary.min.identical(present.clone().min().unwrap_or(&Value::Null)));
+    assert!(summary.max.identical(present.clone().max().unwrap_or(&Value::Null)));
+    let terms = present.filter_map(|value| match value {
+        Value::Int(number) => Some(Numeric::from(*number)),
+        Value::Numeric(number) => Some(number.clone()),
+        _ => None,
+    });
+    match terms.reduce(|sum, term| sum.add(&term).unwrap()) {
+        Some(sum) if column.ty().is_integer() => assert_eq!(summary.sum, sum.to_i64().map(Value::Int)),
+        Some(sum) => assert!(summary.sum.is_none_or(|found| found == Value::Numeric(sum))),
+        None => assert!(summary.sum.is_none_or(|found| found.is_null())),
+    }
+    true
+}
+
 fn check_zone(column: &Column, values: &[Value]) {
     let (zone, present) = (column.zone(), values.iter().filter(|value| !value.is_null()));
     assert_eq!((zone.rows, zone.nulls), (values.len() as u64, (values.len() - present.clone().count()) as u64));
@@ -87,7 +108,7 @@ fn check_zone(column: &Column, values: &[Value]) {
 
 #[test]
 fn every_type_reads_filters_and_seeks_like_a_plain_array() {
-    let mut encodings = String::new();
+    let (mut encodings, mut summaries) = (String::new(), 0);
     for (seed, ty) in (0..240).zip(TYPES.into_iter().cycle()) {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut values = generate::values(rng, ty);
@@ -100,8 +121,10 @@ fn every_type_reads_filters_and_seeks_like_a_plain_array() {
         check_reads(rng, &column, &values);
         check_filters(rng, &column, &values);
         check_searches(rng, &column, &values, sorted);
+        summaries += usize::from(check_summary(rng, &column, &values));
         encodings += &column.encoding();
     }
+    assert!(summaries > 40, "only {summaries} columns had summaries");
     for name in ["nulls", "constant", "packed", "delta", "runs", "dictionary", "alp", "plain", "fsst"] {
         assert!(encodings.contains(name), "no column was stored as {name}");
     }

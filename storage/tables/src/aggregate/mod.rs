@@ -10,9 +10,9 @@
 //! | `stored` | a measure's two forms in a file |
 //! | `groups`, `facts`, `kernels` | folding columns by key |
 //! | `collapse`, `totals` | one row for each key of a new file; the digest that checks a merge |
-//! | `fresh_index`, `seek` | merged seeks, and the facts that a DELETE removes |
+//! | `key_run`, `fresh_index`, `seek` | merged seeks, and the facts that a DELETE removes |
 //! | `fresh_run`, `scan`, `source`, `slicer`, `slice` | merged scans |
-//! | `absorb` | scans that need no merge |
+//! | `absorb`, `seek_facts` | scans and seeks that need no merge |
 //! | `rows` | a merged scan as plain batches, for tests |
 
 mod absorb;
@@ -23,11 +23,13 @@ mod fresh_index;
 mod fresh_run;
 mod groups;
 mod kernels;
+mod key_run;
 mod partial;
 #[cfg(test)]
 mod rows;
 mod scan;
 mod seek;
+mod seek_facts;
 mod slice;
 mod slicer;
 mod source;

@@ -1,28 +1,27 @@
 //! Seeks that merge: each tablet and the fresh facts give their matching rows in key order, and a heap joins them.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
-use std::ops::{Bound, Range};
+use std::collections::BinaryHeap;
+use std::ops::{Bound, ControlFlow, Range};
 use std::sync::Arc;
 
 use fulmar_artus::Column;
 use fulmar_state::{FreshRow, RowSet, Table};
 use fulmar_types::{Result, Value, key};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::collapse::overflow;
 use super::facts::{inputs_of, order_value};
-use super::fresh_index::{FreshFacts, FreshKey};
+use super::fresh_index::FreshFacts;
+use super::key_run::{FreshKey, Matches};
 use super::partial::{Partial, Rule};
 use super::scan::lone_tablets;
 use super::stored::decode;
 use crate::files::id_at;
 use crate::read::{Hit, Part, Prefetch, Search, Seek, SeekKey, TabletScan, View, Visit};
 
-/// Fresh keys are merged this many at a time, so that a seek which stops early has done little.
-const PAGE_KEYS: usize = 128;
-
-type Few<T> = SmallVec<[T; 4]>;
+type Few<T> = SmallVec<[T; 8]>;
 
 /// False if a plain seek gives the same rows.
 pub(crate) fn needs_merging(parts: &[Option<Part<'_>>; 2]) -> bool {
@@ -46,73 +45,62 @@ pub(crate) async fn seek_merged(
     seek: &Seek<'_>,
     visit: &mut Visit<'_>,
 ) -> Result<()> {
-    let merger = Merger { table, search, columns: seek.columns };
     let mut inputs = inputs_of(table, seek.columns);
     inputs.extend(&table.sort_by);
-    let mut cursors = Few::new();
+    let (mut fresh, mut cursors) = (SmallVec::<[_; 2]>::new(), Few::new());
     for part in parts.iter().flatten() {
         let mut tablets = candidates(part, search);
         tablets.retain(|tablet| {
             let may_match = |(at, test): &(usize, _)| Rule::of(table, *at).is_some() || tablet.may_match(*at, test);
             seek.tests.iter().all(may_match)
         });
-        let is_cold = |tablet: &TabletScan| inputs.iter().any(|&at| !tablet.file.open.is_cached(at));
+        let is_cold = |tablet: &Cow<'_, TabletScan>| inputs.iter().any(|&at| !tablet.file.open.is_cached(at));
         let mut prefetch = None;
         if tablets.first().is_some_and(|tablet| tablet.file.open.is_remote()) && tablets.iter().any(is_cold) {
+            let owned: Vec<_> = tablets.iter().map(|tablet| TabletScan::clone(tablet)).collect();
             prefetch =
-                Prefetch::over(&tablets).map(|prefetch| (prefetch, [&inputs[..], &[table.row_id_position()]].concat()));
+                Prefetch::over(&owned).map(|prefetch| (prefetch, [&inputs[..], &[table.row_id_position()]].concat()));
         }
         for mut tablet in tablets {
             if let Some((prefetch, positions)) = &prefetch {
-                tablet = Box::pin(prefetch.take(&tablet, positions)).await?;
+                tablet = Cow::Owned(Box::pin(prefetch.take(&tablet, positions)).await?);
             }
-            if let Some(found) = Found::new(*part, tablet, search, &inputs).await? {
-                cursors.push(Cursor::Stored(found));
-            }
+            cursors.extend(Found::new(*part, &tablet, search, &inputs).await?.map(Cursor::Stored));
         }
         if !part.fresh.is_empty() {
-            let next = Some(Bound::Included(search.low().into()));
-            cursors.push(Cursor::Fresh { part: *part, page: VecDeque::new(), next });
+            fresh.push((*part, FreshFacts::of(*part, search).await?));
         }
     }
-
-    let mut heads = BinaryHeap::with_capacity(cursors.len());
-    let mut current: Few<(Vec<u8>, usize)> = (0..cursors.len()).map(|index| (Vec::new(), index)).collect();
-    loop {
-        for (mut key, index) in current.drain(..) {
-            if merger.settle(&mut cursors[index], &mut key)? {
-                heads.push(Reverse((key, index)));
-            }
+    let mut cursors: Few<_> = cursors.into_iter().collect();
+    for (part, facts) in &fresh {
+        for mut rest in facts.runs().map(|run| run.matching(*part, search)) {
+            cursors.extend(rest.next().map(|first| Cursor::Fresh { current: Some(first), rest }));
         }
-        let Some(Reverse(least)) = heads.pop() else { return Ok(()) };
-        current.push(least);
-        while heads.peek().is_some_and(|Reverse((key, _))| *key == current[0].0) {
-            current.extend(heads.pop().map(|Reverse(head)| head));
-        }
-        let row = merger.merge(&current.iter().map(|&(_, index)| &cursors[index]).collect::<Few<_>>())?;
-        if visit(Hit::Fresh(&row))?.is_break() {
-            return Ok(());
-        }
-        current.iter().for_each(|&(_, index)| cursors[index].advance());
     }
+    Merger { table, search, columns: seek.columns }.visit_all(&mut cursors, visit)
 }
 
 /// The live facts of some keys, the transaction's own included.
 pub(crate) async fn fact_ids(view: &View, table: &Table, keys: &[Vec<Value>]) -> Result<RowSet> {
     let parts = view.parts(table.id)?;
     let mut ids = RowSet::new();
+    for part in parts.iter().flatten() {
+        FreshFacts::index(*part).await?;
+    }
     for prefix in keys {
         let key = SeekKey::Sorted { prefix, range: (Bound::Unbounded, Bound::Unbounded) };
         let seek = Seek { table: table.id, key, tests: &[], columns: &[] };
         let Some(search) = Search::new(table, &seek)? else { continue };
         for part in parts.iter().flatten() {
             for tablet in candidates(part, &search) {
-                let Some(found) = Found::new(*part, tablet, &search, &[]).await? else { continue };
+                let Some(found) = Found::new(*part, &tablet, &search, &[]).await? else { continue };
                 let live = found.rows.clone().map(|row| id_at(&found.ids, row)).filter(|&id| !part.is_dead(id));
                 ids.extend(live);
             }
             if !part.fresh.is_empty() {
-                ids.extend(FreshFacts::of(*part)?.each_of(search.low()).map(|fact| fact.id));
+                let fresh = FreshFacts::of(*part, &search).await?;
+                let facts = fresh.runs().flat_map(|run| run.each_of(*part, search.low()));
+                ids.extend(facts.map(|fact| fact.id).filter(|&id| !part.is_dead(id)));
             }
         }
     }
@@ -120,17 +108,26 @@ pub(crate) async fn fact_ids(view: &View, table: &Table, keys: &[Vec<Value>]) ->
 }
 
 /// The tablets whose spans reach into the search.
-fn candidates(part: &Part<'_>, search: &Search<'_>) -> Few<TabletScan> {
+fn candidates<'a>(part: &Part<'a>, search: &Search<'_>) -> Few<Cow<'a, TabletScan>> {
     if part.layout.table.sort_by.is_empty() {
-        return part.tablets().collect();
+        return part.tablets().map(Cow::Owned).collect();
     }
     let mut tablets = Few::new();
     for run in &part.layout.by_order {
         let start = run.partition_point(|(span, _)| *span.last < *search.low());
         let reached = run[start..].iter().take_while(|(span, _)| !search.is_past(&span.first));
-        tablets.extend(reached.map(|(_, tablet)| tablet.clone()));
+        tablets.extend(reached.map(|(_, tablet)| Cow::Borrowed(tablet)));
     }
     tablets
+}
+
+/// None if a column to search is not cached. Most deltas lack the key, and this learns so without counting references.
+fn cached_rows(tablet: &TabletScan, search: &Search<'_>) -> Option<Range<usize>> {
+    let file = &tablet.file.open;
+    let borrowed: Few<_> = search.searched.iter().map(|&position| file.columns[position].peek()).collect();
+    let searched: Few<&Column> = borrowed.iter().map(|column| column.as_deref()).collect::<Option<_>>()?;
+    file.cache.count_hits(searched.len());
+    Some(search.narrow(&searched, tablet.rows()))
 }
 
 /// The matching rows of one tablet, dead ones included.
@@ -140,19 +137,23 @@ struct Found<'a> {
     ids: Arc<Column>,
     version: u64,
     /// By position, as stored.
-    columns: Vec<Option<Arc<Column>>>,
+    columns: Few<Option<Arc<Column>>>,
 }
 
 impl<'a> Found<'a> {
-    async fn new(part: Part<'a>, tablet: TabletScan, search: &Search<'_>, inputs: &[usize]) -> Result<Option<Self>> {
+    async fn new(part: Part<'a>, tablet: &TabletScan, search: &Search<'_>, inputs: &[usize]) -> Result<Option<Self>> {
         let (file, table) = (&tablet.file, &part.layout.table);
-        let mut columns = vec![None; table.row_id_position() + 1];
-        for &position in search.searched {
-            columns[position] = Some(tablet.stored_column(position).await?);
-        }
-        let searched: Few<&Column> = search.searched.iter().filter_map(|&at| columns[at].as_deref()).collect();
-        let rows = search.narrow(&searched, tablet.rows());
-        drop(searched);
+        let mut columns: Few<_> = smallvec![None; table.row_id_position() + 1];
+        let rows = match cached_rows(tablet, search) {
+            Some(rows) => rows,
+            None => {
+                for &position in search.searched {
+                    columns[position] = Some(tablet.stored_column(position).await?);
+                }
+                let searched: Few<&Column> = search.searched.iter().filter_map(|&at| columns[at].as_deref()).collect();
+                search.narrow(&searched, tablet.rows())
+            }
+        };
         if rows.is_empty() {
             return Ok(None);
         }
@@ -186,43 +187,81 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The merged fresh facts of one key.
-struct FreshMerged {
-    key: Vec<u8>,
-    newest: FreshRow,
-    /// One for each column that was asked for.
-    cells: Few<Partial>,
-}
-
 enum Cursor<'a> {
     Stored(Found<'a>),
-    /// `next` is where the page after this starts, if there may be one.
-    Fresh {
-        part: Part<'a>,
-        page: VecDeque<FreshMerged>,
-        next: Option<Bound<Vec<u8>>>,
-    },
+    Fresh { current: Option<(&'a [u8], FreshKey<'a>)>, rest: Matches<'a> },
+}
+
+/// What one cursor has of the key that it is at.
+#[derive(Clone, Copy)]
+enum Share<'a> {
+    Stored(&'a Found<'a>),
+    Fresh(FreshKey<'a>),
 }
 
 impl Cursor<'_> {
     fn advance(&mut self) {
         match self {
             Self::Stored(found) => found.rows.start += 1,
-            Self::Fresh { page, .. } => drop(page.pop_front()),
+            Self::Fresh { current, rest } => *current = rest.next(),
         }
     }
 
-    fn id_and_version(&self) -> (u64, u64) {
+    fn skip_dead(&mut self) {
+        if let Self::Stored(found) = self {
+            while !found.rows.is_empty() && found.part.is_dead(found.id()) {
+                found.rows.start += 1;
+            }
+        }
+    }
+
+    /// None at the end.
+    fn share(&self) -> Option<Share<'_>> {
+        match self {
+            Self::Stored(found) => (!found.rows.is_empty()).then_some(Share::Stored(found)),
+            Self::Fresh { current, .. } => current.map(|(_, facts)| Share::Fresh(facts)),
+        }
+    }
+
+    /// False at the end.
+    fn encode_key(&self, table: &Table, key: &mut Vec<u8>) -> Result<bool> {
+        key.clear();
+        match self {
+            Self::Stored(found) if !found.rows.is_empty() => {
+                for &position in &table.sort_by {
+                    key::encode(&found.value(table, position)?, table.type_at(position), key);
+                }
+            }
+            Self::Fresh { current: Some((encoded, _)), .. } => key.extend_from_slice(encoded),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+impl Share<'_> {
+    fn id_and_version(self) -> (u64, u64) {
         match self {
             Self::Stored(found) => (found.id(), found.version),
-            Self::Fresh { page, .. } => (page[0].newest.id, page[0].newest.version),
+            Self::Fresh(facts) => (facts.newest().id, facts.newest().version),
         }
     }
 
-    fn key_value(&self, table: &Table, position: usize) -> Result<Value> {
+    fn key_value(self, table: &Table, position: usize) -> Result<Value> {
         match self {
             Self::Stored(found) => found.value(table, position),
-            Self::Fresh { page, .. } => Ok(page[0].newest.values[position].clone()),
+            Self::Fresh(facts) => Ok(facts.newest().values[position].clone()),
+        }
+    }
+
+    fn measure(self, table: &Table, position: usize, rule: Rule) -> Result<Partial> {
+        match self {
+            Self::Fresh(facts) => facts.merged(position),
+            Self::Stored(found) if !rule.is_last() => found.cell(table, position),
+            Self::Stored(found) => {
+                let order = rule.order_by.map(|by| found.value(table, by)).transpose()?.unwrap_or_default();
+                Ok(rule.place(found.cell(table, position)?, found.id(), |by| order_value(order, table.type_at(by))))
+            }
         }
     }
 }
@@ -234,87 +273,59 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    /// Whether at most one key matches, so that keys need not be compared.
-    fn is_point(&self) -> bool {
-        self.search.equal.len() == self.table.sort_by.len()
-    }
-
-    /// Moves to the cursor's first live row and puts its key in `key`. False at the end.
-    fn settle(&self, cursor: &mut Cursor<'_>, key: &mut Vec<u8>) -> Result<bool> {
-        key.clear();
-        match cursor {
-            Cursor::Stored(found) => {
-                while !found.rows.is_empty() && found.part.is_dead(found.id()) {
-                    found.rows.start += 1;
+    fn visit_all(&self, cursors: &mut [Cursor<'_>], visit: &mut Visit<'_>) -> Result<()> {
+        let nulls = std::iter::repeat_n(Value::Null, self.table.columns.len());
+        let mut row = FreshRow { id: 0, version: 0, values: nulls.collect() };
+        if self.search.equal.len() == self.table.sort_by.len() {
+            // At most one key matches, so keys need not be compared.
+            cursors.iter_mut().for_each(Cursor::skip_dead);
+            return self.visit_one(cursors.iter().filter_map(Cursor::share), &mut row, visit).map(drop);
+        }
+        let mut heads = BinaryHeap::with_capacity(cursors.len());
+        let mut current: Few<(Vec<u8>, usize)> = (0..cursors.len()).map(|index| (Vec::new(), index)).collect();
+        loop {
+            for (mut key, index) in current.drain(..) {
+                cursors[index].skip_dead();
+                if cursors[index].encode_key(self.table, &mut key)? {
+                    heads.push(Reverse((key, index)));
                 }
-                if !found.rows.is_empty() && !self.is_point() {
-                    for &position in &self.table.sort_by {
-                        key::encode(&found.value(self.table, position)?, self.table.type_at(position), key);
-                    }
-                }
-                Ok(!found.rows.is_empty())
             }
-            Cursor::Fresh { part, page, next } => {
-                while page.is_empty()
-                    && let Some(from) = next.take()
-                {
-                    *next = self.fill(*part, from, page)?;
-                }
-                Ok(page.front_mut().map(|first| std::mem::swap(key, &mut first.key)).is_some())
+            let Some(Reverse(least)) = heads.pop() else { return Ok(()) };
+            current.push(least);
+            while heads.peek().is_some_and(|Reverse((key, _))| *key == current[0].0) {
+                current.extend(heads.pop().map(|Reverse(head)| head));
             }
+            let shares = current.iter().filter_map(|&(_, index)| cursors[index].share());
+            if self.visit_one(shares, &mut row, visit)?.is_break() {
+                return Ok(());
+            }
+            current.iter().for_each(|&(_, index)| cursors[index].advance());
         }
     }
 
-    /// Gives where the next page starts.
-    fn fill(
+    /// Merges the shares of one key into `row`.
+    fn visit_one<'s>(
         &self,
-        part: Part<'_>,
-        from: Bound<Vec<u8>>,
-        page: &mut VecDeque<FreshMerged>,
-    ) -> Result<Option<Bound<Vec<u8>>>> {
-        let facts = FreshFacts::of(part)?;
-        let merged = |key: &[u8], of_key: FreshKey<'_>| {
-            let cells = self.columns.iter().map(|&position| of_key.merged(position)).collect::<Result<_>>()?;
-            Result::<_>::Ok(FreshMerged { key: key.into(), newest: of_key.newest().clone(), cells })
-        };
-        if self.is_point() {
-            page.extend(facts.get(self.search.low()).map(|of_key| merged(&[], of_key)).transpose()?);
-            return Ok(None);
-        }
-        let keys = facts.starting_at(from.as_ref().map(Vec::as_slice));
-        for (key, of_key) in keys.take_while(|(key, _)| !self.search.is_past(key)) {
-            if page.len() == PAGE_KEYS {
-                return Ok(Some(Bound::Included(key.into())));
-            }
-            if let Some(of_key) = of_key.filter(|of_key| self.search.is_in_range(&of_key.newest().values)) {
-                page.push_back(merged(key, of_key)?);
-            }
-        }
-        Ok(None)
-    }
-
-    /// The cursors, of which there is at least one, are at the same key.
-    fn merge(&self, cursors: &[&Cursor<'_>]) -> Result<FreshRow> {
+        shares: impl Iterator<Item = Share<'s>> + Clone,
+        row: &mut FreshRow,
+        visit: &mut Visit<'_>,
+    ) -> Result<ControlFlow<()>> {
         let table = self.table;
-        let newest = cursors.iter().max_by_key(|cursor| cursor.id_and_version()).unwrap_or(&cursors[0]);
-        let (id, version) = newest.id_and_version();
-        let mut values = vec![Value::Null; table.columns.len()];
-        for (index, &position) in self.columns.iter().enumerate().filter(|(_, at)| **at < table.columns.len()) {
-            let Some(rule) = Rule::of(table, position) else {
-                values[position] = newest.key_value(table, position)?;
-                continue;
-            };
-            let cell = |cursor: &&Cursor<'_>| match cursor {
-                Cursor::Fresh { page, .. } => Ok(page[0].cells[index].clone()),
-                Cursor::Stored(found) if !rule.is_last() => found.cell(table, position),
-                Cursor::Stored(found) => {
-                    let order = rule.order_by.map(|by| found.value(table, by)).transpose()?.unwrap_or_default();
-                    Ok(rule.place(found.cell(table, position)?, found.id(), |by| order_value(order, table.type_at(by))))
+        let Some(newest) = shares.clone().max_by_key(|share| share.id_and_version()) else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        (row.id, row.version) = newest.id_and_version();
+        let values = Arc::make_mut(&mut row.values);
+        for &position in self.columns.iter().filter(|&&position| position < table.columns.len()) {
+            values[position] = match Rule::of(table, position) {
+                None => newest.key_value(table, position)?,
+                Some(rule) => {
+                    let merged = rule.merge_all(shares.clone().map(|share| share.measure(table, position, rule)))?;
+                    let too_large = || overflow(table, position, |at| newest.key_value(table, at).unwrap_or_default());
+                    rule.narrow(&merged).ok_or_else(too_large)?
                 }
             };
-            let too_large = || overflow(table, position, |at| newest.key_value(table, at).unwrap_or_default());
-            values[position] = rule.narrow(&rule.merge_all(cursors.iter().map(cell))?).ok_or_else(too_large)?;
         }
-        Ok(FreshRow { id, version, values: values.into() })
+        visit(Hit::Fresh(row))
     }
 }

@@ -45,6 +45,18 @@ impl<'a> LiveRows<'a> {
         self.rows.len()
     }
 
+    /// The rows that are left, if none of them is dead.
+    pub fn unbroken(&self) -> Option<Range<usize>> {
+        let is_unbroken = match self.dead {
+            None => true,
+            Some((Ids::From(first), dead)) => {
+                !dead.iter().any(|dead| dead.any_in(first + self.rows.start as u64..first + self.rows.end as u64))
+            }
+            Some((Ids::Stored(_), _)) => self.rows.clone().all(|row| Self::is_live(self.dead, row)),
+        };
+        is_unbroken.then(|| self.rows.clone())
+    }
+
     #[inline]
     fn is_live(dead: Option<(Ids<'_>, [&RowSet; 2])>, row: usize) -> bool {
         dead.is_none_or(|(ids, dead)| {

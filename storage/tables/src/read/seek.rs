@@ -174,7 +174,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    async fn run(&self, part: &Part<'_>, ask_filters: bool, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+    pub async fn run(&self, part: &Part<'_>, ask_filters: bool, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         if !part.fresh.is_empty() && self.in_fresh(part, visit)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }

@@ -233,6 +233,41 @@ fn facts_of(rng: &mut StdRng) -> Rows {
 }
 
 #[tokio::test]
+async fn seeks_see_their_own_facts_however_far_the_index_has_come() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = Options { background: false, ..Options::default() };
+    let database = Database::open_with(dir.path(), options).await.unwrap();
+    let sum = Column { measure: Some(Measure::Sum), ..Column::new("n", Type::Int8) };
+    let columns = vec![Column::new("k", Type::Int4), sum];
+    let table = create(&database, TableDefinition { name: "t".into(), columns, ..TableDefinition::default() }).await;
+    let (rng, mut totals, mut views) = (&mut StdRng::seed_from_u64(3), [0; 50], Vec::new());
+    for count in [1, 70, 5000, 3].into_iter().chain([65; 20]).chain([300, 9]) {
+        // Key 0 is hot.
+        let keys: Vec<_> = (0..count).map(|_| rng.random_range(-50..50_i64).max(0)).collect();
+        keys.iter().for_each(|&key| totals[key as usize] += key + 1);
+        commit(&database, &table, &keys.iter().map(|&key| vec![Value::Int(key), Value::Int(key + 1)]).collect()).await;
+        views.push((database.view(), totals));
+        for (view, totals) in [&views[views.len() - 1], &views[rng.random_range(0..views.len())]] {
+            for key in [0, rng.random_range(1..50)] {
+                let key_of = SeekKey::Sorted { prefix: &[Value::Int(key as i64)], range: UNBOUNDED };
+                let expected = Vec::from_iter((totals[key] > 0).then(|| vec![Value::Int(totals[key])]));
+                assert_eq!(seek_merged(view, &table, key_of, &[1]).await.unwrap(), expected);
+
+                let (mut total, mut hits) = (0, 0);
+                let mut add = |hit: Hit<'_>| {
+                    let Hit::Fresh(fact) = hit else { panic!("nothing was flushed") };
+                    (total, hits) = (total + fact.values[1].physical_int().unwrap(), hits + 1);
+                    Ok(ControlFlow::Continue(()))
+                };
+                let seek = Seek { table: table.id, key: key_of, tests: &[], columns: &[1] };
+                assert!(view.seek_facts(&seek, &mut add).await.unwrap());
+                assert!(total == totals[key] && hits < 400, "{total} from {hits} facts");
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn every_view_gives_the_models_answer_whatever_was_flushed_merged_or_deleted() {
     for seed in 0..3 {
         let rng = &mut StdRng::seed_from_u64(seed);

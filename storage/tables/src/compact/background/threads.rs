@@ -6,8 +6,7 @@ use fulmar_types::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
-/// Connections run at 0 and scans at 10. This leaves a merge a quarter of a core that it shares with a scan.
-const NICENESS: i32 = 15;
+use crate::Priority;
 
 /// Starts with its first work.
 #[derive(Default)]
@@ -26,7 +25,7 @@ impl SpareThreads {
             Some(runtime) => runtime,
             none => {
                 let mut builder = Builder::new_multi_thread();
-                builder.worker_threads(1).thread_name("merge").on_thread_start(lower_priority).enable_all();
+                builder.worker_threads(1).thread_name("merge").on_thread_start(|| Priority::Merge.adopt()).enable_all();
                 none.insert(builder.build().map_err(Error::internal)?)
             }
         };
@@ -45,14 +44,6 @@ impl Drop for SpareThreads {
     }
 }
 
-/// Only Linux has a priority for each thread. It is set and not added to, since a thread inherits its starter's.
-fn lower_priority() {
-    if cfg!(target_os = "linux") {
-        // SAFETY: `setpriority` takes no pointer, and failing leaves the priority as it was.
-        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, NICENESS) };
-    }
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
@@ -63,7 +54,7 @@ mod tests {
         let niceness = || unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };
         let before = niceness();
         let theirs = SpareThreads::default().run(fulmar_raft::blocking(move || Ok(niceness()))).await.unwrap();
-        assert!(theirs >= NICENESS, "{theirs}");
+        assert_eq!(theirs, (before + 15).min(19));
         assert_eq!(niceness(), before);
     }
 }
