@@ -13,7 +13,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use fulmar_engine::{Engine, MAX_SESSIONS, STACK_BYTES};
-use fulmar_tables::Options;
+use fulmar_tables::{Options, Priority};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -184,6 +184,7 @@ impl ConnectionThread {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .thread_name("fulmar-work")
             .thread_stack_size(STACK_BYTES)
+            .on_thread_start(|| Priority::Work.adopt())
             .enable_all()
             .build()?;
         let (running, stopped) = oneshot::channel();

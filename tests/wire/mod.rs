@@ -1,7 +1,7 @@
 //! What no driver would send, or would let us see: the protocol message by message, the command line and HTTP.
 
 mod cancel;
-mod client;
+pub mod client;
 mod command_line;
 mod copy;
 mod extended;

@@ -3,6 +3,7 @@
 use std::io;
 
 use fulmar_engine::{MAX_SESSIONS, STACK_BYTES};
+use fulmar_tables::Priority;
 
 use super::stop_signal;
 use crate::config::{Config, ServeArgs};
@@ -19,6 +20,7 @@ pub fn run(args: ServeArgs) -> Result<(), Failure> {
     let background = tokio::runtime::Builder::new_multi_thread()
         .thread_name("fulmar-work")
         .thread_stack_size(STACK_BYTES)
+        .on_thread_start(|| Priority::Work.adopt())
         // Any session may hold a thread, as in pg_sleep, and commits must not queue behind those.
         .max_blocking_threads(MAX_SESSIONS + SPARE)
         .enable_all()

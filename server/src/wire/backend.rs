@@ -1,15 +1,15 @@
 //! Encodes the server's messages into one buffer.
 //!
-//! pgwire encodes them, except DataRow and CopyData. Its structs own their bytes, so each row of a large result would
-//! be built apart and copied; here values print straight into the buffer.
+//! pgwire encodes them, except those that make up a result. Its structs own their bytes, so each row and name would be
+//! built apart and copied; here they print straight into the buffer.
 
-use bytes::BytesMut;
+use bytes::{BufMut, BytesMut};
 use fulmar_engine::{Chunk, Field, Format, Formats, Notice, Severity, Tag};
 use fulmar_types::{ColumnWriter, Error, Result, SqlState, Style, write_binary, write_text};
 use pgwire::messages::Message;
 use pgwire::messages::copy::MESSAGE_TYPE_BYTE_COPY_DATA;
-use pgwire::messages::data::{FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription};
-use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
+use pgwire::messages::data::{MESSAGE_TYPE_BYTE_DATA_ROW, MESSAGE_TYPE_BYTE_ROW_DESCRITION};
+use pgwire::messages::response::{ErrorResponse, MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, NoticeResponse};
 
 /// A result is written out whenever this much has gathered.
 const SPILL_BYTES: usize = 64 << 10;
@@ -78,28 +78,41 @@ impl Output {
         self.bytes.truncate(start);
     }
 
+    /// For a message that is far below the limit on size.
+    fn small(&mut self, kind: u8, body: impl FnOnce(&mut Vec<u8>)) {
+        let written = self.framed(kind, |out| {
+            body(out);
+            Ok(())
+        });
+        debug_assert!(written.is_ok());
+    }
+
     pub fn command_complete(&mut self, tag: Tag) {
-        self.send(CommandComplete::new(match tag.rows {
-            Some(rows) => [tag.command, " ", itoa::Buffer::new().format(rows)].concat(),
-            None => tag.command.to_owned(),
-        }));
+        self.small(MESSAGE_TYPE_BYTE_COMMAND_COMPLETE, |out| {
+            out.put_slice(tag.command.as_bytes());
+            if let Some(rows) = tag.rows {
+                out.put_u8(b' ');
+                out.put_slice(itoa::Buffer::new().format(rows).as_bytes());
+            }
+            out.put_u8(0);
+        });
     }
 
     pub fn row_description(&mut self, fields: &[Field], formats: &Formats) {
-        let describe = |(index, field): (usize, &Field)| {
-            let (table, column) = field.origin.unwrap_or_default();
-            let (ty, format) = (field.ty, formats.of(index) as i16);
-            FieldDescription::new(
-                field.name.clone(),
-                table as i32,
-                column,
-                field.type_oid(),
-                ty.length(),
-                field.modifier,
-                format,
-            )
-        };
-        self.send(RowDescription::new(fields.iter().enumerate().map(describe).collect()));
+        self.small(MESSAGE_TYPE_BYTE_ROW_DESCRITION, |out| {
+            out.put_u16(fields.len() as u16);
+            for (index, field) in fields.iter().enumerate() {
+                let (table, column) = field.origin.unwrap_or_default();
+                out.put_slice(field.name.as_bytes());
+                out.put_u8(0);
+                out.put_u32(table);
+                out.put_i16(column);
+                out.put_u32(field.type_oid());
+                out.put_i16(field.ty.length());
+                out.put_i32(field.modifier);
+                out.put_i16(formats.of(index) as i16);
+            }
+        });
     }
 
     pub fn data_row(&mut self, rows: &RowEncoder<'_>, row: usize) -> Result<()> {

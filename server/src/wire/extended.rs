@@ -2,7 +2,8 @@
 
 use std::pin::pin;
 
-use fulmar_engine::{Field, Formats, INLINE_BYTES};
+use bytes::Bytes;
+use fulmar_engine::{Field, Formats};
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
     BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_PORTAL,
@@ -21,19 +22,20 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) async fn bind(&mut self, bind: Bind) -> Result<(), Stop> {
-        let binding = self.session.bind(&bind.portal, &bind.statement);
+    pub(super) async fn bind(&mut self, body: Bytes) -> Result<(), Stop> {
+        let bind = Bind::decode(&body)?;
+        let binding = self.session.bind(bind.portal, bind.statement);
         let mut portal = self.socket.attend(pin!(binding)).await?;
         let formats = match portal.statement().fields() {
             Some(fields) => bind.result_formats(fields.len())?,
             None => Formats::TEXT,
         };
         let (types, style) = (portal.statement().parameters(), self.session.style());
-        let values = if bind.parameter_bytes() <= INLINE_BYTES {
+        let values = if bind.is_small() {
             bind.values(types, style)?
         } else {
             let (types, style) = (types.to_vec(), style.clone());
-            self.session.offload(move || bind.values(&types, &style)).await?
+            self.session.offload(move || Bind::decode(&body)?.values(&types, &style)).await?
         };
         portal.supply(values, formats);
         self.session.keep_portal(portal);

@@ -64,9 +64,20 @@ pub fn cut_short() -> Error {
     violation("insufficient data left in message")
 }
 
-/// Checks the string that `bytes` starts with.
-pub fn after_string(bytes: &[u8]) -> Result<&[u8]> {
+/// The string that `bytes` starts with.
+pub fn take_string<'a>(bytes: &mut &'a [u8]) -> Result<&'a str> {
     let end = memchr::memchr(0, bytes).ok_or_else(|| violation("invalid string in message"))?;
-    check_text(&bytes[..end])?;
-    Ok(&bytes[end + 1..])
+    let text = &bytes[..end];
+    *bytes = &bytes[end + 1..];
+    check_text(text)
+}
+
+/// The whole of a Query message.
+pub fn only_string(mut body: &[u8]) -> Result<&str> {
+    let text = take_string(&mut body)?;
+    if body.is_empty() { Ok(text) } else { Err(violation("invalid message format")) }
+}
+
+fn after_string(mut bytes: &[u8]) -> Result<&[u8]> {
+    take_string(&mut bytes).map(|_| bytes)
 }

@@ -32,7 +32,6 @@ use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use bind::Bind;
 pub use encryption::Encryption;
 use frontend::{decode, tag};
 use socket::{Frame, Socket};
@@ -148,12 +147,11 @@ impl Connection {
         }
     }
 
-    /// Query and Parse are boxed, so that running a prepared statement does not pay for the size of their futures.
     async fn handle(&mut self, Frame { kind, body }: Frame) -> Result<(), Stop> {
         match kind {
-            tag::QUERY => Box::pin(self.query(self.decode_long(body).await?)).await,
-            tag::PARSE => Box::pin(self.parse(self.decode_long(body).await?)).await,
-            tag::BIND => self.bind(Bind::decode(body)?).await,
+            tag::QUERY => self.query(body).await,
+            tag::PARSE => self.parse(self.decode_long(body).await?).await,
+            tag::BIND => self.bind(body.freeze()).await,
             tag::DESCRIBE => self.describe(decode(body)?).await,
             tag::EXECUTE => self.execute(decode(body)?).await,
             tag::SYNC => Ok(self.session.sync().await?),

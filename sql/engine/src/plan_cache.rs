@@ -27,19 +27,42 @@ const MAX_VIEWPOINTS: usize = 4096;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ViewpointId(u64);
 
+/// What a client has asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Request<'a> {
+    pub sql: &'a str,
+    /// Absent in the simple protocol, which has no parameters.
+    pub declared: Option<&'a [Option<Type>]>,
+    /// Whether `sql` is the [template](fulmar_binder::Template) of the client's text.
+    pub is_template: bool,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 pub struct Key {
     viewpoint: ViewpointId,
     sql: Box<str>,
-    /// Absent in the simple protocol, which has no parameters.
     declared: Option<Box<[Option<Type>]>>,
+    is_template: bool,
 }
 
 impl Key {
     /// `None` if the text is not worth keeping.
-    pub fn new(sql: &str, declared: Option<&[Option<Type>]>, viewpoint: ViewpointId) -> Option<Self> {
-        (sql.len() <= MAX_TEXT_BYTES).then(|| Self { viewpoint, sql: sql.into(), declared: declared.map(Box::from) })
+    pub fn new(Request { sql, declared, is_template }: Request<'_>, viewpoint: ViewpointId) -> Option<Self> {
+        is_worth_keeping(sql).then(|| Self {
+            viewpoint,
+            sql: sql.into(),
+            declared: declared.map(Box::from),
+            is_template,
+        })
     }
+
+    pub fn request(&self) -> Request<'_> {
+        Request { sql: &self.sql, declared: self.declared.as_deref(), is_template: self.is_template }
+    }
+}
+
+pub fn is_worth_keeping(sql: &str) -> bool {
+    sql.len() <= MAX_TEXT_BYTES
 }
 
 #[derive(Clone)]

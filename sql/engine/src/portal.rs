@@ -45,11 +45,20 @@ pub struct Prepared {
     pub(crate) prepared_at: i64,
     /// The PREPARE that made it, unless the protocol did.
     pub(crate) command: Option<Source>,
+    /// Present if the plan is that of the text's template.
+    pub(crate) literals: Option<Literals>,
+}
+
+/// What a template lacks of the text that it was found by. To the client, such a statement has no parameters.
+#[derive(Clone)]
+pub(crate) struct Literals {
+    pub text: Box<str>,
+    pub values: Arc<[Value]>,
 }
 
 impl Prepared {
     pub(crate) fn new(plan: Arc<Plan>) -> Self {
-        Self { plan: Some(plan), named: None, prepared_at: 0, command: None }
+        Self { plan: Some(plan), named: None, prepared_at: 0, command: None, literals: None }
     }
 
     pub(crate) fn is_indirect(&self) -> bool {
@@ -57,7 +66,7 @@ impl Prepared {
     }
 
     pub fn parameters(&self) -> &[Type] {
-        self.plan.as_ref().map_or(&[], |plan| &plan.bound.params)
+        self.plan.as_ref().filter(|_| self.literals.is_none()).map_or(&[], |plan| &plan.bound.params)
     }
 
     /// Absent if the statement yields no rows.
@@ -147,7 +156,7 @@ impl Portal {
 
     /// Gives it a value for each of the statement's parameters, and the formats of its result.
     pub fn supply(&mut self, parameters: Vec<Value>, formats: Formats) {
-        self.parameters = parameters.into();
+        self.parameters = self.statement.literals.as_ref().map_or_else(|| parameters.into(), |own| own.values.clone());
         self.formats = formats;
     }
 

@@ -1,6 +1,6 @@
 //! What a session shows of itself and of others, and its advisory locks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use fulmar_state::{RoleId, SchemaId};
 use fulmar_system::{CursorState, Live, SessionState, StatementState};
@@ -22,6 +22,11 @@ impl Session {
             Status::Failed => State::IdleInFailedTransaction,
         };
         self.backend.activity.enter(state, now());
+    }
+
+    pub(super) fn show_text(&mut self, sql: &str) {
+        self.backend.activity.show(sql);
+        self.shown = Weak::new();
     }
 
     pub(super) fn show_statement(&mut self, statement: &Arc<Prepared>) {
@@ -87,7 +92,10 @@ impl Session {
 
 /// That of the command that made it, if one did.
 fn text_of<'a>(statement: &'a Prepared, command: Option<&'a Source>) -> &'a str {
-    command.or(statement.plan.as_ref().map(|plan| &plan.source)).map_or("", |source| source.text())
+    match &statement.literals {
+        Some(literals) => &literals.text,
+        None => command.or(statement.plan.as_ref().map(|plan| &plan.source)).map_or("", |source| source.text()),
+    }
 }
 
 fn statement_state(name: &str, statement: &Prepared) -> StatementState {

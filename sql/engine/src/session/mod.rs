@@ -9,6 +9,7 @@ mod freshness;
 mod indirect;
 mod lock_table;
 mod prepare;
+mod recall;
 mod savepoints;
 mod settings;
 mod temporary;
@@ -61,6 +62,7 @@ pub struct Session {
     arrival: Arrival,
     pub(crate) sequences: Arc<Drawer>,
     statements: HashMap<String, Arc<Prepared>>,
+    recent: recall::Recent,
     /// Apart from the others because nearly every statement uses it.
     unnamed_portal: Option<Box<Portal>>,
     portals: HashMap<String, Box<Portal>>,
@@ -86,6 +88,7 @@ impl Session {
             arrival: Arrival::default(),
             sequences,
             statements: HashMap::default(),
+            recent: recall::Recent::default(),
             unnamed_portal: None,
             portals: HashMap::default(),
             notices: Vec::new(),
@@ -165,6 +168,7 @@ impl Session {
     pub async fn run_script(&mut self, sql: &str) -> Result<()> {
         self.arrival = Arrival::default();
         let run = async {
+            self.begin_query(sql).await?;
             let script = self.script(sql.to_owned()).await?;
             for index in 0..script.len() {
                 let mut portal = self.open(&script, index).await?;

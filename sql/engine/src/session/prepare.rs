@@ -1,6 +1,6 @@
 //! From text to a portal: parsing, binding, the plan cache, and the names of statements.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use fulmar_binder::{SessionCommand, Settings, parse};
 use fulmar_state::Catalog;
@@ -9,7 +9,7 @@ use fulmar_types::{Error, Result, SqlState, Type};
 
 use super::Session;
 use crate::plan::{Plan, Source, result_changed, source_of};
-use crate::plan_cache::Key;
+use crate::plan_cache::{Key, Request};
 use crate::workers::Bulky;
 use crate::{Formats, Portal, Prepared};
 
@@ -37,13 +37,8 @@ impl Script {
 }
 
 impl Session {
-    /// Parses a message of the simple protocol.
+    /// Parses a message of the simple protocol, after [`Self::begin_query`].
     pub async fn script(&mut self, sql: String) -> Result<Script> {
-        self.start_statement()?;
-        self.backend.activity.show(&sql);
-        self.shown = Weak::new();
-        self.close_statement("");
-        self.close_portal("");
         let script = self.parse(sql, None).await?;
         if script.len() > 1 {
             self.begin_script();
@@ -77,10 +72,20 @@ impl Session {
         }
         let declared =
             type_oids.iter().map(|&oid| declared_type(oid, || self.own_catalog())).collect::<Result<Vec<_>>>()?;
-        let script = self.parse(sql, Some(&declared)).await?;
+        if name.is_empty()
+            && let Some(statement) = self.recall_statement(&sql, &declared).await?
+        {
+            self.statements.insert(name, statement);
+            return Ok(());
+        }
+        Box::pin(self.prepare_anew(name, sql, &declared)).await
+    }
+
+    async fn prepare_anew(&mut self, name: String, sql: String, declared: &[Option<Type>]) -> Result<()> {
+        let script = self.parse(sql, Some(declared)).await?;
         let plan = match script.len() {
             0 => None,
-            1 => Some(self.plan(&script, 0, Some(&declared)).await?.0),
+            1 => Some(self.plan(&script, 0, Some(declared)).await?.0),
             _ => {
                 let message = "cannot insert multiple commands into a prepared statement";
                 return Err(Error::new(SqlState::SyntaxError, message));
@@ -103,7 +108,8 @@ impl Session {
         if !name.is_empty() && self.statements.len() >= MAX_STATEMENTS {
             return Err(too_many("prepared statements", MAX_STATEMENTS));
         }
-        let statement = Prepared { plan, named: None, prepared_at: self.context.statement_time, command };
+        let statement =
+            Prepared { plan, named: None, prepared_at: self.context.statement_time, command, literals: None };
         self.statements.insert(name, Arc::new(statement));
         Ok(())
     }
@@ -156,14 +162,18 @@ impl Session {
     }
 
     async fn parse(&self, sql: String, declared: Option<&[Option<Type>]>) -> Result<Script> {
-        let key = Key::new(&sql, declared, self.viewpoint).map(Arc::new);
+        let key = Key::new(Request { sql: &sql, declared, is_template: false }, self.viewpoint).map(Arc::new);
         if let Some(plan) = key.as_ref().and_then(|key| self.engine.plans.get(key, self.settings.values())) {
             return Ok(Script { sources: Bulky::new(vec![plan.source.clone()], 0), key, cached: Some(plan) });
         }
+        let sources = self.parse_anew(sql).await?;
+        Ok(Script { key: key.filter(|_| sources.len() == 1), sources, cached: None })
+    }
+
+    async fn parse_anew(&self, sql: String) -> Result<Bulky<Vec<Source>>> {
         let inline = sql.len() <= INLINE_TEXT_BYTES;
         let parse = move || Ok(Bulky::new(parse(&sql)?.into_iter().map(source_of).collect::<Vec<_>>(), sql.len()));
-        let sources = if inline { parse() } else { self.interrupts.guard(self.engine.workers.compute(parse)).await }?;
-        Ok(Script { key: key.filter(|_| sources.len() == 1), sources, cached: None })
+        if inline { parse() } else { self.interrupts.guard(self.engine.workers.compute(parse)).await }
     }
 
     async fn plan(
@@ -186,7 +196,9 @@ impl Session {
             Some(plan) => plan,
             None => self.bind_source(source, &view, declared, Vec::new()).await?,
         };
-        if let Some(key) = &script.key {
+        if let Some(key) = &script.key
+            && !Box::pin(self.learn_template(key.request(), &plan, &view)).await?
+        {
             self.engine.plans.insert(key.clone(), &plan, self.settings.values());
         }
         Ok((plan, view))
@@ -195,9 +207,19 @@ impl Session {
     /// Binds a query to what this node has so far, to learn whether it must wait for more. If that fails, it must.
     async fn bind_on_trial(&self, source: &Source, declared: Option<&[Option<Type>]>) -> Result<Option<Arc<Plan>>> {
         let view = self.transaction.storage.as_ref().map_or_else(|| self.engine.database.view(), Storage::view);
-        match self.bind_source(source, &view, declared, Vec::new()).await {
-            Err(error) if matches!(error.state(), SqlState::QueryCanceled | SqlState::AdminShutdown) => Err(error),
-            bound => Ok(bound.ok()),
+        unless_interrupted(self.bind_source(source, &view, declared, Vec::new()).await)
+    }
+
+    /// None if the text is not one sound statement.
+    pub(super) async fn try_to_bind(
+        &self,
+        sql: &str,
+        view: &View,
+        declared: Option<&[Option<Type>]>,
+    ) -> Result<Option<Arc<Plan>>> {
+        match unless_interrupted(self.parse_anew(sql.to_owned()).await)?.as_deref().map(Vec::as_slice) {
+            Some([source]) => unless_interrupted(self.bind_source(source, view, declared, Vec::new()).await),
+            _ => Ok(None),
         }
     }
 
@@ -233,8 +255,8 @@ impl Session {
         if plan.holds(view.catalog(), self.viewpoint) {
             return Ok((statement, Some(view)));
         }
-        let statement =
-            Arc::new(Prepared { plan: Some(Box::pin(self.rebind(plan, &view)).await?), ..Prepared::clone(&statement) });
+        let plan = Some(Box::pin(self.rebind(&statement, plan, &view)).await?);
+        let statement = Arc::new(Prepared { plan, literals: None, ..Prepared::clone(&statement) });
         self.statements.insert(name.to_owned(), statement.clone());
         Ok((statement, Some(view)))
     }
@@ -250,8 +272,16 @@ impl Session {
     }
 
     /// The client knows the old plan's parameter types and result, so neither may change.
-    async fn rebind(&self, old: &Plan, view: &View) -> Result<Arc<Plan>> {
-        let plan = self.bind_again(old, view, Vec::new()).await?;
+    async fn rebind(&self, statement: &Prepared, old: &Plan, view: &View) -> Result<Arc<Plan>> {
+        let plan = match &statement.literals {
+            None => self.bind_again(old, view, Vec::new()).await?,
+            // Its strings may now take other types.
+            Some(literals) => {
+                let sources = self.parse_anew(literals.text.to_string()).await?;
+                let source = sources.first().ok_or_else(|| Error::internal("a template stood for no statement"))?;
+                self.bind_source(source, view, Some(&[]), Vec::new()).await?
+            }
+        };
         if !plan.has_shape_of(old) {
             return Err(result_changed());
         }
@@ -281,6 +311,14 @@ impl Session {
             Box::pin(self.catch_up_for(plan)).await?;
         }
         self.statement_view().await
+    }
+}
+
+/// None for any other error.
+fn unless_interrupted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(error.state(), SqlState::QueryCanceled | SqlState::AdminShutdown) => Err(error),
+        outcome => Ok(outcome.ok()),
     }
 }
 

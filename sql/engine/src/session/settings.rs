@@ -99,6 +99,7 @@ impl Session {
 
     /// Brings the context up to date after a change of settings.
     pub(super) fn adopt_settings(&mut self) {
+        self.recent.forget();
         let values = self.settings.values().clone();
         if let Some(storage) = &mut self.transaction.storage {
             storage.set_lock_timeout(values.lock_timeout);
