@@ -15,6 +15,7 @@
 //! | `system` | sketches, and the system tables |
 //! | `aggregate` | aggregate tables against a plain table of their facts |
 //! | `schema` | what ALTER TABLE rewrites, beside writers and across restarts; sequences across crashes |
+//! | `serving` | tables that are kept in memory |
 //! | `namespaces` | databases, the life of temporary tables, and what depends on what |
 //! | `driver` | what tokio-postgres itself asks of a server |
 //! | `security` | signing in, revoked grants, server files and secrets |
@@ -35,6 +36,7 @@ mod scan_to_seek;
 mod schema;
 mod security;
 mod server;
+mod serving;
 mod sql;
 mod system;
 mod tpch;

@@ -75,7 +75,7 @@ async fn a_change_that_fails_changes_nothing() {
         ("SET (fillfactor = 5)", "22023", "out of bounds"),
         ("SET (colour = 'red')", "22023", "unrecognized parameter"),
         ("SET (ttl = '1 day')", "0A000", "ttl"),
-        ("SET (serving = true)", "0A000", "serving"),
+        ("SET (serving = 'often')", "22023", "serving"),
         ("ADD UNIQUE (h)", "42704", "hll"),
         ("ADD UNIQUE (s)", "23505", "could not create unique index \"t_s_key\""),
         ("ALTER k TYPE int2 USING k * 20", "22003", "smallint out of range"),

@@ -1,8 +1,9 @@
 //! The state of the running servers, which no catalog holds.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use fulmar_state::{ClusterId, DatabaseId, NodeId, RoleId, Roles};
+use fulmar_state::{ClusterId, DatabaseId, NodeId, RoleId, Roles, TableId};
 
 /// The caller need fill in only what the statement's tables read.
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Live {
     pub nodes: Vec<NodeState>,
     pub cluster: Option<ClusterState>,
     pub caches: Vec<CacheState>,
+    pub pinned: BTreeMap<TableId, PinnedState>,
     pub sessions: Vec<SessionState>,
     pub locks: Vec<LockState>,
     /// These three are the reader's own.
@@ -125,4 +127,11 @@ pub struct CacheState {
     pub misses: u64,
     pub missed_bytes: u64,
     pub evictions: u64,
+    pub pinned_bytes: u64,
+}
+
+/// How much of a serving table that cache has pinned.
+pub struct PinnedState {
+    pub files: u64,
+    pub bytes: u64,
 }

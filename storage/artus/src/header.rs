@@ -8,8 +8,8 @@ use std::ops::Range;
 use fulmar_types::{Error, Result, SqlState, Type, Zone};
 use serde::{Deserialize, Serialize};
 
-use crate::MAX_ROWS;
 use crate::layout::{damaged, ensure};
+use crate::{MAX_ROWS, PAGE_BYTES};
 
 pub const FORMAT_VERSION: u32 = 2;
 
@@ -39,6 +39,8 @@ pub struct Header {
     pub columns: Vec<ColumnEntry>,
     /// One for each key. A key is known by its columns, since its place among its table's keys may change.
     pub key_filters: Vec<KeyFilterEntry>,
+    /// The last piece: see [`PageSums`](crate::PageSums).
+    pub page_sums: Piece,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,18 +74,39 @@ pub struct Piece {
     /// Not stored: pieces follow the header without gaps, so no byte escapes a checksum.
     #[serde(skip)]
     offset: u64,
+    /// Not stored either: how many page checksums the pieces before it have.
+    #[serde(skip)]
+    first_sum: u64,
     length: u64,
     checksum: u32,
 }
 
 impl Piece {
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        Self { offset: 0, length: bytes.len() as u64, checksum: crc32fast::hash(bytes) }
+        Self { offset: 0, first_sum: 0, length: bytes.len() as u64, checksum: crc32fast::hash(bytes) }
     }
 
     /// Where its bytes are in the file.
     pub fn range(&self) -> Range<u64> {
         self.offset..self.offset + self.length
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.length as usize
+    }
+
+    /// None if it has no such page, or `sums` are too few.
+    pub(crate) fn page(&self, number: usize, sums: &[u32]) -> Option<Self> {
+        let start = (number as u64).checked_mul(PAGE_BYTES as u64).filter(|&start| start < self.length)?;
+        let checksum =
+            if self.sum_count() == 0 { self.checksum } else { *sums.get(self.first_sum as usize + number)? };
+        let length = (self.length - start).min(PAGE_BYTES as u64);
+        Some(Self { offset: self.offset + start, first_sum: 0, length, checksum })
+    }
+
+    /// A piece of one page is under its own checksum.
+    fn sum_count(&self) -> u64 {
+        if self.bytes() > PAGE_BYTES { self.length.div_ceil(PAGE_BYTES as u64) } else { 0 }
     }
 
     pub fn checksum(&self) -> u32 {
@@ -153,10 +176,12 @@ impl Header {
     }
 
     fn place_pieces(&mut self, header_bytes: usize) -> Result<()> {
-        let mut offset = header_bytes as u64;
+        let (mut offset, mut sums) = (header_bytes as u64, 0);
         let columns = self.columns.iter_mut().map(|column| &mut column.piece);
-        for piece in columns.chain(self.key_filters.iter_mut().map(|filter| &mut filter.piece)) {
-            piece.offset = offset;
+        let filters = self.key_filters.iter_mut().map(|filter| &mut filter.piece);
+        for piece in columns.chain(filters).chain([&mut self.page_sums]) {
+            (piece.offset, piece.first_sum) = (offset, sums);
+            sums += piece.sum_count();
             offset = offset.checked_add(piece.length).ok_or_else(|| damaged("a piece is too long"))?;
         }
         Ok(())

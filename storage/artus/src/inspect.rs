@@ -8,7 +8,8 @@ use fulmar_types::{Result, Style, Type, Value, write_text};
 use crate::header::key_order_column;
 use crate::layout::{damaged, ensure};
 use crate::{
-    BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, KeyFilter, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN,
+    BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, KeyFilter, PageSums, Piece, ROW_ID_COLUMN, RowIds,
+    VERSION_COLUMN,
 };
 
 #[derive(Clone, Debug)]
@@ -32,15 +33,21 @@ pub fn inspect(file: Bytes) -> Result<Report> {
     let encoding = |entry: &ColumnEntry| Ok(Column::parse(entry, bytes_of(&entry.piece)?)?.encoding());
     let encodings = header.columns.iter().map(encoding).collect::<Result<_>>()?;
     for entry in &header.key_filters {
-        KeyFilter::parse(entry, &bytes_of(&entry.piece)?)?;
+        KeyFilter::parse(&entry.piece, &bytes_of(&entry.piece)?)?;
     }
+    let pieces = header.columns.iter().map(|entry| &entry.piece);
+    let pieces = pieces.chain(header.key_filters.iter().map(|entry| &entry.piece));
+    let pieces = pieces.map(&mut bytes_of).collect::<Result<Vec<_>>>()?;
+    let sums = bytes_of(&header.page_sums)?;
+    header.page_sums.verify(&sums)?;
+    ensure(sums == PageSums::encode(pieces.iter().map(|piece| &piece[..])), "page checksum mismatch")?;
     ensure(end == file.len(), "bytes follow the last piece")?;
     Ok(Report { bytes: file.len(), header, encodings })
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Header { rows, row_ids, sort_by, columns, key_filters } = &self.header;
+        let Header { rows, row_ids, sort_by, columns, key_filters, .. } = &self.header;
         writeln!(f, "Artus version {FORMAT_VERSION}: {rows} rows, {} bytes, all checksums match", self.bytes)?;
         match row_ids {
             RowIds::Assigned => writeln!(f, "row ids:    consecutive, from a base in the catalog")?,
@@ -50,26 +57,22 @@ impl fmt::Display for Report {
         writeln!(f, "sorted by:  {}", names(sort_by))?;
         writeln!(f, "zone maps:  each column, and each of its {} blocks", rows.div_ceil(BLOCK_ROWS))?;
         for entry in key_filters {
-            writeln!(f, "key filter: {} ({} bytes)", names(&entry.columns), length(&entry.piece))?;
+            writeln!(f, "key filter: {} ({} bytes)", names(&entry.columns), entry.piece.bytes())?;
         }
         if key_filters.is_empty() {
             writeln!(f, "key filter: none")?;
         }
         for (ColumnEntry { id, ty, zone, piece }, encoding) in columns.iter().zip(&self.encodings) {
-            let bits = 8.0 * length(piece) as f64 / (*rows).max(1) as f64;
+            let bits = 8.0 * piece.bytes() as f64 / (*rows).max(1) as f64;
             let ordered = key_filters.iter().enumerate().find(|&(n, _)| key_order_column(n) == *id);
             let name = ordered.map_or_else(|| names(&[*id]), |(_, key)| format!("order by {}", names(&key.columns)));
-            writeln!(f, "\n{name}: {ty}, {} bytes, {bits:.2} bits a row", length(piece))?;
+            writeln!(f, "\n{name}: {ty}, {} bytes, {bits:.2} bits a row", piece.bytes())?;
             writeln!(f, "  {encoding}")?;
             let (min, max) = (bound(&zone.min, *ty), bound(&zone.max, *ty));
             writeln!(f, "  {} nulls, about {} distinct, from {min} to {max}", zone.nulls, zone.distinct)?;
         }
         Ok(())
     }
-}
-
-fn length(piece: &Piece) -> u64 {
-    piece.range().end - piece.range().start
 }
 
 fn names(ids: &[u32]) -> String {

@@ -31,6 +31,10 @@ impl Reader {
         Self { bytes, at: 0 }
     }
 
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
     pub fn take(&mut self, length: usize) -> Result<&[u8]> {
         ensure(length.saturating_add(PADDING) <= self.bytes.len() - self.at, "a part runs past the end of its piece")?;
         self.at += length;

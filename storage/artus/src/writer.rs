@@ -5,7 +5,7 @@ use bytes::Bytes;
 use fulmar_types::{Error, Result, SqlState, Type, Zone, key};
 
 use crate::header::{ColumnEntry, Header, KeyFilterEntry, MAX_KEYS, Piece, ROW_ID_COLUMN, RowIds, key_order_column};
-use crate::{KeyFilter, MAX_ROWS, column};
+use crate::{KeyFilter, MAX_ROWS, PageSums, column};
 
 #[derive(Clone, Debug)]
 pub struct ColumnData {
@@ -86,6 +86,7 @@ pub fn write(contents: &Contents) -> Result<Written> {
         sort_by: contents.sort_by.clone(),
         columns: Vec::new(),
         key_filters: Vec::new(),
+        page_sums: Piece::of(&[]),
     };
     let mut pieces = Vec::new();
     for (id, ty, values) in contents.stored_columns() {
@@ -95,10 +96,13 @@ pub fn write(contents: &Contents) -> Result<Written> {
     }
     for KeyData { columns: ids, .. } in &contents.keys {
         let columns = ids.iter().map(|&id| contents.column(id).map(|data| (&data.values, data.ty)));
-        let bytes = KeyFilter::encode(&key::encode_rows(&columns.collect::<Result<Vec<_>>>()?))?;
+        let bytes = KeyFilter::encode(&key::encode_rows(&columns.collect::<Result<Vec<_>>>()?));
         header.key_filters.push(KeyFilterEntry { columns: ids.clone(), piece: Piece::of(&bytes) });
         pieces.push(bytes);
     }
+    let sums = PageSums::encode(pieces.iter().map(Vec::as_slice));
+    header.page_sums = Piece::of(&sums);
+    pieces.push(sums);
     pieces.insert(0, header.seal()?);
     Ok(Written { bytes: pieces.concat().into(), header })
 }

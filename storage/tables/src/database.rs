@@ -1,5 +1,6 @@
 //! An open data folder.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -16,6 +17,7 @@ use crate::compact::{self, Upkeep};
 use crate::files::{Cache, CacheStatus, Files, Proposed, Store, StoredFile};
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
+use crate::serving::Serving;
 use crate::transaction::{Oids, Stamps};
 use crate::{Options, Transaction, View};
 
@@ -38,6 +40,7 @@ pub(crate) struct Shared {
     pub node: Node,
     pub files: Files,
     pub upkeep: Upkeep,
+    pub serving: Serving,
     pub oids: Oids,
     pub next_ddl_stamp: AtomicU32,
     pub locks: Locks,
@@ -45,7 +48,8 @@ pub(crate) struct Shared {
 }
 
 impl Database {
-    /// Opens a data folder, creating it if need be. Returns once every acknowledged commit is visible.
+    /// Opens a data folder, creating it if need be. Returns once every acknowledged commit is visible, and serving
+    /// tables are in memory.
     pub async fn open(dir: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(dir.as_ref(), Options::default()).await
     }
@@ -74,6 +78,7 @@ impl Database {
         let shared = Arc::new(Shared {
             files: Files::new(store, lease, cache, &node.catalog()),
             upkeep: Upkeep::default(),
+            serving: Serving::default(),
             oids,
             next_ddl_stamp: AtomicU32::new(0),
             locks: Locks::new(&node, options.log.timing.patience),
@@ -85,6 +90,9 @@ impl Database {
         let mut background = compact::start(&shared);
         if shared.node.has_peering() {
             background.spawn(lock::follow_leader(shared.clone()));
+        }
+        if let Err(error) = shared.warm(|_| true).await {
+            tracing::error!("could not load all the files of serving tables: {error}");
         }
         Ok(Self { background: Arc::new(Mutex::new(Some(background))), shared })
     }
@@ -173,12 +181,13 @@ impl Shared {
         if new.is_empty() {
             return self.node.propose(entry).await;
         }
+        let tables: BTreeSet<_> = new.iter().map(|file| file.open.table.id).collect();
         let (shared, new) = (self.clone(), Proposed::new(&self.files, new));
         // A task of its own learns the outcome even if the caller is cancelled.
         let settle = tokio::spawn(async move {
             let outcome = shared.node.propose(entry).await;
-            // Builds the new layouts now, and not in the next query.
-            shared.view();
+            // Builds the new layouts now, and not in the next query. What fails here, the background does again.
+            shared.warm(|table| tables.contains(&table)).await.ok();
             let is_unknown = |error: &Error| {
                 error.state() == SqlState::TransactionResolutionUnknown || shared.node.failure().is_some()
             };

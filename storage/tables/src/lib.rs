@@ -16,6 +16,7 @@
 //! | `check` | verifying a stopped server's folder |
 //! | `compact` | flushing fresh rows, merging files and expiring history |
 //! | `rewrite` | copying a table into a new definition while it is written |
+//! | `serving` | keeping a table in memory, and loading its new files before they are used |
 
 mod aggregate;
 mod batch;
@@ -29,6 +30,7 @@ mod options;
 mod priority;
 mod read;
 mod rewrite;
+mod serving;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -45,5 +47,6 @@ pub use options::Options;
 pub use priority::Priority;
 pub use read::{Attached, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use rewrite::Transform;
+pub use serving::Pinned;
 pub use transaction::{Savepoint, Transaction};
 pub use write::{TableWriter, check_row, failing_row};

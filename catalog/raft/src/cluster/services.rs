@@ -26,6 +26,7 @@ pub enum Service {
     Files,
     Ids,
     Barriers,
+    Serving,
 }
 
 pub trait Handler: Send + Sync {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fulmar_types::{Type, Value, key};
+use fulmar_types::{Type, Value, key, parse_bool};
 use serde::{Deserialize, Serialize};
 
 use crate::{Index, Materialized, Reference, SchemaId, Template};
@@ -341,6 +341,11 @@ impl Table {
 
     pub fn is_aggregate(&self) -> bool {
         self.columns.iter().any(|column| column.measure.is_some())
+    }
+
+    /// Whether the nodes that answer queries keep its files in memory.
+    pub fn is_serving(&self) -> bool {
+        self.parameters.iter().any(|(name, value)| name == "serving" && parse_bool(value) == Some(true))
     }
 
     /// Whether the sort order is this one of `keys`, so that one index serves both.

@@ -5,8 +5,8 @@ use std::pin::pin;
 use fulmar_binder::{ClusterCommand, NodeName};
 use fulmar_raft::{Node, NodeStatus};
 use fulmar_state::{NodeId, RoleId};
-use fulmar_system::{CacheState, ClusterState, Live, NodeState, SystemTable};
-use fulmar_tables::CacheStatus;
+use fulmar_system::{CacheState, ClusterState, Live, NodeState, PinnedState, SystemTable};
+use fulmar_tables::{CacheStatus, Pinned};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::{Session, Severity};
@@ -38,6 +38,11 @@ impl Session {
         live.cluster = reads("cluster").then(|| cluster_state(node));
         if reads("caches") {
             live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
+        }
+        if reads("tables") {
+            let pinned = self.engine.database.pinned().into_iter();
+            live.pinned =
+                pinned.map(|(table, Pinned { files, bytes })| (table, PinnedState { files, bytes })).collect();
         }
         self.describe_sessions(&mut live, reader, reads);
         Ok(live)
@@ -91,8 +96,8 @@ fn node_state(status: NodeStatus, here: NodeId) -> NodeState {
 }
 
 fn cache_state(status: CacheStatus, node: NodeId) -> CacheState {
-    let CacheStatus { tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions } = status;
-    CacheState { node, tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions }
+    let CacheStatus { tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions, pinned_bytes } = status;
+    CacheState { node, tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions, pinned_bytes }
 }
 
 fn cluster_state(node: &Node) -> ClusterState {

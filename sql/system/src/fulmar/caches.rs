@@ -11,4 +11,5 @@ rows!(caches, Live, |Source { live, .. }| for cache in &live.caches => {
     misses = cache.misses,
     missed_bytes = cache.missed_bytes,
     evictions = cache.evictions,
+    pinned_bytes = cache.pinned_bytes,
 });

@@ -71,7 +71,7 @@ fn history(table: &Table) -> Interval {
     Interval::new(0, days as i32, (table.history.as_micros() % (u128::from(DAY_SECONDS) * 1_000_000)) as i64)
 }
 
-rows!(tables, Data, |Source { names, .. }| for (state @ TableState { table, .. }, kept) in
+rows!(tables, Live, |Source { names, live, .. }| for (state @ TableState { table, .. }, kept) in
     with_history(names) => {
     table_oid = table.id,
     schema_name = names.schema_name(table.schema),
@@ -91,4 +91,6 @@ rows!(tables, Data, |Source { names, .. }| for (state @ TableState { table, .. }
     created_version = state.created_at,
     changed_version = state.changed_at,
     oldest_version = kept.oldest_version,
+    pinned_files = live.pinned.get(&table.id).map_or(0, |pinned| pinned.files),
+    pinned_bytes = live.pinned.get(&table.id).map_or(0, |pinned| pinned.bytes),
 });

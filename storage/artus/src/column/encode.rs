@@ -12,7 +12,7 @@ use super::{DICTIONARY, INTS, NULLS, STRINGS};
 use crate::index::{ZoneMap, count_ints};
 use crate::kernel::{self, mask};
 use crate::layout::{PADDING, put_count};
-use crate::strings::{self, Distinct, Strings};
+use crate::strings::{self, Distinct, Effort, Strings};
 use crate::{BLOCK_ROWS, ints};
 
 /// Zones live in the catalog, so a long value's bound is cut to this.
@@ -46,6 +46,10 @@ pub fn zone_of(values: &ArrayRef, ty: Type) -> Result<Zone> {
 }
 
 pub fn encode(values: &ArrayRef, ty: Type) -> Result<(Vec<u8>, Zone)> {
+    encode_with(values, ty, Effort::Compress)
+}
+
+pub(super) fn encode_with(values: &ArrayRef, ty: Type, effort: Effort) -> Result<(Vec<u8>, Zone)> {
     let (parts, zone) = analyze(values, ty)?;
     let start = |tag| {
         let mut out = vec![tag];
@@ -80,13 +84,18 @@ pub fn encode(values: &ArrayRef, ty: Type) -> Result<(Vec<u8>, Zone)> {
             ZoneMap::write(blocks.map(|(min, max)| (short(min), short(max))), &mut out);
             out.push(shared as u8);
             out.extend(&least[..shared]);
-            Strings::write(values.len(), |row| if values.is_null(row) { &[] } else { values.value(row) }, &mut out)?;
+            Strings::write(
+                values.len(),
+                |row| if values.is_null(row) { &[] } else { values.value(row) },
+                effort,
+                &mut out,
+            )?;
         }
         Parts::Dictionary { values, entries, codes } => {
             out = start(DICTIONARY);
             ZoneMap::write_ints(&codes, &mut out);
             put_count(&mut out, entries.len());
-            Strings::write(entries.len(), |entry| values.value(entries[entry]), &mut out)?;
+            Strings::write(entries.len(), |entry| values.value(entries[entry]), effort, &mut out)?;
             ints::write(&codes, &mut out);
         }
     }

@@ -6,6 +6,7 @@ mod byte_form;
 mod encode;
 mod filter;
 mod int_form;
+mod outline;
 mod search;
 mod summary;
 
@@ -18,6 +19,8 @@ use bytes::Bytes;
 pub use encode::{encode, zone_of};
 pub use filter::Filter;
 use fulmar_types::{Result, Type, Value, Zone};
+pub use outline::Outline;
+pub use search::Sought;
 pub use summary::Summary;
 
 use self::byte_form::ByteForm;
@@ -26,8 +29,8 @@ use crate::index::ZoneMap;
 use crate::ints::Ints;
 use crate::kernel::mask;
 use crate::layout::{Reader, damaged, ensure};
-use crate::strings::{Scratch, Strings, Views};
-use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece};
+use crate::strings::{Effort, Scratch, Strings, Views};
+use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
 // Files store these tags: never renumber or reuse one.
 const NULLS: u8 = 1;
@@ -153,7 +156,17 @@ impl Column {
 
     /// Encodes a canonical array as a column that is in no file.
     pub fn of(values: &ArrayRef, ty: Type) -> Result<Self> {
-        let (bytes, zone) = encode(values, ty)?;
+        Self::encoded(values, ty, Effort::Compress)
+    }
+
+    /// One of its blocks, as a column of its own that shares no memory with it.
+    pub fn block(&self, number: usize) -> Result<Self> {
+        Self::encoded(&self.read(block_rows(number, self.rows), None), self.ty, Effort::Copy)
+    }
+
+    fn encoded(values: &ArrayRef, ty: Type, effort: Effort) -> Result<Self> {
+        let (mut bytes, zone) = encode::encode_with(values, ty, effort)?;
+        bytes.shrink_to_fit();
         Self::parse(&ColumnEntry { id: 0, ty, zone, piece: Piece::of(&bytes) }, bytes.into())
     }
 

@@ -1,5 +1,6 @@
 //! Binary search in rows that are sorted ascending, nulls last: first the zone map, then one block.
 
+use std::cmp::Ordering;
 use std::ops::{Bound, Range};
 
 use fulmar_types::{Type, Value};
@@ -9,7 +10,54 @@ use super::{Column, Data};
 use crate::BLOCK_ROWS;
 use crate::ints::{Ints, partition_point};
 
+/// What a search of one sorted column looks for.
+#[derive(Clone, Copy, Debug)]
+pub enum Sought<'a> {
+    /// A null finds the nulls.
+    Equal(&'a Value),
+    Between(Bound<&'a Value>, Bound<&'a Value>),
+}
+
+impl<'a> Sought<'a> {
+    /// None if it is the nulls.
+    pub(super) fn bounds(self) -> Option<(Bound<&'a Value>, Bound<&'a Value>)> {
+        match self {
+            Self::Equal(Value::Null) => None,
+            Self::Equal(value) => Some((Bound::Included(value), Bound::Included(value))),
+            Self::Between(low, high) => Some((low, high)),
+        }
+    }
+}
+
 impl Column {
+    pub fn find(&self, rows: Range<usize>, sought: Sought<'_>) -> Range<usize> {
+        match sought {
+            Sought::Equal(value) => self.equal_range(rows, value),
+            Sought::Between(low, high) => self.range(rows, low, high),
+        }
+    }
+
+    /// Whether a row sorts before those that are sought, among them or after them.
+    pub fn locate(&self, row: usize, sought: Sought<'_>) -> Ordering {
+        match (sought.bounds(), self.is_null(row)) {
+            (None, true) => Ordering::Equal,
+            (None, false) => Ordering::Less,
+            (Some(_), true) => Ordering::Greater,
+            (Some((low, _)), _) if is_below(low, |bound| self.compare(row, bound)) => Ordering::Less,
+            (Some((_, high)), _) if is_above(high, |bound| self.compare(row, bound)) => Ordering::Greater,
+            _ => Ordering::Equal,
+        }
+    }
+
+    fn compare(&self, row: usize, bound: &Value) -> Ordering {
+        match (self.get(row), bound) {
+            (Value::Text(text), Value::Text(bound)) if self.ty == Type::Char(None) => {
+                text.trim_end_matches(' ').cmp(bound.trim_end_matches(' '))
+            }
+            (value, _) => value.cmp(bound),
+        }
+    }
+
     /// Those of the sorted `rows` that equal `value`. A null finds the nulls.
     pub fn equal_range(&self, rows: Range<usize>, value: &Value) -> Range<usize> {
         if value.is_null() {
@@ -67,10 +115,7 @@ impl Column {
 
     /// Bare `bpchar` is stored with its trailing spaces but sorted without them, so its zone map is of no use.
     fn range_ignoring_padding(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
-        let order = |row, bound: &Value| match (self.get(row), bound) {
-            (Value::Text(text), Value::Text(bound)) => text.trim_end_matches(' ').cmp(bound.trim_end_matches(' ')),
-            (value, _) => value.cmp(bound),
-        };
+        let order = |row, bound: &Value| self.compare(row, bound);
         let start = partition_point(rows.clone(), |row| is_below(low, |value| order(row, value)));
         start..gallop(start..rows.end, |row| !is_above(high, |value| order(row, value)))
     }

@@ -1,61 +1,73 @@
 //! A Bloom filter over a file's keys, so that a lookup reads only the files that may hold its key.
+//!
+//! All the bits of one key lie in one page, so a page is itself a filter for the keys that fall to it.
 
-use std::hash::{Hash, Hasher};
+use std::ops::Range;
 
-use bloomfilter::Bloom;
-use fulmar_types::{Error, Result, key};
+use fulmar_types::{Result, key};
 
-use crate::KeyFilterEntry;
-use crate::layout::{damaged, ensure};
+use crate::layout::ensure;
+use crate::{PAGE_BYTES, Piece};
 
 /// Passes about 0.8% of absent keys.
 const BITS_PER_KEY: usize = 10;
+const PROBES: usize = 7;
 const MIN_KEYS: usize = 8;
-const MAX_PROBES: u32 = 32;
-/// Stored with the filter. Its halves key two hash functions, so they must differ.
-const SEED: &[u8; 32] = b"artus key filter0123456789abcdef";
+/// Odd, and 2^64 over the golden ratio. Files depend on it.
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Debug)]
-pub struct KeyFilter(Bloom<Key<'static>>);
-
-/// Hashes as its bytes alone: a slice would add its length, in a form that Rust does not keep stable.
-struct Key<'a>(&'a [u8]);
-
-impl Hash for Key<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write(self.0);
-    }
-}
+pub struct KeyFilter(Box<[u8]>);
 
 impl KeyFilter {
-    pub(crate) fn encode(keys: &key::Rows) -> Result<Vec<u8>> {
+    pub(crate) fn encode(keys: &key::Rows) -> Vec<u8> {
         // A prefix of the sort key repeats on adjacent rows.
         let fresh = (0..keys.len()).filter(|&row| row == 0 || keys.row(row) != keys.row(row - 1));
-        let count = fresh.clone().count().max(MIN_KEYS);
-        let mut bloom =
-            Bloom::new_with_seed((count * BITS_PER_KEY).div_ceil(8), count, SEED).map_err(Error::internal)?;
-        fresh.for_each(|row| bloom.set(&Key(keys.row(row))));
-        Ok(bloom.into_bytes())
+        let mut bytes = vec![0; (fresh.clone().count().max(MIN_KEYS) * BITS_PER_KEY).div_ceil(8)];
+        for row in fresh {
+            bits_of(keys.row(row), bytes.len()).for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
+        }
+        bytes
     }
 
-    /// Verifies and parses the bytes of `entry.piece`.
-    pub fn parse(entry: &KeyFilterEntry, bytes: &[u8]) -> Result<Self> {
-        entry.piece.verify(bytes)?;
-        let bloom = Bloom::from_slice(bytes).map_err(|_| damaged("the key filter is malformed"))?;
-        ensure(
-            bloom.len() >= MIN_KEYS as u64 && bloom.number_of_hash_functions() <= MAX_PROBES,
-            "the key filter is malformed",
-        )?;
-        Ok(Self(bloom))
+    /// Verifies and parses the bytes of a filter's piece, or of one of its pages.
+    pub fn parse(piece: &Piece, bytes: &[u8]) -> Result<Self> {
+        piece.verify(bytes)?;
+        ensure(!bytes.is_empty(), "the key filter is empty")?;
+        Ok(Self(bytes.into()))
+    }
+
+    /// The number of the one page of a filter's piece that knows of this key.
+    pub fn page_for(piece: &Piece, key: &[u8]) -> usize {
+        page_of(key::hash(key), piece.bytes()).start / PAGE_BYTES
     }
 
     /// False only if no row has this key: the filter's columns, each through `key::encode`.
     pub fn may_contain(&self, key: &[u8]) -> bool {
-        let bloom: &Bloom<Key<'_>> = &self.0;
-        bloom.check(&Key(key))
+        bits_of(key, self.0.len()).all(|bit| self.0[bit / 8] >> (bit % 8) & 1 == 1)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.0.as_slice().len()
+        self.0.len()
     }
+}
+
+/// Maps a hash evenly to a number below `count`, by its high bits.
+fn scaled(hash: u64, count: usize) -> usize {
+    ((u128::from(hash) * count as u128) >> 64) as usize
+}
+
+/// Picks a byte and not a page, so that a short last page gets as few keys as it has room for.
+fn page_of(hash: u64, filter_bytes: usize) -> Range<usize> {
+    let start = scaled(hash, filter_bytes) / PAGE_BYTES * PAGE_BYTES;
+    start..start + PAGE_BYTES.min(filter_bytes - start)
+}
+
+fn bits_of(key: &[u8], filter_bytes: usize) -> impl Iterator<Item = usize> + use<> {
+    let mut hash = key::hash(key);
+    let page = page_of(hash, filter_bytes);
+    (0..PROBES).map(move |_| {
+        hash = hash.wrapping_mul(SCRAMBLE);
+        8 * page.start + scaled(hash, 8 * page.len())
+    })
 }

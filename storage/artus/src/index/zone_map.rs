@@ -45,6 +45,10 @@ impl ZoneMap {
         Self::write(values.chunks(BLOCK_ROWS).map(kernel::bounds), out);
     }
 
+    pub fn stored_bytes(rows: usize) -> usize {
+        16 * rows.div_ceil(BLOCK_ROWS)
+    }
+
     /// For a column without values, which stores no map.
     pub fn of_nulls(rows: usize) -> Self {
         let lengths = mask::cut(0..rows, BLOCK_ROWS).map(|block| block.len() as u16);

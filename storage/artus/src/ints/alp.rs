@@ -26,14 +26,27 @@ pub struct Alp {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Scale {
+pub(super) struct Scale {
     precision: Precision,
     exponents: Exponents,
 }
 
 impl Scale {
+    pub const BYTES: usize = 3;
+
+    pub fn parse(input: &mut Reader) -> Result<Self> {
+        let (precision, greatest) = match input.byte()? {
+            4 => (Precision::Single, f32::MAX_EXPONENT),
+            8 => (Precision::Double, f64::MAX_EXPONENT),
+            _ => return Err(damaged("unknown float width")),
+        };
+        let exponents = Exponents { e: input.byte()?, f: input.byte()? };
+        ensure(exponents.e.max(exponents.f) < greatest, "an exponent is out of range")?;
+        Ok(Self { precision, exponents })
+    }
+
     #[inline(always)]
-    fn key(self, digits: i64) -> i64 {
+    pub fn key(self, digits: i64) -> i64 {
         let (e, f) = (usize::from(self.exponents.e), usize::from(self.exponents.f));
         match self.precision {
             Precision::Single => key_of_single(digits as i32 as f32 * f32::F10[f] * f32::IF10[e]).into(),
@@ -108,20 +121,14 @@ impl Split {
 // SAFETY: `keys_of` fills `out`.
 unsafe impl Encoding for Alp {
     fn parse(input: &mut Reader, rows: usize, depth: usize) -> Result<Self> {
-        let (precision, greatest) = match input.byte()? {
-            4 => (Precision::Single, f32::MAX_EXPONENT),
-            8 => (Precision::Double, f64::MAX_EXPONENT),
-            _ => return Err(damaged("unknown float width")),
-        };
-        let exponents = Exponents { e: input.byte()?, f: input.byte()? };
-        ensure(exponents.e.max(exponents.f) < greatest, "an exponent is out of range")?;
+        let scale = Scale::parse(input)?;
         let digits = Ints::parse_within(input, rows, depth)?;
         let count = input.count()?;
         ensure(count <= rows, "more patches than rows")?;
         let patch_rows: Vec<i32> = Ints::parse_within(input, count, depth)?.read(0..count, None);
         ensure(patch_rows.is_sorted_by(|&a, &b| 0 <= a && a < b), "patches are out of order")?;
         let patch_keys = Ints::parse_within(input, count, depth)?.read(0..count, None);
-        Ok(Self { scale: Scale { precision, exponents }, digits, patch_rows, patch_keys })
+        Ok(Self { scale, digits, patch_rows, patch_keys })
     }
 
     fn get(&self, row: usize) -> i64 {

@@ -8,6 +8,7 @@ mod delta;
 mod dictionary;
 pub mod float;
 mod matcher;
+mod outline;
 mod packed;
 mod runs;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::ops::Range;
 pub use choose::{write, write_floats, write_with_distinct};
 use fulmar_types::Result;
 pub use matcher::Matcher;
+pub(crate) use outline::IntsOutline;
 
 use self::alp::Alp;
 use self::constant::Constant;
@@ -29,7 +31,7 @@ use self::runs::Runs;
 use crate::BLOCK_ROWS;
 use crate::kernel::mask::{self, BlockMask};
 use crate::kernel::{self, Lane};
-use crate::layout::{Reader, damaged, ensure};
+use crate::layout::{PADDING, Reader, damaged, ensure};
 
 /// The longest cascade is ALP or a dictionary, then runs or delta, then packed.
 const MAX_DEPTH: usize = 3;
@@ -78,12 +80,20 @@ macro_rules! encodings {
             $($name = $tag),*
         }
 
-        impl Ints {
-            fn parse_within(input: &mut Reader, rows: usize, depth: usize) -> Result<Self> {
+        impl Scheme {
+            fn parse(input: &mut Reader, depth: usize) -> Result<Self> {
                 ensure(depth < MAX_DEPTH, "encodings nest too deeply")?;
                 match input.byte()? {
-                    $($tag => Ok(Self::$name(Box::new($name::parse(input, rows, depth + 1)?))),)*
+                    $($tag => Ok(Self::$name),)*
                     _ => Err(damaged("unknown integer encoding")),
+                }
+            }
+        }
+
+        impl Ints {
+            fn parse_within(input: &mut Reader, rows: usize, depth: usize) -> Result<Self> {
+                match Scheme::parse(input, depth)? {
+                    $(Scheme::$name => Ok(Self::$name(Box::new($name::parse(input, rows, depth + 1)?))),)*
                 }
             }
         }
@@ -104,6 +114,14 @@ encodings!(1 => Constant, 2 => Packed, 3 => Delta, 4 => Runs, 5 => Dictionary, 6
 impl Ints {
     pub fn parse(input: &mut Reader, rows: usize) -> Result<Self> {
         Self::parse_within(input, rows, 0)
+    }
+
+    /// A short sequence that is in no file, in the encoding that is quickest to write.
+    pub fn of(values: &[i64]) -> Result<Self> {
+        let mut bytes = Vec::new();
+        choose::write_packed(values, &mut bytes);
+        bytes.extend([0; PADDING]);
+        Self::parse(&mut Reader::new(bytes.into()), values.len())
     }
 
     /// Checks that each of the `rows` values indexes something of this length.

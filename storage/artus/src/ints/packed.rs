@@ -21,10 +21,10 @@ pub struct Packed {
 }
 
 #[derive(Debug)]
-struct Placed {
-    base: i64,
-    start: u32,
-    width: u8,
+pub(super) struct Placed {
+    pub base: i64,
+    pub start: u32,
+    pub width: u8,
 }
 
 pub struct Block<'a> {
@@ -130,6 +130,25 @@ impl Packed {
         }
     }
 
+    /// How much [`Self::parse_frames`] takes.
+    pub(super) fn frame_bytes(rows: usize) -> usize {
+        8 + 9 * rows.div_ceil(BLOCK_ROWS)
+    }
+
+    /// The step, the blocks, and the length of the offsets that follow.
+    pub(super) fn parse_frames(input: &mut Reader, rows: usize) -> Result<(u64, Vec<Placed>, usize)> {
+        let step = input.int()? as u64;
+        ensure(step > 0, "a step is zero")?;
+        let (mut blocks, mut length) = (Vec::with_capacity(rows.div_ceil(BLOCK_ROWS)), 0);
+        for block in mask::cut(0..rows, BLOCK_ROWS) {
+            let (base, width) = (input.int()?, input.byte()?);
+            ensure(kernel::is_width(width), "a bit width is out of range")?;
+            blocks.push(Placed { base, start: length as u32, width });
+            length += (block.len() * usize::from(width)).div_ceil(8);
+        }
+        Ok((step, blocks, length))
+    }
+
     /// The block that holds `row`.
     #[inline(always)]
     pub fn block(&self, row: usize) -> Block<'_> {
@@ -141,15 +160,7 @@ impl Packed {
 // SAFETY: `Block::unpack` fills its head and has a kernel fill the rest.
 unsafe impl Encoding for Packed {
     fn parse(input: &mut Reader, rows: usize, _depth: usize) -> Result<Self> {
-        let step = input.int()? as u64;
-        ensure(step > 0, "a step is zero")?;
-        let (mut blocks, mut length) = (Vec::with_capacity(rows.div_ceil(BLOCK_ROWS)), 0);
-        for block in mask::cut(0..rows, BLOCK_ROWS) {
-            let (base, width) = (input.int()?, input.byte()?);
-            ensure(kernel::is_width(width), "a bit width is out of range")?;
-            blocks.push(Placed { base, start: length as u32, width });
-            length += (block.len() * usize::from(width)).div_ceil(8);
-        }
+        let (step, blocks, length) = Self::parse_frames(input, rows)?;
         Ok(Self { step, blocks, data: input.share(length)? })
     }
 

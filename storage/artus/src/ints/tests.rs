@@ -5,7 +5,6 @@ use rand::{RngExt, SeedableRng};
 
 use super::choose::Plan;
 use super::*;
-use crate::layout::PADDING;
 
 fn parse(mut bytes: Vec<u8>, rows: usize) -> Ints {
     bytes.extend([0; PADDING]);

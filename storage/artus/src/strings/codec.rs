@@ -118,6 +118,15 @@ impl Decoder {
         }
     }
 
+    /// The most that [`Self::parse`] takes, from its first byte.
+    pub fn most_bytes(tag: u8) -> usize {
+        1 + match tag {
+            FSST => fsst::Symbols::MOST_BYTES,
+            FSST12 => fsst12::Symbols::MOST_BYTES,
+            _ => 0,
+        }
+    }
+
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Plain)
     }

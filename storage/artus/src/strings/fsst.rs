@@ -71,6 +71,9 @@ pub struct Symbols {
 }
 
 impl Symbols {
+    /// Of a stored table.
+    pub const MOST_BYTES: usize = 1 + u8::MAX as usize * (1 + SYMBOL_BYTES);
+
     pub fn parse(input: &mut Reader) -> Result<Box<Self>> {
         let mut symbols = Box::new(Self { words: [[0; SYMBOL_BYTES]; 256], lengths: [0; 256] });
         for code in 0..usize::from(input.byte()?) {

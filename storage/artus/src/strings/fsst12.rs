@@ -68,6 +68,9 @@ fn leading(length: usize) -> u128 {
 pub struct Symbols([Symbol; CODES]);
 
 impl Symbols {
+    /// Of a stored table.
+    pub const MOST_BYTES: usize = 4 + (CODES - BYTE_CODES) * (1 + SYMBOL_BYTES);
+
     fn of_bytes() -> Box<Self> {
         Box::new(Self(std::array::from_fn(|code| Symbol::new(code as u128, usize::from(code < BYTE_CODES)))))
     }

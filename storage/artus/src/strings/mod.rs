@@ -4,6 +4,7 @@ mod codec;
 mod dictionary;
 mod fsst;
 mod fsst12;
+mod outline;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -14,6 +15,7 @@ use arrow_buffer::Buffer;
 use bytes::Bytes;
 pub use dictionary::{Distinct, distinct};
 use fulmar_types::{Error, Result, SqlState};
+pub(crate) use outline::StringsOutline;
 pub use views::Views;
 
 use self::codec::{Decoder, Encoder};
@@ -47,17 +49,28 @@ pub struct Scratch {
     positions: Vec<u32>,
 }
 
+/// Whether strings are worth a symbol table, which takes a millisecond or more to train.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Compress,
+    Copy,
+}
+
 fn too_long() -> Error {
     Error::new(SqlState::ProgramLimitExceeded, "a column of an Artus file cannot exceed 2 GB")
 }
 
 impl Strings {
-    pub fn write<'a>(rows: usize, value: impl Fn(usize) -> &'a [u8], out: &mut Vec<u8>) -> Result<()> {
+    pub fn write<'a>(rows: usize, value: impl Fn(usize) -> &'a [u8], effort: Effort, out: &mut Vec<u8>) -> Result<()> {
         let total: usize = (0..rows).map(|row| value(row).len()).sum();
         if total > MAX_BYTES {
             return Err(too_long());
         }
-        Self::write_with(Encoder::choose(rows, total, &value), rows, value, out)
+        let encoder = match effort {
+            Effort::Compress => Encoder::choose(rows, total, &value),
+            Effort::Copy => Encoder::Plain,
+        };
+        Self::write_with(encoder, rows, value, out)
     }
 
     fn write_with<'a>(

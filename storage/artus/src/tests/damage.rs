@@ -20,7 +20,7 @@ fn any_flipped_byte_fails_the_read_that_takes_it() {
         let column = header.columns.iter().find(|entry| holds(&entry.piece, at));
         let error = match (column, header.key_filters.iter().find(|entry| holds(&entry.piece, at))) {
             (Some(entry), _) => Column::parse(entry, bytes_of(&file, &entry.piece)).err(),
-            (_, Some(entry)) => KeyFilter::parse(entry, &bytes_of(&file, &entry.piece)).err(),
+            (_, Some(entry)) => KeyFilter::parse(&entry.piece, &bytes_of(&file, &entry.piece)).err(),
             _ => Header::parse(&file).err(),
         };
         assert_eq!(error.map(|error| error.state()), Some(SqlState::DataCorrupted), "byte {at}");

@@ -53,7 +53,7 @@ fn version_2_reads_back() {
         assert!(values.iter().enumerate().all(|(row, value)| column.get(row).identical(value)), "{ty}");
     }
     let entry = header.key_filters[0].clone();
-    let filter = KeyFilter::parse(&entry, &bytes_of(&file, &entry.piece)).unwrap();
+    let filter = KeyFilter::parse(&entry.piece, &bytes_of(&file, &entry.piece)).unwrap();
     assert!((0..ROWS / 8).all(|key| filter.may_contain(&key_of(key))));
     assert!((ROWS..ROWS + 5000).filter(|&key| filter.may_contain(&key_of(key))).count() < 100);
     assert_eq!(inspect(file).unwrap().to_string(), include_str!("version_2.txt"));
@@ -80,7 +80,7 @@ fn each_key_is_found_by_its_columns() {
     let header = Header::parse(&file).unwrap();
     for (id, held, absent) in [(1, 7, 993), (2, 993, 7)] {
         let entry = header.key_filter(&[id]).unwrap();
-        let filter = KeyFilter::parse(entry, &bytes_of(&file, &entry.piece)).unwrap();
+        let filter = KeyFilter::parse(&entry.piece, &bytes_of(&file, &entry.piece)).unwrap();
         assert!(filter.may_contain(&key_of(held)) && !filter.may_contain(&key_of(absent)));
     }
     let entry = header.key_order(&[2]).unwrap();

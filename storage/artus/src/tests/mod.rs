@@ -1,5 +1,6 @@
 //! Tests through the public interface.
 
+mod blocks;
 mod conformance;
 mod damage;
 mod format;

@@ -82,6 +82,14 @@ fn numbered(facts: &Vector<FreshRow>, places: Range<usize>) -> impl Iterator<Ite
 }
 
 impl FreshIndex {
+    /// A merge or a load changes the files and leaves the facts, which then need not be indexed again.
+    pub fn inherit(&self, earlier: &Self, facts: &Vector<FreshRow>) {
+        let indexed = earlier.indexed.load_full();
+        if indexed.facts.len() <= facts.len() && indexed.agrees_with(facts) {
+            self.indexed.store(indexed);
+        }
+    }
+
     /// Returns once the index lacks fewer than `tolerated` of the part's facts.
     async fn catch_up(&self, part: Part<'_>, tolerated: usize) -> Result<()> {
         let lag = self.indexed.load().lacks(part.fresh.rows()).len();

@@ -39,11 +39,25 @@ mod totals;
 use std::sync::OnceLock;
 
 pub(crate) use collapse::{collapse, narrow};
+use fulmar_state::Fresh;
+use fulmar_types::Result;
 pub use scan::{MergedScan, Overlaps};
 pub(crate) use seek::{fact_ids, needs_merging, seek_merged};
 pub use slice::{Merged, Overflow};
 pub(crate) use stored::{is_partial, partial_zone, stored_type};
 pub(crate) use totals::Totals;
+
+use crate::read::Part;
+
+/// Works out what the first seek in a new list of files otherwise would.
+pub(crate) async fn prepare_seeks(part: Part<'_>) -> Result<()> {
+    if part.layout.table.is_aggregate() {
+        // With fresh facts the answer would be known without a look at the files.
+        needs_merging(&[Some(Part { fresh: &Fresh::default(), ..part }), None]);
+        fresh_index::FreshFacts::index(part).await?;
+    }
+    Ok(())
+}
 
 /// What readers of one list of files have worked out, kept for the next.
 #[derive(Default)]
@@ -53,4 +67,11 @@ pub(crate) struct MergeCaches {
     fresh_index: fresh_index::FreshIndex,
     fresh_run: fresh_run::LatestRun,
     alignments: slice::Alignments,
+}
+
+impl MergeCaches {
+    /// Takes over what still holds from the table's last list of files, under the same definition.
+    pub fn inherit(&self, earlier: &Self, fresh: &Fresh) {
+        self.fresh_index.inherit(&earlier.fresh_index, fresh.rows());
+    }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use fulmar_artus::Column;
 use fulmar_state::{FreshRow, RowSet, Table};
 use fulmar_types::{Result, Value, key};
+use futures::future::try_join_all;
 use smallvec::{SmallVec, smallvec};
 
 use super::collapse::overflow;
@@ -18,7 +19,7 @@ use super::key_run::{FreshKey, Matches};
 use super::partial::{Partial, Rule};
 use super::scan::lone_tablets;
 use super::stored::decode;
-use crate::files::id_at;
+use crate::files::{FILES_AT_ONCE, Stretch, id_at};
 use crate::read::{Hit, Part, Prefetch, Search, Seek, SeekKey, TabletScan, View, Visit};
 
 type Few<T> = SmallVec<[T; 8]>;
@@ -54,6 +55,14 @@ pub(crate) async fn seek_merged(
             let may_match = |(at, test): &(usize, _)| Rule::of(table, *at).is_some() || tablet.may_match(*at, test);
             seek.tests.iter().all(may_match)
         });
+        if part.layout.is_sought_by_blocks() {
+            let cold: Few<_>;
+            (cold, tablets) = tablets.into_iter().partition(|tablet| !Found::is_cached(tablet, &inputs));
+            if !cold.is_empty() {
+                let found = Box::pin(Found::by_blocks(*part, &cold, search, &inputs)).await?;
+                cursors.extend(found.into_iter().map(Cursor::Stored));
+            }
+        }
         let is_cold = |tablet: &Cow<'_, TabletScan>| inputs.iter().any(|&at| !tablet.file.open.is_cached(at));
         let mut prefetch = None;
         if tablets.first().is_some_and(|tablet| tablet.file.open.is_remote()) && tablets.iter().any(is_cold) {
@@ -92,8 +101,15 @@ pub(crate) async fn fact_ids(view: &View, table: &Table, keys: &[Vec<Value>]) ->
         let seek = Seek { table: table.id, key, tests: &[], columns: &[] };
         let Some(search) = Search::new(table, &seek)? else { continue };
         for part in parts.iter().flatten() {
-            for tablet in candidates(part, &search) {
-                let Some(found) = Found::new(*part, &tablet, &search, &[]).await? else { continue };
+            let (tablets, mut all) = (candidates(part, &search), Vec::new());
+            if part.layout.is_sought_by_blocks() {
+                all = Found::by_blocks(*part, &tablets, &search, &[]).await?;
+            } else {
+                for tablet in &tablets {
+                    all.extend(Found::new(*part, tablet, &search, &[]).await?);
+                }
+            }
+            for found in all {
                 let live = found.rows.clone().map(|row| id_at(&found.ids, row)).filter(|&id| !part.is_dead(id));
                 ids.extend(live);
             }
@@ -130,7 +146,7 @@ fn cached_rows(tablet: &TabletScan, search: &Search<'_>) -> Option<Range<usize>>
     Some(search.narrow(&searched, tablet.rows()))
 }
 
-/// The matching rows of one tablet, dead ones included.
+/// The matching rows of one tablet or of one of its blocks, dead ones included.
 struct Found<'a> {
     part: Part<'a>,
     rows: Range<usize>,
@@ -164,6 +180,36 @@ impl<'a> Found<'a> {
         }
         let ids = tablet.column(table.row_id_position()).await?;
         Ok(Some(Self { part, rows, ids, version: *file.meta.versions.end(), columns }))
+    }
+
+    /// Whether [`Self::new`] would read nothing.
+    fn is_cached(tablet: &TabletScan, inputs: &[usize]) -> bool {
+        let file = &tablet.file.open;
+        inputs.iter().all(|&position| file.is_cached(position)) && file.is_cached(file.table.row_id_position())
+    }
+
+    /// For a table that is larger than the cache.
+    async fn by_blocks(
+        part: Part<'a>,
+        tablets: &[Cow<'_, TabletScan>],
+        search: &Search<'_>,
+        inputs: &[usize],
+    ) -> Result<Vec<Self>> {
+        let ids_at = part.layout.table.row_id_position();
+        let positions: Few<_> = (0..ids_at).filter(|position| inputs.contains(position)).chain([ids_at]).collect();
+        let mut all = Vec::new();
+        for tablets in tablets.chunks(FILES_AT_ONCE) {
+            let loads: Vec<_> = tablets.iter().map(|tablet| search.stretches(tablet, false, &positions)).collect();
+            for (tablet, stretches) in tablets.iter().zip(try_join_all(loads).await?) {
+                for Stretch { rows, columns: loaded, .. } in stretches {
+                    let mut columns: Few<_> = smallvec![None; ids_at + 1];
+                    positions.iter().zip(&loaded).for_each(|(&at, column)| columns[at] = Some(column.clone()));
+                    let (ids, version) = (loaded[positions.len() - 1].clone(), *tablet.file.meta.versions.end());
+                    all.push(Self { part, rows, ids, version, columns });
+                }
+            }
+        }
+        Ok(all)
     }
 
     fn id(&self) -> u64 {

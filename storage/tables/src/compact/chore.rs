@@ -43,6 +43,10 @@ impl Planned {
     /// node's duty.
     pub async fn commit(self) -> Result<bool> {
         let Self { shared, entry, files, claim: _claim } = self;
+        if let Entry::Replace(replace) = &entry {
+            // The rest are archives.
+            shared.herald(&files[..replace.files.len()]).await;
+        }
         match shared.propose(entry, &files).await? {
             Outcome::Applied(_) => Ok(true),
             Outcome::Refused(

@@ -7,10 +7,13 @@
 //! than the collector's.
 
 mod adapt;
+mod blocks;
 mod cache;
 mod collect;
 mod dead;
 mod open_file;
+mod parts;
+mod pin;
 mod store;
 
 use std::sync::Arc;
@@ -25,6 +28,7 @@ use fulmar_types::Result;
 use parking_lot::Mutex;
 
 pub(crate) use self::adapt::consecutive_ids;
+pub(crate) use self::blocks::{BlockReader, Stretch};
 pub use self::cache::CacheStatus;
 pub(crate) use self::cache::{Cache, ScanId};
 use self::collect::Collector;
@@ -144,9 +148,13 @@ impl Files {
                 Some((files, layout)) if Arc::ptr_eq(files, &state.files) && layout.table == state.table => {
                     layout.clone()
                 }
-                _ => {
+                earlier => {
                     let files = state.files.iter().map(|file| self.open(registry, &state.table, file.clone()));
-                    Arc::new(Layout::new(state.table.clone(), files.collect()))
+                    let layout = Layout::new(state.table.clone(), files.collect());
+                    if let Some((_, earlier)) = earlier.filter(|(_, earlier)| earlier.table == state.table) {
+                        layout.merged.inherit(&earlier.merged, &state.fresh);
+                    }
+                    Arc::new(layout)
                 }
             };
             (state.table.id, (state.files.clone(), layout))

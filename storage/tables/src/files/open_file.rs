@@ -3,10 +3,13 @@
 //! A file names its columns by id and never changes, so after an ALTER it may lack a column or hold a narrower type.
 //! Such a column is made or widened as it is loaded, and no reader sees the difference.
 
-use std::sync::{Arc, Weak};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
-use fulmar_artus::{Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, Piece, ROW_ID_COLUMN, VERSION_COLUMN};
+use fulmar_artus::{
+    Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, PageSums, Piece, ROW_ID_COLUMN, VERSION_COLUMN,
+};
 use fulmar_raft::blocking;
 use fulmar_state::{DataFile, FileId, RowIds, Table, is_widening};
 use fulmar_types::{Error, Result, SqlState, Type, Value};
@@ -17,6 +20,8 @@ use tokio::sync::OnceCell;
 use super::adapt;
 use super::cache::{Cache, Origin, Slot};
 use super::dead::DeadCache;
+use super::parts::Parts;
+use super::pin::Pinning;
 use super::store::Store;
 
 /// Enough for the header of all but very wide tables.
@@ -51,14 +56,17 @@ pub(crate) fn key_order_position(table: &Table, key: usize) -> usize {
 
 /// There is one for each file, which is not deleted while anyone holds it.
 pub(super) struct Handle {
-    header: Arc<Slot<Header>>,
+    pub header: Arc<Slot<Header>>,
+    pub page_sums: Arc<Slot<PageSums>>,
+    /// Filled while the pieces that no query can name count as verified.
+    verified: Arc<Slot<()>>,
     /// Oldest first.
     opened: Mutex<Vec<Weak<OpenFile>>>,
 }
 
 impl Default for Handle {
     fn default() -> Self {
-        Self { header: Slot::empty(), opened: Mutex::default() }
+        Self { header: Slot::empty(), page_sums: Slot::empty(), verified: Slot::empty(), opened: Mutex::default() }
     }
 }
 
@@ -71,9 +79,11 @@ pub(crate) struct OpenFile {
     pub key_filters: Box<[Arc<Slot<KeyFilter>>]>,
     pub(super) dead: Arc<DeadCache>,
     pub cache: Arc<Cache>,
-    meta: Arc<DataFile>,
-    handle: Arc<Handle>,
-    store: Arc<Store>,
+    pub(super) parts: OnceLock<Parts>,
+    pub(super) pinning: Mutex<Pinning>,
+    pub(super) meta: Arc<DataFile>,
+    pub(super) handle: Arc<Handle>,
+    pub(super) store: Arc<Store>,
 }
 
 impl OpenFile {
@@ -98,11 +108,17 @@ impl OpenFile {
             key_filters: table.keys.iter().map(|_| Slot::empty()).collect(),
             dead: Arc::default(),
             cache: cache.clone(),
+            parts: OnceLock::new(),
+            pinning: Mutex::default(),
             meta: meta.clone(),
             handle: handle.clone(),
             store: store.clone(),
         };
         others.iter().rev().for_each(|other| file.share_slots_of(other));
+        let is_renumbered = |other: &Self| other.meta.since == 0 && !other.shares_ids_with(meta);
+        if let Some(earlier) = others.iter().rfind(|other| other.table == *table && is_renumbered(other)) {
+            file.pinning = Mutex::new(earlier.pinning.lock().hand_on());
+        }
         let file = Arc::new(file);
         opened.push(Arc::downgrade(&file));
         file
@@ -111,6 +127,11 @@ impl OpenFile {
     /// A bulk file's rows get other ids, and a version, when its transaction commits.
     fn numbers_rows_as(&self, other: &DataFile) -> bool {
         self.meta.row_ids == other.row_ids && self.meta.versions == other.versions
+    }
+
+    /// Stored ids and versions are the same whatever apply makes of the file's description.
+    fn shares_ids_with(&self, other: &DataFile) -> bool {
+        self.meta.row_ids == RowIds::Stored || self.numbers_rows_as(other)
     }
 
     fn share_slots_of(&mut self, other: &Self) {
@@ -131,7 +152,7 @@ impl OpenFile {
                 self.columns[key_order_position(table, key)] = other.columns[key_order_position(theirs, at)].clone();
             }
         }
-        if other.numbers_rows_as(&self.meta) {
+        if other.shares_ids_with(&self.meta) {
             for hidden in Hidden::ALL {
                 self.columns[hidden.position(table)] = other.columns[hidden.position(theirs)].clone();
             }
@@ -184,7 +205,11 @@ impl OpenFile {
         try_join_all(loads).await
     }
 
-    async fn cached(&self, position: usize, load: impl Future<Output = Result<Column>>) -> Result<Arc<Column>> {
+    pub(super) async fn cached(
+        &self,
+        position: usize,
+        load: impl Future<Output = Result<Column>>,
+    ) -> Result<Arc<Column>> {
         let slot = self.columns.get(position).ok_or_else(|| no_column_at(position))?;
         let load = async {
             let column = load.await?;
@@ -215,12 +240,12 @@ impl OpenFile {
     /// How much there is to read for these columns.
     pub async fn stored_bytes(&self, positions: &[usize]) -> Result<u64> {
         let header = self.header().await?;
-        let bytes = |entry: &ColumnEntry| entry.piece.range().end - entry.piece.range().start;
+        let bytes = |entry: &ColumnEntry| entry.piece.bytes() as u64;
         positions.iter().map(|&position| Ok(self.entry(&header, position)?.map_or(0, bytes))).sum()
     }
 
     /// None for a column that the file does not store.
-    fn entry<'a>(&self, header: &'a Header, position: usize) -> Result<Option<&'a ColumnEntry>> {
+    pub(super) fn entry<'a>(&self, header: &'a Header, position: usize) -> Result<Option<&'a ColumnEntry>> {
         if let Some(declared) = self.table.columns.get(position) {
             return Ok(header.column(declared.id));
         }
@@ -241,19 +266,27 @@ impl OpenFile {
 
     async fn fetch(&self, positions: &[usize], origin: Origin) -> Result<Vec<Option<(ColumnEntry, Bytes)>>> {
         let header = self.header().await?;
+        if !self.is_remote() && self.handle.verified.peek().is_none() {
+            let verify = async { self.verify_unnamed_pieces(&header).await.map(|()| ((), size_of::<Slot<()>>())) };
+            self.cache.get(&self.handle.verified, verify).await?;
+        }
         let entries = positions.iter().map(|&position| self.entry(&header, position)).collect::<Result<Vec<_>>>()?;
         let stored: Vec<_> = entries.iter().flatten().map(|entry| entry.piece).collect();
         let mut pieces = self.cache.read(&self.store, &self.meta, &stored, origin).await?.into_iter();
         Ok(entries.into_iter().map(|entry| Some((entry?.clone(), pieces.next().unwrap_or_default()))).collect())
     }
 
-    async fn fetch_piece(&self, piece: Piece) -> Result<Bytes> {
+    pub(super) async fn fetch_piece(&self, piece: Piece) -> Result<Bytes> {
         Ok(self.cache.read(&self.store, &self.meta, &[piece], Origin::Query).await?.pop().unwrap_or_default())
     }
 
-    async fn build(&self, position: usize, piece: Option<(ColumnEntry, Bytes)>) -> Result<Column> {
-        let Some((entry, bytes)) = piece else { return self.make_up(position).await };
-        let stored = self.parse_column(entry, bytes).await?;
+    pub(super) async fn build(&self, position: usize, piece: Option<(ColumnEntry, Bytes)>) -> Result<Column> {
+        let Some((entry, bytes)) = piece else { return self.make_up(position, 0..self.meta.rows as usize).await };
+        self.conform(position, self.parse_column(entry, bytes).await?).await
+    }
+
+    /// A stored column, or a block of one, as the table now declares it.
+    pub(super) async fn conform(&self, position: usize, stored: Column) -> Result<Column> {
         match self.table.columns.get(position).filter(|declared| declared.ty != stored.ty()) {
             None => Ok(stored),
             Some(declared) if is_widening(stored.ty(), declared.ty) => {
@@ -266,12 +299,12 @@ impl OpenFile {
     }
 
     /// A column that was added later, or the ids or version of rows that were numbered as they were committed.
-    async fn make_up(&self, position: usize) -> Result<Column> {
-        let rows = self.meta.rows as usize;
+    pub(super) async fn make_up(&self, position: usize, rows: Range<usize>) -> Result<Column> {
+        let (first, rows) = (rows.start as u64, rows.len());
         let (value, ty) = match (self.table.columns.get(position), self.meta.row_ids) {
             (Some(declared), _) => (declared.missing.clone(), declared.ty),
             (None, RowIds::From(base)) if position == Hidden::RowId.position(&self.table) => {
-                return blocking(move || adapt::counted(base, rows)).await;
+                return blocking(move || adapt::counted(base + first, rows)).await;
             }
             (None, _) => (Value::Int(*self.meta.versions.start() as i64), Type::Int8),
         };
@@ -279,18 +312,32 @@ impl OpenFile {
     }
 
     pub async fn load_key_filter(&self, key: usize) -> Result<Arc<KeyFilter>> {
+        self.key_filter_from(key, |piece| self.fetch_piece(piece)).await
+    }
+
+    /// `fetch` gives the bytes of the filter's piece, if it is not cached.
+    pub(super) async fn key_filter_from<F: Future<Output = Result<Bytes>>>(
+        &self,
+        key: usize,
+        fetch: impl FnOnce(Piece) -> F,
+    ) -> Result<Arc<KeyFilter>> {
         let load = async {
-            let entry = self.header().await?.key_filter(&key_ids(&self.table, key)).cloned();
-            let filter = self.read_key_filter(entry.ok_or_else(|| self.damaged("it lacks a key filter"))?).await?;
+            let entry = self.key_filter_entry(key).await?;
+            let bytes = fetch(entry.piece).await?;
+            let filter = self.parse_key_filter(entry, bytes).await?;
             let bytes = filter.memory_bytes();
             Ok((filter, bytes))
         };
         self.cache.get(&self.key_filters[key], load).await
     }
 
-    async fn read_key_filter(&self, entry: KeyFilterEntry) -> Result<KeyFilter> {
-        let bytes = self.fetch_piece(entry.piece).await?;
-        blocking(move || KeyFilter::parse(&entry, &bytes)).await.map_err(|error| self.named(error))
+    pub(super) async fn key_filter_entry(&self, key: usize) -> Result<KeyFilterEntry> {
+        let entry = self.header().await?.key_filter(&key_ids(&self.table, key)).cloned();
+        entry.ok_or_else(|| self.damaged("it lacks a key filter"))
+    }
+
+    async fn parse_key_filter(&self, entry: KeyFilterEntry, bytes: Bytes) -> Result<KeyFilter> {
+        blocking(move || KeyFilter::parse(&entry.piece, &bytes)).await.map_err(|error| self.named(error))
     }
 
     async fn parse_column(&self, entry: ColumnEntry, bytes: Bytes) -> Result<Column> {
@@ -318,17 +365,19 @@ impl OpenFile {
                 Some(cached) => cached,
                 None => self.fetch_header().await?,
             };
-            let header = Header::parse(&start).map_err(|error| self.named(error))?;
-            if header.rows != self.meta.rows as usize {
-                return Err(self.damaged("its row count is not the one in the catalog"));
-            }
-            if !self.is_remote() {
-                self.verify_unnamed_pieces(&header).await?;
-            }
-            let bytes = start.len() + size_of_val(&header.columns[..]);
-            Ok((header, bytes))
+            self.parse_header(&start)
         };
         self.cache.get(&self.handle.header, load).await
+    }
+
+    /// With its size in memory.
+    pub(super) fn parse_header(&self, start: &[u8]) -> Result<(Header, usize)> {
+        let header = Header::parse(start).map_err(|error| self.named(error))?;
+        if header.rows != self.meta.rows as usize {
+            return Err(self.damaged("its row count is not the one in the catalog"));
+        }
+        let bytes = Header::length(start)? + size_of_val(&header.columns[..]);
+        Ok((header, bytes))
     }
 
     async fn fetch_header(&self) -> Result<Bytes> {
@@ -350,16 +399,20 @@ impl OpenFile {
             self.parse_column(entry.clone(), self.fetch_piece(entry.piece).await?).await?;
         }
         for entry in &header.key_filters {
-            self.read_key_filter(entry.clone()).await?;
+            self.parse_key_filter(entry.clone(), self.fetch_piece(entry.piece).await?).await?;
         }
-        Ok(())
+        self.read_page_sums(header).await.map(drop)
+    }
+
+    pub(super) async fn read_page_sums(&self, header: &Header) -> Result<PageSums> {
+        PageSums::parse(header, &self.fetch_piece(header.page_sums).await?).map_err(|error| self.named(error))
     }
 
     pub fn damaged(&self, reason: &str) -> Error {
         self.named(Error::new(SqlState::DataCorrupted, reason))
     }
 
-    fn named(&self, mut error: Error) -> Error {
+    pub(super) fn named(&self, mut error: Error) -> Error {
         let message = &mut error.fields_mut().message;
         *message = format!("could not read file \"{}\": {message}", self.store.path(self.id).display());
         error.table(&self.table.name)

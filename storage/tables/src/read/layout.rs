@@ -33,6 +33,7 @@ impl Part<'_> {
 pub(crate) struct Layout {
     pub table: Arc<Table>,
     pub files: Vec<StoredFile>,
+    file_bytes: u64,
     /// Tablets by sort key.
     pub by_order: Vec<Run>,
     /// For each unique key: files, each by its first tablet. None where `by_order` serves that key as well.
@@ -65,6 +66,7 @@ impl Layout {
         let by_key = (0..table.keys.len()).map(files_by).collect();
         Self {
             table,
+            file_bytes: files.iter().map(|file| file.meta.bytes).sum(),
             files,
             by_order,
             by_key,
@@ -72,6 +74,11 @@ impl Layout {
             fresh_batches: FreshBatches::default(),
             merged: MergeCaches::default(),
         }
+    }
+
+    /// Whether its files are more than the cache can hold, so that a seek should load only the blocks that it needs.
+    pub fn is_sought_by_blocks(&self) -> bool {
+        self.files.first().is_some_and(|file| self.file_bytes > file.open.cache.unpinned_bytes() as u64)
     }
 
     /// How many files a search for one value of a unique key may have to ask.

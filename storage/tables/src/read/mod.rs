@@ -10,6 +10,7 @@ mod past;
 mod prefetch;
 mod scan;
 mod seek;
+mod seek_blocks;
 mod statistics;
 mod view;
 

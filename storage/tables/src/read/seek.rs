@@ -7,7 +7,7 @@
 use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 use std::sync::Arc;
 
-use fulmar_artus::Column;
+use fulmar_artus::{Column, KeyFilter};
 use fulmar_state::{RowIds, Table, TableId};
 use fulmar_types::{Error, Result, Test, Type, Value, key};
 use futures::future::{try_join, try_join_all};
@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::hit::Ids;
 use super::{Hit, LiveRows, Part, TabletScan, View};
 use crate::aggregate::{needs_merging, seek_merged};
-use crate::files::{FILES_AT_ONCE, Hidden, key_order_position};
+use crate::files::{FILES_AT_ONCE, Hidden, OpenFile, Stretch, key_order_position};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seek<'a> {
@@ -80,11 +80,11 @@ pub(crate) struct Search<'a> {
     /// The positions of the columns that `equal` and then `range` constrain.
     pub searched: &'a [usize],
     pub equal: &'a [Value],
-    range: Option<Bounds<'a>>,
+    pub(super) range: Option<Bounds<'a>>,
     /// The unique key that `equal` is a value of, so that at most one live row matches.
     unique: Option<usize>,
     /// That key again, if the rows are not sorted by it.
-    indirect: Option<usize>,
+    pub(super) indirect: Option<usize>,
     /// The encoded lower bound, and after it the upper bound if that differs. They may admit rows that `range` does not.
     encoded: Vec<u8>,
     low_bytes: usize,
@@ -195,7 +195,7 @@ impl<'a> Search<'a> {
                     let may_contain = match cached {
                         Some(answer) => answer,
                         None => {
-                            let filter = file.load_key_filter(key);
+                            let filter = self.load_filter(part, file, key);
                             let ahead = self.load_ahead(part, index + 1, Some(key), &mut has_looked_ahead);
                             Box::pin(try_join(filter, ahead)).await?.0.may_contain(self.low())
                         }
@@ -247,13 +247,22 @@ impl<'a> Search<'a> {
                 let needed: Vec<_> = self.needed(place).collect();
                 loads.push(async move {
                     match filter {
-                        Some(key) => file.load_key_filter(key).await.map(drop),
+                        Some(key) => self.load_filter(part, file, key).await.map(drop),
+                        None if part.layout.is_sought_by_blocks() => self.load_blocks(place).await.map(drop),
                         None => file.stored_columns(&needed).await.map(drop),
                     }
                 });
             }
         }
         try_join_all(loads).await.map(drop)
+    }
+
+    async fn load_filter(&self, part: &Part<'_>, file: &OpenFile, key: usize) -> Result<Arc<KeyFilter>> {
+        if part.layout.is_sought_by_blocks() {
+            file.key_filter_for(key, self.low()).await
+        } else {
+            file.load_key_filter(key).await
+        }
     }
 
     /// The indexes have dropped the rows that commits deleted, but not those that the transaction hides.
@@ -288,14 +297,33 @@ impl<'a> Search<'a> {
 
     /// Holds the columns itself, so it succeeds however small the cache.
     async fn in_uncached(&self, place: Place<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+        if place.part.layout.is_sought_by_blocks() {
+            return self.in_blocks(place, visit).await;
+        }
         let loaded = place.tablet.file.open.stored_columns(&self.needed(place).collect::<Few<_>>()).await?;
         self.in_tablet(place, &loaded.iter().map(Arc::as_ref).collect::<Few<_>>(), visit)
     }
 
+    /// With the row ids if they are needed, and then the columns to hand over.
+    async fn load_blocks(&self, place: Place<'_>) -> Result<Vec<Stretch>> {
+        let positions: Few<_> =
+            self.needed(place).skip(self.searched.len() + usize::from(self.indirect.is_some())).collect();
+        self.stretches(place.tablet, place.whole_file, &positions).await
+    }
+
+    async fn in_blocks(&self, place: Place<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+        for Stretch { first_row, rows, columns } in self.load_blocks(place).await? {
+            let columns: Few<_> = columns.iter().map(Arc::as_ref).collect();
+            if self.visit_rows(place, first_row, rows, &columns, visit)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
     fn in_tablet(&self, place: Place<'_>, columns: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         let file = &place.tablet.file;
-        let (own, columns) = columns.split_at(columns.len() - self.seek.columns.len());
-        let (searched, stored_ids) = own.split_at(own.len() - usize::from(place.needs_stored_ids()));
+        let (searched, columns) = columns.split_at(self.searched.len() + usize::from(self.indirect.is_some()));
         let rows = if self.indirect.is_some() {
             self.through_key_order(searched).ok_or_else(|| file.open.damaged("its key index is malformed"))?
         } else if place.whole_file {
@@ -305,8 +333,22 @@ impl<'a> Search<'a> {
         } else {
             self.narrow(searched, place.tablet.rows())
         };
-        let ids = place.may_hold_dead.then(|| match file.meta.row_ids {
-            RowIds::From(first) => Ids::From(first),
+        self.visit_rows(place, 0, rows, columns, visit)
+    }
+
+    /// The columns are the row ids if they are needed, and those to hand over. They start at `first_row` of the file.
+    #[inline]
+    fn visit_rows(
+        &self,
+        place: Place<'_>,
+        first_row: usize,
+        rows: Range<usize>,
+        columns: &[&Column],
+        visit: &mut Visit<'_>,
+    ) -> Result<ControlFlow<()>> {
+        let (stored_ids, columns) = columns.split_at(usize::from(place.needs_stored_ids()));
+        let ids = place.may_hold_dead.then(|| match place.tablet.file.meta.row_ids {
+            RowIds::From(first) => Ids::From(first + first_row as u64),
             RowIds::Stored => Ids::Stored(stored_ids[0]),
         });
         match LiveRows::new(rows, ids.map(|ids| (ids, place.part.dead))) {

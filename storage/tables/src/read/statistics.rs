@@ -45,15 +45,19 @@ impl TableStatistics {
     }
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    /// Those of the files together, which are worked out once for each list of them.
+    pub(crate) fn stored_statistics(&self) -> &'a TableStatistics {
+        let layout = self.layout;
+        layout.statistics.get_or_init(|| {
+            let files = layout.files.iter().map(|file| (u64::from(file.meta.rows), &file.meta.zones[..]));
+            combine(layout.table.columns.len(), &files.collect::<Vec<_>>())
+        })
+    }
+
     /// Those of the files together, and of each batch of fresh rows.
     fn statistics(&self) -> Vec<TableStatistics> {
-        let layout = self.layout;
-        let columns = &layout.table.columns;
-        let stored = layout.statistics.get_or_init(|| {
-            let files = layout.files.iter().map(|file| (u64::from(file.meta.rows), &file.meta.zones[..]));
-            combine(columns.len(), &files.collect::<Vec<_>>())
-        });
+        let (columns, stored) = (&self.layout.table.columns, self.stored_statistics());
         let fresh = self.fresh_batches().unwrap_or_default().into_iter().map(|batch| {
             let rows = batch.rows.num_rows() as u64;
             let unknown = || Zone { rows, distinct: rows, ..Zone::default() };

@@ -66,12 +66,13 @@ async fn damage_in_the_store_is_not_kept_past_its_repair() {
 #[tokio::test]
 async fn a_scan_of_many_tablets_a_file_leaves_the_hot_table_in_memory() {
     let dir = tempfile::tempdir().unwrap();
-    let options = Options { cache_bytes: 40_000, cache_disk_bytes: 64 << 20, background: false, ..small_options() };
+    let options = Options { cache_bytes: 60_000, file_rows: 4096, ..options_on(&Arc::default()) };
+    let options = Options { store: StoreLocation::Default, ..options };
     let database = Database::open_with(dir.path(), options).await.unwrap();
     let hot = create_keyed(&database).await;
     let large = create(&database, definition("large", &[], &[ID], &[PartitionBy::Column(GROUP)])).await;
     insert(&database, &hot, 0..200).await.unwrap();
-    insert(&database, &large, 0..128 * 60).await.unwrap();
+    insert(&database, &large, 0..4096 * 24).await.unwrap();
     for table in [&hot, &hot, &large] {
         all(&database.view(), table).await;
     }

@@ -1,6 +1,8 @@
 //! Tests through the public interface, with sizes small enough that a few hundred rows take every path.
 
 mod aggregate;
+mod blocks;
+mod cache;
 pub(crate) mod cluster;
 mod files;
 mod keys;
@@ -10,6 +12,7 @@ mod reads;
 mod remote;
 mod rewrite;
 mod savepoints;
+mod serving;
 pub(crate) mod simulation;
 mod transactions;
 mod upkeep;

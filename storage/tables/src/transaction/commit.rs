@@ -29,6 +29,11 @@ impl Transaction {
     pub async fn commit(mut self) -> Result<Option<u64>> {
         let committed = if self.has_writes() { self.publish().await } else { self.commit_nothing().await };
         self.locker.release_all(committed.as_ref().ok().copied().flatten());
+        if let (Ok(_), Some(staged)) = (&committed, &self.changes.staged) {
+            // After the locks, since a table that has become a serving one is read whole. The commit stands if that
+            // fails, and the background tries again.
+            Box::pin(self.shared.warm(|table| staged.table(table).is_some())).await.ok();
+        }
         committed
     }
 
@@ -62,6 +67,9 @@ impl Transaction {
         let rewritten = self.changes.staged.iter().flat_map(|staged| staged.rewritten.values());
         let files: Vec<StoredFile> =
             self.own_writes().map(|own| &own.layout.files).chain(rewritten).flatten().cloned().collect();
+        if !files.is_empty() {
+            Box::pin(self.shared.herald(&files)).await;
+        }
         let (mut hold, mut returns) = (Hold::UNBROKEN, 0);
         loop {
             let tenure = self.secure_locks(&mut hold).await?;

@@ -128,9 +128,13 @@ impl FileSink {
         let next = Chunk { first_row: self.chunk.first_row + self.chunk.rows as u64, ..Chunk::default() };
         let (id, chunk) = (shared.files.new_id(), mem::replace(&mut self.chunk, next));
         self.in_flight.push_back(tokio::spawn(async move {
-            let encoding = table.clone();
+            let (encoding, is_served) = (table.clone(), shared.serves(&table) && !matches!(origin, Origin::Archive));
             let (meta, bytes) = blocking(move || encode(&encoding, id, chunk, &origin)).await?;
-            shared.files.create(&table, meta, bytes).await
+            let file = shared.files.create(&table, meta, bytes.clone()).await?;
+            if is_served {
+                file.open.pin_written(&bytes).await?;
+            }
+            Ok(file)
         }));
         Ok(())
     }

@@ -150,12 +150,10 @@ fn apply(table: &mut Table, name: &str, value: &str) -> Result<()> {
             table.history = duration(value).ok_or_else(|| bad().hint(hint))?;
         }
         "fillfactor" => check_fillfactor(value)?,
-        // These two are taken only where they ask for what every table gets.
-        "serving" if parse_bool(value) == Some(false) => {}
+        "serving" if parse_bool(value).is_some() => {}
+        // It is taken only where it asks for what every table gets.
         "optimize_for" if value == "balanced" => {}
-        _ if (name == "serving" && parse_bool(value).is_some())
-            || (name != "serving" && ["size", "speed"].contains(&value)) =>
-        {
+        "optimize_for" if ["size", "speed"].contains(&value) => {
             return Err(Error::unsupported(format!("storage parameter {name} = {value}")));
         }
         _ => return Err(bad()),

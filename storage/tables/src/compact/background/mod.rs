@@ -10,18 +10,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use self::backoff::Backoff;
 use super::{announce, errand};
 use crate::database::Shared;
 use crate::files::serve_cluster;
 use crate::lease::keep_leased;
+use crate::serving;
 
 pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     if shared.node.has_peering() {
         serve_cluster(shared);
+        serving::listen(shared);
         tasks.spawn(keep_leased(shared.clone()));
         tasks.spawn(errand::serve(shared));
         tasks.spawn(announce::serve(shared));
@@ -34,7 +36,30 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
         tasks.spawn(log::keep_short(shared.clone()));
         tasks.spawn(keep_collecting(shared.clone()));
     }
+    if shared.options.background || shared.node.has_peering() {
+        tasks.spawn(keep_warm(shared.clone()));
+    }
     tasks
+}
+
+/// Follows what other nodes do to serving tables, and makes up for loads that failed or had no room.
+async fn keep_warm(shared: Arc<Shared>) {
+    let (node, tick) = (&shared.node, shared.options.tick);
+    let (mut backoff, mut applied) = (Backoff::new("load the files of a serving table", tick), node.changed());
+    let (mut tried, mut has_failed) = (None, false);
+    loop {
+        // A lone server's commits see to their own tables, and need not wake this task.
+        if node.is_alone() || timeout(tick, applied.changed()).await.is_ok_and(|changed| changed.is_err()) {
+            sleep(tick).await;
+        }
+        shared.forget_unfulfilled();
+        let state = Some((node.catalog().files_epoch(), node.roles().root, shared.files.cache.room_for_pins()));
+        if state != tried || (has_failed && backoff.allows(())) {
+            let warmed = shared.warm(|_| true).await;
+            (tried, has_failed) = (state, warmed.is_err());
+            backoff.record((), warmed);
+        }
+    }
 }
 
 async fn keep_collecting(shared: Arc<Shared>) {

@@ -4,10 +4,12 @@
 //! load. foyer's S3-FIFO decides what stays, but hears only of misses. A hit marks its slot, and a marked piece that
 //! foyer evicts is put straight back as one in use. A piece enters unmarked, and a scan that comes back to it does
 //! not mark it, so one long scan evicts its own pieces and not those in repeated use.
+//!
+//! A pinned piece is outside the policy, whose capacity shrinks by its size.
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
 use arc_swap::{ArcSwapOption, Guard};
@@ -17,6 +19,9 @@ use parking_lot::Mutex;
 
 use super::status::{CacheStatus, Counters};
 
+/// Pins may take this many quarters of the capacity, so that other tables can still be read at speed.
+const PINNED_QUARTERS: usize = 3;
+
 /// Keyed by [`Ticket::number`].
 type Policy = foyer::Cache<u64, Resident>;
 
@@ -24,8 +29,10 @@ pub(super) struct Memory {
     policy: Policy,
     /// What the policy has let go of and [`Self::admit`] has yet to look at.
     leaving: Arc<Leaving>,
-    /// Held while a piece is admitted. Counts the tickets given out.
-    door: Mutex<u64>,
+    /// Held while a piece is admitted, pinned or unpinned.
+    door: Mutex<()>,
+    capacity_bytes: usize,
+    pinned_bytes: AtomicUsize,
     pub counters: Counters,
 }
 
@@ -35,7 +42,7 @@ pub(crate) struct Slot<T> {
     /// Since it was loaded or last spared.
     reused: AtomicBool,
     last_scan: AtomicU64,
-    ticket: OnceLock<Ticket>,
+    ticket: Ticket,
     /// Held while loading, so that many readers of a cold piece read it once.
     loading: tokio::sync::Mutex<()>,
 }
@@ -44,10 +51,26 @@ pub(crate) struct Slot<T> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ScanId(NonZeroU64);
 
-/// A slot's name in the policy, which remembers it for a while after an eviction.
+/// What the cache knows of a slot, whatever it holds.
 struct Ticket {
+    /// Its name in the policy, which remembers it for a while after an eviction.
     number: u64,
-    policy: Policy,
+    policy: OnceLock<Policy>,
+    /// Of its piece, once that has been loaded.
+    bytes: AtomicUsize,
+    pins: AtomicUsize,
+}
+
+/// A piece with its slot, from which it may have been evicted since.
+pub(crate) struct Loaded {
+    slot: Arc<dyn Evictable>,
+    put_back: Box<dyn FnOnce() + Send>,
+}
+
+/// Keeps some pieces in their slots. When the last pin on a piece goes, it is cached like any other.
+pub(crate) struct Pin {
+    memory: Arc<Memory>,
+    slots: Vec<Arc<dyn Evictable>>,
 }
 
 #[derive(Clone)]
@@ -60,6 +83,7 @@ struct Resident {
 struct Leaving(Mutex<Vec<(u64, Resident)>>);
 
 trait Evictable: Send + Sync {
+    fn ticket(&self) -> &Ticket;
     fn take_mark(&self) -> bool;
     fn evict(&self);
 }
@@ -74,7 +98,8 @@ impl Memory {
             .with_weighter(|_: &u64, resident: &Resident| resident.bytes)
             .with_event_listener(leaving.clone())
             .build();
-        Self { policy, leaving, door: Mutex::new(0), counters: Counters::default() }
+        let (pinned_bytes, counters) = (AtomicUsize::new(0), Counters::default());
+        Self { policy, leaving, door: Mutex::new(()), capacity_bytes, pinned_bytes, counters }
     }
 
     pub async fn get<T: Send + Sync + 'static>(
@@ -93,26 +118,31 @@ impl Memory {
         let (value, bytes) = load.await?;
         let value = Arc::new(value);
         self.counters.count_miss(bytes as u64);
-        if bytes <= self.capacity_bytes() {
-            slot.reused.store(false, Relaxed);
-            self.admit(slot, value.clone(), bytes);
+        let _door = self.door.lock();
+        if slot.ticket.pins.load(Relaxed) == 0 {
+            slot.ticket.bytes.store(bytes, Relaxed);
+            if bytes <= self.unpinned_bytes() {
+                slot.reused.store(false, Relaxed);
+                slot.value.store(Some(value.clone()));
+                self.admit(slot.clone());
+            }
         }
         Ok(value)
     }
 
-    fn admit<T: Send + Sync + 'static>(&self, slot: &Arc<Slot<T>>, value: Arc<T>, bytes: usize) {
-        let mut tickets = self.door.lock();
-        let ticket = slot.ticket.get_or_init(|| {
-            *tickets += 1;
-            Ticket { number: *tickets, policy: self.policy.clone() }
-        });
-        slot.value.store(Some(value));
-        // Readers mark pieces as fast as we pass them, so second chances last for one turn only.
-        let mut chances = self.policy.entries();
-        self.policy.insert(ticket.number, Resident { slot: Arc::downgrade(slot) as Weak<dyn Evictable>, bytes });
+    /// The caller holds the door, and has filled the slot.
+    fn admit(&self, slot: Arc<dyn Evictable>) {
+        let (Ticket { number, policy, bytes, .. }, entries) = (slot.ticket(), self.policy.entries());
+        policy.get_or_init(|| self.policy.clone());
+        self.policy.insert(*number, Resident { slot: Arc::downgrade(&slot), bytes: bytes.load(Relaxed) });
+        self.evict_leaving(entries);
+    }
+
+    /// Readers mark pieces as fast as we pass them, so second chances last for one turn only.
+    fn evict_leaving(&self, mut chances: usize) {
         while let Some((number, resident)) = self.leaving.pop() {
             let Some(slot) = resident.slot.upgrade() else { continue };
-            if slot.take_mark() && chances > 0 {
+            if slot.take_mark() && chances > 0 && resident.bytes <= self.unpinned_bytes() {
                 chances -= 1;
                 self.policy.insert(number, resident);
                 self.policy.touch(&number);
@@ -123,22 +153,102 @@ impl Memory {
         }
     }
 
-    fn capacity_bytes(&self) -> usize {
-        self.policy.capacity()
+    /// Pins all the pieces, or if they do not fit none. Those that are pinned already take no more room.
+    pub fn pin(self: &Arc<Self>, pieces: Vec<Loaded>) -> Option<Pin> {
+        let _door = self.door.lock();
+        let is_new = |piece: &&Loaded| piece.slot.ticket().pins.load(Relaxed) == 0;
+        if pieces.iter().filter(is_new).map(Loaded::bytes).sum::<usize>() > self.room_for_pins() {
+            return None;
+        }
+        let (mut slots, mut pinned_bytes) = (Vec::with_capacity(pieces.len()), self.pinned_bytes.load(Relaxed));
+        for Loaded { slot, put_back } in pieces {
+            let Ticket { number, bytes, pins, .. } = slot.ticket();
+            if pins.fetch_add(1, Relaxed) == 0 {
+                self.policy.remove(number);
+                pinned_bytes += bytes.load(Relaxed);
+                put_back();
+            }
+            slots.push(slot);
+        }
+        self.set_pinned_bytes(pinned_bytes);
+        Some(Pin { memory: self.clone(), slots })
+    }
+
+    /// The caller holds the door.
+    fn set_pinned_bytes(&self, bytes: usize) {
+        if self.pinned_bytes.swap(bytes, Relaxed) != bytes {
+            let entries = self.policy.entries();
+            if let Err(error) = self.policy.resize(self.unpinned_bytes()) {
+                tracing::error!("could not resize the cache: {error}");
+            }
+            self.evict_leaving(entries);
+        }
+    }
+
+    pub fn most_pinned_bytes(&self) -> usize {
+        self.capacity_bytes / 4 * PINNED_QUARTERS
+    }
+
+    pub fn room_for_pins(&self) -> usize {
+        self.most_pinned_bytes().saturating_sub(self.pinned_bytes.load(Relaxed))
+    }
+
+    /// The capacity that is left to the policy.
+    #[inline]
+    pub fn unpinned_bytes(&self) -> usize {
+        self.capacity_bytes - self.pinned_bytes.load(Relaxed)
     }
 
     pub fn status(&self) -> CacheStatus {
-        self.counters.status("memory", self.capacity_bytes() as u64, self.policy.usage() as u64)
+        let pinned_bytes = self.pinned_bytes.load(Relaxed) as u64;
+        let used_bytes = self.policy.usage() as u64 + pinned_bytes;
+        CacheStatus { pinned_bytes, ..self.counters.status("memory", self.capacity_bytes as u64, used_bytes) }
     }
+}
+
+impl Loaded {
+    /// `value` came from [`Memory::get`] of this slot.
+    pub fn new<T: Send + Sync + 'static>(slot: &Arc<Slot<T>>, value: Arc<T>) -> Self {
+        let home = slot.clone();
+        Self { slot: slot.clone(), put_back: Box::new(move || home.value.store(Some(value))) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.slot.ticket().bytes.load(Relaxed)
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let (memory, _door) = (&self.memory, self.memory.door.lock());
+        self.slots.retain(|slot| slot.ticket().pins.fetch_sub(1, Relaxed) == 1);
+        let freed: usize = self.slots.iter().map(|slot| slot.ticket().bytes.load(Relaxed)).sum();
+        memory.set_pinned_bytes(memory.pinned_bytes.load(Relaxed) - freed);
+        for slot in self.slots.drain(..) {
+            // Its uses until now say nothing of those to come.
+            slot.take_mark();
+            memory.admit(slot);
+        }
+    }
+}
+
+/// The first of `count` ticket numbers that no other slot has.
+pub(super) fn reserve_numbers(count: usize) -> u64 {
+    static GIVEN: AtomicU64 = AtomicU64::new(0);
+    GIVEN.fetch_add(count as u64, Relaxed)
 }
 
 impl<T> Slot<T> {
     pub fn empty() -> Arc<Self> {
+        Self::numbered(reserve_numbers(1))
+    }
+
+    pub(super) fn numbered(number: u64) -> Arc<Self> {
         Arc::new(Self {
             value: ArcSwapOption::empty(),
             reused: AtomicBool::new(false),
             last_scan: AtomicU64::new(0),
-            ticket: OnceLock::new(),
+            ticket: Ticket { number, policy: OnceLock::new(), bytes: AtomicUsize::new(0), pins: AtomicUsize::new(0) },
             loading: tokio::sync::Mutex::new(()),
         })
     }
@@ -166,6 +276,10 @@ impl<T> Slot<T> {
 }
 
 impl<T: Send + Sync> Evictable for Slot<T> {
+    fn ticket(&self) -> &Ticket {
+        &self.ticket
+    }
+
     fn take_mark(&self) -> bool {
         self.reused.swap(false, Relaxed)
     }
@@ -185,7 +299,9 @@ impl ScanId {
 /// A closed file's pieces stop counting against the cache at once.
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.policy.remove(&self.number);
+        if let Some(policy) = self.policy.get() {
+            policy.remove(&self.number);
+        }
     }
 }
 

@@ -5,15 +5,18 @@
 //! | module | job |
 //! | --- | --- |
 //! | `memory` | slots that a lookup reads without a lock, and which of them stay filled |
+//! | `shelf` | slots for single blocks and pages |
 //! | `disk` | two queues of checksummed entries that outlive the process |
 //! | `status` | counts for `fulmar.caches` |
 
 mod disk;
 mod memory;
+mod shelf;
 mod status;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,7 +28,8 @@ use futures::future::join_all;
 
 use self::disk::{Cause, DiskTier};
 use self::memory::Memory;
-pub(crate) use self::memory::{ScanId, Slot};
+pub(crate) use self::memory::{Loaded, Pin, ScanId, Slot};
+pub(crate) use self::shelf::{PART_OVERHEAD_BYTES, Shelf};
 pub use self::status::CacheStatus;
 use super::store::Store;
 use crate::{Options, StoreLocation};
@@ -33,7 +37,7 @@ use crate::{Options, StoreLocation};
 const FOLDER: &str = "cache";
 
 pub(crate) struct Cache {
-    memory: Memory,
+    memory: Arc<Memory>,
     disk: Option<DiskTier>,
 }
 
@@ -48,7 +52,7 @@ pub(crate) enum Origin {
 impl Cache {
     /// Without a disk tier.
     pub fn new(capacity_bytes: usize) -> Self {
-        Self { memory: Memory::new(capacity_bytes), disk: None }
+        Self { memory: Arc::new(Memory::new(capacity_bytes)), disk: None }
     }
 
     /// The caller holds the lock of the data folder `dir`.
@@ -67,6 +71,25 @@ impl Cache {
         load: impl Future<Output = Result<(T, usize)>>,
     ) -> Result<Arc<T>> {
         self.memory.get(slot, load).await
+    }
+
+    /// None if the pieces do not fit beside those that are pinned.
+    pub fn pin(&self, pieces: Vec<Loaded>) -> Option<Pin> {
+        self.memory.pin(pieces)
+    }
+
+    /// The memory that is left for pieces that come and go.
+    #[inline]
+    pub fn unpinned_bytes(&self) -> usize {
+        self.memory.unpinned_bytes()
+    }
+
+    pub fn most_pinned_bytes(&self) -> usize {
+        self.memory.most_pinned_bytes()
+    }
+
+    pub fn room_for_pins(&self) -> usize {
+        self.memory.room_for_pins()
     }
 
     /// For pieces that were found by [`Slot::peek`].
@@ -99,6 +122,37 @@ impl Cache {
         Ok(found.into_iter().flatten().collect())
     }
 
+    /// The same for some pages of the piece `whole`, in order. The disk tier may have them alone or within it.
+    pub async fn read_pages(
+        &self,
+        store: &Store,
+        file: &DataFile,
+        whole: Piece,
+        pages: &[Piece],
+    ) -> Result<Vec<Bytes>> {
+        let runs = pages.chunk_by(|page, next| page.range().end == next.range().start);
+        let reads: Vec<_> = runs.map(|run| self.read_adjacent(store, file, whole, run)).collect();
+        Ok(store.overlap(reads).await?.concat())
+    }
+
+    /// In at most one request.
+    async fn read_adjacent(&self, store: &Store, file: &DataFile, whole: Piece, pages: &[Piece]) -> Result<Vec<Bytes>> {
+        let mut found = match &self.disk {
+            Some(disk) => disk.read_pages(file, whole, pages).await,
+            None => vec![None; pages.len()],
+        };
+        if let Some(span) = span_of_missing(pages, &found) {
+            let fetched = store.get(file.id, span.clone()).await?;
+            for (page, place) in pages.iter().zip(&mut found).filter(|(_, place)| place.is_none()) {
+                let bytes = place.insert(page_within(page, &fetched, span.start));
+                if let Some(disk) = self.disk.as_ref().filter(|_| page.verify(bytes).is_ok()) {
+                    disk.admit_piece(file, *page, bytes, Cause::Missed);
+                }
+            }
+        }
+        Ok(found.into_iter().flatten().collect())
+    }
+
     /// The bytes of a file's header, if the disk tier has them.
     pub async fn read_header(&self, file: &DataFile) -> Option<Bytes> {
         self.disk.as_ref()?.read_header(file).await
@@ -117,7 +171,8 @@ impl Cache {
         let Ok(header) = Header::parse(bytes) else { return };
         disk.admit_header(file, bytes, Cause::Written);
         let columns = header.columns.iter().map(|column| column.piece);
-        for piece in columns.chain(header.key_filters.iter().map(|filter| filter.piece)) {
+        let filters = header.key_filters.iter().map(|filter| filter.piece);
+        for piece in columns.chain(filters).chain([header.page_sums]) {
             let range = piece.range();
             disk.admit_piece(file, piece, &bytes.slice(range.start as usize..range.end as usize), Cause::Written);
         }
@@ -133,4 +188,16 @@ impl Cache {
     pub fn status(&self) -> Vec<CacheStatus> {
         std::iter::once(self.memory.status()).chain(self.disk.iter().map(DiskTier::status)).collect()
     }
+}
+
+/// From the first of some adjacent pages that was not found to the last.
+fn span_of_missing(pages: &[Piece], found: &[Option<Bytes>]) -> Option<Range<u64>> {
+    let (first, last) = (found.iter().position(Option::is_none)?, found.iter().rposition(Option::is_none)?);
+    Some(pages[first].range().start..pages[last].range().end)
+}
+
+/// As much of a page as there is in `bytes`, which begin at `start` in the file.
+fn page_within(page: &Piece, bytes: &Bytes, start: u64) -> Bytes {
+    let within = |place: u64| bytes.len().min((place - start) as usize);
+    bytes.slice(within(page.range().start)..within(page.range().end))
 }

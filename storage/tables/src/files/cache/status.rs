@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-/// One row of `fulmar.caches`. Counts are of pieces: a file's header, one of its columns or a key's filter.
+/// One row of `fulmar.caches`. Counts are of pieces: a header, a column, a key's filter or a part of one.
 #[derive(Clone, Debug)]
 pub struct CacheStatus {
     pub tier: &'static str,
@@ -15,6 +15,8 @@ pub struct CacheStatus {
     pub missed_bytes: u64,
     /// Pieces in memory, and whole blocks on disk.
     pub evictions: u64,
+    /// The part of `used_bytes` that belongs to serving tables.
+    pub pinned_bytes: u64,
 }
 
 #[derive(Default)]
@@ -40,6 +42,7 @@ impl Counters {
             misses: self.misses.load(Relaxed),
             missed_bytes: self.missed_bytes.load(Relaxed),
             evictions: self.evictions.load(Relaxed),
+            pinned_bytes: 0,
         }
     }
 }

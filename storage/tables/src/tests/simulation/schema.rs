@@ -56,7 +56,8 @@ pub(super) fn definition(dice: &mut Dice, name: String, kind: Kind) -> TableDefi
     }
     let (sort_by, partition_by) = layout(dice, &columns);
     let history = Duration::from_secs(dice.pick(&HISTORY_SECONDS));
-    TableDefinition { name, columns, keys, sort_by, partition_by, history, ..TableDefinition::default() }
+    let parameters = vec![("serving".into(), (!partition_by.is_empty()).to_string())];
+    TableDefinition { name, columns, keys, sort_by, partition_by, history, parameters, ..TableDefinition::default() }
 }
 
 fn layout(dice: &mut Dice, columns: &[Column]) -> (Vec<usize>, Vec<PartitionBy>) {

@@ -98,7 +98,7 @@ fn options(dice: &mut Dice) -> Options {
     };
     Options {
         log,
-        cache_bytes: dice.pick(&[16 << 10, 1 << 30, 1 << 30, 1 << 30]),
+        cache_bytes: dice.pick(&[4 << 10, 1 << 30, 1 << 30, 1 << 30]),
         inline_rows: dice.pick(&[3, 8, 16]),
         flush_rows: dice.pick(&[6, 16, 40]),
         file_rows: dice.pick(&[12, 24, 100]),

@@ -13,15 +13,17 @@ mod tests;
 mod writer;
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use fulmar_artus::{Header, Piece};
+use fulmar_artus::{Header, PAGE_BYTES as FILE_PAGE_BYTES, Piece};
 use fulmar_raft::file_error;
 use fulmar_state::{ClusterId, DataFile};
 use fulmar_types::{Error, Result, SqlState};
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use tokio::runtime::Runtime;
 
@@ -29,8 +31,8 @@ use self::key::Key;
 use self::queue::Queue;
 use self::writer::Backlog;
 pub(super) use self::writer::Cause;
-use super::Origin;
 use super::status::{CacheStatus, Counters};
+use super::{Origin, page_within, span_of_missing};
 
 /// Covers keys, chunks, the geometry and foyer's own format.
 const FORMAT_VERSION: u32 = 1;
@@ -43,6 +45,7 @@ const MAX_BLOCK_BYTES: u64 = 1 << 31;
 const PAGE_BYTES: usize = 4 << 10;
 /// Covers an entry's header and key.
 const ENTRY_OVERHEAD_BYTES: usize = 128;
+const _: () = assert!(FILE_PAGE_BYTES + ENTRY_OVERHEAD_BYTES == PAGE_BYTES);
 const CHUNKS_AT_ONCE: usize = 8;
 const IO_THREADS: usize = 32;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
@@ -105,6 +108,36 @@ impl DiskTier {
         let key = self.piece_key(file, piece);
         let found = self.read(key, origin).await;
         if origin == Origin::Query { self.counted(found, key.length()) } else { found }
+    }
+
+    /// Adjacent pages of `whole`. One that is found within it is admitted alone, to outlast the rest if it is hot.
+    pub async fn read_pages(&self, file: &DataFile, whole: Piece, pages: &[Piece]) -> Vec<Option<Bytes>> {
+        let reads: Vec<_> = pages.iter().map(|page| self.read(self.piece_key(file, *page), Origin::Query)).collect();
+        let mut found = join_all(reads).await;
+        if let Some(span) = span_of_missing(pages, &found)
+            && let Some((start, bytes)) = self.read_around(file, whole, span).await
+        {
+            for (page, place) in pages.iter().zip(&mut found).filter(|(_, place)| place.is_none()) {
+                let own = Bytes::copy_from_slice(&page_within(page, &bytes, start));
+                self.admit_piece(file, *page, place.insert(own), Cause::Missed);
+            }
+        }
+        found.into_iter().zip(pages).map(|(bytes, page)| self.counted(bytes, page.bytes())).collect()
+    }
+
+    /// The chunks of a piece that cover a span of the file, and where in the file they start.
+    async fn read_around(&self, file: &DataFile, piece: Piece, span: Range<u64>) -> Option<(u64, Bytes)> {
+        let (origin, mut start, mut bytes) = (piece.range().start, None, BytesMut::new());
+        for (key, within) in self.piece_key(file, piece).chunks(self.geometry.chunk_bytes()) {
+            let chunk = origin + within.start as u64..origin + within.end as u64;
+            if chunk.start >= span.end {
+                break;
+            } else if chunk.end > span.start {
+                start.get_or_insert(chunk.start);
+                bytes.extend_from_slice(&self.read_chunk(key).await?.1);
+            }
+        }
+        Some((start?, bytes.freeze()))
     }
 
     fn counted(&self, found: Option<Bytes>, length: usize) -> Option<Bytes> {

@@ -61,6 +61,7 @@ impl Sheet {
             columns: vec![column("key", None), column("value", measure), column("tag", measure)],
             keys: Vec::from_iter(is_keyed.then(|| UniqueKey::primary(format!("{self:?}_pkey"), vec![0]))),
             history,
+            parameters: vec![("serving".into(), matches!(self, Self::Accounts | Self::Totals).to_string())],
             ..TableDefinition::default()
         }
     }

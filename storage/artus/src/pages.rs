@@ -1,0 +1,168 @@
+//! Reading part of a piece. Each of its pages has a checksum, and a reader that lacks some says which.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use bytes::Bytes;
+use fulmar_types::{Error, Result};
+
+use crate::layout::{PADDING, Reader, damaged, ensure};
+use crate::{Header, Piece};
+
+/// Counted from the start of a piece. Under 4 KB, so that a page and its key fill one page of a cache on disk.
+pub const PAGE_BYTES: usize = 3968;
+
+/// A parser that lacks a page asks for this much more, since what it reads next is mostly near.
+const READ_AHEAD_BYTES: usize = PAGE_BYTES;
+
+/// The checksum of each page of each piece that has more than one, in the order of the file.
+#[derive(Debug)]
+pub struct PageSums(Box<[u32]>);
+
+impl PageSums {
+    pub(crate) fn encode<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+        let pages = pieces.filter(|piece| piece.len() > PAGE_BYTES).flat_map(|piece| piece.chunks(PAGE_BYTES));
+        pages.flat_map(|page| crc32fast::hash(page).to_le_bytes()).collect()
+    }
+
+    /// Verifies and parses the bytes of `header.page_sums`.
+    pub fn parse(header: &Header, bytes: &[u8]) -> Result<Self> {
+        header.page_sums.verify(bytes)?;
+        Ok(Self(bytes.as_chunks().0.iter().map(|&sum| u32::from_le_bytes(sum)).collect()))
+    }
+
+    /// One page of a piece, as a piece of its own.
+    pub fn page(&self, piece: &Piece, number: usize) -> Result<Piece> {
+        piece.page(number, &self.0).ok_or_else(|| damaged("a page has no checksum"))
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+}
+
+/// The verified pages of one piece that are at hand, and those that a reader has asked for in vain.
+#[derive(Debug)]
+pub struct Pages {
+    piece: Piece,
+    held: BTreeMap<usize, Bytes>,
+    wanted: BTreeSet<usize>,
+}
+
+/// Why a read of pages has no result.
+pub(crate) enum Stall {
+    /// [`Pages::wanted`] says which.
+    Missing,
+    Damaged(Error),
+}
+
+pub(crate) type Paged<T> = Result<T, Stall>;
+
+impl From<Error> for Stall {
+    fn from(error: Error) -> Self {
+        Self::Damaged(error)
+    }
+}
+
+/// None if pages are missing.
+pub(crate) fn unless_missing<T>(read: Paged<T>) -> Result<Option<T>> {
+    match read {
+        Ok(value) => Ok(Some(value)),
+        Err(Stall::Missing) => Ok(None),
+        Err(Stall::Damaged(error)) => Err(error),
+    }
+}
+
+impl Pages {
+    pub fn of(piece: Piece) -> Self {
+        Self { piece, held: BTreeMap::new(), wanted: BTreeSet::new() }
+    }
+
+    /// The pages to [`add`](Self::add) before a read is tried again, in order.
+    pub fn wanted(&self, sums: &PageSums) -> Result<Vec<Piece>> {
+        self.wanted.iter().map(|&number| sums.page(&self.piece, number)).collect()
+    }
+
+    /// Verifies one of those.
+    pub fn add(&mut self, page: &Piece, bytes: Bytes) -> Result<()> {
+        page.verify(&bytes)?;
+        let number = (page.range().start - self.piece.range().start) as usize / PAGE_BYTES;
+        self.wanted.remove(&number);
+        self.held.insert(number, bytes);
+        Ok(())
+    }
+
+    /// Asks for those of the piece's pages in `range` that are not at hand. True if there are none.
+    pub(crate) fn want(&mut self, range: Range<usize>) -> bool {
+        let end = range.end.min(self.piece.bytes());
+        let numbers = if range.start < end { range.start / PAGE_BYTES..end.div_ceil(PAGE_BYTES) } else { 0..0 };
+        let missing: Vec<_> = numbers.filter(|number| !self.held.contains_key(number)).collect();
+        self.wanted.extend(&missing);
+        missing.is_empty()
+    }
+
+    /// These bytes of the piece, and then [`PADDING`] zeros.
+    pub(crate) fn get(&mut self, range: Range<usize>) -> Paged<Vec<u8>> {
+        self.check_end(range.end)?;
+        if !self.want(range.clone()) {
+            return Err(Stall::Missing);
+        }
+        let mut bytes = Vec::with_capacity(range.len() + PADDING);
+        for (number, page) in self.held.range(range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)) {
+            let within = |place: usize| place.saturating_sub(number * PAGE_BYTES).min(page.len());
+            bytes.extend_from_slice(&page[within(range.start)..within(range.end)]);
+        }
+        bytes.extend([0; PADDING]);
+        Ok(bytes)
+    }
+
+    fn check_end(&self, end: usize) -> Result<()> {
+        ensure(end.saturating_add(PADDING) <= self.piece.bytes(), "a part runs past the end of its piece")
+    }
+}
+
+/// A [`Reader`] over pages, which can pass over bytes without having them.
+pub(crate) struct Cursor<'a> {
+    pub pages: &'a mut Pages,
+    at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(pages: &'a mut Pages) -> Self {
+        Self { pages, at: 0 }
+    }
+
+    /// Gives where the bytes start.
+    pub fn skip(&mut self, length: usize) -> Result<usize> {
+        self.pages.check_end(self.at.saturating_add(length))?;
+        self.at += length;
+        Ok(self.at - length)
+    }
+
+    /// Runs a parser that takes at most `most_bytes`, and moves past what it took.
+    pub fn read<T>(&mut self, most_bytes: usize, parse: impl FnOnce(&mut Reader) -> Result<T>) -> Paged<T> {
+        let end = (self.at + most_bytes).min(self.pages.piece.bytes().saturating_sub(PADDING));
+        let bytes = self.pages.get(self.at..end).inspect_err(|_| {
+            self.pages.want(end..end + READ_AHEAD_BYTES);
+        })?;
+        let mut input = Reader::new(bytes.into());
+        let parsed = parse(&mut input)?;
+        self.at += input.position();
+        Ok(parsed)
+    }
+
+    /// The next byte, without moving past it.
+    pub fn peek(&mut self) -> Paged<u8> {
+        let byte = self.read(1, Reader::byte)?;
+        self.at -= 1;
+        Ok(byte)
+    }
+
+    pub fn count(&mut self) -> Paged<usize> {
+        self.read(4, Reader::count)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure(self.at + PADDING == self.pages.piece.bytes(), "a piece does not end where it should")
+    }
+}
