@@ -10,6 +10,7 @@ use std::sync::Arc;
 use fulmar_artus::{Column, KeyFilter};
 use fulmar_state::{RowIds, Table, TableId};
 use fulmar_types::{Error, Result, Test, Type, Value, key};
+use futures::FutureExt;
 use futures::future::{try_join, try_join_all};
 use smallvec::SmallVec;
 
@@ -259,7 +260,7 @@ impl<'a> Search<'a> {
 
     async fn load_filter(&self, part: &Part<'_>, file: &OpenFile, key: usize) -> Result<Arc<KeyFilter>> {
         if part.layout.is_sought_by_blocks() {
-            file.key_filter_for(key, self.low()).await
+            file.key_filter_for(key, self.low()).boxed().await
         } else {
             file.load_key_filter(key).await
         }

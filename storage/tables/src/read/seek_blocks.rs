@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use fulmar_artus::Sought;
 use fulmar_types::{Result, key};
+use futures::future::BoxFuture;
 
 use super::{Search, TabletScan};
 use crate::files::{BlockReader, StoredFile, Stretch, key_order_position};
@@ -12,7 +13,23 @@ use crate::files::{BlockReader, StoredFile, Stretch, key_order_position};
 impl Search<'_> {
     /// The rows that match, dead ones included, in order and with the columns at `positions`. They are those of the
     /// tablet, or with `whole_file` of whichever of its file's tablets has the key.
-    pub async fn stretches(&self, tablet: &TabletScan, whole_file: bool, positions: &[usize]) -> Result<Vec<Stretch>> {
+    ///
+    /// Boxed, so that the futures of all who seek are no deeper for it.
+    pub fn stretches<'s>(
+        &'s self,
+        tablet: &'s TabletScan,
+        whole_file: bool,
+        positions: &'s [usize],
+    ) -> BoxFuture<'s, Result<Vec<Stretch>>> {
+        Box::pin(self.search_by_blocks(tablet, whole_file, positions))
+    }
+
+    async fn search_by_blocks(
+        &self,
+        tablet: &TabletScan,
+        whole_file: bool,
+        positions: &[usize],
+    ) -> Result<Vec<Stretch>> {
         let (file, mut rows) = (&tablet.file, 0..0);
         let mut reader = BlockReader::new(&file.open);
         if let Some(key) = self.indirect {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use fulmar_state::{Commit, Entry, Outcome, Refusal, Table, TableId, Tenure};
 use fulmar_types::{Error, Result, SqlState};
+use futures::FutureExt;
 
 use super::define::{duplicate_name, duplicate_snapshot, undefined_snapshot};
 use super::locking::sequence_changed;
@@ -32,7 +33,7 @@ impl Transaction {
         if let (Ok(_), Some(staged)) = (&committed, &self.changes.staged) {
             // After the locks, since a table that has become a serving one is read whole. The commit stands if that
             // fails, and the background tries again.
-            Box::pin(self.shared.warm(|table| staged.table(table).is_some())).await.ok();
+            self.shared.warm(|table| staged.table(table).is_some()).boxed().await.ok();
         }
         committed
     }
@@ -68,7 +69,7 @@ impl Transaction {
         let files: Vec<StoredFile> =
             self.own_writes().map(|own| &own.layout.files).chain(rewritten).flatten().cloned().collect();
         if !files.is_empty() {
-            Box::pin(self.shared.herald(&files)).await;
+            self.shared.herald(&files).boxed().await;
         }
         let (mut hold, mut returns) = (Hold::UNBROKEN, 0);
         loop {
