@@ -82,7 +82,8 @@ fn agrees_with_the_general_path() {
         true => format!("DELETE FROM {table} WHERE n % 11 = 0; UPDATE {table} SET views = n WHERE n % 3 = 0"),
         false => erase(table, 0),
     };
-    let stages: [&dyn Fn(&str, &str) -> String; 5] = [
+    type Stage<'a> = &'a dyn Fn(&str, &str) -> String;
+    let stages: [Stage<'_>; 5] = [
         &|table, key| format!("CREATE TABLE {table} ({COLUMNS}{key}; {}", fill(table, 0)),
         &|table, _| fill(table, 1),
         &|table, _| fill(table, 2),
