@@ -1,6 +1,5 @@
 """How many skewed reads of single blocks a cache of a tenth of the data keeps from S3."""
 
-import bisect
 import itertools
 import random
 import tempfile
@@ -15,6 +14,8 @@ from ..report import Report, megabytes, progress
 
 BLOCK_ROWS = 1024
 EXPONENT = 1.2
+# Enough for the misses to fill the cache.
+WARM_UP_READS_PER_BLOCK = 2
 MODULUS = 1_000_003
 LEAST_MEMORY_BYTES = 2 << 20
 LEAST_DISK_BYTES = 16 << 20
@@ -31,12 +32,10 @@ class Events:
     data: Path
     bucket: s3.Bucket
     stored_bytes: int
-    # The first block of each file.
-    file_starts: list[int]
 
     def served(self, blocks: Sequence[int], *flags: str) -> float:
-        """The share of the second half of the reads that made no request."""
-        served, warm_up = 0, len(blocks) // 2
+        """The share of the last `zipf_reads` reads that made no request."""
+        served, warm_up = 0, len(blocks) - self.options.zipf_reads
         with (
             self.bucket.behind_proxy() as (store, proxy),
             fulmar.serve(self.options, self.data, *flags, store=store) as server,
@@ -50,13 +49,6 @@ class Events:
                 served += count >= warm_up and proxy.file_reads == before
         return served / (len(blocks) - warm_up)
 
-    def best_share(self, by_rank: Sequence[int], weights: Sequence[float]) -> float:
-        """What a cache would serve that knew the odds and held the likeliest tenth of the files."""
-        files = [0.0] * len(self.file_starts)
-        for block, weight in zip(by_rank, weights, strict=True):
-            files[bisect.bisect_right(self.file_starts, block) - 1] += weight
-        return sum(sorted(files, reverse=True)[: len(files) // 10]) / sum(files)
-
 
 def _load(options: Options, data: Path, bucket: s3.Bucket, rows: int) -> Events:
     with (
@@ -69,9 +61,7 @@ def _load(options: Options, data: Path, bucket: s3.Bucket, rows: int) -> Events:
         )
         connection.execute("VACUUM events")
         stored_bytes = connection.execute("SELECT pg_total_relation_size('events')").fetchall()[0][0]
-        sizes = [size for (size,) in connection.execute("SELECT rows FROM fulmar.tablets")]
-    starts = [start // BLOCK_ROWS for start in itertools.accumulate(sizes[:-1], initial=0)]
-    return Events(options, data, bucket, stored_bytes, starts)
+    return Events(options, data, bucket, stored_bytes)
 
 
 def run(options: Options, report: Report) -> None:
@@ -79,7 +69,7 @@ def run(options: Options, report: Report) -> None:
         return
     blocks = max(1, options.zipf_rows // BLOCK_ROWS)
     weights = [rank**-EXPONENT for rank in range(1, blocks + 1)]
-    ranks = random.Random(1).choices(range(blocks), weights, k=2 * options.zipf_reads)
+    ranks = random.Random(1).choices(range(blocks), weights, k=blocks * WARM_UP_READS_PER_BLOCK + options.zipf_reads)
     orders = {"newest first": list(reversed(range(blocks))), "shuffled": random.Random(2).sample(range(blocks), blocks)}
     options.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.cache) as folder, s3.serve(options, Path(folder) / "minio") as bucket:
@@ -96,7 +86,7 @@ def run(options: Options, report: Report) -> None:
         for (order, by_rank), (tier, flags) in itertools.product(orders.items(), tiers.items()):
             progress(f"zipf: {order}, {tier}")
             share = events.served([by_rank[rank] for rank in ranks], *flags)
-            rows.append([f"{order}: {tier}", f"{share:.1%}", f"{events.best_share(by_rank, weights):.1%}"])
+            rows.append([f"{order}: {tier}", f"{share:.1%}", f"{sum(weights[: blocks // 10]) / sum(weights):.1%}"])
             report.at_least(f"block reads served by a 10% cache, {order}, {tier}", share, 0.9)
     title = f"Zipf {EXPONENT} over {blocks:,} blocks, with a cache of {megabytes(tenth)} MB"
-    report.table(title, ["ranks: cache", "served", "by the likeliest tenth of the files"], rows)
+    report.table(title, ["ranks: cache", "served", "by the likeliest tenth of the blocks"], rows)
