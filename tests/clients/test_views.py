@@ -20,6 +20,30 @@ class Views(unittest.TestCase):
             self.execute(sql)
         self.assertEqual(caught.exception.sqlstate, sqlstate, sql)
 
+    def test_a_volatile_function_cannot_read_what_its_statement_writes(self) -> None:
+        self.execute("CREATE FUNCTION pg_temp.total() RETURNS bigint RETURN (SELECT sum(n) FROM codes)")
+        several = "INSERT INTO codes SELECT g, pg_temp.total() FROM generate_series(1, 3) g"
+        for sql in (
+            several,
+            "INSERT INTO codes VALUES ('a', 1), ('b', pg_temp.total())",
+            "INSERT INTO codes VALUES ('a', 1) RETURNING pg_temp.total()",
+            "UPDATE codes SET n = pg_temp.total()",
+            "DELETE FROM codes WHERE n < pg_temp.total()",
+            "WITH gone AS (DELETE FROM codes RETURNING n) SELECT pg_temp.total() FROM gone",
+        ):
+            self.assert_fails("0A000", sql)
+        self.execute("ALTER FUNCTION pg_temp.total() STABLE")
+        self.assertEqual(self.execute(several).rowcount, 3)
+
+    def test_a_body_with_nothing_volatile_is_planned_as_if_stable(self) -> None:
+        self.execute(
+            "CREATE FUNCTION pg_temp.alike(int) RETURNS bigint RETURN (SELECT count(*) FROM codes WHERE n = $1)"
+        )
+        explain = "EXPLAIN SELECT pg_temp.alike(n) FROM codes"
+        volatile = self.execute(explain).fetchall()
+        self.execute("ALTER FUNCTION pg_temp.alike(int) STABLE")
+        self.assertEqual(volatile, self.execute(explain).fetchall())
+
     def test_a_lookup_through_a_view_or_function_stays_one(self) -> None:
         self.execute("""
             CREATE TEMP VIEW doubled AS SELECT code AS key, n * 2 AS m FROM codes WHERE n > 0;

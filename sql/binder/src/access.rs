@@ -224,6 +224,16 @@ impl<'a> Binder<'a> {
         self.access.needs.extend(need);
     }
 
+    /// For a slot of a scan.
+    pub fn is_named(&self, slot: Slot) -> bool {
+        self.slots[slot.0 as usize].guard.is_none()
+    }
+
+    /// Whether a SET of the statement names the column.
+    pub fn assigns(&self, table: TableId, column: u32) -> bool {
+        self.access.needs.contains(&self.need_of(Privilege::Update.into(), table, Extent::Column(column)))
+    }
+
     pub fn check_needs(&self) -> Result<()> {
         self.access.needs.iter().try_for_each(|need| need.check(self.catalog, self.settings.viewpoint.database))
     }

@@ -299,8 +299,23 @@ impl<'a> Binder<'a> {
             {
                 self.modifier_of(&args[0])
             }
+            ExprKind::Call(_, args) if matches!(expr.as_construct(), Some((Construct::Field, _))) => {
+                let position = args[1].as_literal().and_then(Value::physical_int);
+                position.and_then(|at| self.field_modifier(&args[0], at as usize)).unwrap_or(-1)
+            }
+            ExprKind::Call(function, _) if matches!(function.name, "json_value" | "json_query") => expr.ty.modifier(),
             ExprKind::Coalesce(args) | ExprKind::Call(_, args) => self.common_modifier(args),
             _ => expr.ty.modifier(),
+        }
+    }
+
+    fn field_modifier(&self, record: &Expr, position: usize) -> Option<i32> {
+        let shape = self.shape_of(record)?;
+        match (&record.kind, record.as_construct()) {
+            _ if shape.row_type != Type::Record.oid() => Some(shape.fields.get(position)?.ty.modifier()),
+            (_, Some((Construct::Row, [_, _, values @ ..]))) => Some(self.modifier_of(values.get(position)?)),
+            (ExprKind::Case { otherwise, .. }, _) => self.field_modifier(otherwise, position),
+            _ => None,
         }
     }
 

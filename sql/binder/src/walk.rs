@@ -152,6 +152,13 @@ pub(crate) fn reads_any(plan: &mut Plan, slots: &Range<Slot>) -> bool {
     plan.all_reads().iter().any(|slot| slots.contains(slot))
 }
 
+/// Whether the plan reads a slot that none of its nodes defines.
+pub(crate) fn is_correlated(plan: &mut Plan) -> bool {
+    let mut defined = BTreeSet::new();
+    each_node(plan, &mut |node| defined.extend(node.output().into_iter().map(|(slot, _)| slot)));
+    !plan.all_reads().is_subset(&defined)
+}
+
 /// Stacks `steps` on `plan`, each in place of the unit that it was built over.
 pub(crate) fn attach(mut plan: Plan, steps: Vec<Plan>) -> Result<Plan> {
     for mut step in steps {

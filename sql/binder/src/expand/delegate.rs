@@ -45,7 +45,15 @@ impl Binder<'_> {
         table: TableId,
         bind: impl FnOnce(&mut Self, RoleId) -> Result<(Plan, Vec<Expr>)>,
     ) -> Result<(Plan, Vec<Expr>)> {
-        let owner = self.catalog.owner(table.0);
+        self.maintaining_for(self.catalog.owner(table.0), bind)
+    }
+
+    /// The same for a table that may not exist yet.
+    pub fn maintaining_for(
+        &mut self,
+        owner: RoleId,
+        bind: impl FnOnce(&mut Self, RoleId) -> Result<(Plan, Vec<Expr>)>,
+    ) -> Result<(Plan, Vec<Expr>)> {
         let outer = self.expansion.runs_as.replace(owner);
         let bound = bind(self, owner);
         self.expansion.runs_as = outer;

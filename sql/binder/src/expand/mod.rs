@@ -4,6 +4,7 @@
 //! with an empty search path, and sees nothing of the statement around it.
 
 mod delegate;
+mod fresh_reads;
 mod routine;
 mod view;
 
@@ -17,6 +18,7 @@ use fulmar_system::{Names, render_query};
 use fulmar_types::{Error, Result, Type, Value};
 use sqlparser::ast;
 
+use self::fresh_reads::FreshRead;
 pub(crate) use self::routine::{Frame, only_query};
 use crate::binder::{Binder, Settings};
 use crate::parse::syntax::Syntax;
@@ -56,11 +58,21 @@ pub(crate) struct Expansion<'a> {
     runs_as: Option<RoleId>,
     /// Nothing that is bound will be run.
     pub is_declaring: bool,
+    pub fresh_reads: Vec<FreshRead>,
 }
 
 impl<'a> Expansion<'a> {
     pub fn new(bodies: &'a Bodies, caller: &'a Arc<Viewpoint>) -> Self {
-        Self { bodies, caller, open: Vec::new(), bytes: 0, frame: None, runs_as: None, is_declaring: false }
+        Self {
+            bodies,
+            caller,
+            open: Vec::new(),
+            bytes: 0,
+            frame: None,
+            runs_as: None,
+            is_declaring: false,
+            fresh_reads: Vec::new(),
+        }
     }
 
     /// For a binder within this one's. It counts as a body, since a default may call the function that it is of.

@@ -3,17 +3,17 @@
 
 use std::sync::Arc;
 
-use fulmar_functions::{CastContext, Delegation, Expr, ExprKind, Slot};
+use fulmar_functions::{CastContext, Delegation, Expr, ExprKind, Slot, can_fail, functions_named};
 use fulmar_state::{Privilege, RoleId, Routine, RoutineBody, Viewpoint};
 use fulmar_system::{Names, render};
-use fulmar_types::{Error, Result, SqlState, Type, Value};
+use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
 use sqlparser::ast;
 
 use super::delegate::{delegate, maintenance_path};
 use super::{Body, fenced};
 use crate::binder::Binder;
 use crate::coerce::{can_cast, or_text};
-use crate::expr::{Clause, Operand, not};
+use crate::expr::{Clause, Operand, not, operator};
 use crate::parse::syntax::{Positioned, Syntax};
 use crate::query::Relation;
 use crate::scope::Column;
@@ -34,6 +34,23 @@ fn stand_in(slot: Slot, ty: Type) -> Expr {
 
 fn height(expr: &Expr) -> usize {
     1 + expr.children().into_iter().map(height).max().unwrap_or(0)
+}
+
+/// `value`, once `args` have been evaluated for the errors that they may raise.
+fn after_evaluating(args: Vec<Expr>, value: Expr) -> Expr {
+    let Some(count_nulls) = functions_named("num_nulls").first().filter(|_| !args.is_empty()) else { return value };
+    let zero = Expr::literal(Value::Int(0), Type::Int4);
+    only_if(Expr::compare(CompareOp::GtEq, Expr::call(count_nulls, args), zero), value)
+}
+
+fn only_if(test: Expr, value: Expr) -> Expr {
+    let (ty, otherwise) = (value.ty, Box::new(Expr::literal(Value::Null, value.ty)));
+    Expr { kind: ExprKind::Case { branches: vec![(test, value)], otherwise }, ty }
+}
+
+/// Whether PostgreSQL calls it even if its body is one expression, and so evaluates every argument first.
+fn is_opaque(routine: &Routine) -> bool {
+    routine.security_definer || routine.search_path.is_some()
 }
 
 /// The one statement that a body may have.
@@ -91,11 +108,21 @@ impl<'a> Binder<'a> {
         if is_expression {
             let mut value = self.routine_value(&routine, rows.columns, rows.is_record);
             if is_called != Expr::boolean(true) {
-                let (ty, otherwise) = (value.ty, Box::new(Expr::literal(Value::Null, value.ty)));
-                value = Expr { kind: ExprKind::Case { branches: vec![(is_called, value)], otherwise }, ty };
+                value = only_if(is_called, value);
             }
+            // PostgreSQL works out a constant argument before it finds that the body has no use for it.
+            let is_dropped =
+                |arg: &Expr, stand_in: &Expr| !value.contains(&|it| it == stand_in) && arg.slots().is_empty();
+            let forced = self.failing_arguments(&frame, &args, |arg, it| is_opaque(&routine) || is_dropped(arg, it))?;
             self.evaluate_arguments(&frame, &mut args, Some(&value))?;
-            return self.substitute(&mut value, &frame, &args).map(|()| value);
+            return self.substitute(&mut value, &frame, &args).map(|()| after_evaluating(forced, value));
+        }
+        let mut reads = rows.plan.all_reads();
+        reads.extend(rows.columns.iter().flat_map(|(_, column)| column.slots()));
+        let forced = self.failing_arguments(&frame, &args, |_, it| it.slots().iter().all(|it| !reads.contains(it)))?;
+        if routine.volatility == 'v' {
+            let is_early = self.level.clause == Clause::FromFunction && args.iter().all(|arg| arg.slots().is_empty());
+            self.note_fresh_reads(&routine, &mut rows.plan, is_early);
         }
         self.evaluate_arguments(&frame, &mut args, None)?;
         let named = !routine.outputs.is_empty() || rows.is_record;
@@ -120,11 +147,35 @@ impl<'a> Binder<'a> {
             }
         });
         outcome?;
+        if routine.volatility != 'i' && plan.is_volatile() {
+            plan = self.for_each_call(plan)?;
+        }
         if routine.returns_set {
             return self.set_of_query(plan.filter(is_called), columns, named);
         }
         self.level.steps.push(Plan::unit().join(JoinKind::Single, plan, is_called));
-        columns.first().map(Column::expr).ok_or_else(|| Error::internal("a function has no result"))
+        let value = columns.first().map(Column::expr).ok_or_else(|| Error::internal("a function has no result"))?;
+        Ok(after_evaluating(forced, value))
+    }
+
+    /// Makes a volatile body read a value that each row draws. It is then correlated whatever its arguments are, and
+    /// the planner runs it for every row.
+    fn for_each_call(&mut self, body: Plan) -> Result<Plan> {
+        let (slot, drawn) = (self.new_slot("call"), operator("random", Vec::new())?);
+        let is_drawn = not(Expr::null_test(Expr::slot(slot, drawn.ty)));
+        self.level.steps.push(Plan::unit().map(vec![(slot, drawn)]));
+        Ok(body.filter(is_drawn))
+    }
+
+    /// Copies of the arguments that can fail and are `wanted`, which is given each with its stand-in.
+    fn failing_arguments(
+        &mut self,
+        frame: &Frame,
+        args: &[Expr],
+        wanted: impl Fn(&Expr, &Expr) -> bool,
+    ) -> Result<Vec<Expr>> {
+        let failing = args.iter().zip(&frame.values).filter(|(arg, _)| can_fail(arg) && !arg.is_volatile());
+        failing.filter(|(arg, stand_in)| wanted(arg, stand_in)).map(|(arg, _)| self.copy(arg)).collect()
     }
 
     fn routine_value(&mut self, routine: &Routine, mut columns: Vec<(String, Expr)>, is_record: bool) -> Expr {
@@ -150,7 +201,10 @@ impl<'a> Binder<'a> {
             inlined.iter().for_each(|body| body.walk(&mut |node| uses += usize::from(node == value)));
             // A subquery cannot read an expression that its query groups by.
             let may_be_key = inlined.is_none() && arg.as_slot().is_none() && self.level.clause.follows_grouping();
-            if !(arg.is_volatile() && uses != 1 || may_be_key && !arg.slots().is_empty()) {
+            let is_eager = inlined.is_none() || is_opaque(&frame.routine) && self.level.clause.standalone().is_none();
+            // Whether it failed would tell the caller how far the body got.
+            let is_probe = inlined.is_none() && frame.routine.security_definer && can_fail(arg);
+            if !(arg.is_volatile() && (uses > 1 || is_eager) || is_probe || may_be_key && !arg.slots().is_empty()) {
                 continue;
             }
             if let Some(place) = self.level.clause.standalone() {
@@ -216,7 +270,7 @@ impl<'a> Binder<'a> {
             binder.fit_result(relation, &routine, result, wanted)
         })?;
         // The arguments are not in it yet, and so stay the caller's.
-        if routine.security_definer || routine.search_path.is_some() {
+        if is_opaque(&routine) {
             let columns = rows.columns.iter_mut().map(|(_, column)| column);
             delegate(&Delegation { role: definer, path: &path }, &mut rows.plan, columns);
         }

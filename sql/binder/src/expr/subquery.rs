@@ -7,15 +7,20 @@ use sqlparser::ast;
 use super::{Operand, not_if};
 use crate::binder::Binder;
 use crate::parse::syntax::Positioned;
-use crate::{JoinKind, Plan};
+use crate::{JoinKind, Plan, walk};
 
 impl<'a> Binder<'a> {
     pub(super) fn subquery(&mut self, query: &'a ast::Query) -> Result<(Plan, Vec<Operand>)> {
         if let Some(place) = self.level.clause.standalone() {
             return Err(Error::new(SqlState::FeatureNotSupported, format!("cannot use subquery in {place}")));
         }
+        let reads_before = self.expansion.fresh_reads.len();
         let relation = self.query(query)?;
-        let (plan, columns) = self.expose(relation)?;
+        let (mut plan, columns) = self.expose(relation)?;
+        let reads = &mut self.expansion.fresh_reads[reads_before..];
+        if !reads.is_empty() && !walk::is_correlated(&mut plan) {
+            reads.iter_mut().for_each(|read| read.is_early = true);
+        }
         let fields = columns.into_iter().map(|column| {
             let (expr, info) = (column.expr(), self.info(column.slot));
             (info.name, info.origin) = (column.name, None);

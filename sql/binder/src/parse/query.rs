@@ -317,6 +317,9 @@ impl Cursor {
             let direction = cursor.eat_any(&["asc", "desc", "using <", "using >"]);
             if cursor.eat("using") {
                 let Token::CustomBinaryOperator(symbol) = cursor.token(0) else { return Err(cursor.unexpected()) };
+                if matches!(symbol.as_str(), "~<~" | "~>~") {
+                    return Err(cursor.unsupported("ORDER BY with a pattern operator"));
+                }
                 let message = format!("operator {symbol} is not a valid ordering operator");
                 return Err(Error::new(SqlState::WrongObjectType, message).at(cursor.position()));
             }

@@ -1,6 +1,6 @@
 //! Calls of set-returning functions. Each becomes a step, and the expression reads the slots that the step yields.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use fulmar_functions::{Expr, ExprKind, Slot, WindowFunction};
 use fulmar_types::{CompareOp, Error, Result, SqlState, Type, Value};
@@ -27,7 +27,7 @@ impl Binder<'_> {
         let declared = function.columns.iter().map(|&(name, ty)| (name.to_owned(), function.concrete(ty, &types)));
         let mut fields: Vec<_> = declared.collect();
         let name = if fields.len() == 1 { fields.remove(0).0 } else { function.name.to_owned() };
-        let mut shapes = Vec::new();
+        let (mut shapes, mut is_declared) = (Vec::new(), true);
         if result == Type::Record && function.columns.is_empty() {
             fields = self.level.column_definitions.clone();
             // An array's null record would come back as a record of nulls.
@@ -35,6 +35,7 @@ impl Binder<'_> {
             if let Some(shape) = self.shape_of(&whole).filter(|_| fields.is_empty() && !keeps_whole) {
                 fields.extend(shape.fields.iter().map(|field| (field.name.to_string(), field.ty)));
                 shapes.extend(shape.fields.iter().map(|field| field.shape.clone()));
+                is_declared = shape.row_type != Type::Record.oid();
             }
         }
 
@@ -46,6 +47,9 @@ impl Binder<'_> {
         let outputs = earlier.map(|earlier| earlier.outputs.clone()).unwrap_or_else(|| {
             let mut outputs: Vec<_> = fields.iter().map(|(name, ty)| (self.new_slot(name), *ty)).collect();
             outputs.iter().zip(shapes).for_each(|(&(slot, _), shape)| self.info(slot).shape = shape);
+            for &(slot, ty) in outputs.iter().filter(|_| is_declared && function.columns.is_empty()) {
+                self.info(slot).modifier = ty.modifier();
+            }
             if fields.is_empty() {
                 outputs.push((self.slot_for(&name, &whole), result));
             }
@@ -92,13 +96,14 @@ impl Binder<'_> {
     }
 
     /// Orders the steps of a select list as PostgreSQL does. Windows see the rows before any set multiplies them,
-    /// and sets that have equally many others nested in them advance in step.
-    pub fn sets_in_step(&mut self, steps: Vec<Plan>) -> Vec<Plan> {
+    /// sets that have equally many others nested in them advance in step, and what is volatile is drawn for each result.
+    pub fn sets_in_step(&mut self, mut steps: Vec<Plan>) -> Vec<Plan> {
+        let last = take_volatile(&mut steps);
         let mut depths = HashMap::new();
         // At each depth, the sets and then the other steps that read them.
         let mut layers: Vec<(Vec<Plan>, Vec<Plan>)> = Vec::new();
         for mut step in steps {
-            let is_set = matches!(step, Plan::Expand { .. } | Plan::Join { kind: JoinKind::Inner, .. });
+            let is_set = is_set(&step);
             let deepest_read = step.all_reads().iter().filter_map(|slot| depths.get(slot).copied()).max();
             let depth = deepest_read.unwrap_or(0) + usize::from(is_set);
             depths.extend(step.output().into_iter().map(|(slot, _)| (slot, depth)));
@@ -110,6 +115,7 @@ impl Binder<'_> {
             ordered.extend((!sets.is_empty()).then(|| self.side_by_side(sets, None)));
             ordered.extend(others);
         }
+        ordered.extend(last);
         ordered
     }
 
@@ -145,6 +151,29 @@ impl Binder<'_> {
         let in_order = Plan::Sort { input, keys: vec![SortKey::ascending(number)] };
         Plan::unit().join(JoinKind::Inner, in_order, Expr::boolean(true))
     }
+}
+
+fn is_set(step: &Plan) -> bool {
+    matches!(step, Plan::Expand { .. } | Plan::Join { kind: JoinKind::Inner, .. })
+}
+
+/// Takes the volatile steps that no set or window needs, with the steps that read them.
+fn take_volatile(steps: &mut Vec<Plan>) -> Vec<Plan> {
+    let is_needed = |step: &Plan, needed: &BTreeSet<Slot>| {
+        is_set(step) || matches!(step, Plan::Window { .. }) || step.output().iter().any(|it| needed.contains(&it.0))
+    };
+    let (mut needed, mut taken) = (BTreeSet::new(), BTreeSet::new());
+    for step in steps.iter_mut().rev() {
+        if is_needed(step, &needed) {
+            needed.extend(step.all_reads());
+        }
+    }
+    let is_last = |step: &mut Plan| {
+        let is_last = !is_needed(step, &needed) && (step.is_volatile() || !step.all_reads().is_disjoint(&taken));
+        taken.extend(step.output().into_iter().filter(|_| is_last).map(|(slot, _)| slot));
+        is_last
+    };
+    steps.extract_if(.., is_last).collect()
 }
 
 pub(super) fn expansion(calls: Vec<SetCall>, ordinality: Option<Slot>) -> Plan {

@@ -1,6 +1,6 @@
 //! Puts a statement's stages together, and makes the tables through which they pass rows on.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use fulmar_functions::{Expr, ExprKind};
@@ -111,7 +111,7 @@ impl<'a> Binder<'a> {
             if stage.write().is_none() && stage.output.as_ref().is_none_or(|output| !scanned.contains(&output.id)) {
                 continue;
             }
-            if stage.write().is_none() && is_correlated(&mut stage.query.plan) {
+            if stage.write().is_none() && walk::is_correlated(&mut stage.query.plan) {
                 return Err(Error::unsupported("FOR UPDATE or FOR SHARE in a correlated subquery"));
             }
             stage.plans_mut().for_each(|plan| scanned.extend(scans(plan)));
@@ -119,6 +119,7 @@ impl<'a> Binder<'a> {
             stages.push(stage);
         }
         stages.reverse();
+        self.check_fresh_reads(&mut stages, result.as_mut().map(|query| &mut query.plan))?;
         let outputs: HashSet<_> = stages.iter().flat_map(|stage| &stage.output).map(|output| output.id).collect();
         let mut scalars = Vec::new();
         for plan in stages.iter_mut().flat_map(Stage::plans_mut).chain(result.as_mut().map(|query| &mut query.plan)) {
@@ -187,11 +188,4 @@ fn scans(plan: &mut Plan) -> Vec<TableId> {
         }
     });
     tables
-}
-
-/// Whether the plan reads a slot that none of its nodes defines.
-fn is_correlated(plan: &mut Plan) -> bool {
-    let mut defined = BTreeSet::new();
-    walk::each_node(plan, &mut |node| defined.extend(node.output().into_iter().map(|(slot, _)| slot)));
-    !plan.all_reads().is_subset(&defined)
 }

@@ -138,8 +138,10 @@ const COMPATIBILITY: &[Setting] = &[
 
 #[rustfmt::skip]
 const FACTS: &[Setting] = &[
+    setting("archive_mode", "off", Fixed, "The log is not archived."),
     setting("block_size", "8192", Fixed, "The unit in which relpages counts."),
     setting("data_checksums", "on", Fixed, "Every stored byte is under a checksum."),
+    setting("fsync", "on", Fixed, "A commit waits for the disk."),
     reported("in_hot_standby", "off", Fixed, "Whether the server is a read-only standby."),
     reported("integer_datetimes", "on", Fixed, "Times are whole microseconds."),
     unlisted(reported("is_superuser", "off", Fixed, "Whether the current role is a superuser.")),
@@ -150,14 +152,19 @@ const FACTS: &[Setting] = &[
     setting("max_identifier_length", "63", Fixed, "Names are cut to this many bytes."),
     setting("max_index_keys", "32", Fixed, "The most columns of an index."),
     setting("max_prepared_transactions", "0", Fixed, "There is no two-phase commit."),
+    setting("max_replication_slots", "0", Fixed, "No client can stream the log."),
+    setting("max_wal_senders", "0", Fixed, "No client can stream the log."),
     setting("port", "5433", Fixed, "The port that the client has connected to."),
     reported("server_encoding", "UTF8", Fixed, "The encoding of stored text."),
     reported("server_version", "18.0", Fixed, "The version of PostgreSQL that the server follows."),
     setting("server_version_num", "180000", Fixed, "That version as a number."),
+    setting("shared_buffers", "0", Fixed, "There is no pool of pages."),
     setting("shared_preload_libraries", "", Fixed, "No library can be loaded."),
     setting("ssl", "off", Fixed, "Whether connections can be encrypted."),
     setting("track_activities", "on", Fixed, "Each session shows its statement in pg_stat_activity."),
     setting("track_activity_query_size", "1024", Fixed, "The bytes of a statement that pg_stat_activity shows."),
+    setting("track_counts", "off", Fixed, "Statistics count no events."),
+    setting("track_io_timing", "off", Fixed, "Reads and writes are not timed."),
     setting("wal_level", "minimal", Fixed, "No client can stream the log."),
 ];
 

@@ -15,6 +15,10 @@ pub(super) fn declare(r: &mut Registry) {
     // A `char` operand keeps its padding here, as in PostgreSQL.
     scalar!(r, "~~(T, text) -> bool for T in text bpchar", |s: &str, pattern: &str| like(s, pattern, false))
         .kernel(|args| matches("~~", args));
+    scalar!(r, "~<~(text, text) -> bool", |left: &str, right: &str| left < right).total();
+    scalar!(r, "~<=~(text, text) -> bool", |left: &str, right: &str| left <= right).total();
+    scalar!(r, "~>=~(text, text) -> bool", |left: &str, right: &str| left >= right).total();
+    scalar!(r, "~>~(text, text) -> bool", |left: &str, right: &str| left > right).total();
     scalar!(r, "~~*(T, text) -> bool for T in text bpchar", |s: &str, pattern: &str| like(s, pattern, true))
         .kernel(|args| matches("~~*", args));
     scalar!(r, "~(T, text) -> bool for T in text bpchar", |s: &str, pattern: &str| is_match(s, pattern, ""))

@@ -27,6 +27,7 @@ pub(crate) mod datetime;
 mod enums;
 pub(crate) mod float;
 mod format;
+mod hash;
 mod integer;
 pub(crate) mod json;
 mod matching;
@@ -59,6 +60,7 @@ pub(crate) fn declare(registry: &mut Registry) {
     format::declare(registry);
     matching::declare(registry);
     bytes::declare(registry);
+    hash::declare(registry);
     unicode::declare(registry);
     uuid::declare(registry);
     enums::declare(registry);

@@ -1,8 +1,9 @@
-//! Drops the columns, expressions and subqueries that nothing reads.
+//! Drops the columns, expressions and subqueries that nothing reads, unless they are volatile.
 
 use std::collections::HashMap;
 
 use fulmar_binder::{JoinKind, Plan, SetOp};
+use fulmar_functions::Expr;
 
 use crate::{SlotSet, tree};
 
@@ -57,14 +58,14 @@ impl Pruner {
                 return calls.is_empty().then(|| tree::take(input));
             }
             Plan::Aggregate { keys, calls, .. } => {
-                calls.retain(|(slot, _)| needed.contains(slot));
+                calls.retain(|(slot, call)| needed.contains(slot) || call.args.iter().any(Expr::is_volatile));
                 return (keys.is_empty() && calls.is_empty()).then(Plan::unit);
             }
             Plan::Join { kind: JoinKind::Mark(mark), left, .. } if !needed.contains(mark) => {
                 return Some(tree::take(left));
             }
             Plan::Join { kind: JoinKind::Single, left, right, .. } if tree::output_slots(right).is_disjoint(needed) => {
-                return Some(tree::take(left));
+                return (!right.is_volatile()).then(|| tree::take(left));
             }
             Plan::Expand { ordinality, .. } => *ordinality = ordinality.filter(|slot| needed.contains(slot)),
             Plan::Recursive { inputs, .. } => needed.extend(inputs.iter().flat_map(|(_, slots)| slots)),

@@ -85,7 +85,7 @@ impl<'a> Binder<'a> {
         let (statement, trace) = self.traced(|binder| binder.create_table_as(syntax));
         let mut statement = statement?;
         let query = Deparser::new(self, trace).view(&syntax.query)?;
-        let Statement::CreateTableAs { definition, .. } = &mut statement else { return Ok(statement) };
+        let Statement::CreateTableAs { definition, source } = &mut statement else { return Ok(statement) };
         if self.reads_temporary(&query) || self.is_temporary(definition.table.schema) {
             return Err(Error::new(
                 SqlState::FeatureNotSupported,
@@ -93,7 +93,14 @@ impl<'a> Binder<'a> {
             ));
         }
         self.check_readable(&definition.table.name, &query, &definition.table.columns)?;
-        definition.table.materialized = Some(Materialized { query, populated: syntax.with_data });
+        let (table, view) = (&mut definition.table, Materialized { query, populated: syntax.with_data });
+        if let Some(source) = source {
+            // The first rows are those that a REFRESH would give, whatever the creator's search path.
+            let (plan, row) =
+                self.maintaining_for(self.acting_as, |binder, owner| binder.refreshed_rows(table, &view, owner))?;
+            *source = self.table_rows(plan, &table.columns, row);
+        }
+        table.materialized = Some(view);
         Ok(statement)
     }
 
