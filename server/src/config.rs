@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZero;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::builder::BoolishValueParser;
-use fulmar_raft::Tls;
+use fulmar_raft::{Tls, cores};
 use fulmar_state::Roles;
 use fulmar_tables::{Options, StoreLocation};
 use serde::Deserialize;
@@ -52,6 +53,11 @@ pub struct ServeArgs {
     /// The memory for the cache and for queries, such as 512MB or 4GB
     #[arg(long, env = "FULMAR_MEMORY", value_name = "SIZE")]
     memory: Option<String>,
+
+    /// How many threads serve connections and run their lookups [default: one fewer than the cores]
+    #[arg(long, env = "FULMAR_CONNECTION_THREADS", value_name = "COUNT")]
+    #[serde(alias = "connection-threads")]
+    connection_threads: Option<NonZero<u16>>,
 
     /// The space in the data folder for a cache of --store; 0 for none [default: 4GB]
     #[arg(long, env = "FULMAR_CACHE_DISK", value_name = "SIZE")]
@@ -106,6 +112,7 @@ impl ServeArgs {
             demo: self.demo.or(file.demo),
             store: self.store.or(file.store),
             memory: self.memory.or(file.memory),
+            connection_threads: self.connection_threads.or(file.connection_threads),
             cache_disk: self.cache_disk.or(file.cache_disk),
             tls_cert: self.tls_cert.or(file.tls_cert),
             tls_key: self.tls_key.or(file.tls_key),
@@ -124,6 +131,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub http: Option<SocketAddr>,
     pub demo: bool,
+    pub connection_threads: usize,
     /// All but `peering`, which needs the cluster's port to be bound.
     pub storage: Options,
     pub tls: Option<Tls>,
@@ -162,6 +170,7 @@ impl Config {
             storage: storage_options(&args)?,
             data: args.data.unwrap_or_else(|| "./fulmar-data".into()),
             demo: args.demo.unwrap_or(false),
+            connection_threads: args.connection_threads.map_or((cores() - 1).max(1), |count| count.get().into()),
             require_tls: args.require_tls.unwrap_or(false),
             first_password: secret("FULMAR_PASSWORD"),
             listen,

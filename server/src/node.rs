@@ -1,12 +1,11 @@
 //! A running server: its listeners, its connection threads and the order in which they stop.
 //!
-//! Each core has one single-threaded runtime, and a connection stays on the one it was dealt to. A round trip then
+//! Each of those threads has its own runtime, and a connection stays on the one it was dealt to. A round trip then
 //! wakes one thread and hands nothing over, which a work-stealing scheduler cannot promise. The price is that nothing
 //! slow may run there: the engine sends such work to the runtime that started the node.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::num::NonZero;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -136,10 +135,9 @@ struct SqlPort {
 
 impl SqlPort {
     fn bind(config: &Config) -> Result<Self, Failure> {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Ok(Self {
             listener: listen(config.listen, "SQL")?,
-            threads: (0..cores).map(ConnectionThread::spawn).collect::<io::Result<_>>()?,
+            threads: (0..config.connection_threads).map(ConnectionThread::spawn).collect::<io::Result<_>>()?,
             encryption: config.tls.as_ref().map(|tls| Arc::new(Encryption::new(tls, config.require_tls))),
         })
     }

@@ -1,6 +1,7 @@
 //! Holds `KeyLookup`, and the plans that texts share, to the general path's answers, types and errors.
 
 mod generate;
+mod pipeline;
 mod text;
 
 use rand::SeedableRng;

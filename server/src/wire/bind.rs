@@ -50,6 +50,12 @@ impl<'a> Bind<'a> {
     }
 
     pub fn values(&self, types: &[Type], style: &Style) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(types.len());
+        self.read_values(types, style, &mut values).map(|()| values)
+    }
+
+    /// In place of those that `values` has.
+    pub fn read_values(&self, types: &[Type], style: &Style, values: &mut Vec<Value>) -> Result<()> {
         let (supplied, required, name) = (self.count, types.len(), self.statement);
         let formats = decode_formats(self.parameter_codes, supplied, |count| {
             format!("bind message has {count} parameter formats but {supplied} parameters")
@@ -59,7 +65,8 @@ impl<'a> Bind<'a> {
                 "bind message supplies {supplied} parameters, but prepared statement \"{name}\" requires {required}"
             )));
         }
-        let (mut values, mut rest) = (Vec::with_capacity(required), self.parameters);
+        let mut rest = self.parameters;
+        values.clear();
         for (index, &ty) in types.iter().enumerate() {
             let value = match (take_value(&mut rest)?, formats.of(index)) {
                 (None, _) => Ok(Value::Null),
@@ -71,7 +78,7 @@ impl<'a> Bind<'a> {
                 name => error.context(format!("portal \"{name}\" parameter ${}", index + 1)),
             })?);
         }
-        Ok(values)
+        Ok(())
     }
 }
 

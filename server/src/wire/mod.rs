@@ -2,11 +2,12 @@
 //!
 //! `socket` moves bytes, `frontend` decodes them and `backend` encodes. `startup` yields an engine session, with the
 //! help of `encryption` and `scram`, and the loop here hands each message to `simple` or `extended`, which share
-//! `results` and `copy`. What a statement means, and the state of transactions, prepared statements and portals, is the
+//! `results` and `copy`. `burst` is a shortcut for prepared lookups. What a statement means, and the state of transactions, prepared statements and portals, is the
 //! engine's.
 
 mod backend;
 mod bind;
+mod burst;
 mod copy;
 mod encryption;
 mod extended;
@@ -112,6 +113,23 @@ impl Connection {
 
     async fn converse(&mut self) -> Result<(), Stop> {
         loop {
+            if !self.skipping && self.socket.next_kind() == Some(tag::BIND) {
+                match self.answer_burst().await {
+                    Ok(false) => {}
+                    Ok(true) => {
+                        if self.socket.turn_is_over() {
+                            self.socket.give_way(&self.session).await?;
+                        }
+                        continue;
+                    }
+                    // Its messages are still in the input, and are skipped with the rest.
+                    Err(Stop::Error(error)) => {
+                        self.report(&error);
+                        self.skipping = true;
+                    }
+                    Err(stop) => return Err(stop),
+                }
+            }
             let Some(frame) = self.socket.buffered_frame()? else {
                 tokio::select! {
                     biased;

@@ -117,6 +117,16 @@ impl Socket {
         Ok(Some(Frame { kind: header[0], body }))
     }
 
+    /// The input from the start of the next message.
+    pub fn unread(&self) -> &[u8] {
+        &self.input
+    }
+
+    /// Drops whole messages from the start of the input.
+    pub fn skip(&mut self, bytes: usize) {
+        self.input.advance(bytes);
+    }
+
     /// That of the next message, if any of it has arrived.
     pub fn next_kind(&self) -> Option<u8> {
         self.input.first().copied()

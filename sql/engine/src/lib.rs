@@ -41,7 +41,7 @@ pub use engine::{Engine, Login, MAX_SESSIONS};
 pub use plan::Field;
 pub use portal::{Format, Formats, Portal, Prepared};
 pub use rows::{Chunk, Rows};
-pub use session::{Notice, Script, Session, Severity, Status};
+pub use session::{Burst, Notice, Script, Session, Severity, Status};
 pub use sign_in::Proof;
 pub use statement::{CopyIn, CopyLayout, CopyOut, Response, Tag};
 pub use workers::{INLINE_BYTES, STACK_BYTES, panic_error};

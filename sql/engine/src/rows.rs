@@ -42,7 +42,7 @@ pub(crate) struct Stream {
     _stop: StopOnDrop,
 }
 
-/// One or more rows.
+/// Some rows of a result.
 pub enum Chunk<'a> {
     /// Row after row.
     Values { cells: &'a [Value], rows: usize },

@@ -70,6 +70,7 @@ impl Run {
         if self.abandoned.load(Ordering::Relaxed) {
             return Err(Error::new(SqlState::QueryCanceled, "the query's result is no longer read"));
         }
+        fulmar_tables::Priority::give_way();
         self.context.check_cancelled()
     }
 

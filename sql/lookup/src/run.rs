@@ -3,7 +3,7 @@
 use std::ops::{Bound, ControlFlow, Range};
 
 use fulmar_functions::{Context, eval_row};
-use fulmar_tables::{Hit, Seek, SeekKey, View};
+use fulmar_tables::{Hit, Priority, Seek, SeekKey, View};
 use fulmar_types::{Result, SqlState, Test, Type, Value};
 use smallvec::SmallVec;
 
@@ -26,6 +26,7 @@ impl Lookup {
         context: &Context,
         sink: &mut (dyn FnMut(&[Value]) -> Result<()> + Send),
     ) -> Result<Option<u64>> {
+        Priority::note_lookup();
         let mut constants = Few::new();
         for expr in &self.constants {
             let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };

@@ -1,5 +1,18 @@
 //! Which threads get a core when several want one. Only Linux has a priority for each thread.
 
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+const YIELD_EVERY_MICROS: u64 = 50;
+/// How long after a lookup more are expected.
+const SERVING_MICROS: u64 = 5000;
+
+static HAS_LOOKED_UP: AtomicBool = AtomicBool::new(false);
+static SERVING_UNTIL: AtomicU64 = AtomicU64::new(0);
+
 /// Connections' threads, which run the lookups, and a cluster's Raft threads come before all of these.
 #[derive(Clone, Copy, Debug)]
 pub enum Priority {
@@ -15,10 +28,37 @@ impl Priority {
     pub fn adopt(self) {
         let (niceness, slice_ms) = match self {
             Self::Work => (5, 4),
-            Self::Scan => (10, 8),
-            Self::Merge => (15, 16),
+            Self::Scan => (10, 5),
+            Self::Merge => (15, 6),
         };
         lower(niceness, slice_ms);
+    }
+
+    /// On a server that only looks up, this writes no shared memory.
+    #[inline]
+    pub fn note_lookup() {
+        if !HAS_LOOKED_UP.load(Relaxed) {
+            HAS_LOOKED_UP.store(true, Relaxed);
+        }
+    }
+
+    /// For long work to call often. Once the scheduler has picked a thread it lets it run until the next tick, which
+    /// may be 4 ms away, whoever waits. Yielding forfeits a share of the core, so it is done only among lookups.
+    pub fn give_way() {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        thread_local!(static NEXT_LOOK: Cell<u64> = const { Cell::new(0) });
+        let now = START.elapsed().as_micros() as u64;
+        if now < NEXT_LOOK.get() {
+            return;
+        }
+        if HAS_LOOKED_UP.load(Relaxed) {
+            HAS_LOOKED_UP.store(false, Relaxed);
+            SERVING_UNTIL.store(now + SERVING_MICROS, Relaxed);
+        }
+        if now < SERVING_UNTIL.load(Relaxed) {
+            std::thread::yield_now();
+        }
+        NEXT_LOOK.set(now + YIELD_EVERY_MICROS);
     }
 }
 

@@ -39,7 +39,7 @@ impl Session {
         if reads("caches") {
             live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
         }
-        if reads("tables") {
+        if tables.iter().any(|system| system.table.name == "tables") {
             let pinned = self.engine.database.pinned().into_iter();
             live.pinned =
                 pinned.map(|(table, Pinned { files, bytes })| (table, PinnedState { files, bytes })).collect();

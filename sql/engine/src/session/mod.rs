@@ -1,6 +1,7 @@
 //! One client's state.
 
 mod activity;
+mod burst;
 mod catalog;
 mod cluster;
 mod commands;
@@ -31,6 +32,7 @@ use crate::plan_cache::ViewpointId;
 use crate::sequences::Drawer;
 use crate::settings::Settings;
 use crate::{Chunk, Engine, Portal, Prepared, Rows};
+pub use burst::Burst;
 use freshness::Arrival;
 pub use prepare::Script;
 pub use transaction::Status;

@@ -167,7 +167,7 @@ impl Session {
 
     /// What a statement that starts now reads.
     pub(super) async fn statement_view(&mut self) -> Result<View> {
-        self.transaction.has_queried = true;
+        self.note_query();
         if let Some(as_of) = &self.settings.values().as_of {
             return Box::pin(self.past_view(as_of)).await;
         }
@@ -202,6 +202,10 @@ impl Session {
 
     pub(super) fn has_transaction(&self) -> bool {
         self.transaction.block != Block::None
+    }
+
+    pub(super) fn note_query(&mut self) {
+        self.transaction.has_queried = true;
     }
 
     pub(super) fn has_queried(&self) -> bool {

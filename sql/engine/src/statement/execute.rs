@@ -130,7 +130,7 @@ impl Session {
 }
 
 /// Whether the plan can run on a view as it is.
-fn needs_only_view(plan: &Plan) -> bool {
+pub(crate) fn needs_only_view(plan: &Plan) -> bool {
     let bound = &plan.bound;
     !bound.reads_catalog && bound.notices.is_empty() && bound.past_reads.is_empty() && bound.system_tables.is_empty()
 }

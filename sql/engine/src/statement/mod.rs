@@ -25,6 +25,7 @@ pub use constants::Constants;
 pub use copy::{CopyIn, CopyLayout, CopyOut};
 pub use cost::{are_small, is_cheap_lookup};
 pub(crate) use define::{lock_changed, stage};
+pub(crate) use execute::needs_only_view;
 pub use modify::{Route, command_tag};
 
 /// The words that report a statement's success.

@@ -71,7 +71,7 @@ fn history(table: &Table) -> Interval {
     Interval::new(0, days as i32, (table.history.as_micros() % (u128::from(DAY_SECONDS) * 1_000_000)) as i64)
 }
 
-rows!(tables, Live, |Source { names, live, .. }| for (state @ TableState { table, .. }, kept) in
+rows!(tables, Data, |Source { names, live, .. }| for (state @ TableState { table, .. }, kept) in
     with_history(names) => {
     table_oid = table.id,
     schema_name = names.schema_name(table.schema),

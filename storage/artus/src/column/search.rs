@@ -7,8 +7,7 @@ use fulmar_types::{Type, Value};
 
 use super::filter::{abbreviations_between, codes_between, is_above, is_below};
 use super::{Column, Data};
-use crate::BLOCK_ROWS;
-use crate::ints::{Ints, partition_point};
+use crate::ints::{Ints, gallop, partition_point};
 
 /// What a search of one sorted column looks for.
 #[derive(Clone, Copy, Debug)]
@@ -103,14 +102,13 @@ impl Column {
         let seek = |rows, bound| {
             ints.seek(self.zone_map.narrow(rows, |block| block.max < bound, |block| block.max >= bound), bound)
         };
-        let start = if low <= self.zone_map.bounds.0 { rows.start } else { seek(rows.clone(), low) };
         if high >= self.zone_map.bounds.1 {
-            return start..rows.end;
+            return if low <= self.zone_map.bounds.0 { rows } else { seek(rows.clone(), low)..rows.end };
         }
-        // A key's rows mostly end in the block where they start, which is in cache by now.
-        let near = rows.end.min((start / BLOCK_ROWS + 1) * BLOCK_ROWS);
-        let end = ints.seek(start..near, high + 1);
-        start..if end < near { end } else { seek(near..rows.end, high + 1) }
+        // A key's rows mostly end in the block where they start.
+        let near = self.zone_map.around(rows.clone(), low);
+        let found = ints.seek_between(near.clone(), low, high + 1);
+        found.start..if found.end < near.end { found.end } else { seek(near.end..rows.end, high + 1) }
     }
 
     /// Bare `bpchar` is stored with its trailing spaces but sorted without them, so its zone map is of no use.
@@ -119,14 +117,4 @@ impl Column {
         let start = partition_point(rows.clone(), |row| is_below(low, |value| order(row, value)));
         start..gallop(start..rows.end, |row| !is_above(high, |value| order(row, value)))
     }
-}
-
-/// [`partition_point`] for a point that is likely to be near the start.
-fn gallop(rows: Range<usize>, mut before: impl FnMut(usize) -> bool) -> usize {
-    let (mut start, mut step) = (rows.start, 1);
-    while start + step <= rows.end && before(start + step - 1) {
-        start += step;
-        step = start - rows.start;
-    }
-    partition_point(start..rows.end.min(start + step - 1), before)
 }

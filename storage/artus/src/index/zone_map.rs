@@ -6,6 +6,7 @@ use std::ops::Range;
 use fulmar_types::Result;
 
 use crate::BLOCK_ROWS;
+use crate::ints::gallop;
 use crate::kernel::{self, mask};
 use crate::layout::Reader;
 
@@ -63,6 +64,22 @@ impl ZoneMap {
             map.bounds = (map.bounds.0.min(min), map.bounds.1.max(max));
         }
         Ok(map)
+    }
+
+    /// The part of sorted `rows` that has the first value of at least `bound`. Keys are mostly spread evenly, so it
+    /// starts from a guess, which spares the cache misses of a bisection.
+    #[inline]
+    pub fn around(&self, rows: Range<usize>, bound: i64) -> Range<usize> {
+        let first = rows.start.div_ceil(BLOCK_ROWS);
+        let Some(inside @ [lowest, .., highest]) = self.blocks.get(first..rows.end / BLOCK_ROWS) else { return rows };
+        let share = (bound as f64 - lowest.min as f64) / (highest.max as f64 - lowest.min as f64);
+        let guess = ((share * inside.len() as f64) as usize).min(inside.len() - 1);
+        let passed = match inside[guess].max < bound {
+            true => gallop(guess + 1..inside.len(), |block| inside[block].max < bound),
+            false => guess - gallop(0..guess, |back| inside[guess - 1 - back].max >= bound),
+        };
+        let start = if passed == 0 { rows.start } else { (first + passed) * BLOCK_ROWS };
+        start..if passed == inside.len() { rows.end } else { (first + passed + 1) * BLOCK_ROWS }
     }
 
     /// Where in sorted `rows` the values pass from below to above, given which blocks are wholly `below` and which

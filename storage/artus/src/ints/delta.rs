@@ -35,6 +35,25 @@ impl Delta {
         write_packed(&values.iter().step_by(STRIDE).copied().collect::<Vec<_>>(), out);
         write_packed(&Self::deltas(values), out);
     }
+
+    /// Those of sorted `rows` from the last anchor below `bound` up to the next anchor: the first, and their values.
+    fn group_before<'a>(
+        &self,
+        rows: &Range<usize>,
+        bound: i64,
+        scratch: &'a mut [MaybeUninit<i64>; STRIDE],
+    ) -> (usize, &'a [i64]) {
+        let reached = self.anchors.seek(rows.start.div_ceil(STRIDE)..rows.end.div_ceil(STRIDE), bound);
+        let Some(group) = reached.checked_sub(1).filter(|_| reached * STRIDE > rows.start) else {
+            return (rows.start, &[]);
+        };
+        // From the anchor even if `rows` start later, since their first value needs the differences before it.
+        let values = self.deltas.decode(group * STRIDE..rows.end.min(reached * STRIDE), scratch);
+        values[0] = self.anchors.get(group);
+        kernel::running_sum(values);
+        let first = rows.start.max(group * STRIDE);
+        (first, &values[first - group * STRIDE..])
+    }
 }
 
 // SAFETY: `decode` has `Ints::decode` fill `out`.
@@ -74,17 +93,17 @@ unsafe impl Encoding for Delta {
     }
 
     fn seek(&self, rows: Range<usize>, bound: i64) -> usize {
-        let anchored = rows.start.div_ceil(STRIDE)..rows.end.div_ceil(STRIDE);
-        let reached = self.anchors.seek(anchored, bound) * STRIDE;
-        let group = rows.start.max(reached.saturating_sub(STRIDE))..rows.end.min(reached);
-        if group.is_empty() {
-            return rows.start;
-        }
-        let mut scratch = [MaybeUninit::<i64>::uninit(); STRIDE];
-        let values = self.deltas.decode(group.clone(), &mut scratch);
-        values[0] = self.get(group.start);
-        kernel::running_sum(values);
-        group.start + values.partition_point(|&value| value < bound)
+        let mut scratch = [MaybeUninit::uninit(); STRIDE];
+        let (first, values) = self.group_before(&rows, bound, &mut scratch);
+        first + values.partition_point(|&value| value < bound)
+    }
+
+    fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
+        let mut scratch = [MaybeUninit::uninit(); STRIDE];
+        let (first, values) = self.group_before(&rows, low, &mut scratch);
+        let start = first + values.partition_point(|&value| value < low);
+        let end = start + values[start - first..].partition_point(|&value| value < limit);
+        start..if end < first + values.len() || end == rows.end { end } else { self.seek(end..rows.end, limit) }
     }
 
     fn describe(&self) -> String {

@@ -75,6 +75,11 @@ unsafe impl Encoding for Dictionary {
         self.codes.seek(rows, self.entries.partition_point(|&entry| entry < bound) as i64)
     }
 
+    fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
+        let [low, limit] = [low, limit].map(|bound| self.entries.partition_point(|&entry| entry < bound) as i64);
+        self.codes.seek_between(rows, low, limit)
+    }
+
     fn describe(&self) -> String {
         format!("dictionary({} entries, {})", self.entries.len(), self.codes.describe())
     }

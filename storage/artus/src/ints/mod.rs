@@ -62,6 +62,12 @@ unsafe trait Encoding: Sized {
         partition_point(rows, |row| self.get(row) < bound)
     }
 
+    /// Those of sorted `rows` whose values are at least `low` and below `limit`. They are likely to be few.
+    fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
+        let start = self.seek(rows.clone(), low);
+        start..gallop(start..rows.end, |row| self.get(row) < limit)
+    }
+
     fn describe(&self) -> String;
 
     /// What parsing built beside the stored bytes.
@@ -202,6 +208,11 @@ impl Ints {
         if rows.is_empty() { rows.start } else { dispatch!(self, encoding => encoding.seek(rows, bound)) }
     }
 
+    /// Those of sorted `rows` whose values are at least `low` and below `limit`.
+    pub fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
+        if rows.is_empty() { rows } else { dispatch!(self, encoding => encoding.seek_between(rows, low, limit)) }
+    }
+
     pub fn get_cost(&self) -> usize {
         dispatch!(self, encoding => encoding.get_cost())
     }
@@ -225,4 +236,15 @@ pub fn partition_point(range: Range<usize>, mut before: impl FnMut(usize) -> boo
         length = half;
     }
     start
+}
+
+/// [`partition_point`] for a point that is likely to be near the start.
+#[inline]
+pub fn gallop(rows: Range<usize>, mut before: impl FnMut(usize) -> bool) -> usize {
+    let (mut start, mut step) = (rows.start, 1);
+    while start + step <= rows.end && before(start + step - 1) {
+        start += step;
+        step = start - rows.start;
+    }
+    partition_point(start..rows.end.min(start + step - 1), before)
 }

@@ -53,6 +53,15 @@ impl Runs {
         self.run_of(rows.start)..self.run_of(rows.end - 1) + 1
     }
 
+    /// The first of `rows` that is in this run or a later one.
+    fn start_of(&self, run: usize, rows: &Range<usize>) -> usize {
+        let words = rows.start / 64..rows.end.div_ceil(64);
+        let word = partition_point(words.start + 1..words.end, |word| self.skips[word] as usize <= run) - 1;
+        let Some(within) = run.checked_sub(self.skips[word] as usize) else { return rows.start };
+        let place = mask::ones(self.word(word)).nth(within);
+        place.map_or(rows.end, |place| (word * 64 + place).clamp(rows.start, rows.end))
+    }
+
     /// The starts among rows of one block.
     fn starts_of(&self, rows: &Range<usize>) -> BlockMask {
         let mut starts = BlockMask::default();
@@ -106,12 +115,12 @@ unsafe impl Encoding for Runs {
     }
 
     fn seek(&self, rows: Range<usize>, bound: i64) -> usize {
-        let run = self.values.seek(self.runs_of(&rows), bound);
-        let words = rows.start / 64..rows.end.div_ceil(64);
-        let word = partition_point(words.start + 1..words.end, |word| self.skips[word] as usize <= run) - 1;
-        let Some(within) = run.checked_sub(self.skips[word] as usize) else { return rows.start };
-        let place = mask::ones(self.word(word)).nth(within);
-        place.map_or(rows.end, |place| (word * 64 + place).clamp(rows.start, rows.end))
+        self.start_of(self.values.seek(self.runs_of(&rows), bound), &rows)
+    }
+
+    fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
+        let runs = self.values.seek_between(self.runs_of(&rows), low, limit);
+        self.start_of(runs.start, &rows)..self.start_of(runs.end, &rows)
     }
 
     fn describe(&self) -> String {

@@ -62,7 +62,12 @@ fn conforms(ints: &Ints, values: &[i64], rng: &mut StdRng) {
         if values.is_sorted() {
             let bound = values[rng.random_range(0..values.len())].saturating_add(rng.random_range(-1..=1));
             let expected = start + values[rows.clone()].partition_point(|&value| value < bound);
-            assert_eq!(ints.seek(rows, bound), expected, "{name}");
+            assert_eq!(ints.seek(rows.clone(), bound), expected, "{name}");
+            let beyond = values[(expected + rng.random_range(0..200)).min(values.len() - 1)];
+            for limit in [bound.saturating_add(1), beyond.max(bound)] {
+                let end = start + values[rows.clone()].partition_point(|&value| value < limit);
+                assert_eq!(ints.seek_between(rows.clone(), bound, limit), expected..end, "{name}");
+            }
         }
     }
 }

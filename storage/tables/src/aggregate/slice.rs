@@ -20,6 +20,7 @@ use super::facts::Facts;
 use super::groups::Groups;
 use super::source::{Piece, Source, SourceId};
 use super::stored::join;
+use crate::Priority;
 use crate::files::DeadPositions;
 use crate::read::ScanParts;
 
@@ -178,6 +179,7 @@ impl Slice<'_> {
         for &position in positions {
             let mut arrays = Vec::with_capacity(pieces.len());
             for (piece, selection) in pieces {
+                Priority::give_way();
                 arrays.push(piece.read(position, *selection).await?);
             }
             columns[position] = Some(join(self.table.columns.get(position), arrays)?);
@@ -236,6 +238,9 @@ impl Slice<'_> {
         }
         let mut shared = Vec::new();
         for row in 0..piece.rows.len() {
+            if row % 64 == 0 {
+                Priority::give_way();
+            }
             let mut found = base.rows.clone();
             for (column, keys) in placed.keys.iter().zip(&keys) {
                 if !found.is_empty() {

@@ -49,6 +49,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
     if let Some(order) = order.map(UInt32Array::from) {
         // One at a time, so that the chunk is not in memory twice.
         for column in &mut columns {
+            crate::Priority::give_way();
             *column = take(column, &order, None)?;
         }
     }

@@ -18,6 +18,7 @@ use self::cursor::{Cursor, round};
 use self::split::{Piece, split};
 pub(super) use self::verify::{Tally, dead_ids};
 use super::policy::{Extent, Policy};
+use crate::Priority;
 use crate::database::Shared;
 use crate::files::{StoredFile, rows_in};
 use crate::write::{FileSink, Origin};
@@ -117,6 +118,7 @@ impl Merger {
             let table = self.table.clone();
             let work = blocking(move || {
                 for batch in round(&table, &mut cursors, batch_rows, &mut tally)? {
+                    Priority::give_way();
                     sink.push(batch.columns, batch.rows);
                 }
                 Ok((cursors, sink, tally))
