@@ -90,6 +90,14 @@ impl Column {
         }
     }
 
+    /// Says that some of a few rows are about to be read, so that their cache misses overlap those of other columns.
+    pub fn prefetch(&self, rows: Range<usize>) {
+        self.check_rows(&rows);
+        if let Data::Ints { ints, .. } | Data::Dictionary { codes: ints, .. } = &self.data {
+            ints.prefetch(rows);
+        }
+    }
+
     fn without_nulls(&self, rows: Range<usize>) -> Range<usize> {
         self.check_rows(&rows);
         if rows.is_empty() || !self.is_null(rows.end - 1) {

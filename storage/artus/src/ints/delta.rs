@@ -106,6 +106,11 @@ unsafe impl Encoding for Delta {
         start..if end < first + values.len() || end == rows.end { end } else { self.seek(end..rows.end, limit) }
     }
 
+    fn prefetch(&self, rows: Range<usize>) {
+        self.anchors.prefetch(rows.start / STRIDE..rows.end.div_ceil(STRIDE));
+        self.deltas.prefetch(rows.start / STRIDE * STRIDE..rows.end);
+    }
+
     fn describe(&self) -> String {
         format!("delta({})", self.deltas.describe())
     }

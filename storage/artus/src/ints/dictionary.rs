@@ -80,6 +80,10 @@ unsafe impl Encoding for Dictionary {
         self.codes.seek_between(rows, low, limit)
     }
 
+    fn prefetch(&self, rows: Range<usize>) {
+        self.codes.prefetch(rows);
+    }
+
     fn describe(&self) -> String {
         format!("dictionary({} entries, {})", self.entries.len(), self.codes.describe())
     }

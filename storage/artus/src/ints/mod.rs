@@ -68,6 +68,9 @@ unsafe trait Encoding: Sized {
         start..gallop(start..rows.end, |row| self.get(row) < limit)
     }
 
+    /// Starts loading what a read of a few rows will need, if it can tell where that is.
+    fn prefetch(&self, _rows: Range<usize>) {}
+
     fn describe(&self) -> String;
 
     /// What parsing built beside the stored bytes.
@@ -211,6 +214,12 @@ impl Ints {
     /// Those of sorted `rows` whose values are at least `low` and below `limit`.
     pub fn seek_between(&self, rows: Range<usize>, low: i64, limit: i64) -> Range<usize> {
         if rows.is_empty() { rows } else { dispatch!(self, encoding => encoding.seek_between(rows, low, limit)) }
+    }
+
+    pub fn prefetch(&self, rows: Range<usize>) {
+        if !rows.is_empty() {
+            dispatch!(self, encoding => encoding.prefetch(rows));
+        }
     }
 
     pub fn get_cost(&self) -> usize {

@@ -204,6 +204,12 @@ unsafe impl Encoding for Packed {
         partition_point(rows, |row| block.get(row % BLOCK_ROWS) < bound)
     }
 
+    fn prefetch(&self, rows: Range<usize>) {
+        let Block { frame, packed } = self.block(rows.start);
+        let (first, width) = (rows.start % BLOCK_ROWS, usize::from(frame.width));
+        kernel::prefetch(&packed[first * width / 8..packed.len().min((first + rows.len()) * width / 8 + 1)]);
+    }
+
     fn describe(&self) -> String {
         let widths = self.blocks.iter().map(|block| block.width);
         let (least, most) = (widths.clone().min().unwrap_or(0), widths.max().unwrap_or(0));

@@ -17,6 +17,19 @@ pub use portable::{pack, unpack_one};
 
 use crate::BLOCK_ROWS;
 
+/// Asks for the cache lines of `bytes`, and does not wait for them.
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for byte in bytes.iter().step_by(64).chain(bytes.last()) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it changes nothing that a program can see.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = bytes;
+}
+
 /// Values that [`Lane::spread`] may read beyond the last run.
 pub const SPREAD_SLACK: usize = 8;
 

@@ -67,6 +67,7 @@ fn check_searches(rng: &mut StdRng, column: &Column, values: &[Value], rows: Ran
         assert!(rows.start <= found.start && found.start <= found.end && found.end <= rows.end);
         assert_eq!(found.collect::<Vec<_>>(), rows.clone().filter(|&row| passes(&values[row])).collect::<Vec<_>>());
     };
+    column.prefetch(rows.clone());
     check(column.equal_range(rows.clone(), &Value::Null), &Value::is_null);
     for _ in 0..3 {
         let key = generate::probe(rng, column.ty(), values);

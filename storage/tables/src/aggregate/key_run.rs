@@ -29,6 +29,8 @@ pub(super) struct KeyRun {
 
 /// One key's shares of `keys` and `places`.
 struct Group {
+    /// The start of its key, which settles most comparisons.
+    head: u128,
     key: Range<u32>,
     places: Range<u32>,
 }
@@ -42,6 +44,12 @@ pub(super) struct FreshKey<'a> {
     places: &'a [u32],
     /// Stands for the facts before those in `places`.
     checkpoint: Option<&'a [Partial]>,
+}
+
+fn head_of(key: &[u8]) -> u128 {
+    let mut head = [0; 16];
+    head.iter_mut().zip(key).for_each(|(place, byte)| *place = *byte);
+    u128::from_be_bytes(head)
 }
 
 fn widen(range: &Range<u32>) -> Range<usize> {
@@ -67,8 +75,13 @@ impl KeyRun {
         let mut first = 0;
         for same in entries.chunk_by(|(a, _), (b, _)| encoded[a.clone()] == encoded[b.clone()]) {
             let (key_start, end) = (run.keys.len() as u32, first + same.len());
-            run.keys.extend_from_slice(&encoded[same[0].0.clone()]);
-            run.groups.push(Group { key: key_start..run.keys.len() as u32, places: first as u32..end as u32 });
+            let key = &encoded[same[0].0.clone()];
+            run.keys.extend_from_slice(key);
+            run.groups.push(Group {
+                head: head_of(key),
+                key: key_start..run.keys.len() as u32,
+                places: first as u32..end as u32,
+            });
             for reached in (first + STRIDE..end).step_by(STRIDE) {
                 let checkpoint = run.checkpoints.get(&(reached - STRIDE)).map(|cells| &**cells);
                 let places = &run.places[reached - STRIDE..reached];
@@ -87,7 +100,10 @@ impl KeyRun {
 
     /// In order, the keys that match and have a live fact.
     pub fn matching<'a>(&'a self, part: Part<'a>, search: &'a Search<'a>) -> Matches<'a> {
-        let next = self.groups.partition_point(|group| self.keys[widen(&group.key)] < *search.low());
+        let (low, head) = (search.low(), head_of(search.low()));
+        let is_before =
+            |group: &Group| group.head < head || (group.head == head && self.keys[widen(&group.key)] < *low);
+        let next = self.groups.partition_point(is_before);
         Matches { run: self, part, search, next }
     }
 

@@ -50,6 +50,7 @@ impl Shared {
         let collector = &mut *self.files.collector.lock().await;
         self.settle_doubts().await;
         let listed = self.find_orphans(collector).await;
+        self.files.free_retired();
         let catalog = self.condemn(&mut collector.condemned);
         let free = self.held_nowhere(&catalog, &collector.condemned).await;
         self.delete(&free, &mut collector.condemned).await.and(listed)

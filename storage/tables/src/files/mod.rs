@@ -88,6 +88,8 @@ pub(crate) struct Files {
     leases: Mutex<Vec<LeaseId>>,
     next_number: AtomicU64,
     latest: ArcSwap<Layouts>,
+    /// Freeing them, with their fresh rows, takes too long for the lookup that may be the first to see their successors.
+    retired: Mutex<Vec<Arc<Layouts>>>,
     registry: Mutex<Registry>,
     /// Named by entries that may yet be applied without anyone here waiting for them.
     in_doubt: Arc<Mutex<Vec<StoredFile>>>,
@@ -104,6 +106,7 @@ impl Files {
             leases: Mutex::new(vec![lease]),
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
+            retired: Mutex::default(),
             // With history's files, which must be deleted once it has passed even if nobody has read them.
             registry: Mutex::new(catalog.named_files().map(|file| (file.id, Arc::default())).collect()),
             in_doubt: Arc::default(),
@@ -122,8 +125,15 @@ impl Files {
         }
         let mut registry = self.registry.lock();
         let catalog = latest_catalog();
+        self.retired.lock().push(self.latest.load_full());
         let layouts = self.refresh(&mut registry, &catalog);
         (catalog, layouts)
+    }
+
+    /// For a worker to call.
+    pub fn free_retired(&self) {
+        let retired = std::mem::take(&mut *self.retired.lock());
+        drop(retired);
     }
 
     fn refresh(&self, registry: &mut Registry, catalog: &Catalog) -> Arc<Layouts> {

@@ -19,6 +19,9 @@ use super::{Hit, LiveRows, Part, TabletScan, View};
 use crate::aggregate::{needs_merging, seek_merged};
 use crate::files::{FILES_AT_ONCE, Hidden, OpenFile, Stretch, key_order_position};
 
+/// Once a search is down to this many rows, they take only a few cache lines of a column.
+const PREFETCH_ROWS: usize = 128;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Seek<'a> {
     pub table: TableId,
@@ -322,9 +325,9 @@ impl<'a> Search<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn in_tablet(&self, place: Place<'_>, columns: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+    fn in_tablet(&self, place: Place<'_>, all: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         let file = &place.tablet.file;
-        let (searched, columns) = columns.split_at(self.searched.len() + usize::from(self.indirect.is_some()));
+        let (searched, columns) = all.split_at(self.searched.len() + usize::from(self.indirect.is_some()));
         let rows = if self.indirect.is_some() {
             self.through_key_order(searched).ok_or_else(|| file.open.damaged("its key index is malformed"))?
         } else if place.whole_file {
@@ -332,7 +335,7 @@ impl<'a> Search<'a> {
             let mut found = candidates.map(|tablet| self.narrow(searched, tablet.row_range()));
             found.find(|rows| !rows.is_empty()).unwrap_or_default()
         } else {
-            self.narrow(searched, place.tablet.rows())
+            self.narrow(all, place.tablet.rows())
         };
         self.visit_rows(place, 0, rows, columns, visit)
     }
@@ -358,13 +361,17 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Those of one tablet's rows that match.
+    /// Those of one tablet's rows that match. After the columns to search may come others that are then to be read.
     #[inline]
-    pub fn narrow(&self, searched: &[&Column], mut rows: Range<usize>) -> Range<usize> {
-        for (column, value) in searched.iter().zip(self.equal) {
+    pub fn narrow(&self, columns: &[&Column], mut rows: Range<usize>) -> Range<usize> {
+        for (index, (column, value)) in columns.iter().zip(self.equal).enumerate() {
+            let were_many = rows.len() > PREFETCH_ROWS;
             rows = column.equal_range(rows, value);
+            if were_many && rows.len() <= PREFETCH_ROWS && index + 2 < columns.len() {
+                columns[index + 1..].iter().for_each(|later| later.prefetch(rows.clone()));
+            }
         }
-        self.range.map_or(rows.clone(), |(low, high)| searched[self.equal.len()].range(rows, low, high))
+        self.range.map_or(rows.clone(), |(low, high)| columns[self.equal.len()].range(rows, low, high))
     }
 
     /// A binary search of a file's rows in the order of a unique key, which the last column gives.

@@ -71,6 +71,7 @@ impl Shared {
             }
             self.served_files(&view)
         };
+        self.files.free_retired();
         files.retain(|file| is_chosen(file.table.id));
         // New before old, since they may share pieces. Then again, in the room that the old have left.
         let pinned = self.pin_each(&files).await;
