@@ -104,6 +104,15 @@ impl Queries {
         // A key that is not the sort order serves only a whole value.
         let fixed = if table == "by_second" { key.len() } else { fixed };
         let mut conditions: Vec<String> = key[..fixed].iter().map(|column| self.equality(column)).collect();
+        if self.shape.random_bool(0.25) {
+            // Whole keys as alternatives, of which one comes twice and some have a further test.
+            let mut arm = || {
+                let terms = key[..fixed].iter().map(|column| format!("{column} = {}", self.value(column)));
+                terms.collect::<Vec<_>>().join(" AND ")
+            };
+            let [a, b, c] = [(); 3].map(|()| arm());
+            conditions = vec![format!("({a} OR {b} {} OR {c} OR {a})", self.pick(&["", "", "AND n % 2 = 0"]))];
+        }
         let next = key.get(fixed).copied().unwrap_or("at");
         for _ in 0..self.shape.random_range(0..3_u8).saturating_sub(u8::from(fixed == key.len())) {
             conditions.push(self.comparison(next));

@@ -129,6 +129,31 @@ async fn absorbs_facts_only_while_no_sum_can_have_overflowed() {
 }
 
 #[tokio::test]
+async fn merges_only_the_keys_that_a_limit_reaches() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let client = server.connect().await;
+    for sql in [
+        "CREATE TABLE t (k int, day int, n int) WITH (aggregate = 'sum(n)')",
+        "INSERT INTO t SELECT k, day, day FROM generate_series(1, 2) k, generate_series(1, 5000) day",
+        "VACUUM t",
+        "DELETE FROM t WHERE k = 1 AND day IN (2, 4999)",
+        "INSERT INTO t VALUES (1, 5001, 7), (1, 5000, 1), (1, 1, 1), (2, 5002, 9), (1, 0, 3)",
+    ] {
+        client.batch_execute(sql).await.unwrap();
+    }
+    for (rest, expected) in [
+        ("k = 1 ORDER BY day LIMIT 3", ["3", "2", "3"]),
+        ("k = 1 ORDER BY day DESC LIMIT 3", ["7", "5001", "4998"]),
+        ("k IN (1, 2) AND n <> 7 ORDER BY day DESC, k LIMIT 3", ["9", "5001", "5000"]),
+    ] {
+        let sql = format!("SELECT n FROM t WHERE {rest}");
+        assert_eq!(rows(&client, &sql).await, expected, "{sql}");
+        assert!(is_lookup(&client, &format!("EXPLAIN ANALYZE {sql}")).await, "{sql}");
+    }
+}
+
+#[tokio::test]
 async fn takes_parameters_and_leaves_large_results_to_a_scan() {
     let data = tempfile::tempdir().unwrap();
     let server = Server::start(data.path());

@@ -51,6 +51,8 @@ impl Connection {
             let Some(chunk) = self.socket.attend(pin!(self.session.fetch(rows, max_rows - sent))).await? else {
                 return Ok(Some(statement.tag(sent as u64)));
             };
+            // These rows may have set the time zone in which they are printed.
+            self.session.read_mail()?;
             let encoder = RowEncoder::new(&chunk, fields, formats, self.session.style());
             for row in 0..chunk.rows() {
                 self.socket.output.data_row(&encoder, row)?;

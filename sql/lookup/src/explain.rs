@@ -29,7 +29,14 @@ impl Lookup {
             1 => format!("{name} = {}", self.constant(values.start)),
             _ => format!("{name} IN ({})", list(values.clone().map(|index| self.constant(index)))),
         };
-        let mut conditions: Vec<_> = self.key.equal.iter().zip(&mut names).map(equality).collect();
+        let columns = self.key.equal.iter().zip(&mut names).enumerate();
+        let (paired, alone): (Vec<_>, Vec<_>) = columns.partition(|(column, _)| self.key.paired.contains(column));
+        let mut conditions: Vec<_> = alone.into_iter().map(|(_, column)| equality(column)).collect();
+        if let Some((_, (arms, _))) = paired.first() {
+            let arm = |arm| list(paired.iter().map(|(_, (values, _))| self.constant(values.start + arm)));
+            let names = list(paired.iter().map(|(_, (_, name))| name.to_string()));
+            conditions.push(format!("({names}) IN ({})", list((0..arms.len()).map(|at| format!("({})", arm(at))))));
+        }
         if let Some(name) = names.next() {
             for (bound, symbol) in [(self.key.range.0, '>'), (self.key.range.1, '<')] {
                 match bound {

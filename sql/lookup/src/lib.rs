@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | `lookup` | what a lookup is made of |
 //! | `recognize`, `key` | from a plan to a lookup; from its conditions to a key |
-//! | `run`, `rows`, `fold` | seeking; the work on the rows found; their groups and aggregates |
+//! | `run`, `keys`, `rows`, `fold` | seeking each key; the work on the rows found; their groups and aggregates |
 //! | `absorb` | which lookups need no merging of an aggregate table's facts |
 //! | `explain` | its lines in EXPLAIN |
 
@@ -16,6 +16,7 @@ mod absorb;
 mod explain;
 mod fold;
 mod key;
+mod keys;
 mod lookup;
 mod recognize;
 mod rows;

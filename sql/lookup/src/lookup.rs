@@ -107,8 +107,8 @@ impl Constants {
         self.0.len() - 1
     }
 
-    pub fn add_all(&mut self, exprs: &[Expr]) -> Range<usize> {
-        self.0.extend_from_slice(exprs);
+    pub fn add_all(&mut self, exprs: &[&Expr]) -> Range<usize> {
+        self.0.extend(exprs.iter().copied().cloned());
         self.0.len() - exprs.len()..self.0.len()
     }
 }

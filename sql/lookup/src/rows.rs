@@ -21,6 +21,8 @@ const STORED_ROWS_PER_ROW: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
     Enough,
+    /// Of one seek.
+    EnoughHere,
     Decline,
     /// An aggregate table's facts turned out not to stand for its rows.
     MustMerge,
@@ -35,6 +37,8 @@ pub(crate) struct Rows<'a> {
     groups: Option<Groups<'a>>,
     /// How many rows of a sorted run, or of all, can reach the answer.
     needed: usize,
+    /// How many must have been kept for the present seek to end, if its hits come in the wanted order.
+    enough_here: usize,
     examined: usize,
     string_bytes: usize,
 }
@@ -86,6 +90,7 @@ impl<'a> Rows<'a> {
             kept: 0,
             groups: lookup.fold.as_ref().map(Groups::new),
             needed: lookup.cutoff.map_or(Some(usize::MAX), |cutoff| Some(scope.window(cutoff.limit)?.end))?,
+            enough_here: usize::MAX,
             examined: 0,
             string_bytes: 0,
         })
@@ -94,6 +99,11 @@ impl<'a> Rows<'a> {
     pub fn row(&self, index: usize) -> &[Value] {
         let width = self.lookup.cell_names.len();
         &self.cells[index * width..][..width]
+    }
+
+    /// Precedes a seek that visits its rows one by one, in the wanted order.
+    pub fn expect_order(&mut self) {
+        self.enough_here = self.kept.saturating_add(self.needed);
     }
 
     pub fn take(&mut self, hit: Hit<'_>) -> Result<(), Stop> {
@@ -130,7 +140,11 @@ impl<'a> Rows<'a> {
                 }
             }
         }
-        if wanted == Some(Wanted::Any) && self.kept >= self.needed { Err(Stop::Enough) } else { Ok(()) }
+        match wanted {
+            Some(Wanted::Any) if self.kept >= self.needed => Err(Stop::Enough),
+            _ if self.kept >= self.enough_here => Err(Stop::EnoughHere),
+            _ => Ok(()),
+        }
     }
 
     /// Builds a row behind those kept so far, from the value of each of the lookup's columns.

@@ -1,6 +1,6 @@
 //! Runs a lookup: evaluates its constants, seeks each key, and sends the rows once nothing can make it decline.
 
-use std::ops::{Bound, ControlFlow, Range};
+use std::ops::{Bound, ControlFlow};
 
 use fulmar_functions::{Context, eval_row};
 use fulmar_tables::{Hit, Priority, Seek, SeekKey, View};
@@ -8,7 +8,8 @@ use fulmar_types::{Result, SqlState, Test, Type, Value};
 use smallvec::SmallVec;
 
 use crate::Lookup;
-use crate::key::{Key, MAX_KEYS};
+use crate::keys::Keys;
+use crate::lookup::Wanted;
 use crate::rows::{Rows, Stop};
 
 /// Enough for most keys and most statements' constants to stay off the heap.
@@ -38,7 +39,7 @@ impl Lookup {
             match self.gather(view, &constants, as_facts, &mut rows).await? {
                 Some(Stop::Decline) => return Ok(None),
                 Some(Stop::MustMerge) => as_facts = false,
-                Some(Stop::Enough) | None => {
+                Some(Stop::Enough | Stop::EnoughHere) | None => {
                     let Some(order) = rows.finish() else { return Ok(None) };
                     for &index in &order {
                         sink(&rows.row(index)[..self.outputs])?;
@@ -61,8 +62,10 @@ impl Lookup {
         let range = (bound(self.key.range.0), bound(self.key.range.1));
         let tests = self.pruning_tests(constants);
         let Some(mut keys) = Keys::new(&self.key, constants) else { return Ok(Some(Stop::Decline)) };
+        let wanted = self.cutoff.map(|cutoff| cutoff.wanted);
+        let comes_in_order = matches!(wanted, Some(Wanted::First | Wanted::Last)) && view.merges(self.table.id)?;
         let mut stop = None;
-        while stop.is_none()
+        while matches!(stop, None | Some(Stop::EnoughHere))
             && let Some(values) = keys.next()
         {
             if values.iter().any(Value::is_null) || self.has_padding(values) {
@@ -73,13 +76,16 @@ impl Lookup {
                 None => SeekKey::Sorted { prefix: values, range },
             };
             let seek = Seek { table: self.table.id, key, tests: &tests, columns: &self.columns };
+            if comes_in_order {
+                rows.expect_order();
+            }
             let mut visit = |hit: Hit<'_>| {
                 stop = rows.take(hit).err();
                 Ok(if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             };
             let stands = match as_facts {
                 true => view.seek_facts(&seek, &mut visit).await,
-                false => view.seek(&seek, &mut visit).await.map(|()| true),
+                false => view.seek_from(&seek, wanted == Some(Wanted::Last), &mut visit).await.map(|()| true),
             };
             match stands {
                 Ok(true) => {}
@@ -104,56 +110,5 @@ impl Lookup {
     fn pruning_tests(&self, constants: &[Value]) -> Vec<(usize, Test)> {
         let comparisons = self.key.pruning.iter().filter(|(_, _, value)| !constants[*value].is_null());
         comparisons.map(|&(position, op, value)| (position, Test::compare(op, constants[value].clone()))).collect()
-    }
-}
-
-/// Every combination of the key columns' values, each once and in ascending order.
-enum Keys<'a> {
-    /// With no IN list, the key is a run of the constants.
-    One(Option<&'a [Value]>),
-    Many {
-        choices: Vec<Vec<&'a Value>>,
-        remaining: Range<usize>,
-        current: Vec<Value>,
-    },
-}
-
-impl<'a> Keys<'a> {
-    /// `None` if arrays make them too many.
-    fn new(Key { equal, arrays, .. }: &Key, constants: &'a [Value]) -> Option<Self> {
-        if arrays.is_empty() && equal.iter().all(|values| values.len() == 1) {
-            let start = equal.first().map_or(0, |values| values.start);
-            return Some(Self::One(Some(&constants[start..][..equal.len()])));
-        }
-        let distinct = |values: &Range<usize>| {
-            let mut values: Vec<&Value> = match &constants[values.start] {
-                Value::Array(array) if arrays.contains(&values.start) => array.values.iter().collect(),
-                _ => constants[values.clone()].iter().collect(),
-            };
-            values.sort_unstable();
-            values.dedup();
-            values
-        };
-        let choices: Vec<_> = equal.iter().map(distinct).collect();
-        let count = choices.iter().map(Vec::len).fold(1, usize::saturating_mul);
-        (count <= MAX_KEYS).then(|| Self::Many {
-            choices,
-            remaining: 0..count,
-            current: vec![Value::Null; equal.len()],
-        })
-    }
-
-    fn next(&mut self) -> Option<&[Value]> {
-        match self {
-            Self::One(key) => key.take(),
-            Self::Many { choices, remaining, current } => {
-                let mut number = remaining.next()?;
-                for (value, choices) in current.iter_mut().zip(choices).rev() {
-                    value.clone_from(choices[number % choices.len()]);
-                    number /= choices.len();
-                }
-                Some(current)
-            }
-        }
     }
 }

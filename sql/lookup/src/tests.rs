@@ -87,6 +87,9 @@ async fn takes_only_what_a_seek_can_answer() {
         assert!(fixture.lookup(sql).is_none(), "{sql}");
     }
 
+    let (_, details) = fixture.lookup("SELECT c FROM t WHERE (b, a) IN ((1, 2), (3, 4))").unwrap().explain();
+    assert_eq!(details, [("Key", "(a, b) IN ((2, 1), (4, 3))".to_owned())]);
+
     let sql = "SELECT c FROM t WHERE c <> 0 AND a IN (1, 2) AND 5 < b ORDER BY b DESC LIMIT $1";
     let (title, details) = fixture.lookup(sql).unwrap().explain();
     let details: Vec<_> = details.iter().map(|(label, text)| format!("{label}: {text}")).collect();

@@ -54,7 +54,7 @@ impl Session {
     }
 
     /// Carries out the calls of `set_config` so far. They run on any thread, and as late as the last row of a result.
-    pub(crate) fn read_mail(&mut self) -> Result<()> {
+    pub fn read_mail(&mut self) -> Result<()> {
         let Some(mail) = self.backend.take_mail() else { return Ok(()) };
         mail.warnings.into_iter().for_each(|warning| self.notify(Severity::Warning, warning));
         mail.assignments.iter().try_for_each(|assignment| self.assign(assignment))

@@ -104,7 +104,11 @@ impl KeyRun {
         let is_before =
             |group: &Group| group.head < head || (group.head == head && self.keys[widen(&group.key)] < *low);
         let next = self.groups.partition_point(is_before);
-        Matches { run: self, part, search, next }
+        let rest = &self.groups[next..];
+        let is_reached = |group: &Group| !search.is_past(&self.keys[widen(&group.key)]);
+        // Most runs lack the key.
+        let count = if rest.first().is_some_and(is_reached) { rest.partition_point(is_reached) } else { 0 };
+        Matches { run: self, part, search, groups: rest[..count].iter() }
     }
 
     /// Every fact of one key that the part has, dead or live.
@@ -134,22 +138,27 @@ pub(super) struct Matches<'a> {
     run: &'a KeyRun,
     part: Part<'a>,
     search: &'a Search<'a>,
-    next: usize,
+    groups: std::slice::Iter<'a, Group>,
+}
+
+impl<'a> Matches<'a> {
+    /// The first of those that are left, or the last if `backwards`.
+    pub fn take_one(&mut self, backwards: bool) -> Option<(&'a [u8], FreshKey<'a>)> {
+        loop {
+            let group = if backwards { self.groups.next_back() } else { self.groups.next() }?;
+            let visible = self.run.visible(self.part, group);
+            if let Some(facts) = visible.filter(|facts| self.search.is_in_range(&facts.newest().values)) {
+                return Some((&self.run.keys[widen(&group.key)], facts));
+            }
+        }
+    }
 }
 
 impl<'a> Iterator for Matches<'a> {
     type Item = (&'a [u8], FreshKey<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let group = self.run.groups.get(self.next)?;
-            let key = Some(&self.run.keys[widen(&group.key)]).filter(|key| !self.search.is_past(key))?;
-            self.next += 1;
-            let visible = self.run.visible(self.part, group);
-            if let Some(facts) = visible.filter(|facts| self.search.is_in_range(&facts.newest().values)) {
-                return Some((key, facts));
-            }
-        }
+        self.take_one(false)
     }
 }
 

@@ -37,13 +37,14 @@ pub(crate) fn needs_merging(parts: &[Option<Part<'_>>; 2]) -> bool {
     filled.next().is_some_and(|part| !part.fresh.is_empty() || !is_compact(part)) || filled.next().is_some()
 }
 
-/// Visits one row for each key, in key order. It has the id of the newest fact, a version no older than that fact's,
+/// Visits one row for each key, in key order or its reverse. It has the id of the newest fact, a version no older than that fact's,
 /// and nulls in the columns that were not asked for.
 pub(crate) async fn seek_merged(
     parts: &[Option<Part<'_>>; 2],
     table: &Table,
     search: &Search<'_>,
     seek: &Seek<'_>,
+    backwards: bool,
     visit: &mut Visit<'_>,
 ) -> Result<()> {
     let mut inputs = inputs_of(table, seek.columns);
@@ -83,10 +84,10 @@ pub(crate) async fn seek_merged(
     let mut cursors: Few<_> = cursors.into_iter().collect();
     for (part, facts) in &fresh {
         for mut rest in facts.runs().map(|run| run.matching(*part, search)) {
-            cursors.extend(rest.next().map(|first| Cursor::Fresh { current: Some(first), rest }));
+            cursors.extend(rest.take_one(backwards).map(|first| Cursor::Fresh { current: Some(first), rest }));
         }
     }
-    Merger { table, search, columns: seek.columns }.visit_all(&mut cursors, visit)
+    Merger { table, search, columns: seek.columns, backwards }.visit_all(&mut cursors, visit)
 }
 
 /// The live facts of some keys, the transaction's own included.
@@ -149,7 +150,10 @@ fn cached_rows(tablet: &TabletScan, search: &Search<'_>) -> Option<Range<usize>>
 /// The matching rows of one tablet or of one of its blocks, dead ones included.
 struct Found<'a> {
     part: Part<'a>,
+    /// Those that a merge has yet to reach.
     rows: Range<usize>,
+    /// The one that it is at.
+    row: Option<usize>,
     ids: Arc<Column>,
     version: u64,
     /// By position, as stored.
@@ -179,7 +183,7 @@ impl<'a> Found<'a> {
             }
         }
         let ids = tablet.column(table.row_id_position()).await?;
-        Ok(Some(Self { part, rows, ids, version: *file.meta.versions.end(), columns }))
+        Ok(Some(Self { part, rows, row: None, ids, version: *file.meta.versions.end(), columns }))
     }
 
     /// Whether [`Self::new`] would read nothing.
@@ -205,27 +209,23 @@ impl<'a> Found<'a> {
                     let mut columns: Few<_> = smallvec![None; ids_at + 1];
                     positions.iter().zip(&loaded).for_each(|(&at, column)| columns[at] = Some(column.clone()));
                     let (ids, version) = (loaded[positions.len() - 1].clone(), *tablet.file.meta.versions.end());
-                    all.push(Self { part, rows, ids, version, columns });
+                    all.push(Self { part, rows, row: None, ids, version, columns });
                 }
             }
         }
         Ok(all)
     }
 
-    fn id(&self) -> u64 {
-        id_at(&self.ids, self.rows.start)
-    }
-
-    /// The first row's cell, not yet placed.
-    fn cell(&self, table: &Table, position: usize) -> Result<Partial> {
+    /// Not yet placed.
+    fn cell(&self, table: &Table, row: usize, position: usize) -> Result<Partial> {
         let Some(column) = &self.columns[position] else { return Ok(Partial::default()) };
-        let (value, declared) = (column.get(self.rows.start), &table.columns[position]);
+        let (value, declared) = (column.get(row), &table.columns[position]);
         if column.ty() == declared.ty { Ok(Partial::Value(value)) } else { decode(declared, value) }
     }
 
-    /// The first row's value in the declared type; null if it does not fit.
-    fn value(&self, table: &Table, position: usize) -> Result<Value> {
-        Ok(match (self.cell(table, position)?, Rule::of(table, position)) {
+    /// In the declared type; null if it does not fit.
+    fn value(&self, table: &Table, row: usize, position: usize) -> Result<Value> {
+        Ok(match (self.cell(table, row, position)?, Rule::of(table, position)) {
             (cell, Some(rule)) => rule.narrow(&cell).unwrap_or_default(),
             (Partial::Value(value), None) => value,
             (_, None) => Value::Null,
@@ -241,30 +241,31 @@ enum Cursor<'a> {
 /// What one cursor has of the key that it is at.
 #[derive(Clone, Copy)]
 enum Share<'a> {
-    Stored(&'a Found<'a>),
+    Stored(&'a Found<'a>, usize),
     Fresh(FreshKey<'a>),
 }
 
 impl Cursor<'_> {
-    fn advance(&mut self) {
-        match self {
-            Self::Stored(found) => found.rows.start += 1,
-            Self::Fresh { current, rest } => *current = rest.next(),
+    fn start(&mut self, backwards: bool) {
+        if let Self::Stored(_) = self {
+            self.advance(backwards);
         }
     }
 
-    fn skip_dead(&mut self) {
-        if let Self::Stored(found) = self {
-            while !found.rows.is_empty() && found.part.is_dead(found.id()) {
-                found.rows.start += 1;
+    fn advance(&mut self, backwards: bool) {
+        match self {
+            Self::Stored(Found { part, rows, row, ids, .. }) => {
+                let is_live = |&row: &usize| !part.is_dead(id_at(ids, row));
+                *row = if backwards { rows.rfind(is_live) } else { rows.find(is_live) };
             }
+            Self::Fresh { current, rest } => *current = rest.take_one(backwards),
         }
     }
 
     /// None at the end.
     fn share(&self) -> Option<Share<'_>> {
         match self {
-            Self::Stored(found) => (!found.rows.is_empty()).then_some(Share::Stored(found)),
+            Self::Stored(found) => found.row.map(|row| Share::Stored(found, row)),
             Self::Fresh { current, .. } => current.map(|(_, facts)| Share::Fresh(facts)),
         }
     }
@@ -273,9 +274,9 @@ impl Cursor<'_> {
     fn encode_key(&self, table: &Table, key: &mut Vec<u8>) -> Result<bool> {
         key.clear();
         match self {
-            Self::Stored(found) if !found.rows.is_empty() => {
+            &Self::Stored(ref found @ Found { row: Some(row), .. }) => {
                 for &position in &table.sort_by {
-                    key::encode(&found.value(table, position)?, table.type_at(position), key);
+                    key::encode(&found.value(table, row, position)?, table.type_at(position), key);
                 }
             }
             Self::Fresh { current: Some((encoded, _)), .. } => key.extend_from_slice(encoded),
@@ -288,14 +289,14 @@ impl Cursor<'_> {
 impl Share<'_> {
     fn id_and_version(self) -> (u64, u64) {
         match self {
-            Self::Stored(found) => (found.id(), found.version),
+            Self::Stored(found, row) => (id_at(&found.ids, row), found.version),
             Self::Fresh(facts) => (facts.newest().id, facts.newest().version),
         }
     }
 
     fn key_value(self, table: &Table, position: usize) -> Result<Value> {
         match self {
-            Self::Stored(found) => found.value(table, position),
+            Self::Stored(found, row) => found.value(table, row, position),
             Self::Fresh(facts) => Ok(facts.newest().values[position].clone()),
         }
     }
@@ -303,10 +304,11 @@ impl Share<'_> {
     fn measure(self, table: &Table, position: usize, rule: Rule) -> Result<Partial> {
         match self {
             Self::Fresh(facts) => facts.merged(position),
-            Self::Stored(found) if !rule.is_last() => found.cell(table, position),
-            Self::Stored(found) => {
-                let order = rule.order_by.map(|by| found.value(table, by)).transpose()?.unwrap_or_default();
-                Ok(rule.place(found.cell(table, position)?, found.id(), |by| order_value(order, table.type_at(by))))
+            Self::Stored(found, row) if !rule.is_last() => found.cell(table, row, position),
+            Self::Stored(found, row) => {
+                let order = rule.order_by.map(|by| found.value(table, row, by)).transpose()?.unwrap_or_default();
+                let (cell, id) = (found.cell(table, row, position)?, id_at(&found.ids, row));
+                Ok(rule.place(cell, id, |by| order_value(order, table.type_at(by))))
             }
         }
     }
@@ -316,23 +318,27 @@ struct Merger<'a> {
     table: &'a Table,
     search: &'a Search<'a>,
     columns: &'a [usize],
+    backwards: bool,
 }
 
 impl Merger<'_> {
     fn visit_all(&self, cursors: &mut [Cursor<'_>], visit: &mut Visit<'_>) -> Result<()> {
         let nulls = std::iter::repeat_n(Value::Null, self.table.columns.len());
         let mut row = FreshRow { id: 0, version: 0, values: nulls.collect() };
+        cursors.iter_mut().for_each(|cursor| cursor.start(self.backwards));
         if self.search.equal.len() == self.table.sort_by.len() {
             // At most one key matches, so keys need not be compared.
-            cursors.iter_mut().for_each(Cursor::skip_dead);
             return self.visit_one(cursors.iter().filter_map(Cursor::share), &mut row, visit).map(drop);
         }
         let mut heads = BinaryHeap::with_capacity(cursors.len());
         let mut current: Few<(Vec<u8>, usize)> = (0..cursors.len()).map(|index| (Vec::new(), index)).collect();
         loop {
             for (mut key, index) in current.drain(..) {
-                cursors[index].skip_dead();
                 if cursors[index].encode_key(self.table, &mut key)? {
+                    if self.backwards {
+                        // No key is a prefix of another, so this reverses their order.
+                        key.iter_mut().for_each(|byte| *byte = !*byte);
+                    }
                     heads.push(Reverse((key, index)));
                 }
             }
@@ -345,7 +351,7 @@ impl Merger<'_> {
             if self.visit_one(shares, &mut row, visit)?.is_break() {
                 return Ok(());
             }
-            current.iter().for_each(|&(_, index)| cursors[index].advance());
+            current.iter().for_each(|&(_, index)| cursors[index].advance(self.backwards));
         }
     }
 

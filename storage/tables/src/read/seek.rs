@@ -50,12 +50,23 @@ type Few<T> = SmallVec<[T; 8]>;
 
 impl View {
     /// Calls `visit` with the matching rows, in no overall order, until it breaks.
-    pub async fn seek(&self, seek: &Seek<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    pub fn seek<'a>(&'a self, seek: &'a Seek<'_>, visit: &'a mut Visit<'_>) -> impl Future<Output = Result<()>> + Send {
+        self.seek_from(seek, false, visit)
+    }
+
+    /// Whether a seek of the table merges facts. It then visits its rows one by one and in order.
+    pub fn merges(&self, table: TableId) -> Result<bool> {
+        let parts = self.parts(table)?;
+        Ok(parts.iter().flatten().any(|part| part.layout.table.is_aggregate()) && needs_merging(&parts))
+    }
+
+    /// As [`Self::seek`]. One that merges starts from the last key if `backwards`.
+    pub async fn seek_from(&self, seek: &Seek<'_>, backwards: bool, visit: &mut Visit<'_>) -> Result<()> {
         let parts = self.parts(seek.table)?;
         let Some(table) = parts.iter().flatten().map(|part| &*part.layout.table).next() else { return Ok(()) };
         let Some(search) = Search::new(table, seek)? else { return Ok(()) };
         if table.is_aggregate() && needs_merging(&parts) {
-            return Box::pin(seek_merged(&parts, table, &search, seek, visit)).await;
+            return Box::pin(seek_merged(&parts, table, &search, seek, backwards, visit)).await;
         }
         for part in parts.iter().flatten() {
             // With one run there is one tablet to ask, and a lookup usually finds its key there.
