@@ -9,6 +9,7 @@
 //! | `tpch` | the 22 TPC-H queries, recorded from PostgreSQL |
 //! | `lookup` | key lookups against the general path |
 //! | `scan` | what scans skip, and how joins are planned |
+//! | `optimizations` | each optimisation of scans against the plan without it, and queries under a memory limit |
 //! | `isolation` | two connections at the same rows |
 //! | `writes` | the errors, order and paths of writes, and many writers at once |
 //! | `versions` | old versions, snapshots and batch ids |
@@ -31,6 +32,7 @@ mod faults;
 mod isolation;
 mod lookup;
 mod namespaces;
+mod optimizations;
 mod scan;
 mod scan_to_seek;
 mod schema;

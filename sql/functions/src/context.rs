@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use fulmar_state::{Catalog, Sequence, TableId, Viewpoint};
 use fulmar_types::{Error, Result, SqlState, Style};
 
-use crate::SessionAccess;
+use crate::{Optimization, Optimizations, SessionAccess};
 
 /// A session's access to the counters of sequences. In a cluster, `next` and `set` may hold up their thread for a commit.
 pub trait Sequences: Send + Sync {
@@ -42,8 +42,7 @@ pub struct Context {
     pub acts_for_owner: bool,
     /// Absent where no client's statement is running, as in compaction.
     pub session: Option<Arc<dyn SessionAccess>>,
-    /// `fulmar.fast_path`: whether the query may take shortcuts.
-    pub fast_path: bool,
+    pub optimizations: Optimizations,
     /// `fulmar.prefetch`: whether scans load columns from a remote store before they need them.
     pub prefetch: bool,
 }
@@ -52,6 +51,10 @@ impl Context {
     /// As SHOW prints it. `None` if there is no such setting.
     pub fn setting(&self, name: &str) -> Option<String> {
         self.session.as_ref()?.setting(name)
+    }
+
+    pub fn uses(&self, optimization: Optimization) -> bool {
+        self.optimizations.has(optimization)
     }
 
     /// Fails with 57014 once the statement has been cancelled.

@@ -14,7 +14,7 @@ mod slots;
 mod tree;
 
 use fulmar_binder::Query;
-use fulmar_functions::Context;
+use fulmar_functions::{Context, Optimization};
 use fulmar_state::TableId;
 use fulmar_tables::TableStatistics;
 use fulmar_types::{Result, Value};
@@ -34,8 +34,10 @@ pub fn plan(
     let output = query.columns.iter().map(|column| column.slot).collect();
     let plan = rewrite::rewrite(query.plan.clone(), &output, params, context, &mut slots)?;
     let mut node = choose::Chooser::new(statistics).node(plan)?;
-    join::attach_filters(&mut node);
-    if context.fast_path {
+    if context.uses(Optimization::JoinFilters) {
+        join::attach_filters(&mut node);
+    }
+    if context.uses(Optimization::Absorption) {
         absorb::mark_absorbed(&mut node);
     }
     Ok((node, slots))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fulmar_functions::Optimization;
 use fulmar_types::{Error, Result, SqlState, parse_bool};
 
 use super::parse::{MEMORY_UNITS, TIME_UNITS};
@@ -32,6 +33,7 @@ pub enum Rule {
     Only,
     OnlyFlag,
     Flag(fn(&mut Values, bool)),
+    Switch(Optimization),
     Timeout(fn(&mut Values, Option<Duration>)),
     Isolation(fn(&mut Values, fulmar_binder::Isolation)),
     /// Any short text. The empty one means none.
@@ -89,6 +91,11 @@ impl Setting {
             Rule::Flag(store) => {
                 let on = parse::flag(name, text)?;
                 store(values, on);
+                parse::flag_name(on).to_owned()
+            }
+            Rule::Switch(optimization) => {
+                let on = parse::flag(name, text)?;
+                values.switches.set(optimization, on);
                 parse::flag_name(on).to_owned()
             }
             Rule::Timeout(store) => {
@@ -150,7 +157,7 @@ impl Setting {
             |min: i32, max: i32| Form { bounds: Some((min.to_string(), max.to_string())), ..of_kind("integer") };
         let choice = |words| Form { choices: Some(words), ..of_kind("enum") };
         match self.rule {
-            Rule::Flag(_) | Rule::OnlyFlag => of_kind("bool"),
+            Rule::Flag(_) | Rule::Switch(_) | Rule::OnlyFlag => of_kind("bool"),
             Rule::Fixed if matches!(self.default, "on" | "off") => of_kind("bool"),
             Rule::Fixed | Rule::Only => self.default.parse().map_or(of_kind("string"), |only| integer(only, only)),
             Rule::Timeout(_) => Form { units: TIME_UNITS, ..integer(0, i32::MAX) },

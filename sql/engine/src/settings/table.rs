@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use fulmar_functions::Optimization;
 use fulmar_types::{ByteaOutput, IntervalStyle};
 
 use super::rule::Rule::{
@@ -15,6 +16,8 @@ use crate::Severity;
 pub static SETTINGS: LazyLock<Vec<(Setting, &str)>> = LazyLock::new(|| {
     let switch = |&name| setting(name, "on", Flag(moot), "Moot: it steers PostgreSQL's planner.");
     let mut settings: Vec<_> = PLANNER_SWITCHES.iter().map(|name| (switch(name), TUNING)).collect();
+    let own = Optimization::ALL.iter().map(|&(own, name, about)| setting(name, "on", Rule::Switch(own), about));
+    settings.extend(own.map(|setting| (setting, TUNING)));
     let groups = [
         (STATEMENTS, "Client Connection Defaults / Statement Behavior"),
         (FORMATS, "Client Connection Defaults / Locale and Formatting"),

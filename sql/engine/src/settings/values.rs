@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fulmar_binder::Isolation;
+use fulmar_functions::Optimizations;
 use fulmar_state::RoleId;
 use fulmar_system::SettingState;
 use fulmar_types::{Error, Result, SqlState, Style};
@@ -46,6 +47,7 @@ pub struct Values {
     pub read_only: bool,
     pub checks_function_bodies: bool,
     pub fast_path: bool,
+    pub(super) switches: Optimizations,
     pub prefetch: bool,
     pub as_of: Option<Arc<str>>,
     pub batch_id: Option<Arc<str>>,
@@ -82,6 +84,7 @@ impl Values {
             read_only: false,
             checks_function_bodies: true,
             fast_path: true,
+            switches: Optimizations::default(),
             prefetch: true,
             as_of: None,
             batch_id: None,
@@ -95,6 +98,10 @@ impl Values {
         };
         authority.start_as_login(&mut values);
         values
+    }
+
+    pub fn optimizations(&self) -> Optimizations {
+        if self.fast_path { self.switches } else { self.switches.essential() }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

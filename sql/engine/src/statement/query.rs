@@ -85,8 +85,8 @@ impl Session {
     /// A context for work on other threads, which is cancelled when the guard is dropped.
     pub(super) fn detached_context(&self) -> (Context, StopOnDrop) {
         let stop = StopOnDrop::default();
-        let (fast_path, prefetch) = (self.settings.values().fast_path, self.settings.values().prefetch);
-        (Context { cancelled: stop.flag(), fast_path, prefetch, ..self.context.clone() }, stop)
+        let (optimizations, prefetch) = (self.settings.values().optimizations(), self.settings.values().prefetch);
+        (Context { cancelled: stop.flag(), optimizations, prefetch, ..self.context.clone() }, stop)
     }
 }
 

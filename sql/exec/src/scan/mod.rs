@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use ahead::Ahead;
 use fulmar_artus::BLOCK_ROWS;
-use fulmar_functions::Slot;
+use fulmar_functions::{Optimization, Slot};
 use fulmar_planner::Scan;
 use fulmar_tables::{ScanParts, TabletScan};
 use fulmar_types::{Result, Test};
@@ -104,7 +104,7 @@ impl ArtusScan {
             columns,
             output: output.iter().map(|&(_, position)| position).collect(),
             tests: scan.tests.clone(),
-            hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.fast_path),
+            hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.uses(Optimization::ScanToSeek)),
             join_filters,
             residual: (!scan.residual.is_empty()).then_some(residual),
             ahead: OnceLock::new(),
