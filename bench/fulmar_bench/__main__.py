@@ -9,11 +9,12 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, serving, size, tpcds, tpch, zipf
+from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, serving, size, tpcds, tpch, web, zipf
 
 WORKLOADS = {
     "tpch": tpch.run,
     "tpcds": tpcds.run,
+    "web": web.run,
     "size": size.run,
     "lookup": lookup.run,
     "serving": serving.run,

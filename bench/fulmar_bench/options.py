@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from .errors import BenchError
 WORKLOADS = (
     "tpch",
     "tpcds",
+    "web",
     "size",
     "lookup",
     "serving",
@@ -27,8 +28,7 @@ WORKLOADS = (
     "cluster",
 )
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
-PARTS = ("writes", "connections", "growth")
-QUERIES = range(1, 23)
+PARTS = ("writes", "connections", "growth", "tpch", "web")
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 
@@ -41,7 +41,8 @@ class Options:
     reuse: bool
     runs: int
     scale: float
-    queries: list[int]
+    queries: list[int] | None
+    web_rows: int
     parts: list[str]
     lookup_rows: int
     seconds: int
@@ -51,6 +52,12 @@ class Options:
     commits: int
     zipf_rows: int
     zipf_reads: int
+
+    def chosen(self, queries: Mapping[int, str]) -> dict[int, str]:
+        """Those of a workload's queries that `--queries` names."""
+        for unknown in set(self.queries or ()) - set(queries):
+            raise BenchError(f"there is no query {unknown}")
+        return {number: queries[number] for number in self.queries or queries}
 
     @property
     def cache(self) -> Path:
@@ -125,8 +132,14 @@ def parse() -> Options:
     add("--reuse", action="store_true", help="keep what Fulmar loaded in an earlier run")
     add("--runs", type=positive, default=3, help="timed runs of each query or load (default: %(default)s)")
     add("--scale", type=float, default=1.0, help="tpch, tpcds, size, s3: the scale factor (default: %(default)s)")
-    add("--queries", type=numbers, default=list(QUERIES), help="tpch, s3: such as 1,6,9 (default: all)")
-    add("--parts", type=names, default=list(PARTS), help=f"serving: some of {','.join(PARTS)} (default: all)")
+    add("--queries", type=numbers, help="tpch, web, dashboards, s3: such as 1,6,9 (default: all)")
+    add("--web-rows", type=positive, default=10_000_000, help="web, dashboards, size: rows (default: %(default)s)")
+    add(
+        "--parts",
+        type=names,
+        default=list(PARTS),
+        help=f"serving, size, load: some of {','.join(PARTS)} (default: all)",
+    )
     add("--lookup-rows", type=positive, default=10_000_000, help="lookup, serving: rows (default: %(default)s)")
     add(
         "--seconds",
@@ -145,7 +158,6 @@ def parse() -> Options:
     choices = [
         (options.workloads, WORKLOADS),
         (options.engines, ENGINES),
-        (options.queries, QUERIES),
         (options.parts, PARTS),
     ]
     for given, known in choices:

@@ -2,91 +2,108 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa  # type: ignore[import-untyped]
+from pyarrow import csv, parquet
+
 from ..cache import cached
-from ..tpch_data import Tpch
+from ..dataset import Dataset, Table
 
 Ask = Callable[[str], Sequence[Sequence[object]]]
 """Runs a query and fetches all its rows."""
 
 PARQUET_GROUP_ROWS = 1 << 18
+CLICKHOUSE_TYPES = {
+    "smallint": "Int16",
+    "integer": "Int32",
+    "bigint": "Int64",
+    "date": "Date",
+    "timestamp": "DateTime('UTC')",
+    "numeric(15,2)": "Decimal(15,2)",
+}
 
 
-def _exact_bounds(sql: str) -> str:
-    """Query 6 does arithmetic on its bounds, which loses rows where a literal is a float."""
-    return sql.replace("0.06 - 0.01", "0.05").replace("0.06 + 0.01", "0.07")
+def duckdb_copy(table: Table, source: Path) -> str:
+    """The statement that loads a file, with nothing left to guess."""
+    return f"COPY {table.name} FROM '{source}' (FORMAT csv, AUTO_DETECT false, HEADER false, ALLOW_QUOTED_NULLS false)"
 
 
-def duckdb_folder(tpch: Tpch) -> Path:
-    """Loaded without keys, whose indexes would only make the file larger."""
+def duckdb_file(data: Dataset) -> Path:
+    """Loaded without keys, whose indexes would only make the file larger. The rows keep their order."""
     import duckdb
 
+    name = f"{data.name}.duckdb"
+
     def fill(folder: Path) -> None:
-        with duckdb.connect(folder / "tpch.duckdb") as connection:
-            for table in tpch.tables.values():
+        with duckdb.connect(folder / name) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            for table in data.tables.values():
                 connection.execute(table.ddl(keyed=False))
-                connection.execute(f"COPY {table.name} FROM '{tpch.csv(table)}' (FORMAT csv, HEADER false)")
+                with data.stream(table) as source:
+                    connection.execute(duckdb_copy(table, source))
             connection.execute("CHECKPOINT")
 
-    return cached(tpch.folder / f"duckdb-{version('duckdb')}", fill)
+    return cached(data.folder / f"duckdb-{version('duckdb')}", fill) / name
 
 
 @contextmanager
-def open_duckdb(tpch: Tpch) -> Iterator[Ask]:
+def open_duckdb(data: Dataset) -> Iterator[Ask]:
     import duckdb
 
-    with duckdb.connect(duckdb_folder(tpch) / "tpch.duckdb", read_only=True) as connection:
+    with duckdb.connect(duckdb_file(data), read_only=True) as connection:
+        connection.execute("SET enable_progress_bar = false")
         yield lambda sql: connection.execute(sql).fetchall()
 
 
-def parquet_folder(tpch: Tpch) -> Path:
-    """Snappy, with decimals stored as integers, which are the quickest to read."""
-    import pyarrow as pa  # type: ignore[import-untyped]
-    from pyarrow import csv, parquet
+def parquet_folder(data: Dataset, compression: str) -> Path:
+    """With decimals stored as integers, which are the smallest and the quickest to read."""
 
-    types = {"integer": pa.int32(), "bigint": pa.int64(), "date": pa.date32(), "numeric(15,2)": pa.decimal128(15, 2)}
+    def write(table: Table, source: Path, target: Path) -> None:
+        schema = table.arrow_schema()
+        names, types = csv.ReadOptions(column_names=schema.names), csv.ConvertOptions(column_types=schema)
+        with (
+            source.open("rb") as file,
+            parquet.ParquetWriter(target, schema, compression=compression, store_decimal_as_integer=True) as writer,
+        ):
+            waiting = schema.empty_table()
+            for batch in csv.open_csv(file, read_options=names, convert_options=types):
+                waiting = pa.concat_tables([waiting, pa.table(batch).cast(schema)])
+                if len(waiting) >= PARQUET_GROUP_ROWS:
+                    writer.write_table(waiting.slice(0, PARQUET_GROUP_ROWS))
+                    waiting = waiting.slice(PARQUET_GROUP_ROWS)
+            writer.write_table(waiting)
 
     def fill(folder: Path) -> None:
-        for table in tpch.tables.values():
-            schema = pa.schema((name, types.get(sql, pa.string()), False) for name, sql in table.columns.items())
-            rows = csv.read_csv(
-                tpch.csv(table),
-                read_options=csv.ReadOptions(column_names=schema.names),
-                convert_options=csv.ConvertOptions(column_types=schema),
-            )
-            parquet.write_table(
-                rows.cast(schema),
-                folder / f"{table.name}.parquet",
-                row_group_size=PARQUET_GROUP_ROWS,
-                compression="snappy",
-                store_decimal_as_integer=True,
-            )
+        for table in data.tables.values():
+            with data.stream(table) as source:
+                write(table, source, folder / f"{table.name}.parquet")
 
-    return cached(tpch.folder / "parquet", fill)
+    return cached(data.folder / f"parquet-{compression}", fill)
 
 
 @contextmanager
-def open_datafusion(tpch: Tpch) -> Iterator[Ask]:
+def open_datafusion(data: Dataset) -> Iterator[Ask]:
     import datafusion
 
     context = datafusion.SessionContext()
-    for name in tpch.tables:
-        context.register_parquet(name, parquet_folder(tpch) / f"{name}.parquet")
+    for name in data.tables:
+        context.register_parquet(name, parquet_folder(data, "snappy") / f"{name}.parquet")
 
     def ask(sql: str) -> list[tuple[object, ...]]:
-        batches = context.sql(_exact_bounds(sql)).collect()
+        batches = context.sql(sql).collect()
         return [row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)]
 
     yield ask
 
 
-def _clickhouse_type(sql_type: str) -> str:
-    return {"integer": "Int32", "bigint": "Int64", "date": "Date", "numeric(15,2)": "Decimal(15,2)"}.get(
-        sql_type, "String"
-    )
+def _clickhouse_type(table: Table, column: str) -> str:
+    if column in table.few_values:
+        return "LowCardinality(String)"
+    return CLICKHOUSE_TYPES.get(table.columns[column], "String")
 
 
 def _chdb_session(folder: Path) -> Any:
@@ -95,31 +112,39 @@ def _chdb_session(folder: Path) -> Any:
     return Session(str(folder))  # type: ignore[no-untyped-call]
 
 
-def chdb_folder(tpch: Tpch) -> Path:
+def chdb_folder(data: Dataset) -> Path:
     """MergeTree tables sorted by their keys, each merged to one part."""
 
     def fill(folder: Path) -> None:
         with closing(_chdb_session(folder)) as session:
-            session.query("CREATE DATABASE tpch")
-            session.query("USE tpch")
-            for table in tpch.tables.values():
-                ddl = table.ddl(keyed=False, spell_type=_clickhouse_type)
+            session.query(f"CREATE DATABASE {data.name}")
+            session.query(f"USE {data.name}")
+            for table in data.tables.values():
+                ddl = table.ddl(keyed=False, spell_type=partial(_clickhouse_type, table))
                 session.query(f"{ddl} ENGINE = MergeTree ORDER BY ({table.key}) SETTINGS old_parts_lifetime = 0")
-                session.query(f"INSERT INTO {table.name} FROM INFILE '{tpch.csv(table)}' FORMAT CSV")
+                with data.stream(table) as source:
+                    session.query(f"INSERT INTO {table.name} FROM INFILE '{source}' FORMAT CSV")
                 session.query(f"OPTIMIZE TABLE {table.name} FINAL")
 
-    return cached(tpch.folder / f"chdb-{version('chdb')}", fill)
+    return cached(data.folder / f"chdb-{version('chdb')}", fill)
 
 
 @contextmanager
-def open_chdb(tpch: Tpch) -> Iterator[Ask]:
-    with closing(_chdb_session(chdb_folder(tpch))) as session:
-        session.query("USE tpch")
+def chdb_session(folder: Path, database: str) -> Iterator[Ask]:
+    with closing(_chdb_session(folder)) as session:
+        session.query(f"USE {database}")
         # The first two give outer joins and empty sums their standard results.
         session.query("SET join_use_nulls = 1, aggregate_functions_null_for_empty = 1, max_execution_time = 60")
+        session.query("SET use_query_cache = 0, use_query_condition_cache = 0")
 
         def ask(sql: str) -> list[list[str | None]]:
-            lines = session.query(_exact_bounds(sql), "TabSeparatedRaw").bytes().decode().splitlines()
+            lines = session.query(sql, "TabSeparatedRaw").bytes().decode().splitlines()
             return [[None if cell == "\\N" else cell for cell in line.split("\t")] for line in lines]
 
+        yield ask
+
+
+@contextmanager
+def open_chdb(data: Dataset) -> Iterator[Ask]:
+    with chdb_session(chdb_folder(data), data.name) as ask:
         yield ask

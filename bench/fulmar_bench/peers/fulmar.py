@@ -1,13 +1,13 @@
 """Fulmar, with its default settings unless flags are given."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ..cache import cached
+from ..dataset import Dataset, Table
 from ..options import Options
-from ..tpch_data import Tpch
 from . import process, s3, wire
 
 
@@ -25,19 +25,34 @@ def serve(
     return process.serve([options.fulmar_binary, *arguments], port, wire.accepts_connections, environment)
 
 
-def load(options: Options, folder: Path, tables: dict[str, tuple[str, Path]]) -> Path:
-    """A data folder with each named table made by its DDL and filled from its file, after VACUUM and a clean stop."""
-
-    def fill(data: Path) -> None:
-        with serve(options, data) as server, wire.connect(server) as connection:
-            for name, (ddl, csv) in tables.items():
-                connection.execute(ddl)
-                wire.copy_csv(connection, name, csv)
-            connection.execute("VACUUM")
-
-    return cached(folder / "fulmar", fill, reuse=options.reuse)
+def ddl(table: Table, **parameters: str) -> str:
+    """With the table's primary key, or else with only its sort order."""
+    if not table.unique:
+        parameters["sort_by"] = table.key
+    listed = ", ".join(f"{name} = '{value}'" for name, value in parameters.items())
+    return table.ddl(keyed=table.unique) + (f" WITH ({listed})" if listed else "")
 
 
-def load_tpch(tpch: Tpch) -> Path:
-    tables = {name: (table.ddl(keyed=True), tpch.csv(table)) for name, table in tpch.tables.items()}
-    return load(tpch.options, tpch.folder, tables)
+def fill(server: process.Server, data: Dataset, **parameters: str) -> None:
+    """Makes the tables with these storage parameters, loads them and vacuums."""
+    with wire.connect(server) as connection:
+        for table in data.tables.values():
+            connection.execute(ddl(table, **parameters))
+            with data.stream(table) as csv:
+                wire.copy_csv(connection, table.name, csv)
+        connection.execute("VACUUM")
+
+
+def load(options: Options, folder: Path, fill: Callable[[process.Server], None]) -> Path:
+    """A data folder as `fill` and a clean stop leave it."""
+
+    def fill_folder(data: Path) -> None:
+        with serve(options, data) as server:
+            fill(server)
+
+    return cached(folder, fill_folder, reuse=options.reuse)
+
+
+def load_dataset(data: Dataset, **parameters: str) -> Path:
+    folder = data.folder / "-".join(["fulmar", *parameters.values()])
+    return load(data.options, folder, lambda server: fill(server, data, **parameters))

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from ..dataset import Table
 from ..errors import BenchError
 from ..options import Options
 from ..peers import fulmar, postgres, wire
 from ..peers.process import Server
 from ..report import Report, megabytes, progress
-from ..tpch_data import Table, Tpch
+from ..tpch_data import Tpch
 
 SHAPES = {"no key": False, "primary key": True}
 GROWTH = 10

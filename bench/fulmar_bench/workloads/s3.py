@@ -35,27 +35,25 @@ class Queries:
 
 
 def _load(tpch: Tpch, data: Path, store: s3.Store) -> None:
-    with fulmar.serve(tpch.options, data, store=store) as server, wire.connect(server) as connection:
-        for name, table in tpch.tables.items():
-            connection.execute(table.ddl(keyed=True))
-            wire.copy_csv(connection, name, tpch.csv(table))
-        connection.execute("VACUUM")
+    with fulmar.serve(tpch.options, data, store=store) as server:
+        fulmar.fill(server, tpch)
 
 
 def _warm(queries: Queries, local_data: Path, data: Path, bucket: s3.Bucket, report: Report) -> None:
     """The two servers take turns, so that the machine's moods fall on both."""
     options = queries.tpch.options
+    numbers = options.chosen(queries.tpch.queries)
     with (
         fulmar.serve(options, local_data) as local_server,
         fulmar.serve(options, data, store=bucket.direct) as remote_server,
         wire.connect(local_server) as local,
         wire.connect(remote_server) as remote,
     ):
-        for number in sorted({*options.queries, *SCANS}):
+        for number in sorted({*numbers, *SCANS}):
             queries.time(local, number)
             queries.time(remote, number)
         medians = []
-        for number in options.queries:
+        for number in numbers:
             runs = [(queries.time(local, number), queries.time(remote, number)) for _ in range(options.runs)]
             medians.append([statistics.median(times) for times in zip(*runs, strict=True)])
     rows = []
@@ -99,7 +97,7 @@ def run(options: Options, report: Report) -> None:
     if "fulmar" not in options.engines:
         return
     queries = Queries(Tpch(options, options.scale), {})
-    local_data = fulmar.load_tpch(queries.tpch)
+    local_data = fulmar.load_dataset(queries.tpch)
     with tempfile.TemporaryDirectory(dir=options.cache) as folder, s3.serve(options, Path(folder) / "minio") as bucket:
         data = Path(folder) / "data"
         progress("s3: loading")

@@ -12,6 +12,7 @@ import tpcds
 from ..cache import cached
 from ..options import Options
 from ..peers import fulmar, wire
+from ..peers.process import Server
 from ..report import Report, megabytes, progress
 
 TIMEOUT = "120s"
@@ -28,7 +29,8 @@ def run(options: Options, report: Report) -> None:
         }
 
     ours: dict[int, float] = {}
-    with fulmar.serve(options, fulmar.load(options, folder, data.tables)) as server, wire.connect(server) as connection:
+    loaded = fulmar.load(options, folder / "fulmar", lambda server: _fill(server, data))
+    with fulmar.serve(options, loaded) as server, wire.connect(server) as connection:
         progress("tpcds: fulmar")
         connection.execute(f"SET statement_timeout = '{TIMEOUT}'")
         for number, sql in data.queries.items():
@@ -45,6 +47,14 @@ def run(options: Options, report: Report) -> None:
     report.note(f"{len(ours)} of {len(theirs)} TPC-DS answers are right. Fulmar's peak memory: {peak} MB.")
     if ours:
         _print(options, {number: (seconds, theirs[number][0]) for number, seconds in ours.items()}, report)
+
+
+def _fill(server: Server, data: tpcds.Tpcds) -> None:
+    with wire.connect(server) as connection:
+        for name, (ddl, csv) in data.tables.items():
+            connection.execute(ddl)
+            wire.copy_csv(connection, name, csv)
+        connection.execute("VACUUM")
 
 
 def _measure(ask: Callable[[str], tpcds.Rows], sql: str, options: Options) -> tuple[float, tpcds.Rows]:
