@@ -9,13 +9,31 @@ import psycopg
 from . import options
 from .errors import BenchError
 from .report import Report
-from .workloads import catalog, cluster, commits, copy, ingest, lookup, s3, serving, size, tpcds, tpch, web, zipf
+from .workloads import (
+    catalog,
+    cluster,
+    commits,
+    copy,
+    dashboards,
+    ingest,
+    load,
+    lookup,
+    s3,
+    serving,
+    size,
+    tpcds,
+    tpch,
+    web,
+    zipf,
+)
 
 WORKLOADS = {
     "tpch": tpch.run,
     "tpcds": tpcds.run,
     "web": web.run,
+    "dashboards": dashboards.run,
     "size": size.run,
+    "load": load.run,
     "lookup": lookup.run,
     "serving": serving.run,
     "catalog": catalog.run,

@@ -16,7 +16,9 @@ WORKLOADS = (
     "tpch",
     "tpcds",
     "web",
+    "dashboards",
     "size",
+    "load",
     "lookup",
     "serving",
     "catalog",
@@ -131,9 +133,11 @@ def parse() -> Options:
     add("--generator", type=program, metavar="BINARY", help="the fulmar-bench program (default: build it)")
     add("--reuse", action="store_true", help="keep what Fulmar loaded in an earlier run")
     add("--runs", type=positive, default=3, help="timed runs of each query or load (default: %(default)s)")
-    add("--scale", type=float, default=1.0, help="tpch, tpcds, size, s3: the scale factor (default: %(default)s)")
+    add("--scale", type=float, default=1.0, help="tpch, tpcds, size, load, s3: the scale factor (default: %(default)s)")
     add("--queries", type=numbers, help="tpch, web, dashboards, s3: such as 1,6,9 (default: all)")
-    add("--web-rows", type=positive, default=10_000_000, help="web, dashboards, size: rows (default: %(default)s)")
+    add(
+        "--web-rows", type=positive, default=10_000_000, help="web, dashboards, size, load: rows (default: %(default)s)"
+    )
     add(
         "--parts",
         type=names,
@@ -145,9 +149,14 @@ def parse() -> Options:
         "--seconds",
         type=positive,
         default=8,
-        help="lookup, serving, ingest, cluster: a timed run (default: %(default)s)",
+        help="dashboards, lookup, serving, ingest, cluster: a timed run (default: %(default)s)",
     )
-    add("--clients", type=positive, default=8, help="lookup, serving, cluster: connections (default: %(default)s)")
+    add(
+        "--clients",
+        type=positive,
+        default=8,
+        help="dashboards, lookup, serving, cluster: connections (default: %(default)s)",
+    )
     add("--copy-scale", type=float, default=0.25, help="copy: the scale factor of lineitem (default: %(default)s)")
     add("--batches", type=positive, default=500, help="ingest: batches of facts (default: %(default)s)")
     add("--commits", type=positive, default=100_000, help="commits: how many (default: %(default)s)")

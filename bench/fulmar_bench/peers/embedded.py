@@ -1,7 +1,7 @@
 """The analytical peers, which run inside this process. Each is imported only if it is measured."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -32,15 +32,21 @@ def duckdb_copy(table: Table, source: Path) -> str:
     return f"COPY {table.name} FROM '{source}' (FORMAT csv, AUTO_DETECT false, HEADER false, ALLOW_QUOTED_NULLS false)"
 
 
-def duckdb_file(data: Dataset) -> Path:
-    """Loaded without keys, whose indexes would only make the file larger. The rows keep their order."""
+@contextmanager
+def duckdb_connection(file: Path, *, read_only: bool) -> Iterator[Any]:
     import duckdb
 
+    with duckdb.connect(file, read_only=read_only) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        yield connection
+
+
+def duckdb_file(data: Dataset) -> Path:
+    """Loaded without keys, whose indexes would only make the file larger. The rows keep their order."""
     name = f"{data.name}.duckdb"
 
     def fill(folder: Path) -> None:
-        with duckdb.connect(folder / name) as connection:
-            connection.execute("SET enable_progress_bar = false")
+        with duckdb_connection(folder / name, read_only=False) as connection:
             for table in data.tables.values():
                 connection.execute(table.ddl(keyed=False))
                 with data.stream(table) as source:
@@ -51,12 +57,13 @@ def duckdb_file(data: Dataset) -> Path:
 
 
 @contextmanager
-def open_duckdb(data: Dataset) -> Iterator[Ask]:
-    import duckdb
-
-    with duckdb.connect(duckdb_file(data), read_only=True) as connection:
-        connection.execute("SET enable_progress_bar = false")
+def duckdb_session(file: Path) -> Iterator[Ask]:
+    with duckdb_connection(file, read_only=True) as connection:
         yield lambda sql: connection.execute(sql).fetchall()
+
+
+def open_duckdb(data: Dataset) -> AbstractContextManager[Ask]:
+    return duckdb_session(duckdb_file(data))
 
 
 def parquet_folder(data: Dataset, compression: str) -> Path:
@@ -144,7 +151,5 @@ def chdb_session(folder: Path, database: str) -> Iterator[Ask]:
         yield ask
 
 
-@contextmanager
-def open_chdb(data: Dataset) -> Iterator[Ask]:
-    with chdb_session(chdb_folder(data), data.name) as ask:
-        yield ask
+def open_chdb(data: Dataset) -> AbstractContextManager[Ask]:
+    return chdb_session(chdb_folder(data), data.name)
