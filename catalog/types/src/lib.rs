@@ -15,6 +15,7 @@
 //! | `stack` | room for deep recursion |
 //! | `column` | the Arrow array that holds each type; building and printing one |
 //! | [`key`] | bytes whose order is SQL's, and their hash |
+//! | `objective` | what a table's encoder aims for |
 //! | `predicate`, `int_set` | tests on one column, and the zone maps that rule them out |
 
 mod array;
@@ -29,6 +30,7 @@ pub mod json;
 pub mod key;
 mod modifier;
 mod numeric;
+mod objective;
 mod packed;
 pub mod password;
 mod pg_type;
@@ -55,6 +57,7 @@ pub use int_set::{IntSet, bounds};
 pub use json::Jsonb;
 pub use modifier::apply_modifier;
 pub use numeric::Numeric;
+pub use objective::Objective;
 pub use pg_type::{Element, Pseudo, RegKind, Type};
 pub use predicate::{CompareOp, Test, TextTest, Zone};
 pub use record::{Field, Record};

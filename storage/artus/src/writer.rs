@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use bytes::Bytes;
-use fulmar_types::{Error, Result, SqlState, Type, Zone, key};
+use fulmar_types::{Error, Objective, Result, SqlState, Type, Zone, key};
 
 use crate::header::{ColumnEntry, Header, KeyFilterEntry, MAX_KEYS, Piece, ROW_ID_COLUMN, RowIds, key_order_column};
 use crate::{KeyFilter, MAX_ROWS, PageSums, column};
@@ -34,6 +34,7 @@ pub struct Contents {
     pub sort_by: Vec<u32>,
     pub keys: Vec<KeyData>,
     pub row_ids: RowIds,
+    pub objective: Objective,
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +91,7 @@ pub fn write(contents: &Contents) -> Result<Written> {
     };
     let mut pieces = Vec::new();
     for (id, ty, values) in contents.stored_columns() {
-        let (bytes, zone) = column::encode(values, ty)?;
+        let (bytes, zone) = column::encode(values, ty, contents.objective)?;
         header.columns.push(ColumnEntry { id, ty, zone, piece: Piece::of(&bytes) });
         pieces.push(bytes);
     }

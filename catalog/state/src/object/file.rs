@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 
 use bytes::Bytes;
-use fulmar_types::Zone;
+use fulmar_types::{Objective, Zone};
 use serde::{Deserialize, Serialize};
 
 /// The right to add files. Once a lease has ended, a file of it that the catalog does not name never will be named.
@@ -79,6 +79,8 @@ pub struct DataFile {
     pub rows: u32,
     /// The size of the rows as Arrow arrays.
     pub decoded_bytes: u64,
+    /// Its table's, when it was written.
+    pub objective: Objective,
     pub row_ids: RowIds,
     /// Every row's id is in here. So may be those of other files' rows, if the ids are stored.
     pub id_span: Range<u64>,

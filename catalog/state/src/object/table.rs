@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fulmar_types::{Type, Value, key, parse_bool};
+use fulmar_types::{Objective, Type, Value, key, parse_bool};
 use serde::{Deserialize, Serialize};
 
 use crate::{Index, Materialized, Reference, SchemaId, Template};
@@ -346,6 +346,11 @@ impl Table {
     /// Whether the nodes that answer queries keep its files in memory.
     pub fn is_serving(&self) -> bool {
         self.parameters.iter().any(|(name, value)| name == "serving" && parse_bool(value) == Some(true))
+    }
+
+    pub fn objective(&self) -> Objective {
+        let given = self.parameters.iter().find(|(name, _)| name == "optimize_for");
+        given.and_then(|(_, value)| Objective::named(value)).unwrap_or_default()
     }
 
     /// Whether the sort order is this one of `keys`, so that one index serves both.

@@ -52,6 +52,7 @@ fn file(number: u64, first: i64, last: i64) -> DataFile {
         bytes: 100,
         rows: 2,
         decoded_bytes: 16,
+        objective: Default::default(),
         row_ids: RowIds::Stored,
         versions: 0..=0,
         id_span: 0..2,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 use arrow_buffer::NullBuffer;
-use fulmar_types::{Error, Result, Type, Value, Zone};
+use fulmar_types::{Error, Objective, Result, Type, Value, Zone};
 
 use super::byte_form::{ByteForm, abbreviate, sort_key};
 use super::int_form::IntForm;
@@ -12,7 +12,7 @@ use super::{DICTIONARY, INTS, NULLS, STRINGS};
 use crate::index::{ZoneMap, count_ints};
 use crate::kernel::{self, mask};
 use crate::layout::{PADDING, put_count};
-use crate::strings::{self, Distinct, Effort, Strings};
+use crate::strings::{self, Distinct, Strings};
 use crate::{BLOCK_ROWS, ints};
 
 /// Zones live in the catalog, so a long value's bound is cut to this.
@@ -45,11 +45,7 @@ pub fn zone_of(values: &ArrayRef, ty: Type) -> Result<Zone> {
     Ok(analyze(values, ty)?.1)
 }
 
-pub fn encode(values: &ArrayRef, ty: Type) -> Result<(Vec<u8>, Zone)> {
-    encode_with(values, ty, Effort::Compress)
-}
-
-pub(super) fn encode_with(values: &ArrayRef, ty: Type, effort: Effort) -> Result<(Vec<u8>, Zone)> {
+pub fn encode(values: &ArrayRef, ty: Type, objective: Objective) -> Result<(Vec<u8>, Zone)> {
     let (parts, zone) = analyze(values, ty)?;
     let start = |tag| {
         let mut out = vec![tag];
@@ -87,7 +83,7 @@ pub(super) fn encode_with(values: &ArrayRef, ty: Type, effort: Effort) -> Result
             Strings::write(
                 values.len(),
                 |row| if values.is_null(row) { &[] } else { values.value(row) },
-                effort,
+                objective,
                 &mut out,
             )?;
         }
@@ -95,7 +91,7 @@ pub(super) fn encode_with(values: &ArrayRef, ty: Type, effort: Effort) -> Result
             out = start(DICTIONARY);
             ZoneMap::write_ints(&codes, &mut out);
             put_count(&mut out, entries.len());
-            Strings::write(entries.len(), |entry| values.value(entries[entry]), effort, &mut out)?;
+            Strings::write(entries.len(), |entry| values.value(entries[entry]), objective, &mut out)?;
             ints::write(&codes, &mut out);
         }
     }

@@ -18,7 +18,7 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use bytes::Bytes;
 pub use encode::{encode, zone_of};
 pub use filter::Filter;
-use fulmar_types::{Result, Type, Value, Zone};
+use fulmar_types::{Objective, Result, Type, Value, Zone};
 pub use outline::Outline;
 pub use search::Sought;
 pub use summary::Summary;
@@ -29,7 +29,7 @@ use crate::index::ZoneMap;
 use crate::ints::Ints;
 use crate::kernel::mask;
 use crate::layout::{Reader, damaged, ensure};
-use crate::strings::{Effort, Scratch, Strings, Views};
+use crate::strings::{Scratch, Strings, Views};
 use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
 // Files store these tags: never renumber or reuse one.
@@ -156,16 +156,16 @@ impl Column {
 
     /// Encodes a canonical array as a column that is in no file.
     pub fn of(values: &ArrayRef, ty: Type) -> Result<Self> {
-        Self::encoded(values, ty, Effort::Compress)
+        Self::encoded(values, ty, Objective::Balanced)
     }
 
     /// One of its blocks, as a column of its own that shares no memory with it.
     pub fn block(&self, number: usize) -> Result<Self> {
-        Self::encoded(&self.read(block_rows(number, self.rows), None), self.ty, Effort::Copy)
+        Self::encoded(&self.read(block_rows(number, self.rows), None), self.ty, Objective::Speed)
     }
 
-    fn encoded(values: &ArrayRef, ty: Type, effort: Effort) -> Result<Self> {
-        let (mut bytes, zone) = encode::encode_with(values, ty, effort)?;
+    fn encoded(values: &ArrayRef, ty: Type, objective: Objective) -> Result<Self> {
+        let (mut bytes, zone) = encode(values, ty, objective)?;
         bytes.shrink_to_fit();
         Self::parse(&ColumnEntry { id: 0, ty, zone, piece: Piece::of(&bytes) }, bytes.into())
     }

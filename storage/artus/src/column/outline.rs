@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
-use fulmar_types::{Result, Type};
+use fulmar_types::{Objective, Result, Type};
 
 use super::byte_form::ByteForm;
 use super::filter::{abbreviations_between, codes_between};
@@ -14,7 +14,7 @@ use crate::index::ZoneMap;
 use crate::ints::{Ints, IntsOutline};
 use crate::layout::{Reader, damaged, ensure};
 use crate::pages::{Cursor, PAGE_BYTES, Paged, Pages, unless_missing};
-use crate::strings::{Effort, StringsOutline, Views};
+use crate::strings::{StringsOutline, Views};
 use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
 /// All of a column but its validity bitmap, packed values, run starts and string codes.
@@ -94,7 +94,7 @@ impl Outline {
     /// What [`Column::block`] of the whole column gives.
     pub fn block(&self, number: usize, pages: &mut Pages) -> Result<Option<Column>> {
         let values = unless_missing(self.gather(block_rows(number, self.rows), pages))?;
-        values.map(|values| Column::encoded(&values, self.ty, Effort::Copy)).transpose()
+        values.map(|values| Column::encoded(&values, self.ty, Objective::Speed)).transpose()
     }
 
     fn gather(&self, rows: Range<usize>, pages: &mut Pages) -> Paged<ArrayRef> {

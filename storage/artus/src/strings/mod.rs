@@ -14,7 +14,7 @@ use std::ops::Range;
 use arrow_buffer::Buffer;
 use bytes::Bytes;
 pub use dictionary::{Distinct, distinct};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::{Error, Objective, Result, SqlState};
 pub(crate) use outline::StringsOutline;
 pub use views::Views;
 
@@ -49,26 +49,24 @@ pub struct Scratch {
     positions: Vec<u32>,
 }
 
-/// Whether strings are worth a symbol table, which takes a millisecond or more to train.
-#[derive(Clone, Copy)]
-pub enum Effort {
-    Compress,
-    Copy,
-}
-
 fn too_long() -> Error {
     Error::new(SqlState::ProgramLimitExceeded, "a column of an Artus file cannot exceed 2 GB")
 }
 
 impl Strings {
-    pub fn write<'a>(rows: usize, value: impl Fn(usize) -> &'a [u8], effort: Effort, out: &mut Vec<u8>) -> Result<()> {
+    pub fn write<'a>(
+        rows: usize,
+        value: impl Fn(usize) -> &'a [u8],
+        objective: Objective,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let total: usize = (0..rows).map(|row| value(row).len()).sum();
         if total > MAX_BYTES {
             return Err(too_long());
         }
-        let encoder = match effort {
-            Effort::Compress => Encoder::choose(rows, total, &value),
-            Effort::Copy => Encoder::Plain,
+        let encoder = match objective {
+            Objective::Balanced | Objective::Size => Encoder::choose(rows, total, &value),
+            Objective::Speed => Encoder::Plain,
         };
         Self::write_with(encoder, rows, value, out)
     }

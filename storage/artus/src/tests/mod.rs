@@ -7,7 +7,7 @@ mod format;
 mod generate;
 
 use bytes::Bytes;
-use fulmar_types::{Type, Value, array_of};
+use fulmar_types::{Objective, Type, Value, array_of};
 
 use crate::{Column, ColumnData, Contents, Header, Piece, RowIds, write};
 
@@ -26,6 +26,7 @@ fn contents(columns: &[(Type, Vec<Value>)]) -> Contents {
         sort_by: Vec::new(),
         keys: Vec::new(),
         row_ids: RowIds::Assigned,
+        objective: Objective::Balanced,
     }
 }
 

@@ -145,7 +145,14 @@ fn decode(bytes: &[u8]) -> Contents {
     });
     let keys = keys.collect();
     let columns = arrays.into_iter().map(|(id, values)| ColumnData { id, ty: Type::Int8, values }).collect();
-    Contents { rows: header.rows, columns, sort_by: header.sort_by.clone(), keys, row_ids: header.row_ids }
+    Contents {
+        rows: header.rows,
+        columns,
+        sort_by: header.sort_by.clone(),
+        keys,
+        row_ids: header.row_ids,
+        objective: Default::default(),
+    }
 }
 
 fn set(contents: &mut Contents, column: u32, place: usize, number: i64) {

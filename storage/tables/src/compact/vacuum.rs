@@ -18,8 +18,8 @@ use crate::database::Shared;
 use crate::files::StoredFile;
 
 impl Database {
-    /// Leaves the rows that the tables have now in files that are verified, sorted, disjoint, free of dead rows and,
-    /// but for a few, full. Then lets go of expired history and shortens the log.
+    /// Leaves the rows that the tables have now in files that are verified, sorted, disjoint, free of dead rows,
+    /// encoded for their table's objective and, but for a few, full. Then lets go of expired history and shortens the log.
     pub async fn vacuum(&self, tables: &[TableId]) -> Result<()> {
         // A barrier that has just been lowered here must not hinder the worker.
         announce::tell_all(&self.shared).await;

@@ -70,6 +70,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         sort_by: if is_archive { Vec::new() } else { column_ids(table, &table.sort_by) },
         keys: indexes,
         row_ids: if has_ids { fulmar_artus::RowIds::Column } else { fulmar_artus::RowIds::Assigned },
+        objective: table.objective(),
     })?;
 
     // Apply gives a statement's files their row ids and their version.
@@ -84,6 +85,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         bytes: written.bytes.len() as u64,
         rows: rows as u32,
         decoded_bytes: decoded_bytes as u64,
+        objective: table.objective(),
         row_ids,
         id_span,
         versions,

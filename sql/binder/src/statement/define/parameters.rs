@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fulmar_state::{Column, DEFAULT_HISTORY, PartitionBy, Table, TimeUnit};
 use fulmar_types::datetime::MICROS_PER_DAY;
-use fulmar_types::{Error, Result, SqlState, Style, Type, Value, parse_bool, parse_text};
+use fulmar_types::{Error, Objective, Result, SqlState, Style, Type, Value, parse_bool, parse_text};
 use sqlparser::ast::Ident;
 
 use super::measures;
@@ -151,10 +151,9 @@ fn apply(table: &mut Table, name: &str, value: &str) -> Result<()> {
         }
         "fillfactor" => check_fillfactor(value)?,
         "serving" if parse_bool(value).is_some() => {}
-        // It is taken only where it asks for what every table gets.
-        "optimize_for" if value == "balanced" => {}
-        "optimize_for" if ["size", "speed"].contains(&value) => {
-            return Err(Error::unsupported(format!("storage parameter {name} = {value}")));
+        "optimize_for" => {
+            let detail = "Valid values are \"balanced\", \"size\", and \"speed\".";
+            Objective::named(value).ok_or_else(|| bad().detail(detail))?;
         }
         _ => return Err(bad()),
     }

@@ -43,6 +43,8 @@ pub(super) struct Extent {
     pub dead: u64,
     pub bytes: u64,
     pub decoded_bytes: u64,
+    /// Whether its table would now write it in another way.
+    pub is_outdated: bool,
 }
 
 impl Extent {
@@ -55,7 +57,8 @@ impl Extent {
             last.push(0);
         }
         let span = KeySpan { first: first.into(), last: last.into() };
-        Self { span, rows: file.rows.into(), dead, bytes: file.bytes, decoded_bytes: file.decoded_bytes }
+        let is_outdated = file.objective != table.objective();
+        Self { span, rows: file.rows.into(), dead, bytes: file.bytes, decoded_bytes: file.decoded_bytes, is_outdated }
     }
 }
 
@@ -98,10 +101,10 @@ impl Policy<'_> {
         Some(self.runs(chosen))
     }
 
-    /// The first stretch of neighbours that are small, overlap or have dead rows, or as many of its shortest runs as
-    /// `budget_rows` covers. Full files that overlap nothing are left alone.
+    /// The first stretch of neighbours that are small, overlap, are outdated or have dead rows, or as many of its
+    /// shortest runs as `budget_rows` covers. Other full files that overlap nothing are left alone.
     pub fn tidy(&self, budget_rows: u64) -> Option<Runs> {
-        let is_clean = |file: usize| self.files[file].dead == 0;
+        let is_clean = |file: usize| self.files[file].dead == 0 && !self.files[file].is_outdated;
         let is_tidy = |group: &Vec<usize>| matches!(group[..], [file] if is_clean(file) && !self.is_small(file));
         let groups = self.overlapping_groups(self.all().collect());
         groups.split(is_tidy).find_map(|stretch| {

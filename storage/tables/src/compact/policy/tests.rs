@@ -50,7 +50,7 @@ impl Model {
             let (first, last) = (rows[0].key, rows[rows.len() - 1].key + u32::from(self.merges_facts));
             let span = KeySpan { first: first.to_be_bytes().to_vec().into(), last: last.to_be_bytes().to_vec().into() };
             let (rows, dead) = (rows.len() as u64, rows.iter().filter(|row| row.is_dead).count() as u64);
-            Extent { span, rows, dead, bytes: rows, decoded_bytes: rows }
+            Extent { span, rows, dead, bytes: rows, decoded_bytes: rows, is_outdated: false }
         };
         question(&Policy { files: &self.files.iter().map(extent).collect::<Vec<_>>(), options: &self.options })
     }
