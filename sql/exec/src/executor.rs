@@ -12,7 +12,7 @@ use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use fulmar_binder::Query;
 use fulmar_functions::{Context, Slot};
 use fulmar_planner::{Node, Slots};
-use fulmar_tables::{Priority, View};
+use fulmar_tables::{Priority, Scratch, View};
 use fulmar_types::{Error, Result, Value};
 use futures::{FutureExt, Stream, StreamExt};
 use parking_lot::Mutex;
@@ -42,11 +42,12 @@ struct Pool {
     handle: Handle,
     task: Arc<TaskContext>,
     threads: usize,
+    scratch: Arc<Scratch>,
 }
 
 impl Executor {
     /// Running queries may take `memory_bytes` together, or else three fifths of the machine's memory.
-    pub fn new(memory_bytes: Option<usize>) -> Result<Self> {
+    pub fn new(memory_bytes: Option<usize>, scratch: Scratch) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
@@ -63,7 +64,8 @@ impl Executor {
             .map_err(from_datafusion)?;
         let config = SessionConfig::new().with_batch_size(CHUNK_ROWS);
         let task = Arc::new(TaskContext::default().with_session_config(config).with_runtime(environment));
-        Ok(Self { pool: Pool { handle: runtime.handle().clone(), task, threads }, runtime: Some(runtime) })
+        let pool = Pool { handle: runtime.handle().clone(), task, threads, scratch: Arc::new(scratch) };
+        Ok(Self { pool, runtime: Some(runtime) })
     }
 
     pub fn prepare(&self, query: &Query, params: &[Value], context: Context, view: View) -> Result<Execution> {
@@ -103,7 +105,8 @@ pub struct Execution {
 impl Execution {
     /// Starts the query on the scan threads.
     pub fn run(&self) -> Batches {
-        let run = Arc::new(Run::new(self.context.clone(), self.pool.task.clone(), self.pool.threads));
+        let Pool { task, threads, scratch, .. } = self.pool.clone();
+        let run = Arc::new(Run::new(self.context.clone(), task, threads, scratch));
         *self.last_run.lock() = Some(run.clone());
         let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run);
         let (sender, receiver) = mpsc::channel(RESULT_QUEUE_BATCHES);

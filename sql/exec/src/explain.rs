@@ -82,6 +82,8 @@ impl Printer<'_> {
     fn node(&self, node: &Node) -> PlanStep {
         let counters = self.run.map(|run| run.counters(node));
         let (title, mut details) = self.describe(node, counters.as_deref());
+        let spilled_bytes = counters.as_ref().map_or(0, |counters| counters.spilled_bytes.get());
+        details.extend((spilled_bytes > 0).then(|| ("Spilled", format!("{}kB", spilled_bytes.div_ceil(1024)))));
         details.retain(|(_, text)| !text.is_empty());
         let inputs: Vec<_> = node.inputs().into_iter().map(|input| self.node(input)).collect();
         let (before, read): (f64, f64) = (inputs.iter().map(|it| it.cost).sum(), inputs.iter().map(|it| it.rows).sum());
@@ -110,7 +112,7 @@ impl Printer<'_> {
     fn describe(&self, node: &Node, counters: Option<&Counters>) -> (String, Details) {
         let (title, details) = match &node.op {
             Op::Scan(scan) => return (format!("ArtusScan on {}", scan.table.name), self.scan(scan, counters)),
-            Op::Join(join) => return self.join(join),
+            Op::Join(join) => return self.join(join, counters),
             Op::Expand { calls, .. } => {
                 let names = joined(calls.iter().map(|call| call.function.name), ", ");
                 return (format!("Function Scan on {names}"), Vec::new());
@@ -154,6 +156,8 @@ impl Printer<'_> {
             details.push(("Blocks", format!("read={} skipped={}", blocks.get(), blocks_skipped.get())));
             details.push(("Fresh Rows", fresh_rows.get().to_string()));
         }
+        let keys_sought = counters.map(|counters| counters.keys_sought.get()).filter(|&keys| keys > 0);
+        details.extend(keys_sought.map(|keys| ("Key Lookups", keys.to_string())));
         if let Some(hops) = counters.map(|counters| &counters.hops).filter(|hops| hops.searches.get() > 0) {
             let (searches, skipped, given_up) = (hops.searches.get(), hops.rows_skipped.get(), hops.given_up.get());
             details.push(("Scan-to-Seek", format!("seeks={searches} rows skipped={skipped} gave up={given_up}")));
@@ -161,7 +165,7 @@ impl Printer<'_> {
         details
     }
 
-    fn join(&self, join: &Join) -> (String, Details) {
+    fn join(&self, join: &Join, counters: Option<&Counters>) -> (String, Details) {
         let method = if join.keys.is_empty() { "Nested Loop" } else { "Hash" };
         let kind = match join.kind {
             JoinKind::Inner => "",
@@ -180,6 +184,10 @@ impl Printer<'_> {
             ("Keys", joined(keys, " AND ")),
             ("Join Filter", self.list(&join.residual, " AND ")),
             ("Build", if join.build_left { "first input" } else { "second input" }.to_owned()),
+            (
+                "Table",
+                joined(counters.and_then(|counters| counters.join_table.get()).filter(|_| !join.keys.is_empty()), ""),
+            ),
         ];
         (format!("{method}{kind} Join"), details)
     }

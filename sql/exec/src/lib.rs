@@ -13,6 +13,7 @@ mod pipeline;
 mod run;
 mod scan;
 mod shared;
+mod spill;
 mod step;
 
 pub use executor::{Batches, Execution, Executor};

@@ -1,13 +1,14 @@
 //! What all the operators of one running query share.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use datafusion_execution::TaskContext;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use fulmar_functions::Context;
 use fulmar_planner::Node;
+use fulmar_tables::Scratch;
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
@@ -15,6 +16,8 @@ pub struct Run {
     pub context: Context,
     pub task: Arc<TaskContext>,
     pub threads: usize,
+    /// Never written: it says where spill files go.
+    pub scratch: Arc<Scratch>,
     abandoned: AtomicBool,
     /// By the node's address: the plan is not moved while it runs.
     counters: Mutex<HashMap<usize, Arc<Counters>>>,
@@ -30,7 +33,11 @@ pub struct Counters {
     pub blocks_skipped: Counter,
     pub fresh_rows: Counter,
     pub facts_merged: Counter,
+    pub spilled_bytes: Counter,
     pub hops: HopCounters,
+    pub keys_sought: Counter,
+    /// How a join indexed its build side.
+    pub join_table: OnceLock<&'static str>,
 }
 
 /// What scan-to-seek did.
@@ -56,8 +63,8 @@ impl Counter {
 }
 
 impl Run {
-    pub fn new(context: Context, task: Arc<TaskContext>, threads: usize) -> Self {
-        Self { context, task, threads, abandoned: AtomicBool::new(false), counters: Mutex::default() }
+    pub fn new(context: Context, task: Arc<TaskContext>, threads: usize, scratch: Arc<Scratch>) -> Self {
+        Self { context, task, threads, scratch, abandoned: AtomicBool::new(false), counters: Mutex::default() }
     }
 
     /// Nobody reads the result any more.

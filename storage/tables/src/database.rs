@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::compact::{self, Upkeep};
-use crate::files::{Cache, CacheStatus, Files, Proposed, Store, StoredFile};
+use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFile};
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
 use crate::serving::Serving;
@@ -119,6 +119,10 @@ impl Database {
 
     pub fn node(&self) -> &Node {
         &self.shared.node
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch::new(&self.shared.files.store)
     }
 
     /// The time that a commit would be given now, as a `timestamptz`.

@@ -40,7 +40,7 @@ pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use database::{Database, salvage};
-pub use files::{CacheStatus, DeadPositions, MoveReport, StoreLocation, move_store};
+pub use files::{CacheStatus, DeadPositions, MoveReport, Scratch, StoreLocation, move_store};
 pub use fulmar_artus::Column;
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;

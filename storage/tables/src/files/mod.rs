@@ -37,9 +37,10 @@ pub use self::dead::DeadPositions;
 pub(crate) use self::dead::id_at;
 use self::open_file::Handle;
 pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
+pub use self::store::Scratch;
 #[cfg(test)]
 pub(crate) use self::store::move_store_on;
-pub(crate) use self::store::{FILES_AT_ONCE, Scratch, Store};
+pub(crate) use self::store::{FILES_AT_ONCE, Store};
 pub use self::store::{MoveReport, StoreLocation, move_store};
 use crate::read::{Layout, PastViews};
 

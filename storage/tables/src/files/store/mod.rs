@@ -50,7 +50,7 @@ use self::objects::Objects;
 #[cfg(test)]
 pub(crate) use self::relocate::move_store_on;
 pub use self::relocate::{MoveReport, move_store};
-pub(crate) use self::scratch::Scratch;
+pub use self::scratch::Scratch;
 
 /// The default store, within the data folder.
 const FILES_FOLDER: &str = "files";

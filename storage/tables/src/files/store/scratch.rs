@@ -9,14 +9,19 @@ use fulmar_types::{Error, Result};
 use super::{Folder, Store};
 
 /// A nameless file, made by its first write. Its calls block.
-pub(crate) struct Scratch {
+pub struct Scratch {
     folder: Folder,
     file: OnceLock<io::Result<Box<dyn ScratchFile>>>,
 }
 
 impl Scratch {
-    pub fn new(store: &Store) -> Self {
+    pub(crate) fn new(store: &Store) -> Self {
         Self { folder: store.local.clone(), file: OnceLock::new() }
+    }
+
+    /// An empty one in the same folder.
+    pub fn another(&self) -> Self {
+        Self { folder: self.folder.clone(), file: OnceLock::new() }
     }
 
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {

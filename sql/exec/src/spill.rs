@@ -1,0 +1,108 @@
+//! Rows that wait on disk because they do not fit in memory.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::{ArrowError, DataType, SchemaRef};
+use fulmar_tables::Scratch;
+use fulmar_types::{Error, Result};
+use futures::{StreamExt, stream};
+
+use crate::chunk::Chunk;
+use crate::pipeline::{Chunks, schema_of};
+use crate::run::{Counters, Run};
+
+/// Chunks in a nameless file of the data folder, which the first write makes. It holds no rows in memory.
+pub struct SpillFile {
+    file: Scratch,
+    bytes: u64,
+    /// The first chunk decides the types.
+    encoder: Option<(StreamWriter<Vec<u8>>, SchemaRef)>,
+    run: Arc<Run>,
+    counters: Arc<Counters>,
+}
+
+impl SpillFile {
+    /// `counters` are those of the node that spills.
+    pub fn new(run: &Arc<Run>, counters: &Arc<Counters>) -> Self {
+        Self { file: run.scratch.another(), bytes: 0, encoder: None, run: run.clone(), counters: counters.clone() }
+    }
+
+    /// Every chunk must have the Arrow types of the first. A dictionary is written whole, so decode those first.
+    pub fn write(&mut self, chunk: &Chunk) -> Result<()> {
+        if chunk.rows == 0 {
+            return Ok(());
+        }
+        let (encoder, schema) = match &mut self.encoder {
+            Some(begun) => begun,
+            none => {
+                let schema = schema_of(chunk.columns.iter().map(|column| column.data_type().clone()));
+                none.insert((StreamWriter::try_new(Vec::new(), &schema)?, schema))
+            }
+        };
+        let own = Chunk { columns: chunk.columns.iter().map(without_shared_bytes).collect(), rows: chunk.rows };
+        encoder.get_mut().reserve(own.bytes() + own.bytes() / 8);
+        encoder.write(&own.into_batch(schema.clone())?)?;
+        let bytes = std::mem::take(encoder.get_mut());
+        self.file.write_at(self.bytes, &bytes)?;
+        self.bytes += bytes.len() as u64;
+        self.counters.spilled_bytes.add(bytes.len());
+        Ok(())
+    }
+
+    /// The chunks as they were written, each read when it is asked for. A chunk's columns share one buffer, so
+    /// [`Chunk::bytes`] is what it takes.
+    pub fn read(self) -> Chunks {
+        if self.bytes == 0 {
+            return stream::empty().boxed();
+        }
+        let Self { file, bytes, run, .. } = self;
+        let batches = match StreamReader::try_new(Contents { file, at: 0, end: bytes }, None) {
+            Ok(batches) => batches,
+            Err(error) => return stream::iter([Err(unwrapped(error))]).boxed(),
+        };
+        let chunks = stream::iter(batches).then(move |batch| {
+            let chunk = run.check_wanted().and(batch.map(Chunk::from).map_err(unwrapped));
+            async move {
+                tokio::task::coop::consume_budget().await;
+                chunk
+            }
+        });
+        chunks.boxed()
+    }
+}
+
+/// Arrow writes every buffer that a view array points into, however little of it the rows use.
+fn without_shared_bytes(column: &ArrayRef) -> ArrayRef {
+    match column.data_type() {
+        DataType::Utf8View => Arc::new(column.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
+        _ => column.clone(),
+    }
+}
+
+struct Contents {
+    file: Scratch,
+    at: u64,
+    end: u64,
+}
+
+impl Read for Contents {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = (out.len() as u64).min(self.end - self.at) as usize;
+        self.file.read_at(self.at, &mut out[..length]).map_err(io::Error::other)?;
+        self.at += length as u64;
+        Ok(length)
+    }
+}
+
+fn unwrapped(error: ArrowError) -> Error {
+    match error {
+        ArrowError::IoError(_, cause) => cause.downcast().unwrap_or_else(Error::internal),
+        other => other.into(),
+    }
+}
