@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-/// The widest span of keys that gets a bit for each: 16 MiB.
-const EXACT_SPAN: u64 = 1 << 27;
 /// With one probe, this passes about one stranger in sixteen.
 const HASHED_BITS_PER_KEY: u64 = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -20,13 +18,17 @@ pub struct IntSet {
 }
 
 impl IntSet {
+    /// The widest span of keys that gets a bit for each: 16 MiB.
+    pub const EXACT_SPAN: u64 = 1 << 27;
+
     pub fn new(keys: &[i64]) -> Self {
         let (min, max) = bounds(keys);
         let span = if keys.is_empty() { 0 } else { max.abs_diff(min) };
-        let (bits, multiplier, shift) = if span < EXACT_SPAN {
+        let (bits, multiplier, shift) = if span < Self::EXACT_SPAN {
             (span + 1, 1, 0)
         } else {
-            let bits = (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, EXACT_SPAN * 8);
+            let bits =
+                (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, Self::EXACT_SPAN * 8);
             (bits, GOLDEN_RATIO, u64::BITS - bits.ilog2())
         };
         let mut set = Self { min, max, multiplier, shift, words: vec![0; bits.div_ceil(64) as usize].into() };

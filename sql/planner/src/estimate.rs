@@ -30,6 +30,19 @@ impl Estimator {
         }
     }
 
+    /// Notes that `slot` holds the values of all of `sources`, which are taken to have much the same ones.
+    pub fn unite(&mut self, slot: Slot, sources: impl Iterator<Item = Slot>) {
+        let zones: Option<Vec<_>> = sources.map(|source| self.zones.get(&source).cloned()).collect();
+        let union = zones.into_iter().flatten().reduce(|a, b| Zone {
+            min: a.min.min(b.min),
+            max: a.max.max(b.max),
+            nulls: a.nulls.saturating_add(b.nulls),
+            rows: a.rows.saturating_add(b.rows),
+            distinct: a.distinct.max(b.distinct),
+        });
+        self.zones.extend(union.map(|zone| (slot, zone)));
+    }
+
     fn zone(&self, expr: &Expr) -> Option<&Zone> {
         match &expr.kind {
             ExprKind::Slot(slot) => self.zones.get(slot),
@@ -41,6 +54,12 @@ impl Estimator {
     /// The rows of the table that `expr` is a column of.
     pub fn table_rows(&self, expr: &Expr) -> Option<f64> {
         self.zone(expr).map(|zone| zone.rows as f64)
+    }
+
+    /// The least and the greatest value of a column that has a scale.
+    pub fn range(&self, expr: &Expr) -> Option<(f64, f64)> {
+        let zone = self.zone(expr)?;
+        position(&zone.min).zip(position(&zone.max)).filter(|(min, max)| min.is_finite() && max.is_finite())
     }
 
     /// How many distinct values `expr` can take: no more than the columns that it reads do together.
@@ -66,6 +85,10 @@ impl Estimator {
                 1.0 - arms.iter().map(|arm| 1.0 - self.conjunction(std::slice::from_ref(arm))).product::<f64>()
             }
             ExprKind::Not(inner) => 1.0 - self.conjunction(std::slice::from_ref(inner)),
+            // A test that has moved into a branch of a union may have met a constant there.
+            ExprKind::Compare(op, left, right) if let (Some(a), Some(b)) = (left.as_literal(), right.as_literal()) => {
+                f64::from(op.holds(a.cmp(b)))
+            }
             ExprKind::Compare(CompareOp::Eq, left, right) | ExprKind::Same(left, right) => {
                 let known = [left, right].into_iter().filter_map(|side| self.zone(side).map(distinct));
                 known.reduce(f64::max).map_or(UNKNOWN_EQUALITY, f64::recip)

@@ -1,69 +1,37 @@
-//! Passes the keys of a join's build side to the scans under its probe side, which wait for them.
+//! Passes one key of a join's build side to the scans under its probe side.
 
 use std::sync::Arc;
 
-use arrow_array::Array;
-use fulmar_types::{IntSet, Result, Test};
-use parking_lot::Mutex;
+use arrow_array::ArrayRef;
+use fulmar_types::{Test, Type};
 use tokio::sync::SetOnce;
 
-use crate::chunk::Chunk;
-use crate::pipeline::Step;
-use crate::step::aggregate::widen;
-use crate::step::{self, Collector};
+#[derive(Default)]
+pub struct JoinFilter(SetOnce<Known>);
 
-/// A set of more keys than this rarely repays building it.
-const MAX_KEYS: usize = 1 << 22;
+struct Known {
+    test: Option<Test>,
+    few: Option<(Arc<FewKeys>, usize)>,
+}
 
-pub struct JoinFilter {
-    nulls_equal: bool,
-    /// The keys so far, unless they cannot make a filter, and how many partitions have ended.
-    building: Mutex<(Option<Vec<i64>>, usize)>,
-    test: SetOnce<Option<Test>>,
+/// All the keys of a small build side, row by row. The filters of one join share it.
+pub struct FewKeys {
+    pub columns: Vec<(ArrayRef, Type)>,
+    pub rows: usize,
 }
 
 impl JoinFilter {
-    pub fn new(nulls_equal: bool) -> Self {
-        Self { nulls_equal, building: Mutex::new((Some(Vec::new()), 0)), test: SetOnce::new() }
-    }
-
-    /// A step for the build side, whose key is the column at `position`.
-    pub fn collect(self: Arc<Self>, position: usize, partitions: usize) -> Step {
-        step::collect(move || Ok(Box::new(KeyCollector { filter: self.clone(), position, partitions })))
+    pub fn set(&self, test: Option<Test>, few: Option<(Arc<FewKeys>, usize)>) {
+        self.0.set(Known { test, few }).ok();
     }
 
     /// A test that every row with a match passes.
     pub async fn test(&self) -> Option<&Test> {
-        self.test.wait().await.as_ref()
-    }
-}
-
-struct KeyCollector {
-    filter: Arc<JoinFilter>,
-    position: usize,
-    partitions: usize,
-}
-
-impl Collector for KeyCollector {
-    fn push(&mut self, chunk: Chunk) -> Result<Option<Chunk>> {
-        let column = &chunk.columns[self.position];
-        let values = widen(column).filter(|_| !self.filter.nulls_equal || column.null_count() == 0);
-        match (&mut self.filter.building.lock().0, values) {
-            (Some(keys), Some(values)) if keys.len() < MAX_KEYS => match column.nulls() {
-                Some(nulls) => keys.extend(nulls.valid_indices().map(|row| values[row])),
-                None => keys.extend_from_slice(&values),
-            },
-            (keys, _) => *keys = None,
-        }
-        Ok(Some(chunk))
+        self.0.wait().await.test.as_ref()
     }
 
-    fn finish(&mut self) -> Result<Option<Chunk>> {
-        let (keys, ended) = &mut *self.filter.building.lock();
-        *ended += 1;
-        if *ended == self.partitions {
-            self.filter.test.set(keys.take().map(|keys| Test::Ints(Arc::new(IntSet::new(&keys))))).ok();
-        }
-        Ok(None)
+    /// With the index of this filter's own column, in which a null matches nothing.
+    pub async fn few_keys(&self) -> Option<&(Arc<FewKeys>, usize)> {
+        self.0.wait().await.few.as_ref()
     }
 }

@@ -7,6 +7,7 @@
 mod ahead;
 mod hops;
 mod join_filter;
+mod lookup;
 mod merged;
 mod reader;
 mod test_order;
@@ -23,7 +24,8 @@ use fulmar_tables::{ScanParts, TabletScan};
 use fulmar_types::{Result, Test};
 use futures::{StreamExt, stream};
 use hops::HopPlan;
-pub use join_filter::JoinFilter;
+pub use join_filter::{FewKeys, JoinFilter};
+pub use lookup::Lookup;
 pub use merged::AggregateScan;
 use reader::Reader;
 

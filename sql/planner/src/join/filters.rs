@@ -1,7 +1,7 @@
 //! Connects each hash join's build side to the scans under its probe side, so that they skip rows that cannot match.
 
 use fulmar_binder::JoinKind;
-use fulmar_functions::{Expr, ExprKind, Slot};
+use fulmar_functions::{Expr, ExprKind, Slot, slot_under};
 use fulmar_types::Type;
 
 use crate::{JoinFilterId, Node, Op};
@@ -24,22 +24,24 @@ fn attach(node: &mut Node, next_id: &mut u32) {
     let probe = if join.build_left { &mut join.right } else { &mut join.left };
     for key in &mut join.keys {
         let id = JoinFilterId(*next_id);
-        if integer_slot(if join.build_left { &key.right } else { &key.left }).is_some_and(|slot| push(probe, slot, id))
-        {
+        if tested_slot(if join.build_left { &key.right } else { &key.left }).is_some_and(|slot| push(probe, slot, id)) {
             key.filter = Some(id);
             *next_id += 1;
         }
     }
 }
 
-/// The slot that `expr` is, if both are held as the same integer.
-fn integer_slot(expr: &Expr) -> Option<Slot> {
+/// The slot that `expr` is, if both have the same values, and a test of those means what `=` does.
+fn tested_slot(expr: &Expr) -> Option<Slot> {
+    let is_testable = match expr.ty {
+        Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Timestamptz(_) => true,
+        Type::Numeric(_) | Type::Text | Type::Varchar(_) | Type::Uuid => true,
+        other => other.is_integer(),
+    };
     match &expr.kind {
-        ExprKind::Slot(slot) => {
-            let temporal = matches!(expr.ty, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Timestamptz(_));
-            (temporal || expr.ty.is_integer()).then_some(*slot)
-        }
-        ExprKind::Cast { input, .. } if expr.ty.is_integer() && input.ty.is_integer() => integer_slot(input),
+        ExprKind::Slot(slot) if is_testable => Some(*slot),
+        ExprKind::Cast { input, .. } if input.ty.is_integer() => tested_slot(input).filter(|_| expr.ty.is_integer()),
+        ExprKind::Cast { input, .. } if is_testable => slot_under(expr).and(tested_slot(input)),
         _ => None,
     }
 }
@@ -48,7 +50,7 @@ fn integer_slot(expr: &Expr) -> Option<Slot> {
 /// Says whether there was one.
 fn push(node: &mut Node, slot: Slot, id: JoinFilterId) -> bool {
     let source = |definitions: &[(Slot, Expr)]| {
-        definitions.iter().find(|(defined, _)| *defined == slot).map(|(_, expr)| integer_slot(expr))
+        definitions.iter().find(|(defined, _)| *defined == slot).map(|(_, expr)| tested_slot(expr))
     };
     match &mut node.op {
         Op::Scan(scan) => {
@@ -65,7 +67,7 @@ fn push(node: &mut Node, slot: Slot, id: JoinFilterId) -> bool {
         Op::Join(join) if join.kind == JoinKind::Inner => {
             let mut pushed = push(&mut join.left, slot, id) | push(&mut join.right, slot, id);
             for key in &join.keys {
-                match (integer_slot(&key.left), integer_slot(&key.right)) {
+                match (tested_slot(&key.left), tested_slot(&key.right)) {
                     (Some(left), Some(right)) if left == slot => pushed |= push(&mut join.right, right, id),
                     (Some(left), Some(right)) if right == slot => pushed |= push(&mut join.left, left, id),
                     _ => {}

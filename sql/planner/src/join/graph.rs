@@ -4,7 +4,7 @@
 //! kind, to any set that holds the relations its condition reads. That commutes with inner joins.
 
 use fulmar_binder::{JoinKind, Plan};
-use fulmar_functions::{Expr, can_fail};
+use fulmar_functions::{Expr, ExprKind, can_fail};
 use fulmar_types::{CompareOp, Result};
 
 use crate::choose::Chooser;
@@ -36,6 +36,8 @@ pub struct Attachment {
     needs: Relations,
     /// Rows out for each row on the left.
     pub growth: f64,
+    /// The share of the left's rows that have a match.
+    matched: f64,
     has_key: bool,
 }
 
@@ -112,6 +114,7 @@ impl Graph {
             nodes.push(node);
         }
         terms.into_iter().for_each(|term| graph.add_term(term, &chooser.estimator));
+        graph.narrow_dimensions(&chooser.estimator);
         graph.find_composite_keys(&chooser.estimator);
         Ok((graph, nodes))
     }
@@ -127,7 +130,10 @@ impl Graph {
         let node = chooser.node(plan)?;
         let estimator = &chooser.estimator;
         let values = keys.iter().map(|(left, right, _)| estimator.distinct(left).or(estimator.distinct(right)));
-        let values = values.map(|values| values.unwrap_or(node.rows)).fold(1.0, f64::max);
+        let values: Vec<_> = values.map(|values| values.unwrap_or(node.rows)).collect();
+        // Several keys are not independent: together they have no more values than the larger side has rows.
+        let most = keys.iter().filter_map(|(left, ..)| estimator.table_rows(left)).fold(node.rows, f64::max);
+        let values = values.iter().copied().fold(values.iter().product::<f64>().min(most), f64::max).max(1.0);
         let residual = if keys.len() < on.len() { 0.5 } else { 1.0 };
         let matches = node.rows / values * residual;
         let matched = matches.min(0.9);
@@ -138,7 +144,7 @@ impl Graph {
             _ => 1.0,
         };
         let has_key = !keys.is_empty();
-        Ok((node, Attachment { kind, on, needs, growth, has_key }))
+        Ok((node, Attachment { kind, on, needs, growth, matched, has_key }))
     }
 
     fn add_term(&mut self, term: Expr, estimator: &Estimator) {
@@ -152,6 +158,10 @@ impl Graph {
                 let implied: Vec<_> = inner.filter_map(|relation| implied_for(&term, &relation.slots)).collect();
                 let selectivity =
                     (estimator.conjunction(std::slice::from_ref(&term)) / estimator.conjunction(&implied)).min(1.0);
+                // A left join makes nulls that no column's statistics count.
+                let outer = self.attachment(reads).filter(|attachment| attachment.kind == JoinKind::Left);
+                let unmatched = outer.filter(|_| matches!(term.kind, ExprKind::IsNull(_))).map(|it| 1.0 - it.matched);
+                let selectivity = unmatched.map_or(selectivity, |unmatched| unmatched.max(selectivity));
                 self.predicates.push(Predicate { term, reads, selectivity });
             }
         }
@@ -177,6 +187,22 @@ impl Graph {
             self.classes[a].extend(merged);
         }
         true
+    }
+
+    /// A calendar may span centuries, and the facts that refer to it a few years. A filter that leaves it few enough
+    /// rows is taken to aim at those years, so that only their keys count.
+    fn narrow_dimensions(&mut self, estimator: &Estimator) {
+        for class in &mut self.classes {
+            let ranges = class.iter().filter_map(|member| estimator.range(&member.column));
+            let Some((low, high)) = ranges.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1))) else { continue };
+            for member in class {
+                let Some((min, max)) = estimator.range(&member.column) else { continue };
+                let shared = member.distinct * (high - low) / (max - min);
+                if self.relations[member.relation.trailing_zeros() as usize].rows <= shared {
+                    member.distinct = shared;
+                }
+            }
+        }
     }
 
     fn find_composite_keys(&mut self, estimator: &Estimator) {

@@ -23,11 +23,11 @@ pub fn choose(chooser: &mut Chooser, plan: Plan) -> Result<Node> {
             let left_slots = tree::output_slots(&left);
             let (left, right) = (chooser.node(*left)?, chooser.node(*right)?);
             let rows = left.rows + right.rows;
-            Ok(join(JoinKind::Full, left, right, conjuncts(on), &left_slots, rows))
+            Ok(join(chooser, JoinKind::Full, left, right, conjuncts(on), &left_slots, rows))
         }
         plan => {
             let (graph, nodes) = Graph::new(chooser, plan)?;
-            let shape = search::cheapest(&graph);
+            let shape = if chooser.orders_joins { search::cheapest(&graph) } else { search::as_written(&graph) };
             Ok(assemble(chooser, &graph, &shape, &mut nodes.into_iter().map(Some).collect::<Vec<_>>()))
         }
     }
@@ -43,14 +43,22 @@ fn assemble(chooser: &Chooser, graph: &Graph, shape: &Shape, nodes: &mut [Option
     match graph.attachment(right_set) {
         Some(attachment) => {
             let rows = left.rows * attachment.growth;
-            let joined = join(attachment.kind, left, right, attachment.on.clone(), &left_slots, rows);
+            let joined = join(chooser, attachment.kind, left, right, attachment.on.clone(), &left_slots, rows);
             Node { rows: shape.rows, ..chooser.filter(joined, terms) }
         }
-        None => join(JoinKind::Inner, left, right, terms, &left_slots, shape.rows),
+        None => join(chooser, JoinKind::Inner, left, right, terms, &left_slots, shape.rows),
     }
 }
 
-fn join(kind: JoinKind, left: Node, right: Node, on: Vec<Expr>, left_slots: &SlotSet, rows: f64) -> Node {
+fn join(
+    chooser: &Chooser,
+    kind: JoinKind,
+    left: Node,
+    right: Node,
+    on: Vec<Expr>,
+    left_slots: &SlotSet,
+    rows: f64,
+) -> Node {
     let (mut keys, mut residual) = (Vec::new(), Vec::new());
     for term in on {
         match as_join_key(&term, left_slots) {
@@ -75,6 +83,7 @@ fn join(kind: JoinKind, left: Node, right: Node, on: Vec<Expr>, left_slots: &Slo
     }
     // On a tie, and for small inputs, the left streams, which keeps its rows in the order that users expect.
     const SMALL: f64 = 1000.0;
-    let build_left = left.rows < right.rows && (right.rows > SMALL || left.rows <= 1.0 && kind == JoinKind::Inner);
+    let is_worth_turning = right.rows > SMALL || left.rows <= 1.0 && kind == JoinKind::Inner;
+    let build_left = chooser.orders_joins && left.rows < right.rows && is_worth_turning;
     Node { op: Op::Join(Box::new(Join { kind, left, right, keys, residual, build_left })), rows }
 }

@@ -19,11 +19,21 @@ pub struct Shape {
 }
 
 pub fn cheapest(graph: &Graph) -> Rc<Shape> {
-    let leaves = (0..graph.len()).map(|at| 1 << at);
-    let leaves =
-        leaves.map(|relations| Rc::new(Shape { relations, rows: graph.rows(relations), cost: 0.0, sides: None }));
+    let leaves = leaves(graph);
     let found = if graph.len() <= MAX_EXACT { exact(graph, leaves) } else { greedy(graph, leaves.collect()) };
     found.expect("the order that the query was written in is always allowed")
+}
+
+/// Joins each relation to all those that the query names before it.
+pub fn as_written(graph: &Graph) -> Rc<Shape> {
+    let join =
+        |left: Rc<Shape>, right: Rc<Shape>| joined(&left, &right, graph.rows(left.relations | right.relations), 0.0);
+    leaves(graph).reduce(join).expect("a graph has a relation")
+}
+
+fn leaves(graph: &Graph) -> impl Iterator<Item = Rc<Shape>> {
+    let sets = (0..graph.len()).map(|at| 1 << at);
+    sets.map(|relations| Rc::new(Shape { relations, rows: graph.rows(relations), cost: 0.0, sides: None }))
 }
 
 fn exact(graph: &Graph, leaves: impl Iterator<Item = Rc<Shape>>) -> Option<Rc<Shape>> {

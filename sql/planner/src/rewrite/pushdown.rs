@@ -3,11 +3,11 @@
 //! A slot that belongs to an enclosing query counts as a constant, so this also works on correlated plans.
 
 use fulmar_binder::{JoinKind, Plan};
-use fulmar_functions::{Expr, ExprKind, Slot, can_fail};
+use fulmar_functions::{Expr, ExprKind, Slot, as_test, can_fail};
 use fulmar_types::Value;
 
 use super::facts::{self, equal_means_identical};
-use super::predicate::{conjuncts, is_late, is_true, stays_above_joins};
+use super::predicate::{as_join_key, conjuncts, is_late, is_true, stays_above_joins};
 use crate::{SlotSet, tree};
 
 /// Substituting a definition into a predicate evaluates it twice and, repeated, can grow it exponentially.
@@ -158,6 +158,12 @@ fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, 
             to_left.extend(take_if(&mut on, |term| without(&right_slots, term)));
         }
         to_right = take_if(&mut on, |term| without(&left_slots, term));
+        make_inner(&mut right, &on);
+    }
+    match kind {
+        JoinKind::Inner | JoinKind::Semi => make_inner(&mut left, &on),
+        JoinKind::Left => to_right.extend(implied_by_keys(&to_left, &on, &left_slots)),
+        _ => {}
     }
     let (left, right) = (push(left, to_left), push(right, to_right));
     let joined = match kind {
@@ -166,6 +172,37 @@ fn push_join(mut kind: JoinKind, mut left: Plan, mut right: Plan, mut on: Expr, 
         _ => left.join(kind, right, Expr::all(on)),
     };
     joined.filter(Expr::all(terms))
+}
+
+/// Turns to inner joins the left joins at the top of `plan` whose unmatched rows `on` would drop.
+fn make_inner(plan: &mut Plan, on: &[Expr]) {
+    let Plan::Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), left, right, .. } = plan else { return };
+    if *kind == JoinKind::Left {
+        let slots = tree::output_slots(right);
+        if on.iter().any(|term| facts::rejects_nulls(term, &slots)) {
+            *kind = JoinKind::Inner;
+        }
+    }
+    make_inner(left, on);
+    if *kind == JoinKind::Inner {
+        make_inner(right, on);
+    }
+}
+
+/// The tests of a left key, restated on the right key that must equal it.
+fn implied_by_keys(tests: &[Expr], on: &[Expr], left_slots: &SlotSet) -> Vec<Expr> {
+    let mut implied = Vec::new();
+    for (left, right, _) in on.iter().filter_map(|term| as_join_key(term, left_slots)) {
+        let Some((from, to)) = left.as_slot().zip(right.as_slot()) else { continue };
+        if left.ty == right.ty && equal_means_identical(left.ty) {
+            let is_on_key = |test: &&Expr| !can_fail(test) && as_test(test).is_some_and(|(slot, _)| slot == from);
+            for mut test in tests.iter().filter(is_on_key).cloned() {
+                tree::rename(&mut test, &[(from, to)].into());
+                implied.push(test);
+            }
+        }
+    }
+    implied
 }
 
 /// Takes a term that is the mark or its negation, and says which. A negated null drops the row, which an

@@ -54,6 +54,12 @@ impl View {
         self.seek_from(seek, false, visit)
     }
 
+    /// How many runs of tablets a seek must search: for a value of this unique key, or else in the sort order.
+    pub fn seek_depth(&self, table: TableId, unique: Option<usize>) -> Result<usize> {
+        let depth = |part: &Part<'_>| unique.map_or(part.layout.by_order.len(), |key| part.layout.key_depth(key));
+        Ok(self.parts(table)?.iter().flatten().map(depth).sum())
+    }
+
     /// Whether a seek of the table merges facts. It then visits its rows one by one and in order.
     pub fn merges(&self, table: TableId) -> Result<bool> {
         let parts = self.parts(table)?;
