@@ -27,6 +27,7 @@ pub struct Lookup {
     pub(crate) fold: Option<Fold>,
     /// Whether the fold gives the same answer from an aggregate table's facts as from its merged rows.
     pub(crate) absorbs: bool,
+    pub(crate) is_served: bool,
     /// Done to all the rows at the end.
     pub(crate) finally: Vec<Step>,
     pub(crate) cutoff: Option<Cutoff>,

@@ -61,6 +61,7 @@ pub fn recognize(query: &Query) -> Option<Lookup> {
         per_row,
         fold,
         absorbs,
+        is_served: table.is_serving(),
         finally,
         cutoff,
         cell_names: cells.names,

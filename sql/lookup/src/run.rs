@@ -27,7 +27,7 @@ impl Lookup {
         context: &Context,
         sink: &mut (dyn FnMut(&[Value]) -> Result<()> + Send),
     ) -> Result<Option<u64>> {
-        Priority::note_lookup();
+        Priority::note_lookup(self.is_served);
         let mut constants = Few::new();
         for expr in &self.constants {
             let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };

@@ -1,5 +1,7 @@
 //! Which threads get a core when several want one. Only Linux has a priority for each thread.
 
+mod cores;
+
 use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,11 +34,15 @@ impl Priority {
             Self::Merge => (15, 6),
         };
         lower(niceness, slice_ms);
+        cores::join();
     }
 
-    /// On a server that only looks up, this writes no shared memory.
+    /// It seldom writes shared memory. `is_served` is whether the table has `serving = true`.
     #[inline]
-    pub fn note_lookup() {
+    pub fn note_lookup(is_served: bool) {
+        if is_served {
+            cores::count_lookup();
+        }
         if !HAS_LOOKED_UP.load(Relaxed) {
             HAS_LOOKED_UP.store(true, Relaxed);
         }
@@ -45,12 +51,12 @@ impl Priority {
     /// For long work to call often. Once the scheduler has picked a thread it lets it run until the next tick, which
     /// may be 4 ms away, whoever waits. Yielding forfeits a share of the core, so it is done only among lookups.
     pub fn give_way() {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         thread_local!(static NEXT_LOOK: Cell<u64> = const { Cell::new(0) });
-        let now = START.elapsed().as_micros() as u64;
+        let now = micros();
         if now < NEXT_LOOK.get() {
             return;
         }
+        cores::review(now);
         if HAS_LOOKED_UP.load(Relaxed) {
             HAS_LOOKED_UP.store(false, Relaxed);
             SERVING_UNTIL.store(now + SERVING_MICROS, Relaxed);
@@ -60,6 +66,11 @@ impl Priority {
         }
         NEXT_LOOK.set(now + YIELD_EVERY_MICROS);
     }
+}
+
+fn micros() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_micros() as u64
 }
 
 /// Niceness only shares out the time: a thread that wakes may still wait for the running one's slice to end. From
