@@ -1,5 +1,7 @@
 //! Holds each optimisation of scans to the answers of the plan without it, on seeded queries.
 
+mod joins;
+
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
