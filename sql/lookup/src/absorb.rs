@@ -3,8 +3,8 @@
 //! That holds if nothing else looks at a measure, and each call either is the measure's own function or cannot tell
 //! how often a row is repeated.
 
-use fulmar_functions::{Aggregate, Expr, Slot, slot_under};
-use fulmar_state::{Measure, Table};
+use fulmar_functions::{Expr, Slot, slot_under};
+use fulmar_state::Table;
 
 use crate::lookup::{Call, Fold, Step};
 
@@ -18,12 +18,9 @@ pub(crate) fn absorbs(table: &Table, columns: &[(Slot, usize)], per_row: &[Step]
     let measure = |slot: Slot| table.columns[columns.iter().find(|(of, _)| *of == slot)?.1].measure;
     let is_blind = |expr: &Expr| expr.slots().into_iter().all(|slot| measure(slot).is_none());
     let suits = |call: &Call| {
-        use Aggregate::{BitAnd, BitOr, BoolAnd, BoolOr, Max, Min, Sum};
-        let fits = |argument: &Expr| match (call.function, slot_under(argument).and_then(measure)) {
-            (Min, Some(Measure::Min)) | (Max, Some(Measure::Max)) | (BitOr, Some(Measure::BitOr)) => true,
-            (Sum, Some(Measure::Sum)) => !argument.ty.is_float(),
-            (Min | Max | BoolAnd | BoolOr | BitAnd | BitOr, None) => is_blind(argument),
-            _ => false,
+        let fits = |argument: &Expr| {
+            let measure = slot_under(argument).and_then(measure);
+            (measure.is_some() || is_blind(argument)) && call.function.absorbs(measure, argument.ty, false)
         };
         call.filter.iter().all(is_blind) && call.argument.as_ref().is_some_and(fits)
     };

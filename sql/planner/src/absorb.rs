@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use fulmar_binder::{AggregateCall, JoinKind};
-use fulmar_functions::{Aggregate, Expr, Slot, slot_under};
+use fulmar_functions::{Expr, Slot, slot_under};
 use fulmar_state::Measure;
 use fulmar_types::Type;
 
@@ -85,19 +85,14 @@ impl<'a> Candidate<'a> {
     }
 
     fn suits(&self, call: &AggregateCall) -> bool {
-        use Aggregate::{BitAnd, BitOr, BoolAnd, BoolOr, Max, Min, SketchUnion, Sum};
         if !call.filter.iter().chain(call.order.iter().map(|key| &key.expr)).all(|expr| self.is_blind(expr)) {
             return false;
         }
         if call.args.iter().all(|arg| self.is_blind(arg)) {
-            return call.distinct || matches!(call.function, Min | Max | BoolAnd | BoolOr | BitAnd | BitOr);
+            return call.function.absorbs(None, call.ty, call.distinct);
         }
         let [arg] = &call.args[..] else { return false };
-        match (call.function, slot_under(arg).and_then(|slot| self.measures.get(&slot))) {
-            (Min, Some(Measure::Min)) | (Max, Some(Measure::Max)) | (BitOr, Some(Measure::BitOr)) => true,
-            (Sum, Some(Measure::Sum)) => !call.distinct && !arg.ty.is_float(),
-            (SketchUnion, Some(Measure::SketchUnion)) => !call.distinct,
-            _ => false,
-        }
+        let measure = slot_under(arg).and_then(|slot| self.measures.get(&slot).copied());
+        measure.is_some() && call.function.absorbs(measure, arg.ty, call.distinct)
     }
 }

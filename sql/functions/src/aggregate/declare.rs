@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use fulmar_state::Measure;
 use fulmar_types::{Error, Pseudo, Result, Type};
 
 use super::buffered::Buffered;
@@ -109,6 +110,19 @@ impl Aggregate {
     /// Whether the order of its rows shows in its result, rounding aside.
     pub fn shows_order(self) -> bool {
         matches!(self, Self::StringAgg | Self::ArrayAgg)
+    }
+
+    /// Whether it gives the same result from an aggregate table's facts as from their merged rows. Its argument, of
+    /// type `ty`, is a `measure` as it is stored, or else has one value for all the facts of a key.
+    pub fn absorbs(self, measure: Option<Measure>, ty: Type, distinct: bool) -> bool {
+        use Aggregate::{BitAnd, BitOr, BoolAnd, BoolOr, Max, Min, SketchUnion, Sum};
+        match (self, measure) {
+            (_, None) => distinct || matches!(self, Min | Max | BoolAnd | BoolOr | BitAnd | BitOr),
+            (Min, Some(Measure::Min)) | (Max, Some(Measure::Max)) | (BitOr, Some(Measure::BitOr)) => true,
+            (Sum, Some(Measure::Sum)) => !distinct && !ty.is_float(),
+            (SketchUnion, Some(Measure::SketchUnion)) => !distinct,
+            _ => false,
+        }
     }
 
     /// Whether it is called `WITHIN GROUP`. The ordered expression is then both the last argument and the one order
