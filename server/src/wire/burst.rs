@@ -53,6 +53,7 @@ impl Connection {
         let (mut last, mut answered) = (0, 0);
         while let Some(bytes) = self.answer_lookup(&mut burst, answered..arrived).await? {
             (last, answered) = (answered, answered + bytes);
+            self.session.restart_timer();
             if self.socket.turn_is_over() {
                 break;
             }

@@ -2,8 +2,8 @@
 //!
 //! `socket` moves bytes, `frontend` decodes them and `backend` encodes. `startup` yields an engine session, with the
 //! help of `encryption` and `scram`, and the loop here hands each message to `simple` or `extended`, which share
-//! `results` and `copy`. `burst` is a shortcut for prepared lookups. What a statement means, and the state of transactions, prepared statements and portals, is the
-//! engine's.
+//! `results` and `copy`. `burst` is a shortcut for prepared lookups. What a statement means, and the state of
+//! transactions, prepared statements and portals, is the engine's.
 
 mod backend;
 mod bind;

@@ -100,10 +100,6 @@ impl Plan {
         query_of(&self.bound.statement, index)
     }
 
-    pub fn is_lookup(&self) -> bool {
-        matches!((&self.bound.statement, &self.shortcuts[..]), (Statement::Query(_), [Some(Shortcut::Lookup { .. })]))
-    }
-
     pub fn staged(&self) -> Option<&Staged> {
         staged_of(&self.bound.statement)
     }

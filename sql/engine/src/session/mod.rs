@@ -170,16 +170,24 @@ impl Session {
     pub async fn run_script(&mut self, sql: &str) -> Result<()> {
         self.arrival = Arrival::default();
         let run = async {
-            self.begin_query(sql).await?;
+            if let Some(portal) = self.begin_query(sql).await? {
+                self.drain(portal).await?;
+                return self.sync().await;
+            }
             let script = self.script(sql.to_owned()).await?;
             for index in 0..script.len() {
-                let mut portal = self.open(&script, index).await?;
-                self.execute(&mut portal).await?;
-                while self.fetch(&mut portal.rows, usize::MAX).await?.is_some() {}
+                let portal = self.open(&script, index).await?;
+                self.drain(portal).await?;
             }
             self.sync().await
         };
         run.await.inspect_err(|_| self.fail())
+    }
+
+    async fn drain(&mut self, mut portal: Portal) -> Result<()> {
+        self.execute(&mut portal).await?;
+        while self.fetch(&mut portal.rows, usize::MAX).await?.is_some() {}
+        Ok(())
     }
 
     pub(crate) fn notify(&mut self, severity: Severity, report: Error) {
@@ -197,7 +205,7 @@ impl Session {
         Ok(())
     }
 
-    pub(crate) fn restart_timer(&mut self) {
+    pub fn restart_timer(&mut self) {
         self.interrupts.restart_timer(self.settings.values().statement_timeout);
     }
 }

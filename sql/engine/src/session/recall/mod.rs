@@ -1,6 +1,6 @@
-//! Finds the plan for a lookup that comes as text each time, with no parse and no lock.
+//! Finds the plan for a query that comes as text each time, with no parse and no lock.
 //!
-//! A lookup's literals are left out of its key in the shared cache, and each session keeps its last few finds. Whatever
+//! A query's literals are left out of its key in the shared cache, and each session keeps its last few finds. Whatever
 //! is unusual about a statement, such as a stale plan or a literal that is not of its type, makes it a miss. The text
 //! is then parsed as any other, and so gets the same errors at the same positions.
 
@@ -9,7 +9,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use fulmar_binder::Template;
+use fulmar_binder::{Bound, Statement, Template};
 use fulmar_tables::View;
 use fulmar_types::{Result, Type, Value};
 
@@ -46,7 +46,7 @@ fn request_for(template: &Template) -> Request<'_> {
 }
 
 impl Session {
-    /// Starts a message of the simple protocol, and gives its portal if it is a lookup of a known kind. If not,
+    /// Starts a message of the simple protocol, and gives its portal if it is a query of a known kind. If not,
     /// [`Self::script`] must follow.
     pub async fn begin_query(&mut self, sql: &str) -> Result<Option<Portal>> {
         self.start_statement()?;
@@ -86,7 +86,7 @@ impl Session {
             None => {
                 let Some(key) = Key::new(request, self.viewpoint) else { return Ok(None) };
                 let plan = self.engine.plans.get(&key, self.settings.values());
-                let Some(plan) = plan.filter(|plan| is_plain_lookup(plan)) else { return Ok(None) };
+                let Some(plan) = plan.filter(|plan| is_plain_query(plan)) else { return Ok(None) };
                 if finds.len() == MAX_RECENT {
                     finds.swap_remove(rand::random_range(0..MAX_RECENT));
                 }
@@ -116,7 +116,7 @@ impl Session {
 
     /// Caches the plan of the request's template, if that can stand for `plan`. Gives whether it did.
     pub(super) async fn learn_template(&mut self, request: Request<'_>, plan: &Plan, view: &View) -> Result<bool> {
-        let is_candidate = is_plain_lookup(plan) && request.declared.is_none_or(<[_]>::is_empty);
+        let is_candidate = is_plain_query(plan) && request.declared.is_none_or(<[_]>::is_empty);
         if !is_candidate || !self.settings.values().fast_path || !self.recent.template.read(request.sql) {
             return Ok(false);
         }
@@ -132,6 +132,8 @@ impl Session {
     }
 }
 
-fn is_plain_lookup(plan: &Plan) -> bool {
-    plan.is_lookup() && plan.bound.past_reads.is_empty()
+/// A tool's questions about the catalog are too varied to repay binding each twice.
+fn is_plain_query(plan: &Plan) -> bool {
+    let Bound { statement, reads_commits, past_reads, system_tables, .. } = &*plan.bound;
+    matches!(statement, Statement::Query(_)) && *reads_commits && past_reads.is_empty() && system_tables.is_empty()
 }
