@@ -9,12 +9,17 @@ use crate::{Context, Expr, ExprKind, Volatility, eval_row, row};
 ///
 /// A constant that fails raises its error here only if every row would evaluate it. Otherwise it stays as it is.
 pub fn fold(expr: Expr, params: &[Value], context: &Context) -> Result<Expr> {
-    Folder { params, context }.fold(expr, true)
+    Folder { run: Some((params, context)) }.fold(expr, true)
+}
+
+/// Only simplifies logic, so the result holds for any parameters, time and settings.
+pub fn simplify(expr: Expr) -> Expr {
+    Folder { run: None }.fold(expr.clone(), false).unwrap_or(expr)
 }
 
 struct Folder<'a> {
-    params: &'a [Value],
-    context: &'a Context,
+    /// The parameters and context, if it may evaluate.
+    run: Option<(&'a [Value], &'a Context)>,
 }
 
 impl Folder<'_> {
@@ -23,7 +28,10 @@ impl Folder<'_> {
         let ty = expr.ty;
         match expr.kind {
             ExprKind::Slot(_) | ExprKind::Literal(_) => return Ok(expr),
-            ExprKind::Param(index) => return Ok(Expr::literal(row::param(self.params, index)?, ty)),
+            ExprKind::Param(index) => {
+                let Some((params, _)) = self.run else { return Ok(expr) };
+                return Ok(Expr::literal(row::param(params, index)?, ty));
+            }
             ExprKind::And(terms) => return self.connective(terms, false, certain),
             ExprKind::Or(terms) => return self.connective(terms, true, certain),
             ExprKind::Case { branches, otherwise } => return self.case(branches, *otherwise, ty, certain),
@@ -37,8 +45,10 @@ impl Folder<'_> {
             return Ok(Expr::literal(Value::Null, ty));
         }
         let volatile = matches!(expr.kind, ExprKind::Call(function, _) if function.volatility == Volatility::Volatile);
-        if !volatile && expr.children().iter().all(|child| child.as_literal().is_some()) {
-            return match eval_row(&expr, &|_| Value::Null, &[], self.context) {
+        if let Some((_, context)) = self.run.filter(|_| !volatile)
+            && expr.children().iter().all(|child| child.as_literal().is_some())
+        {
+            return match eval_row(&expr, &|_| Value::Null, &[], context) {
                 Ok(value) => Ok(Expr::literal(value, ty)),
                 Err(error) if certain => Err(error),
                 Err(_) => Ok(expr),
@@ -66,7 +76,7 @@ impl Folder<'_> {
     /// that it is compared with, as in `day >= now() - interval '7 days'`.
     fn in_local_time(&self, op: CompareOp, column: &Expr, constant: &Expr) -> Option<Expr> {
         let (ExprKind::Cast { input, .. }, Type::Timestamptz(None)) = (&column.kind, column.ty) else { return None };
-        let (zone, &Value::Timestamp(instant)) = (&self.context.style.zone, constant.as_literal()?) else {
+        let (zone, &Value::Timestamp(instant)) = (&self.run?.1.style.zone, constant.as_literal()?) else {
             return None;
         };
         if zone.fixed_offset().is_none() || !matches!(input.ty, Type::Date | Type::Timestamp(_)) {

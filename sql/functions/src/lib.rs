@@ -34,14 +34,14 @@ mod signature;
 pub mod table;
 mod vector;
 
-pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, WindowFunction};
+pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, Runs, WindowFunction};
 pub use analyze::{as_test, can_fail, slot_under};
 pub use cast::{CastContext, cast_context, cast_value};
 pub use construct::Construct;
 pub use context::{Context, Sequences};
 pub use delegate::Delegation;
 pub use expr::{Expr, ExprKind, Literal, Slot};
-pub use fold::fold;
+pub use fold::{fold, simplify};
 pub use function::{Function, Volatility};
 pub use keywords::quote_ident;
 pub use optimization::{Optimization, Optimizations};

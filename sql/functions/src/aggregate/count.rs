@@ -11,7 +11,7 @@ use fulmar_types::Result;
 use multiversion::multiversion;
 
 use super::selection::{Selection, VECTOR_GROUPS, bytes_of, fold_lanes, grow, take};
-use super::{Accumulator, Groups};
+use super::{Accumulator, Groups, Runs};
 
 pub(super) struct Count {
     counts_nulls: bool,
@@ -42,6 +42,16 @@ impl Accumulator for Count {
             Some(ids) => count_each(&mut self.counts, &ids),
         }
         Ok(())
+    }
+
+    fn update_runs(&mut self, args: &[ArrayRef], runs: Runs<'_>) -> Result<bool> {
+        grow(&mut self.counts, runs.total, 0);
+        let nulls = args.first().filter(|_| !self.counts_nulls).and_then(|argument| argument.logical_nulls());
+        for (group, rows) in runs.each() {
+            let absent = nulls.as_ref().map_or(0, |nulls| nulls.slice(rows.start, rows.len()).null_count());
+            self.counts[group] += (rows.len() - absent) as i64;
+        }
+        Ok(true)
     }
 
     fn state_types(&self) -> Vec<DataType> {

@@ -20,7 +20,7 @@ use multiversion::multiversion;
 use super::count::{count_each, merge_counts, take_counts};
 use super::extreme::Rank;
 use super::selection::{LANES, Selection, VECTOR_GROUPS, bytes_of, fold_lanes, grow, take};
-use super::{Accumulator, Groups};
+use super::{Accumulator, Groups, Runs};
 
 const NUMERIC: Type = Type::Numeric(None);
 
@@ -251,11 +251,7 @@ impl ExactSum {
     /// Adds the selected terms, all of the working scale and of at most `bits` bits, and counts them.
     fn add_batch(&mut self, terms: &[i64], bits: u32, selection: &Selection) -> Result<()> {
         match selection.ids() {
-            None => {
-                let fits = bits + terms.len().next_power_of_two().ilog2() < i64::BITS;
-                let sum = if fits { narrow_sum(terms).into() } else { terms.iter().copied().map(i128::from).sum() };
-                self.add_partial(0, sum, terms.len() as i64)?;
-            }
+            None => self.add_run(0, terms, bits)?,
             Some(ids) if selection.suits_lanes() && bits <= LANE_TERM_BITS => {
                 self.add_packed(terms, &ids, selection.total())?;
             }
@@ -267,6 +263,12 @@ impl ExactSum {
             }
         }
         Ok(())
+    }
+
+    fn add_run(&mut self, group: usize, terms: &[i64], bits: u32) -> Result<()> {
+        let fits = bits + terms.len().next_power_of_two().ilog2() < i64::BITS;
+        let sum = if fits { narrow_sum(terms).into() } else { terms.iter().copied().map(i128::from).sum() };
+        self.add_partial(group, sum, terms.len() as i64)
     }
 
     fn add_packed(&mut self, terms: &[i64], ids: &[u32], total: usize) -> Result<()> {
@@ -314,27 +316,36 @@ impl ExactSum {
             None => i64::read(array),
         };
         let terms = selection.gather(&all);
-        let bits = magnitude_bits(&terms);
+        let Some(bits) = self.admit(&terms, scale)? else { return Ok(false) };
+        self.add_batch(&terms, bits, selection).map(|()| true)
+    }
+
+    /// Makes `scale` the working one and gives the terms' bits, unless the typed loops cannot add them.
+    fn admit(&mut self, terms: &[i64], scale: Option<u16>) -> Result<Option<u32>> {
+        let bits = magnitude_bits(terms);
         if let Some(scale) = scale {
-            // NaN, and whatever was too wide above, has every bit.
+            // NaN, and whatever was too wide for 64 bits, has every bit.
             if bits == i64::BITS - 1 || !(self.sums.scale..=MAX_WORKING_SCALE).contains(&scale) {
-                return Ok(false);
+                return Ok(None);
             }
             if scale > self.sums.scale {
                 self.sums.raise_scale(scale)?;
             }
         }
-        self.add_batch(&terms, bits, selection)?;
-        Ok(true)
+        Ok(Some(bits))
+    }
+
+    fn grow(&mut self, total: usize) {
+        self.sums.grow(total);
+        if self.average {
+            grow(&mut self.counts, total, 0);
+        }
     }
 }
 
 impl Accumulator for ExactSum {
     fn update(&mut self, args: &[ArrayRef], groups: Groups<'_>, filter: Option<&BooleanBuffer>) -> Result<()> {
-        self.sums.grow(groups.total);
-        if self.average {
-            grow(&mut self.counts, groups.total, 0);
-        }
+        self.grow(groups.total);
         let array = &args[0];
         let selection = Selection::new(groups, filter, Some(array));
         match *array.data_type() {
@@ -354,6 +365,19 @@ impl Accumulator for ExactSum {
             None => {}
         }
         Ok(())
+    }
+
+    fn update_runs(&mut self, args: &[ArrayRef], runs: Runs<'_>) -> Result<bool> {
+        let scale = match *args[0].data_type() {
+            _ if args[0].null_count() > 0 => return Ok(false),
+            DataType::Decimal64(_, scale) => Some(scale as u16),
+            DataType::Int16 | DataType::Int32 | DataType::Int64 => None,
+            _ => return Ok(false),
+        };
+        self.grow(runs.total);
+        let terms = i64::read(&args[0]);
+        let Some(bits) = self.admit(&terms, scale)? else { return Ok(false) };
+        runs.each().try_for_each(|(group, rows)| self.add_run(group, &terms[rows], bits)).map(|()| true)
     }
 
     fn state_types(&self) -> Vec<DataType> {

@@ -19,6 +19,8 @@ mod sketch_union;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
@@ -37,10 +39,41 @@ pub struct Groups<'a> {
     pub total: usize,
 }
 
+/// A batch whose rows come in runs, each of one group.
+#[derive(Clone, Copy, Debug)]
+pub struct Runs<'a> {
+    pub rows: usize,
+    /// The first row of each, from 0.
+    pub starts: &'a [u32],
+    /// The group of each, all below `total`.
+    pub ids: &'a [u32],
+    pub total: usize,
+}
+
+impl Runs<'_> {
+    /// Each one's group and rows.
+    fn each(self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let ends = self.starts[1..].iter().map(|&start| start as usize).chain([self.rows]);
+        self.ids.iter().zip(self.starts).zip(ends).map(|((&id, &start), end)| (id as usize, start as usize..end))
+    }
+
+    /// The group of each row.
+    pub fn spread(self) -> Vec<u32> {
+        let mut ids = Vec::with_capacity(self.rows);
+        self.each().for_each(|(id, rows)| ids.resize(rows.end, id as u32));
+        ids
+    }
+}
+
 /// The state of one aggregate for many groups. A group that no row reached has the result of an empty input.
 pub trait Accumulator: Send + Sync {
     /// `args` may be loose, and are followed by the order keys. Rows that `filter` leaves unset are skipped.
     fn update(&mut self, args: &[ArrayRef], groups: Groups<'_>, filter: Option<&BooleanBuffer>) -> Result<()>;
+
+    /// As `update` with no filter, a run at a time. It may decline with false, having added nothing.
+    fn update_runs(&mut self, _args: &[ArrayRef], _runs: Runs<'_>) -> Result<bool> {
+        Ok(false)
+    }
 
     /// The types of the arrays that `take_state` gives. Any of them may hold nulls.
     fn state_types(&self) -> Vec<DataType>;

@@ -1,18 +1,15 @@
 //! Runs one operation over a batch, in the cheapest way that its arguments allow.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{Array, ArrayRef, BooleanArray};
-use arrow_schema::DataType;
+use arrow_array::{Array, ArrayRef};
 use fulmar_types::{ColumnBuilder, Error, Result, SqlState, Type, Value, value_at};
 use smallvec::SmallVec;
 
-use super::lanes::test_each;
+use super::once::{Dictionaries, Repeats, spread};
 use super::{Batch, Datum, Kernel, Node, gather};
-use crate::Context;
 use crate::scalar::Call;
+use crate::{Context, Optimization};
 
 /// How many rows a scalar definition may take between looks at the cancel flag.
 const CANCEL_INTERVAL: usize = 64;
@@ -31,6 +28,7 @@ pub(super) struct Apply {
     pub volatile: bool,
     pub kernel: Option<Kernel>,
     pub definition: Definition,
+    pub dictionaries: Dictionaries,
 }
 
 impl Apply {
@@ -44,8 +42,8 @@ impl Apply {
             let mut arrays = args.iter().filter_map(Datum::as_array);
             match (arrays.next(), arrays.next()) {
                 (None, _) => return self.call(&constants(&args), context).map(Datum::Scalar),
-                (Some(only), None) => {
-                    if let Some(result) = self.by_dictionary(only, &args, context) {
+                (Some(only), None) if context.uses(Optimization::EncodedExpressions) => {
+                    if let Some(result) = self.once_each(only, &args, context)? {
                         return Ok(Datum::Array(result));
                     }
                 }
@@ -89,29 +87,29 @@ impl Apply {
         Ok(builder.finish())
     }
 
-    /// Runs once for each of a dictionary's values. It declines on an error, which may be for a value no row has.
-    fn by_dictionary(&self, array: &ArrayRef, args: &[Datum], context: &Context) -> Option<ArrayRef> {
-        let dictionary = array.as_dictionary_opt::<UInt32Type>()?;
-        let (keys, values) = (dictionary.keys(), dictionary.values());
-        if values.is_empty() || values.len() >= keys.len() {
-            return None;
+    /// Runs once for each entry, run or distinct value of the only array among `args`, unless that would not repay.
+    fn once_each(&self, array: &ArrayRef, args: &[Datum], context: &Context) -> Result<Option<ArrayRef>> {
+        let over = |values: &ArrayRef| {
+            let arg =
+                |arg: &Datum| arg.as_array().map_or_else(|| Ok(arg.clone()), |_| Datum::Array(values.clone()).plain());
+            self.over_plain(&args.iter().map(arg).collect::<Result<Args>>()?, values.len(), context)
+        };
+        // Another node may give one scalar for this batch and another for the next.
+        let is_fixed = |(node, arg): (&Node, &Datum)| matches!(node, Node::Constant(_)) || arg.as_array().is_some();
+        if let Some(coded) = array.as_dictionary_opt::<UInt32Type>().filter(|coded| !coded.values().is_empty())
+            && self.args.iter().zip(args).all(is_fixed)
+            && (coded.null_count() == 0 || self.call(&constants(args), context).is_ok_and(|result| result.is_null()))
+            && let Some(results) = self.dictionaries.results(coded.values(), coded.len(), || over(coded.values()))
+        {
+            return spread(results, coded.keys()).map(Some);
         }
-        let over_values = |arg: &Datum| arg.as_array().map_or_else(|| arg.clone(), |_| Datum::Array(values.clone()));
-        if keys.null_count() > 0 && !self.call(&constants(args), context).ok()?.is_null() {
-            return None;
+        // Of the kernels, only those that work out a calendar cost more than spreading their results.
+        let is_moment = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp(_) | Type::Timestamptz(_));
+        if self.kernel.is_some() && (self.result == Type::Bool || !self.types.iter().any(is_moment)) {
+            return Ok(None);
         }
-        let results = self.over_plain(&args.iter().map(over_values).collect::<Args>(), values.len(), context).ok()?;
-        match results.data_type() {
-            DataType::Utf8View if results.null_count() == 0 => Some(Arc::new(dictionary.with_values(results))),
-            DataType::Boolean if results.null_count() == 0 => {
-                let table: Vec<bool> = results.as_boolean().values().iter().collect();
-                // A key under a null may be anything.
-                let last = table.len() - 1;
-                let bits = test_each(keys.values(), |key| table[(key as usize).min(last)]);
-                Some(Arc::new(BooleanArray::new(bits, keys.nulls().cloned())))
-            }
-            _ => gather(&results, keys).ok(),
-        }
+        let Some(Repeats { firsts, codes }) = Repeats::of(array, self.kernel.is_some()) else { return Ok(None) };
+        spread(over(&gather(array, &firsts)?)?, &codes).map(Some)
     }
 }
 

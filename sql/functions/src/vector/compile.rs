@@ -24,6 +24,7 @@ pub(super) fn compile(expr: &Expr, layout: &[Slot]) -> Result<Node> {
             volatile: matches!(expr.kind, ExprKind::Call(function, _) if function.volatility == Volatility::Volatile),
             kernel,
             definition,
+            dictionaries: Default::default(),
         }))
     };
     let to = expr.ty;

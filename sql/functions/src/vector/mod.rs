@@ -1,7 +1,7 @@
 //! Evaluates an expression over a batch of rows.
 //!
-//! `compile` turns the expression into a tree of [`Node`]s. `apply` runs one operation: by its [`Kernel`], once for
-//! each value of a dictionary, or row by row. `control` has AND, OR, CASE and COALESCE, which must raise no error
+//! `compile` turns the expression into a tree of [`Node`]s. `apply` runs one operation: by its [`Kernel`], `once` for
+//! each distinct value, or row by row. `control` has AND, OR, CASE and COALESCE, which must raise no error
 //! for a row that does not reach it. The other modules are kernels, built on the loops in `lanes`.
 
 mod apply;
@@ -16,6 +16,7 @@ pub(crate) mod decimal;
 mod in_list;
 pub(crate) mod json;
 mod lanes;
+mod once;
 pub(crate) mod sketch;
 pub(crate) mod string;
 #[cfg(test)]
