@@ -1,6 +1,6 @@
 //! Runs a typed plan on DataFusion's physical operators.
 //!
-//! [`lower`] turns the planner's nodes into an `ExecutionPlan`. DataFusion supplies exchanges, joins, sorts and
+//! [`lower`] turns the planner's nodes into an `ExecutionPlan`. DataFusion supplies exchanges, sorts and
 //! limits. Between them, Fulmar's own scan and [`step`]s run fused in a [`pipeline`], where dictionaries and narrow
 //! decimals pass undecoded and every expression goes through `fulmar-functions`.
 

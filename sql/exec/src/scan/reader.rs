@@ -66,7 +66,8 @@ impl Reader {
                 self.tests.extend(filter.test().await.map(|test| (*position, test.clone())));
             }
         }
-        let order = self.order.get_or_insert_with(|| TestOrder::new(self.tests.iter().map(|(_, test)| test)));
+        let order =
+            self.order.get_or_insert_with(|| TestOrder::new(self.tests.iter().map(|(_, test)| test), scan.tests.len()));
         loop {
             scan.run.check_wanted()?;
             tokio::task::coop::consume_budget().await;

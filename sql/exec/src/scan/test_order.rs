@@ -21,11 +21,12 @@ struct Record {
 }
 
 impl TestOrder {
-    pub fn new<'a>(tests: impl Iterator<Item = &'a Test>) -> Self {
+    /// The tests after the scan's `own` are its joins'.
+    pub fn new<'a>(tests: impl Iterator<Item = &'a Test>, own: usize) -> Self {
         let record = |(index, test): (usize, &Test)| Record {
             index,
-            optional: matches!(test, Test::Ints(_)),
-            slow: matches!(test, Test::Text(_)),
+            optional: index >= own,
+            slow: matches!(test, Test::Text(_)) || index >= own && matches!(test, Test::In(_)),
             pass_rate: None,
         };
         Self { tests: tests.enumerate().map(record).collect(), morsels: 0 }
