@@ -121,13 +121,13 @@ fn collect_output(plan: &Plan, out: &mut Vec<(Slot, Type)>) {
 }
 
 impl AggregateCall {
-    pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         self.args.iter_mut().chain(&mut self.filter).chain(self.order.iter_mut().map(|key| &mut key.expr))
     }
 }
 
 impl WindowCall {
-    fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         let mut exprs: Vec<_> = self.args.iter_mut().chain(&mut self.filter).collect();
         for bound in [&mut self.frame.start, &mut self.frame.end] {
             if let FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } = bound {

@@ -145,6 +145,9 @@ fn is_safe_call(call: &Expr, function: &Function, args: &[Expr]) -> bool {
     match (function.name, args) {
         ("+" | "-" | "*", _) => call.ty == Type::Numeric(None) && digits(call).is_some(),
         ("/" | "%" | "mod", [_, divisor]) => matches!(divisor.as_literal(), Some(Value::Int(1..))),
+        ("->" | "->>" | "#>" | "#>>" | "jsonb_extract_path" | "jsonb_extract_path_text", [json, ..]) => {
+            json.ty == Type::Jsonb
+        }
         ("substring" | "substr", [_, start]) => start.ty == Type::Int4,
         ("substring" | "substr", [_, _, count]) => matches!(count.as_literal(), Some(Value::Int(0..))),
         ("extract" | "date_part", [field, moment]) => {

@@ -75,15 +75,20 @@ impl Builder {
         if let Some((mantissa, scale)) = number.as_fixed()
             && let (Ok(mantissa), Ok(scale)) = (i64::try_from(mantissa), u8::try_from(scale))
         {
-            let bits = 65 - (mantissa ^ (mantissa >> 63)).leading_zeros() as usize;
-            self.bytes.push(scale);
-            self.bytes.extend_from_slice(&mantissa.to_le_bytes()[..bits.div_ceil(8)]);
-            self.end_node(SMALL_NUMBER);
+            self.fixed(mantissa, scale);
         } else {
             number.write_bytes(&mut self.bytes);
             self.end_node(NUMBER);
         }
         self.check_size(0)
+    }
+
+    /// The number `mantissa / 10^scale`.
+    pub fn fixed(&mut self, mantissa: i64, scale: u8) {
+        let bits = 65 - (mantissa ^ (mantissa >> 63)).leading_zeros() as usize;
+        self.bytes.push(scale);
+        self.bytes.extend_from_slice(&mantissa.to_le_bytes()[..bits.div_ceil(8)]);
+        self.end_node(SMALL_NUMBER);
     }
 
     pub fn node(&mut self, node: Node<'_>) -> Result<()> {
@@ -166,6 +171,15 @@ impl Builder {
             self.bytes.extend_from_within(key.start..end);
         }
         self.bytes.drain(start..written);
+    }
+
+    /// The stored form of the one value that `write` gives. The builder's memory serves for value after value.
+    pub fn rebuild(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<&[u8]> {
+        self.bytes.truncate(1);
+        self.ends.clear();
+        self.open.clear();
+        write(self)?;
+        Ok(&self.bytes)
     }
 
     /// Once one whole value has been given.

@@ -21,7 +21,7 @@ mod tests;
 
 pub use builder::Builder;
 pub use jsonb::Jsonb;
-pub use node::{Items, Json, Kind, Members, Node, Token};
+pub use node::{Items, Json, Kind, Members, Node, Token, key_order};
 pub use print::{Layout, write_string};
 pub use raw::Raw;
 pub use reader::{check_json, has_unique_keys};

@@ -99,7 +99,9 @@ impl Token<'_> {
     }
 }
 
-pub(super) fn key_order(left: &[u8], right: &[u8]) -> Ordering {
+/// The order of an object's keys.
+#[inline]
+pub fn key_order(left: &[u8], right: &[u8]) -> Ordering {
     left.len().cmp(&right.len()).then_with(|| left.cmp(right))
 }
 
@@ -111,11 +113,12 @@ fn offset(bytes: &[u8]) -> usize {
     bytes.iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte))
 }
 
-fn small_number(bytes: &[u8]) -> Option<Numeric> {
+/// The mantissa and the scale.
+fn small_number(bytes: &[u8]) -> Option<(i64, u8)> {
     let (&scale, mantissa) = bytes.split_first()?;
     let mut word = [if mantissa.last().is_some_and(|&high| high >= 0x80) { 0xff } else { 0 }; 8];
     word.get_mut(..mantissa.len())?.copy_from_slice(mantissa);
-    Some(Numeric::from_fixed(i64::from_le_bytes(word).into(), scale.into()))
+    Some((i64::from_le_bytes(word), scale))
 }
 
 impl<'a> Node<'a> {
@@ -144,7 +147,10 @@ impl<'a> Node<'a> {
             NULL if body.is_empty() => Json::Null,
             FALSE | TRUE if body.is_empty() => Json::Bool(tag == TRUE),
             STRING => Json::String(simdutf8::basic::from_utf8(body).ok()?),
-            SMALL_NUMBER => Json::Number(small_number(body)?),
+            SMALL_NUMBER => {
+                let (mantissa, scale) = small_number(body)?;
+                Json::Number(Numeric::from_fixed(mantissa.into(), scale.into()))
+            }
             NUMBER => Json::Number(Numeric::from_bytes(body).ok().filter(Numeric::is_finite)?),
             ARRAY..=10 => Json::Array(Items::read(body, 1 << (tag - ARRAY))?),
             OBJECT..=14 => Json::Object(Members(Items::read(body, 1 << (tag - OBJECT))?)),
@@ -168,6 +174,15 @@ impl<'a> Node<'a> {
 
     pub fn as_str(self) -> Option<&'a str> {
         self.0.strip_suffix(&[STRING]).map(text)
+    }
+
+    pub fn as_bool(self) -> Option<bool> {
+        matches!(self.0, [FALSE | TRUE]).then(|| self.0[0] == TRUE)
+    }
+
+    /// The mantissa and the scale of a number, if they are this small.
+    pub fn as_fixed(self) -> Option<(i64, u8)> {
+        small_number(self.0.strip_suffix(&[SMALL_NUMBER])?)
     }
 
     /// The value under `key`, if this is an object.
