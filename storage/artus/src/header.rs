@@ -9,6 +9,7 @@ use fulmar_types::{Error, Result, SqlState, Type, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::{damaged, ensure};
+use crate::shred::Shreds;
 use crate::{MAX_ROWS, PAGE_BYTES};
 
 pub const FORMAT_VERSION: u32 = 2;
@@ -59,6 +60,8 @@ pub struct ColumnEntry {
     pub ty: Type,
     pub zone: Zone,
     pub piece: Piece,
+    /// Set if the piece is made of [`Self::children`].
+    pub(crate) shreds: Option<Box<Shreds>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +87,11 @@ pub struct Piece {
 impl Piece {
     pub(crate) fn of(bytes: &[u8]) -> Self {
         Self { offset: 0, first_sum: 0, length: bytes.len() as u64, checksum: crc32fast::hash(bytes) }
+    }
+
+    /// Itself, placed `start` bytes into `outer`. Its pages are those of `outer`, so it has none of its own.
+    pub(crate) fn within(self, outer: &Self, start: usize) -> Self {
+        Self { offset: outer.offset + start as u64, ..self }
     }
 
     /// Where its bytes are in the file.
@@ -146,6 +154,9 @@ impl Header {
         ensure(header.rows <= MAX_ROWS, "too many rows")?;
         ensure(header.key_filters.len() <= MAX_KEYS, "too many keys")?;
         ensure(header.columns.iter().all(|column| column.zone.rows == header.rows as u64), "row counts disagree")?;
+        for column in &header.columns {
+            column.shreds.as_ref().map_or(Ok(()), |shreds| shreds.check(column))?;
+        }
         header.place_pieces(bytes.len())?;
         Ok(header)
     }

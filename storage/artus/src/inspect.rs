@@ -18,6 +18,8 @@ pub struct Report {
     pub header: Header,
     /// The cascade of each of the header's columns.
     pub encodings: Vec<String>,
+    /// The same for each one's children.
+    pub child_encodings: Vec<Vec<String>>,
 }
 
 pub fn inspect(file: Bytes) -> Result<Report> {
@@ -30,8 +32,12 @@ pub fn inspect(file: Bytes) -> Result<Report> {
             .ok_or_else(|| damaged("the file is cut short"))?;
         Ok(file.slice(range.start as usize..end))
     };
-    let encoding = |entry: &ColumnEntry| Ok(Column::parse(entry, bytes_of(&entry.piece)?)?.encoding());
-    let encodings = header.columns.iter().map(encoding).collect::<Result<_>>()?;
+    let encoding = |entry: &ColumnEntry| {
+        let column = Column::parse(entry, bytes_of(&entry.piece)?)?;
+        let children = (0..).map_while(|number| column.child(number)).map(|child| child.encoding());
+        Ok((column.encoding(), children.collect::<Vec<_>>()))
+    };
+    let (encodings, child_encodings) = header.columns.iter().map(encoding).collect::<Result<_>>()?;
     for entry in &header.key_filters {
         KeyFilter::parse(&entry.piece, &bytes_of(&entry.piece)?)?;
     }
@@ -42,7 +48,7 @@ pub fn inspect(file: Bytes) -> Result<Report> {
     header.page_sums.verify(&sums)?;
     ensure(sums == PageSums::encode(pieces.iter().map(|piece| &piece[..])), "page checksum mismatch")?;
     ensure(end == file.len(), "bytes follow the last piece")?;
-    Ok(Report { bytes: file.len(), header, encodings })
+    Ok(Report { bytes: file.len(), header, encodings, child_encodings })
 }
 
 impl fmt::Display for Report {
@@ -62,17 +68,28 @@ impl fmt::Display for Report {
         if key_filters.is_empty() {
             writeln!(f, "key filter: none")?;
         }
-        for (ColumnEntry { id, ty, zone, piece }, encoding) in columns.iter().zip(&self.encodings) {
-            let bits = 8.0 * piece.bytes() as f64 / (*rows).max(1) as f64;
-            let ordered = key_filters.iter().enumerate().find(|&(n, _)| key_order_column(n) == *id);
-            let name = ordered.map_or_else(|| names(&[*id]), |(_, key)| format!("order by {}", names(&key.columns)));
-            writeln!(f, "\n{name}: {ty}, {} bytes, {bits:.2} bits a row", piece.bytes())?;
-            writeln!(f, "  {encoding}")?;
-            let (min, max) = (bound(&zone.min, *ty), bound(&zone.max, *ty));
-            writeln!(f, "  {} nulls, about {} distinct, from {min} to {max}", zone.nulls, zone.distinct)?;
+        for ((entry, encoding), children) in columns.iter().zip(&self.encodings).zip(&self.child_encodings) {
+            let ordered = key_filters.iter().enumerate().find(|&(n, _)| key_order_column(n) == entry.id);
+            let name =
+                ordered.map_or_else(|| names(&[entry.id]), |(_, key)| format!("order by {}", names(&key.columns)));
+            writeln!(f)?;
+            describe(f, "", &name, entry, encoding)?;
+            for (child, encoding) in entry.children().zip(children) {
+                let name = entry.shreds.as_ref().map(|shreds| shreds.name(child.id as usize));
+                describe(f, "  ", &name.unwrap_or_default(), &child, encoding)?;
+            }
         }
         Ok(())
     }
+}
+
+fn describe(f: &mut fmt::Formatter<'_>, indent: &str, name: &str, entry: &ColumnEntry, encoding: &str) -> fmt::Result {
+    let ColumnEntry { ty, zone, piece, .. } = entry;
+    let bits = 8.0 * piece.bytes() as f64 / zone.rows.max(1) as f64;
+    writeln!(f, "{indent}{name}: {ty}, {} bytes, {bits:.2} bits a row", piece.bytes())?;
+    writeln!(f, "{indent}  {encoding}")?;
+    let (min, max) = (bound(&zone.min, *ty), bound(&zone.max, *ty));
+    writeln!(f, "{indent}  {} nulls, about {} distinct, from {min} to {max}", zone.nulls, zone.distinct)
 }
 
 fn names(ids: &[u32]) -> String {

@@ -10,6 +10,7 @@
 //! | `writer`, `header`, `inspect` | whole files |
 //! | `pages` | parts of a piece that are verified on their own, from which an `outline` reads single blocks |
 //! | `column` | one column: SQL types over encodings; reads, filters and searches |
+//! | `shred` | jsonb and arrays as typed child columns |
 //! | `index` | block zone maps, the key Bloom filter, distinct counts |
 //! | `ints`, `strings` | the encodings, and the choice among them |
 //! | `kernel` | hot loops, portable and AVX2 |
@@ -22,6 +23,7 @@ mod ints;
 mod kernel;
 mod layout;
 mod pages;
+mod shred;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,7 @@ pub use header::{ColumnEntry, FORMAT_VERSION, Header, KeyFilterEntry, Piece, ROW
 pub use index::{KeyFilter, Verdict};
 pub use inspect::{Report, inspect};
 pub use pages::{PAGE_BYTES, PageSums, Pages};
+pub use shred::{Access, ArrayAccess, Form, Reading, Step, can_split};
 pub use writer::{ColumnData, Contents, KeyData, Written, write};
 
 /// Rows that share a zone map, a frame of reference and a bit width.

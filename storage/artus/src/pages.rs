@@ -45,6 +45,8 @@ impl PageSums {
 #[derive(Debug)]
 pub struct Pages {
     piece: Piece,
+    /// The part of the piece that its reader sees, and counts places in.
+    window: Range<usize>,
     held: BTreeMap<usize, Bytes>,
     wanted: BTreeSet<usize>,
 }
@@ -75,7 +77,7 @@ pub(crate) fn unless_missing<T>(read: Paged<T>) -> Result<Option<T>> {
 
 impl Pages {
     pub fn of(piece: Piece) -> Self {
-        Self { piece, held: BTreeMap::new(), wanted: BTreeSet::new() }
+        Self { piece, window: 0..piece.bytes(), held: BTreeMap::new(), wanted: BTreeSet::new() }
     }
 
     /// The pages to [`add`](Self::add) before a read is tried again, in order.
@@ -92,10 +94,24 @@ impl Pages {
         Ok(())
     }
 
+    /// Reads a part of the piece as if it were the whole.
+    pub(crate) fn within<T>(&mut self, window: Range<usize>, read: impl FnOnce(&mut Self) -> T) -> T {
+        let whole = std::mem::replace(&mut self.window, window);
+        let result = read(self);
+        self.window = whole;
+        result
+    }
+
+    /// Where bytes of the window are in the piece, as far as the window goes.
+    fn placed(&self, range: Range<usize>) -> Range<usize> {
+        let place = |at: usize| self.window.start + at.min(self.window.len());
+        place(range.start)..place(range.end)
+    }
+
     /// Asks for those of the piece's pages in `range` that are not at hand. True if there are none.
     pub(crate) fn want(&mut self, range: Range<usize>) -> bool {
-        let end = range.end.min(self.piece.bytes());
-        let numbers = if range.start < end { range.start / PAGE_BYTES..end.div_ceil(PAGE_BYTES) } else { 0..0 };
+        let Range { start, end } = self.placed(range);
+        let numbers = if start < end { start / PAGE_BYTES..end.div_ceil(PAGE_BYTES) } else { 0..0 };
         let missing: Vec<_> = numbers.filter(|number| !self.held.contains_key(number)).collect();
         self.wanted.extend(&missing);
         missing.is_empty()
@@ -107,6 +123,7 @@ impl Pages {
         if !self.want(range.clone()) {
             return Err(Stall::Missing);
         }
+        let range = self.placed(range);
         let mut bytes = Vec::with_capacity(range.len() + PADDING);
         for (number, page) in self.held.range(range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)) {
             let within = |place: usize| place.saturating_sub(number * PAGE_BYTES).min(page.len());
@@ -117,7 +134,7 @@ impl Pages {
     }
 
     fn check_end(&self, end: usize) -> Result<()> {
-        ensure(end.saturating_add(PADDING) <= self.piece.bytes(), "a part runs past the end of its piece")
+        ensure(end.saturating_add(PADDING) <= self.window.len(), "a part runs past the end of its piece")
     }
 }
 
@@ -141,7 +158,7 @@ impl<'a> Cursor<'a> {
 
     /// Runs a parser that takes at most `most_bytes`, and moves past what it took.
     pub fn read<T>(&mut self, most_bytes: usize, parse: impl FnOnce(&mut Reader) -> Result<T>) -> Paged<T> {
-        let end = (self.at + most_bytes).min(self.pages.piece.bytes().saturating_sub(PADDING));
+        let end = (self.at + most_bytes).min(self.pages.window.len().saturating_sub(PADDING));
         let bytes = self.pages.get(self.at..end).inspect_err(|_| {
             self.pages.want(end..end + READ_AHEAD_BYTES);
         })?;
@@ -163,6 +180,6 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        ensure(self.at + PADDING == self.pages.piece.bytes(), "a piece does not end where it should")
+        ensure(self.at + PADDING == self.pages.window.len(), "a piece does not end where it should")
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use fulmar_types::{Error, Objective, Result, SqlState, Type, Zone, key};
 
 use crate::header::{ColumnEntry, Header, KeyFilterEntry, MAX_KEYS, Piece, ROW_ID_COLUMN, RowIds, key_order_column};
-use crate::{KeyFilter, MAX_ROWS, PageSums, column};
+use crate::{KeyFilter, MAX_ROWS, PageSums, column, shred};
 
 #[derive(Clone, Debug)]
 pub struct ColumnData {
@@ -62,6 +62,11 @@ impl Contents {
         self.columns.iter().map(|column| (column.id, column.ty, &column.values)).chain(orders)
     }
 
+    /// A search compares whole values, and needs their zone map.
+    fn is_searched(&self, id: u32) -> bool {
+        self.sort_by.contains(&id) || self.keys.iter().any(|key| key.columns.contains(&id))
+    }
+
     fn check(&self) -> Result<()> {
         if self.rows > MAX_ROWS || self.keys.len() > MAX_KEYS {
             let message = format!("an Artus file cannot hold more than {MAX_ROWS} rows or {MAX_KEYS} keys");
@@ -91,8 +96,12 @@ pub fn write(contents: &Contents) -> Result<Written> {
     };
     let mut pieces = Vec::new();
     for (id, ty, values) in contents.stored_columns() {
-        let (bytes, zone) = column::encode(values, ty, contents.objective)?;
-        header.columns.push(ColumnEntry { id, ty, zone, piece: Piece::of(&bytes) });
+        let shredded = if contents.is_searched(id) { None } else { shred::encode(values, ty, contents.objective)? };
+        let ((bytes, zone), shreds) = match shredded {
+            Some((bytes, zone, shreds)) => ((bytes, zone), Some(Box::new(shreds))),
+            None => (column::encode(values, ty, contents.objective)?, None),
+        };
+        header.columns.push(ColumnEntry { id, ty, zone, piece: Piece::of(&bytes), shreds });
         pieces.push(bytes);
     }
     for KeyData { columns: ids, .. } in &contents.keys {

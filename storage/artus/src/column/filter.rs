@@ -11,6 +11,7 @@ use super::{Column, Data, presence};
 use crate::index::ZoneMap;
 use crate::ints::{Matcher, partition_point};
 use crate::kernel::mask::{self, BlockMask};
+use crate::shred::Computed;
 use crate::strings::{Scratch, Views};
 use crate::{BLOCK_ROWS, Verdict};
 
@@ -35,6 +36,8 @@ enum Kind {
         test: Test,
         abbreviations: Matcher,
     },
+    /// On each value of a computed column.
+    Values(Test),
 }
 
 impl Filter {
@@ -63,6 +66,7 @@ impl Filter {
         match &self.kind {
             Kind::IsNull => Verdict::None,
             Kind::NotNull => Verdict::All,
+            Kind::Values(_) => Verdict::Some,
             Kind::Ints { values, .. } => values.verdict(zone.min, zone.max),
             Kind::Strings { abbreviations, .. } => match abbreviations.verdict(zone.min, zone.max) {
                 Verdict::None => Verdict::None,
@@ -76,6 +80,11 @@ impl Column {
     pub fn prepare(&self, test: &Test) -> Filter {
         let bounds = self.zone_map.bounds;
         let kind = match (test, &self.data) {
+            (_, Data::Computed(computed)) => match computed.stand_in().filter(|_| computed.hands_on(test)) {
+                Some(stand_in) => return stand_in.prepare(test),
+                None if matches!(**computed, Computed::Unknown) => Kind::NotNull,
+                None => Kind::Values(sorted(test)),
+            },
             (Test::IsNull, _) => Kind::IsNull,
             (Test::NotNull, _) | (_, Data::Nulls) => Kind::NotNull,
             (_, Data::Ints { ints, form }) => {
@@ -87,10 +96,7 @@ impl Column {
                 Kind::Ints { stored: codes.prepare(&values), values }
             }
             (_, Data::Strings { stem, .. }) => {
-                let mut test = test.clone();
-                if let Test::In(values) = &mut test {
-                    values.sort_unstable();
-                }
+                let test = sorted(test);
                 Kind::Strings { abbreviations: on_abbreviations(&test, stem, bounds), test }
             }
         };
@@ -101,6 +107,11 @@ impl Column {
     /// and bits past the last row stay as they are.
     pub fn filter(&self, filter: &Filter, rows: Range<usize>, keep: &mut [u64]) {
         self.check_rows(&rows);
+        if let Data::Computed(computed) = &self.data
+            && let Some(stand_in) = computed.stand_in().filter(|_| !matches!(filter.kind, Kind::Values(_)))
+        {
+            return stand_in.filter(filter, rows, keep);
+        }
         assert!(Arc::ptr_eq(&filter.zone_map, &self.zone_map), "the filter is another column's");
         let mut scratch = Scratch::default();
         for block in mask::cut(rows.clone(), BLOCK_ROWS) {
@@ -138,9 +149,19 @@ impl Column {
             (Kind::Strings { test, .. }, Data::Strings { strings, form, .. }) => {
                 strings.filter(|stored| passes(test, *form, stored), rows, live, scratch);
             }
+            (Kind::Values(test), Data::Computed(computed)) => computed.filter(self.ty, test, rows, live),
             _ => unreachable!("zone maps and nulls settle every other filter"),
         }
     }
+}
+
+/// With an `In` list in order.
+fn sorted(test: &Test) -> Test {
+    let mut test = test.clone();
+    if let Test::In(values) = &mut test {
+        values.sort_unstable();
+    }
+    test
 }
 
 fn on_ints(test: &Test, form: IntForm, bounds: (i64, i64)) -> Matcher {

@@ -29,6 +29,7 @@ use crate::index::ZoneMap;
 use crate::ints::Ints;
 use crate::kernel::mask;
 use crate::layout::{Reader, damaged, ensure};
+use crate::shred::{Computed, Whole};
 use crate::strings::{Scratch, Strings, Views};
 use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
@@ -74,6 +75,8 @@ enum Data {
         loose: Option<ArrayRef>,
         entry_encoding: String,
     },
+    /// From other columns, which also know its nulls: its own bitmap and zone map say nothing.
+    Computed(Box<Computed>),
 }
 
 impl Data {
@@ -134,6 +137,10 @@ impl Column {
     pub fn parse(entry: &ColumnEntry, bytes: Bytes) -> Result<Self> {
         entry.piece.verify(&bytes)?;
         ensure(entry.zone.rows <= MAX_ROWS as u64, "too many rows")?;
+        if let Some(shreds) = &entry.shreds {
+            let whole = Computed::Whole(Whole::parse(entry, shreds, &bytes)?);
+            return Ok(Self::computed(whole, entry.ty, entry.zone.clone()));
+        }
         let (rows, stored_bytes) = (entry.zone.rows as usize, bytes.len());
         let mut input = Reader::new(bytes);
         let tag = input.byte()?;
@@ -154,6 +161,18 @@ impl Column {
         Ok(Self { ty: entry.ty, rows, zone: entry.zone.clone(), nulls, zone_map: zone_map.into(), data, stored_bytes })
     }
 
+    pub(crate) fn computed(computed: Computed, ty: Type, zone: Zone) -> Self {
+        let (rows, data) = (zone.rows as usize, Data::Computed(Box::new(computed)));
+        let mut zone_map = ZoneMap { bounds: (i64::MIN, i64::MAX), ..ZoneMap::of_nulls(rows) };
+        zone_map.blocks.iter_mut().for_each(|block| (block.min, block.max, block.nulls) = (i64::MIN, i64::MAX, 0));
+        Self { ty, rows, zone, nulls: None, zone_map: zone_map.into(), data, stored_bytes: 0 }
+    }
+
+    /// Of a shredded column, as [`ColumnEntry::children`] numbers them.
+    pub fn child(&self, number: usize) -> Option<Arc<Self>> {
+        if let Data::Computed(computed) = &self.data { computed.children().nth(number).cloned() } else { None }
+    }
+
     /// Encodes a canonical array as a column that is in no file.
     pub fn of(values: &ArrayRef, ty: Type) -> Result<Self> {
         Self::encoded(values, ty, Objective::Balanced)
@@ -167,7 +186,7 @@ impl Column {
     fn encoded(values: &ArrayRef, ty: Type, objective: Objective) -> Result<Self> {
         let (mut bytes, zone) = encode(values, ty, objective)?;
         bytes.shrink_to_fit();
-        Self::parse(&ColumnEntry { id: 0, ty, zone, piece: Piece::of(&bytes) }, bytes.into())
+        Self::parse(&ColumnEntry { id: 0, ty, zone, piece: Piece::of(&bytes), shreds: None }, bytes.into())
     }
 
     pub fn rows(&self) -> usize {
@@ -186,6 +205,7 @@ impl Column {
     pub fn memory_bytes(&self) -> usize {
         let built = match &self.data {
             Data::Nulls => self.rows / 8,
+            Data::Computed(computed) => computed.children().map(|child| child.memory_bytes()).sum(),
             Data::Ints { ints, .. } => ints.heap_bytes(),
             Data::Strings { strings, .. } => strings.heap_bytes(),
             Data::Dictionary { codes, entries, loose, .. } => {
@@ -199,6 +219,7 @@ impl Column {
     pub fn encoding(&self) -> String {
         match &self.data {
             Data::Nulls => "nulls".into(),
+            Data::Computed(computed) => format!("{computed:?}"),
             Data::Ints { ints, .. } => ints.describe(),
             Data::Strings { strings, .. } => strings.describe(),
             Data::Dictionary { codes, entries, entry_encoding, .. } => {
@@ -209,12 +230,16 @@ impl Column {
 
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
-        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+        match &self.nulls {
+            Some(nulls) => nulls.is_null(row),
+            None => matches!(&self.data, Data::Computed(computed) if computed.get(self.ty, row).is_null()),
+        }
     }
 
     pub fn get(&self, row: usize) -> Value {
         assert!(row < self.rows, "row {row} of {}", self.rows);
         match &self.data {
+            Data::Computed(computed) => computed.get(self.ty, row),
             _ if self.is_null(row) => Value::Null,
             Data::Nulls => Value::Null,
             Data::Ints { ints, form } => form.value(ints.get(row)),
@@ -228,6 +253,7 @@ impl Column {
         let (selection, nulls) = self.select(&rows, selection);
         match &self.data {
             Data::Nulls => new_null_array(&self.ty.arrow(), selection.map_or(rows.len(), <[u32]>::len)),
+            Data::Computed(computed) => computed.read(self.ty, rows, selection),
             Data::Ints { ints, form } => form.read(ints, rows, selection, nulls),
             Data::Strings { strings, form, .. } => form.array(strings.read(rows, selection), nulls),
             Data::Dictionary { codes, entries, form, .. } => {

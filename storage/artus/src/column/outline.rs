@@ -14,6 +14,7 @@ use crate::index::ZoneMap;
 use crate::ints::{Ints, IntsOutline};
 use crate::layout::{Reader, damaged, ensure};
 use crate::pages::{Cursor, PAGE_BYTES, Paged, Pages, unless_missing};
+use crate::shred::ShredsOutline;
 use crate::strings::{StringsOutline, Views};
 use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
@@ -37,6 +38,7 @@ enum Data {
     Ints { ints: IntsOutline, form: IntForm },
     Strings { strings: StringsOutline, form: ByteForm, stem: Vec<u8> },
     Dictionary { codes: IntsOutline, entries: Views, form: ByteForm },
+    Shredded(ShredsOutline),
 }
 
 impl Outline {
@@ -46,8 +48,12 @@ impl Outline {
         unless_missing(Self::parse_pages(entry, is_searched, pages))
     }
 
-    fn parse_pages(entry: &ColumnEntry, is_searched: bool, pages: &mut Pages) -> Paged<Self> {
+    pub(crate) fn parse_pages(entry: &ColumnEntry, is_searched: bool, pages: &mut Pages) -> Paged<Self> {
         let (piece, ty, rows) = (entry.piece, entry.ty, entry.zone.rows as usize);
+        if let Some(shreds) = &entry.shreds {
+            let data = Data::Shredded(ShredsOutline::parse(entry, shreds, pages)?);
+            return Ok(Self { piece, ty, rows, validity: None, zone_map: None, data });
+        }
         let validity_bytes = if entry.zone.nulls == 0 { 0 } else { rows.div_ceil(8) };
         let zone_bytes = ZoneMap::stored_bytes(rows);
         // What follows the tag, so that one request mostly brings it all.
@@ -81,6 +87,7 @@ impl Outline {
         let Some((zone_map, (low, high))) = zone_map.zip(sought.bounds()) else { return rows };
         let stored = match &self.data {
             Data::Nulls => None,
+            Data::Shredded(_) => return rows,
             Data::Ints { form, .. } => form.between(low, high, zone_map.bounds),
             Data::Strings { stem, .. } => Some(abbreviations_between(low, high, stem)),
             Data::Dictionary { entries, form, .. } => Some(codes_between(*form, entries, low, high))
@@ -97,12 +104,13 @@ impl Outline {
         values.map(|values| Column::encoded(&values, self.ty, Objective::Speed)).transpose()
     }
 
-    fn gather(&self, rows: Range<usize>, pages: &mut Pages) -> Paged<ArrayRef> {
+    pub(crate) fn gather(&self, rows: Range<usize>, pages: &mut Pages) -> Paged<ArrayRef> {
         debug_assert!(rows.start.is_multiple_of(BLOCK_ROWS) && !rows.is_empty());
         let bits = self.validity.map(|at| pages.get(at + rows.start / 8..at + rows.end.div_ceil(8))).transpose();
         // Looked at last, so that the values' pages are asked for together with these.
         let nulls = bits.map(|bits| bits.map(|bits| BooleanBuffer::new(Buffer::from_vec(bits), 0, rows.len()).into()));
         let (views, form) = match &self.data {
+            Data::Shredded(shreds) => return shreds.gather(rows.start / BLOCK_ROWS, pages),
             Data::Nulls => return Ok(new_null_array(&self.ty.arrow(), rows.len())),
             Data::Ints { ints, form } => {
                 let values = ints.gather(rows, pages)?;
@@ -124,6 +132,7 @@ impl Outline {
     pub fn memory_bytes(&self) -> usize {
         let data = match &self.data {
             Data::Nulls => 0,
+            Data::Shredded(shreds) => shreds.heap_bytes(),
             Data::Ints { ints, .. } => ints.heap_bytes(),
             Data::Strings { strings, stem, .. } => strings.heap_bytes() + stem.len(),
             Data::Dictionary { codes, entries, .. } => codes.heap_bytes() + entries.heap_bytes(),

@@ -71,7 +71,8 @@ impl Column {
         let nothing = rows.start..rows.start;
         match &self.data {
             Data::Nulls => nothing,
-            _ if self.ty == Type::Char(None) => self.range_ignoring_padding(rows, low, high),
+            Data::Computed(_) => self.range_by_values(rows, low, high),
+            _ if self.ty == Type::Char(None) => self.range_by_values(rows, low, high),
             Data::Ints { ints, form } => {
                 form.between(low, high, self.zone_map.bounds).map_or(nothing, |range| self.int_range(ints, rows, range))
             }
@@ -119,8 +120,8 @@ impl Column {
         found.start..if found.end < near.end { found.end } else { seek(near.end..rows.end, high + 1) }
     }
 
-    /// Bare `bpchar` is stored with its trailing spaces but sorted without them, so its zone map is of no use.
-    fn range_ignoring_padding(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
+    /// Where the zone map is of no use. Bare `bpchar` is stored with its trailing spaces but sorted without them.
+    fn range_by_values(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
         let order = |row, bound: &Value| self.compare(row, bound);
         let start = partition_point(rows.clone(), |row| is_below(low, |value| order(row, value)));
         start..gallop(start..rows.end, |row| !is_above(high, |value| order(row, value)))

@@ -5,6 +5,7 @@ mod conformance;
 mod damage;
 mod format;
 mod generate;
+mod shreds;
 
 use bytes::Bytes;
 use fulmar_types::{Objective, Type, Value, array_of};
