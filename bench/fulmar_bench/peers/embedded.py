@@ -1,5 +1,6 @@
 """The analytical peers, which run inside this process. Each is imported only if it is measured."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
@@ -128,10 +129,14 @@ def chdb_folder(data: Dataset) -> Path:
             session.query(f"USE {data.name}")
             for table in data.tables.values():
                 ddl = table.ddl(keyed=False, spell_type=partial(_clickhouse_type, table))
-                session.query(f"{ddl} ENGINE = MergeTree ORDER BY ({table.key}) SETTINGS old_parts_lifetime = 0")
+                session.query(f"{ddl} ENGINE = MergeTree ORDER BY ({table.key})")
                 with data.stream(table) as source:
                     session.query(f"INSERT INTO {table.name} FROM INFILE '{source}' FORMAT CSV")
                 session.query(f"OPTIMIZE TABLE {table.name} FINAL")
+            merged_away = session.query("SELECT path FROM system.parts WHERE NOT active", "TabSeparatedRaw").bytes()
+        # A server would remove them some minutes later.
+        for part in merged_away.decode().splitlines():
+            shutil.rmtree(folder / part, ignore_errors=True)
 
     return cached(data.folder / f"chdb-{version('chdb')}", fill)
 
