@@ -21,6 +21,8 @@ use crate::read::RowBatch;
 
 /// The most chunks that one sink encodes at once.
 const MAX_ENCODERS: usize = 4;
+/// The same for a statement, whose client is waiting.
+const MAX_STATEMENT_ENCODERS: usize = 8;
 
 #[derive(Clone)]
 pub(crate) enum Origin {
@@ -122,8 +124,13 @@ impl FileSink {
     }
 
     async fn cut(&mut self) -> Result<()> {
-        // One core is left for whoever feeds the sink.
-        self.wait_until_in_flight(cores().saturating_sub(1).clamp(1, MAX_ENCODERS) - 1).await?;
+        let encoders = match self.origin {
+            // Its feed stops while it waits here, so any core that does not encode would be idle.
+            Origin::Statement(_) => cores().min(MAX_STATEMENT_ENCODERS),
+            // One core is left for whoever feeds the sink.
+            _ => cores().saturating_sub(1).clamp(1, MAX_ENCODERS),
+        };
+        self.wait_until_in_flight(encoders - 1).await?;
         let (shared, table, origin) = (self.shared.clone(), self.table.clone(), self.origin.clone());
         let next = Chunk { first_row: self.chunk.first_row + self.chunk.rows as u64, ..Chunk::default() };
         let (id, chunk) = (shared.files.new_id(), mem::replace(&mut self.chunk, next));
