@@ -1,6 +1,8 @@
 //! Holds each optimisation of scans to the answers of the plan without it, on seeded queries.
 
+mod aggregates;
 mod joins;
+mod reuse;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fulmar_binder::{Bound, OutputColumn, Parsed, Query, SessionCommand, Settings, Staged, Statement, bind};
+use fulmar_exec::Reuse;
 use fulmar_lookup::{Lookup, recognize};
 use fulmar_state::Catalog;
 use fulmar_types::{Error, Result, SqlState, Type};
@@ -50,6 +51,7 @@ pub struct Plan {
     pub fields: Option<Vec<Field>>,
     /// For each [`Self::query`].
     pub shortcuts: Vec<Option<Shortcut>>,
+    pub reuses: Vec<Reuse>,
     /// The same, if the statement has stages.
     pub routes: Vec<Route>,
     pub schema_epoch: u64,
@@ -70,10 +72,11 @@ impl Plan {
             let as_lookup = |lookup| Shortcut::Lookup { lookup: Box::new(lookup), is_cheap: is_cheap_lookup(query) };
             Constants::recognize(query).map(Shortcut::Constants).or_else(|| recognize(query).map(as_lookup))
         });
-        let (shortcuts, routes) =
+        let (shortcuts, routes): (Vec<_>, _) =
             (shortcuts.collect(), staged_of(&bound.statement).map_or_else(Vec::new, Route::all_of));
         let (fields, schema_epoch) = (fields_of(&bound.statement), catalog.schema_epoch());
-        Ok(Self { source, fields, bound, shortcuts, routes, schema_epoch, viewpoint })
+        let reuses = shortcuts.iter().map(|_| Reuse::default()).collect();
+        Ok(Self { source, fields, bound, shortcuts, reuses, routes, schema_epoch, viewpoint })
     }
 
     /// Whether binding it again would find the same objects, and the same right to use them.

@@ -20,7 +20,7 @@ const CAPACITY_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 /// Rough sizes of a plan with its syntax tree.
 const BYTES_PER_PLAN: u64 = 8 << 10;
-const BYTES_PER_TEXT_BYTE: u64 = 64;
+const BYTES_PER_TEXT_BYTE: u64 = 128;
 const MAX_VIEWPOINTS: usize = 4096;
 
 /// Stands for one [`Viewpoint`], and is quicker to compare. A viewpoint that was long unused may get a second one.

@@ -11,7 +11,7 @@ use datafusion_execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use fulmar_binder::Query;
 use fulmar_functions::{Context, Slot};
-use fulmar_planner::{Node, Slots};
+use fulmar_planner::{Node, Planned, Reuse, Slots};
 use fulmar_tables::{Priority, Scratch, View};
 use fulmar_types::{Error, Result, Value};
 use futures::{FutureExt, Stream, StreamExt};
@@ -68,11 +68,19 @@ impl Executor {
         Ok(Self { pool, runtime: Some(runtime) })
     }
 
-    pub fn prepare(&self, query: &Query, params: &[Value], context: Context, view: View) -> Result<Execution> {
-        let (root, slots) = fulmar_planner::plan(query, params, &context, &|table| view.statistics(table))?;
+    pub fn prepare(
+        &self,
+        query: &Query,
+        reuse: Option<&Reuse>,
+        params: &[Value],
+        context: Context,
+        view: View,
+    ) -> Result<Execution> {
+        let Planned { root, slots, is_reused } =
+            fulmar_planner::plan(query, reuse, params, &context, &|table| view.statistics(table))?;
         let output = query.columns.iter().map(|column| column.slot).collect();
         let (root, pool, last_run) = (Box::new(root), self.pool.clone(), Mutex::default());
-        Ok(Execution { root, slots, output, context, view, pool, last_run })
+        Ok(Execution { root, slots, is_reused, output, context, view, pool, last_run })
     }
 }
 
@@ -95,6 +103,7 @@ fn physical_memory_bytes() -> usize {
 pub struct Execution {
     root: Box<Node>,
     slots: Slots,
+    is_reused: bool,
     output: Vec<Slot>,
     context: Context,
     view: View,
@@ -118,7 +127,9 @@ impl Execution {
     /// With `analyze`, what the last run did.
     pub fn explain(&self, analyze: bool) -> PlanStep {
         let run = self.last_run.lock().clone().filter(|_| analyze);
-        crate::explain::explain(&self.root, self.slots.names(), run.as_deref())
+        let mut root = crate::explain::explain(&self.root, self.slots.names(), run.as_deref());
+        root.details.extend((analyze && self.is_reused).then(|| ("Plan", "reused".to_owned())));
+        root
     }
 }
 

@@ -7,7 +7,7 @@ use fulmar_functions::Expr;
 use fulmar_planner::{Join, Node, Op, Scan};
 use fulmar_types::Type;
 
-use crate::run::{Counters, Run};
+use crate::run::{Counters, GroupCounters, Run};
 
 /// PostgreSQL's figure for handling a row, so that costs are of the magnitude that tools expect.
 const ROW_COST: f64 = 0.01;
@@ -125,7 +125,16 @@ impl Printer<'_> {
                 let calls =
                     calls.iter().map(|(_, call)| format!("{}({})", call.function.name(), self.list(&call.args, ", ")));
                 let keys = self.list(keys.iter().map(|(_, key)| key), ", ");
-                ("Aggregate", vec![("Group Key", keys), ("Output", joined(calls, ", "))])
+                let spared = counters.map(|counters| &counters.groups).into_iter().flat_map(|groups| {
+                    let GroupCounters { coded_rows: rows, sorted, tablets_from_metadata: tablets } = groups;
+                    [("Rows Grouped by Code", rows), ("Groups Streamed", sorted), ("Tablets from Metadata", tablets)]
+                });
+                let spared =
+                    spared.filter(|(_, count)| count.get() > 0).map(|(name, count)| (name, count.get().to_string()));
+                (
+                    "Aggregate",
+                    [("Group Key", keys), ("Output", joined(calls, ", "))].into_iter().chain(spared).collect(),
+                )
             }
             Op::Window { partition, order, .. } => {
                 ("Window", vec![("Partition Key", self.list(partition, ", ")), ("Sort Key", self.order(order))])

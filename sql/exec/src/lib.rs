@@ -18,3 +18,4 @@ mod step;
 
 pub use executor::{Batches, Execution, Executor};
 pub use explain::PlanStep;
+pub use fulmar_planner::Reuse;

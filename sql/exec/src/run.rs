@@ -35,9 +35,20 @@ pub struct Counters {
     pub facts_merged: Counter,
     pub spilled_bytes: Counter,
     pub hops: HopCounters,
+    pub groups: GroupCounters,
     pub keys_sought: Counter,
     /// How a join indexed its build side.
     pub join_table: OnceLock<&'static str>,
+}
+
+/// What an aggregation was spared.
+#[derive(Default)]
+pub struct GroupCounters {
+    /// Rows that found their group with no hash of their own.
+    pub coded_rows: Counter,
+    /// Groups that were finished as the scan passed them.
+    pub sorted: Counter,
+    pub tablets_from_metadata: Counter,
 }
 
 /// What scan-to-seek did.

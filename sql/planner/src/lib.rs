@@ -9,6 +9,7 @@ mod choose;
 mod estimate;
 mod join;
 mod node;
+mod reuse;
 mod rewrite;
 mod slots;
 mod tree;
@@ -20,25 +21,41 @@ use fulmar_tables::TableStatistics;
 use fulmar_types::{Result, Value};
 
 pub use node::{Join, JoinFilterId, JoinKey, Node, Op, Recursive, Scan};
+pub use reuse::Reuse;
 pub use rewrite::only_where;
 pub use slots::{SlotSet, Slots};
 
-/// Plans `query` for these parameter values. The returned [`Slots`] name every slot in the plan.
+pub struct Planned {
+    pub root: Node,
+    /// They name every slot in the plan.
+    pub slots: Slots,
+    /// Whether an earlier run did the rewrites.
+    pub is_reused: bool,
+}
+
+/// Plans `query` for these parameter values. `reuse` must never have served another.
 pub fn plan(
     query: &Query,
+    reuse: Option<&Reuse>,
     params: &[Value],
     context: &Context,
     statistics: &dyn Fn(TableId) -> TableStatistics,
-) -> Result<(Node, Slots)> {
-    let mut slots = Slots::new(query.slot_names.clone());
+) -> Result<Planned> {
     let output = query.columns.iter().map(|column| column.slot).collect();
-    let plan = rewrite::rewrite(query.plan.clone(), &output, params, context, &mut slots)?;
-    let mut node = choose::Chooser::new(statistics).node(plan)?;
+    let reuse = reuse.filter(|_| context.uses(Optimization::PlanReuse));
+    let (plan, slots, is_reused) = match reuse.and_then(|reuse| reuse.rewritten(query, &output, params, context)) {
+        Some(rewritten) => rewritten,
+        None => {
+            let mut slots = Slots::new(query.slot_names.clone());
+            (rewrite::rewrite(query.plan.clone(), &output, params, context, &mut slots)?, slots, false)
+        }
+    };
+    let mut node = choose::Chooser::new(statistics, context.uses(Optimization::JoinOrder)).node(plan)?;
     if context.uses(Optimization::JoinFilters) {
         join::attach_filters(&mut node);
     }
     if context.uses(Optimization::Absorption) {
         absorb::mark_absorbed(&mut node);
     }
-    Ok((node, slots))
+    Ok(Planned { root: node, slots, is_reused })
 }

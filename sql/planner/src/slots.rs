@@ -7,7 +7,7 @@ use fulmar_functions::Slot;
 pub type SlotSet = BTreeSet<Slot>;
 
 /// The slots of one statement, with their names for EXPLAIN.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Slots {
     names: Vec<String>,
 }

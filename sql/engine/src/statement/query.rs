@@ -75,7 +75,8 @@ impl Session {
         let (engine, plan) = (self.engine.clone(), run.plan.clone());
         let (params, view) = (run.params.clone(), run.view.clone());
         let planning = self.engine.workers.compute(move || {
-            let execution = engine.executor.prepare(query_of(&plan, index)?, &params, context, view)?;
+            let execution =
+                engine.executor.prepare(query_of(&plan, index)?, plan.reuses.get(index), &params, context, view)?;
             Ok((start.then(|| execution.run()), execution))
         });
         let (batches, execution) = self.interrupts.guard(planning).await?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fulmar_functions::{Expr, Slot, eval_row};
 use fulmar_planner::{Node, Scan, SlotSet};
+use fulmar_tables::ScanParts;
 use fulmar_types::{ColumnBuilder, Error, Result, Type, Value};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -11,7 +12,7 @@ use super::Lowering;
 use super::flow::{Flow, gather};
 use crate::chunk::Chunk;
 use crate::pipeline::{self, Source, partition_count};
-use crate::scan::{AggregateScan, ArtusScan};
+use crate::scan::{AggregateScan, ArtusScan, Lookup};
 use crate::shared::SharedRows;
 
 /// Fewer rows than this are not worth a second thread.
@@ -27,17 +28,31 @@ pub struct Subplan {
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, node: &Node, scan: &Scan, needed: &SlotSet) -> Result<Flow> {
+        self.scan_some(node, scan, needed, |_| Ok(()))
+    }
+
+    /// `narrow` may take tablets out of the scan of a table that needs no merging.
+    pub(super) fn scan_some(
+        &mut self,
+        node: &Node,
+        scan: &Scan,
+        needed: &SlotSet,
+        narrow: impl FnOnce(&mut ScanParts) -> Result<()>,
+    ) -> Result<Flow> {
         let output: Vec<_> = scan.columns.iter().filter(|(slot, _)| needed.contains(slot)).copied().collect();
         let filters = scan.join_filters.iter().filter_map(|(id, at)| Some((*at, self.join_filters.get(id)?.clone())));
-        let (filters, counters) = (filters.collect(), self.run.counters(node));
+        let (filters, counters): (Vec<_>, _) = (filters.collect(), self.run.counters(node));
+        let lookup = Lookup::new(scan, &output, &filters, self.view, self.run, &counters);
         let (rows, source) = if scan.table.is_aggregate() {
             let source = Arc::new(AggregateScan::new(scan, &output, filters, self.view, self.run, counters)?);
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         } else {
-            let parts = self.view.scan(scan.table.id, &scan.tests)?;
+            let mut parts = self.view.scan(scan.table.id, &scan.tests)?;
+            narrow(&mut parts)?;
             let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?);
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         };
+        let source = if let Some(lookup) = lookup { lookup.before(source, rows) } else { source };
         let partitions = rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
         let layout = output.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))).collect();
         Ok(Flow::new(source, partitions, layout, self.run))

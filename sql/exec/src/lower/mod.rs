@@ -6,6 +6,7 @@ mod aggregate;
 mod flow;
 mod join;
 mod leaf;
+mod metadata;
 mod order;
 mod recursive;
 
@@ -64,13 +65,17 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn lower(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
-        let mut flow = self.operator(node, needed)?;
+        let flow = self.operator(node, needed)?;
+        Ok(self.counted(node, flow))
+    }
+
+    fn counted(&self, node: &Node, mut flow: Flow) -> Flow {
         let counters = self.run.counters(node);
         flow.then(step::each(move |chunk| {
             counters.rows.add(chunk.rows);
             Ok(chunk)
         }));
-        Ok(flow)
+        flow
     }
 
     fn operator(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
@@ -108,8 +113,8 @@ impl Lowering<'_> {
                 Ok(flow)
             }
             Op::Recursive(query) => self.recursive(query),
-            Op::Join(join) => self.join(join, needed),
-            Op::Aggregate { input, keys, calls } => self.aggregate(input, keys, calls, node.rows),
+            Op::Join(join) => self.join(node, join, needed),
+            Op::Aggregate { input, keys, calls } => self.aggregate(node, input, keys, calls),
             Op::Window { input, partition, order, calls } => self.window(input, partition, order, calls, needed),
             Op::Sort { input, keys, top } => self.sort(input, keys, *top, needed),
             Op::Limit { input, offset, count } => {

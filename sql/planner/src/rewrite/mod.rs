@@ -22,6 +22,7 @@ use fulmar_types::{Result, Value};
 pub use build::row_count;
 pub use facts::equal_means_identical;
 pub use predicate::{as_equality, as_join_key, conjuncts, implied_for, is_late, only_where, stays_above_joins};
+pub use prune::prune;
 
 use crate::{SlotSet, Slots};
 
@@ -35,6 +36,11 @@ pub fn rewrite(
     // Unused columns go first, so that their errors are never raised and their subqueries never run.
     prune::prune(&mut plan, output);
     fold_constants(&mut plan, params, context)?;
+    reshape(plan, output, slots)
+}
+
+/// The rewrites that evaluate nothing, for a plan that is pruned and folded.
+pub fn reshape(mut plan: Plan, output: &SlotSet, slots: &mut Slots) -> Result<Plan> {
     set_ops::expand(&mut plan, slots);
     postpone::postpone(&mut plan);
     // Decorrelation materialises a subquery's outer side, which must be filtered by then.
@@ -50,7 +56,7 @@ pub fn rewrite(
     Ok(plan)
 }
 
-fn fold_constants(plan: &mut Plan, params: &[Value], context: &Context) -> Result<()> {
+pub fn fold_constants(plan: &mut Plan, params: &[Value], context: &Context) -> Result<()> {
     for expr in plan.exprs_mut() {
         *expr = fold(std::mem::replace(expr, Expr::boolean(true)), params, context)?;
     }

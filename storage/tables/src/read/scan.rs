@@ -101,6 +101,11 @@ impl TabletScan {
         Self { narrowed: Some(Arc::new((rows, hidden))), ..self.clone() }
     }
 
+    /// False only if every one of [`Self::rows`] is live. Reads nothing.
+    pub fn may_have_dead_rows(&self) -> bool {
+        self.narrowed.is_some() || self.dead.is_some()
+    }
+
     /// Which rows of its file the reader must leave out.
     pub async fn dead_positions(&self) -> Result<Option<DeadPositions>> {
         match (&self.narrowed, &self.dead) {

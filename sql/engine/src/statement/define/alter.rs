@@ -53,7 +53,8 @@ impl Session {
     async fn finds_row(&self, table: &Arc<Table>, condition: Expr, view: &View) -> Result<bool> {
         let (query, engine, view) = (first_row(table, condition), self.engine.clone(), view.clone());
         let (context, stop) = self.detached_context();
-        let start = self.engine.workers.compute(move || Ok(engine.executor.prepare(&query, &[], context, view)?.run()));
+        let start =
+            self.engine.workers.compute(move || Ok(engine.executor.prepare(&query, None, &[], context, view)?.run()));
         let mut rows = Rows::stream(self.interrupts.guard(start).await?, stop);
         Ok(self.fetch(&mut rows, 1).await?.is_some())
     }

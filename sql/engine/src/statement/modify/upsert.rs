@@ -134,7 +134,7 @@ impl Upsert<'_> {
         }
         let pairs = Attached::rows(conflicts.clone(), vec![pairs.to_batch(types_of(conflicts))?]);
         let view = view.clone().attach(conflicts.id, pairs);
-        let batches = executor.prepare(query, inputs.params, inputs.context.clone(), view)?.run();
+        let batches = executor.prepare(query, None, inputs.params, inputs.context.clone(), view)?.run();
         Rows::stream(batches, StopOnDrop::default()).into_blocks().await
     }
 }

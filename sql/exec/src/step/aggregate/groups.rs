@@ -1,54 +1,99 @@
-//! Gives each distinct key a dense group id, in order of first appearance.
+//! Gives each distinct key a dense group id, in the cheapest way that the keys allow.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, UInt32Array, make_array};
 use arrow_schema::DataType;
 use arrow_select::take::{take, take_arrays};
-use datafusion_expr::EmitTo;
-use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion_physical_plan::aggregates::order::GroupOrdering;
-use fulmar_types::{Result, bounds};
+use fulmar_types::Result;
 
-use super::integer_groups::{IntegerGroups, widen};
-use crate::errors::from_datafusion;
-use crate::pipeline::schema_of;
+use super::codes::{combine_codes, run_starts};
+use super::dense::Dense;
+use super::packed::Packed;
+use super::strings::Strings;
 
 pub struct Grouper {
     types: Vec<DataType>,
+    /// Whether it may look at codes, runs and ranges, or must hash every row.
+    uses_codes: bool,
     table: Table,
+    /// Those that took no hash of their own.
+    pub coded_rows: usize,
 }
 
 enum Table {
-    Integer(IntegerGroups),
-    General(Box<dyn GroupValues>),
+    Dense(Dense),
+    Strings(Strings),
+    Packed(Packed),
 }
 
 impl Grouper {
-    pub fn new(types: &[DataType]) -> Result<Self> {
+    pub fn new(types: &[DataType], uses_codes: bool) -> Self {
         let held: Vec<_> = types.iter().map(held_as).collect();
         let table = match &held[..] {
-            [ty] if ty.is_signed_integer() => Table::Integer(IntegerGroups::new(ty.clone())),
-            _ => Table::General(new_group_values(schema_of(held), &GroupOrdering::None).map_err(from_datafusion)?),
+            [ty] if ty.is_signed_integer() && uses_codes => Table::Dense(Dense::new(ty.clone())),
+            [ty] if !ty.is_primitive() => Table::Strings(Strings::new(ty.clone())),
+            _ => Table::Packed(Packed::new(&held)),
         };
-        Ok(Self { types: types.to_vec(), table })
+        Self { types: types.to_vec(), uses_codes, table, coded_rows: 0 }
     }
 
-    pub fn assign(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<()> {
-        let keys = &keys.iter().map(|key| relabel(key, held_as(key.data_type()))).collect::<Result<Vec<_>>>()?;
-        let values = match &mut self.table {
-            Table::Integer(groups) => return groups.assign(&keys[0], ids),
-            Table::General(values) => values.as_mut(),
+    /// Gives an id for each row. If it returns the rows that start runs, it gives one for each run.
+    pub fn assign(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<Option<Vec<u32>>> {
+        let keys = self.held(keys)?;
+        let Some(starts) = self.uses_codes.then(|| run_starts(&keys)).flatten() else {
+            return self.assign_rows(&keys, ids).map(|()| None);
         };
-        let Some(combinations) = combine_codes(keys, ids) else {
-            let found = intern(values, keys)?;
-            ids.clear();
-            ids.extend(found.into_iter().map(|id| id as u32));
-            return Ok(());
+        self.coded_rows += keys[0].len() - starts.len();
+        self.assign_rows(&take_arrays(&keys, &UInt32Array::from(starts.clone()), None)?, ids)?;
+        Ok(Some(starts))
+    }
+
+    /// As [`Self::assign`] for each row, but a key may get several ids, if that is quicker.
+    pub fn append(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<()> {
+        let keys = self.held(keys)?;
+        match &mut self.table {
+            Table::Packed(packed) => packed.append(&keys, ids),
+            _ => self.assign_rows(&keys, ids),
+        }
+    }
+
+    fn held(&self, keys: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let held = |key: &ArrayRef| match key.data_type() {
+            DataType::Dictionary(..) if !self.uses_codes => {
+                let coded = key.as_any_dictionary();
+                Ok(take(coded.values(), coded.keys(), None)?)
+            }
+            ty => relabel(key, held_as(ty)),
+        };
+        keys.iter().map(held).collect()
+    }
+
+    fn assign_rows(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<()> {
+        let rows = keys[0].len();
+        let packed = match &mut self.table {
+            Table::Packed(packed) => packed,
+            Table::Strings(strings) => {
+                self.coded_rows += if matches!(keys[0].data_type(), DataType::Dictionary(..)) { rows } else { 0 };
+                return strings.assign(&keys[0], ids);
+            }
+            Table::Dense(dense) => {
+                if dense.assign(&keys[0], ids) {
+                    self.coded_rows += rows;
+                    return Ok(());
+                }
+                // Both give ids in order of arrival, so the groups so far keep theirs.
+                let mut packed = Packed::new(&[keys[0].data_type().clone()]);
+                packed.assign(&[dense.take_keys()?], ids)?;
+                self.table = Table::Packed(packed);
+                return self.assign_rows(keys, ids);
+            }
+        };
+        let Some(combinations) = (self.uses_codes && keys.len() > 1).then(|| combine_codes(keys, ids)).flatten() else {
+            return packed.assign(keys, ids);
         };
         // Few combinations are possible, so only the first row of each is hashed.
         const UNSEEN: u32 = u32::MAX;
-        let (mut groups, mut firsts) = (vec![UNSEEN; combinations], Vec::new());
+        let (mut groups, mut firsts, mut found) = (vec![UNSEEN; combinations], Vec::new(), Vec::new());
         for (row, &code) in ids.iter().enumerate() {
             if groups[code as usize] == UNSEEN {
                 groups[code as usize] = 0;
@@ -56,96 +101,60 @@ impl Grouper {
             }
         }
         let firsts = UInt32Array::from(firsts);
-        for (&row, id) in firsts.values().iter().zip(intern(values, &take_arrays(keys, &firsts, None)?)?) {
-            groups[ids[row as usize] as usize] = id as u32;
-        }
+        packed.assign(&take_arrays(keys, &firsts, None)?, &mut found)?;
+        firsts.values().iter().zip(found).for_each(|(&row, id)| groups[ids[row as usize] as usize] = id);
         ids.iter_mut().for_each(|code| *code = groups[*code as usize]);
+        self.coded_rows += rows - firsts.len();
         Ok(())
+    }
+
+    /// Whether finding a group stays cheap however many there are.
+    pub fn is_dense(&self) -> bool {
+        matches!(self.table, Table::Dense(_))
     }
 
     pub fn len(&self) -> usize {
         match &self.table {
-            Table::Integer(groups) => groups.len(),
-            Table::General(values) => values.len(),
+            Table::Dense(dense) => dense.len(),
+            Table::Strings(strings) => strings.len(),
+            Table::Packed(packed) => packed.len(),
         }
     }
 
     pub fn bytes(&self) -> usize {
         match &self.table {
-            Table::Integer(groups) => groups.bytes(),
-            Table::General(values) => values.size(),
+            Table::Dense(dense) => dense.bytes(),
+            Table::Strings(strings) => strings.bytes(),
+            Table::Packed(packed) => packed.bytes(),
         }
     }
 
     /// Each group's key. Leaves no groups.
     pub fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
-        let keys = match std::mem::replace(self, Self::new(&self.types)?).table {
-            Table::Integer(groups) => vec![groups.into_keys()?],
-            Table::General(mut values) => values.emit(EmitTo::All).map_err(from_datafusion)?,
+        let keys = match std::mem::replace(&mut self.table, Self::new(&self.types, self.uses_codes).table) {
+            Table::Dense(mut dense) => vec![dense.take_keys()?],
+            Table::Strings(strings) => vec![strings.into_array()],
+            Table::Packed(packed) => packed.into_keys()?,
         };
         keys.iter().zip(&self.types).map(|(key, ty)| relabel(key, ty.clone())).collect()
     }
 }
 
-/// Decimals of one scale group as their integers do, and those have the fast paths.
-fn held_as(ty: &DataType) -> DataType {
-    if matches!(ty, DataType::Decimal64(..)) { DataType::Int64 } else { ty.clone() }
-}
-
-/// The same bytes as another type.
-fn relabel(array: &ArrayRef, ty: DataType) -> Result<ArrayRef> {
-    if *array.data_type() == ty {
-        return Ok(array.clone());
+/// Keys are in a form whose equality is that of their bits, so every narrow type groups as an integer does.
+pub fn held_as(ty: &DataType) -> DataType {
+    match ty {
+        DataType::Boolean => DataType::Int16,
+        DataType::Float32 => DataType::Int32,
+        DataType::Float64 | DataType::Decimal64(..) => DataType::Int64,
+        other => other.clone(),
     }
-    Ok(make_array(array.to_data().into_builder().data_type(ty).build()?))
 }
 
-fn intern(values: &mut dyn GroupValues, keys: &[ArrayRef]) -> Result<Vec<usize>> {
-    let plain = keys.iter().map(|key| match key.as_dictionary_opt::<UInt32Type>() {
-        Some(dictionary) => take(dictionary.values(), dictionary.keys(), None),
-        None => Ok(key.clone()),
-    });
-    let mut ids = Vec::new();
-    values.intern(&plain.collect::<Result<Vec<_>, _>>()?, &mut ids).map_err(from_datafusion)?;
-    Ok(ids)
-}
-
-/// If each key is a dictionary or a narrow range of integers, packs each row's into one code below the result.
-fn combine_codes(keys: &[ArrayRef], codes: &mut Vec<u32>) -> Option<usize> {
-    let rows = keys.first()?.len();
-    let coded = |key: &ArrayRef| key.data_type().is_signed_integer() || key.as_any_dictionary_opt().is_some();
-    if !keys.iter().all(coded) {
-        return None;
-    }
-    codes.clear();
-    codes.resize(rows, 0);
-    let mut combinations = 1_usize;
-    for key in keys {
-        // One more than the values, for null.
-        let mut extend = |values: usize| {
-            let stride = combinations;
-            combinations = combinations.checked_mul(values.checked_add(1)?).filter(|&all| all <= rows)?;
-            Some((stride as u32, values as u32))
-        };
-        if let Some(dictionary) = key.as_dictionary_opt::<UInt32Type>() {
-            let (stride, null) = extend(dictionary.values().len())?;
-            add_digit(codes, dictionary.keys().values().iter().copied(), key, stride, null);
-        } else {
-            let values = widen(key)?;
-            let (min, max) = bounds(&values);
-            let (stride, null) = extend(usize::try_from(max.abs_diff(min)).ok()?.checked_add(1)?)?;
-            add_digit(codes, values.iter().map(|&value| (value - min) as u32), key, stride, null);
-        }
-    }
-    Some(combinations)
-}
-
-fn add_digit(codes: &mut [u32], digits: impl Iterator<Item = u32>, key: &ArrayRef, stride: u32, null: u32) {
-    let pairs = codes.iter_mut().zip(digits);
-    match key.nulls() {
-        None => pairs.for_each(|(code, digit)| *code += digit * stride),
-        Some(nulls) => {
-            pairs.zip(nulls).for_each(|((code, digit), valid)| *code += if valid { digit } else { null } * stride)
-        }
+/// The same bits as another type.
+pub fn relabel(array: &ArrayRef, ty: DataType) -> Result<ArrayRef> {
+    match (array.data_type(), &ty) {
+        (own, wanted) if own == wanted => Ok(array.clone()),
+        (DataType::Boolean, _) | (_, DataType::Boolean) => Ok(arrow_cast::cast(array, &ty)?),
+        _ => Ok(make_array(array.to_data().into_builder().data_type(ty).build()?)),
     }
 }

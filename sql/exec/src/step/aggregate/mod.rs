@@ -1,118 +1,90 @@
-//! Hash aggregation: in one step, or in a partial one on each partition and a final one after an exchange.
+//! Aggregation, on all threads and within the memory limit.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `partition`, `buckets` | one thread's share of the work; partial groups by hash, in memory or on disk |
+//! | `table` | groups and their accumulators |
+//! | `groups`, `codes` | from keys to group ids; the runs and codes that spare hashing |
+//! | `dense`, `strings`, `packed`, `slots` | the three kinds of table, and the hash index of the last two |
+//! | `sorted` | groups that the sort order lets go at once |
 
+mod buckets;
+mod codes;
+mod dense;
 mod groups;
-mod integer_groups;
+mod packed;
+mod partition;
+mod slots;
+mod sorted;
+mod strings;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use datafusion_execution::memory_pool::MemoryReservation;
-use fulmar_functions::{Accumulator, Aggregate, Groups};
-use fulmar_types::{Result, Type};
-use groups::Grouper;
-pub use integer_groups::widen;
+pub use codes::widen;
+use fulmar_functions::{Accumulator, Aggregate};
+use fulmar_types::{Error, Result, Type};
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use partition::{Partition, Shared};
+pub use sorted::SortedKey;
 
-use super::Collector;
-use super::expression::truths;
 use crate::chunk::Chunk;
-use crate::errors::from_datafusion;
 use crate::pipeline::Step;
-use crate::run::Run;
+use crate::run::{Counters, Run};
 
-/// A partial aggregation passes its groups on at this size, so that its table stays in the cache.
-const PARTIAL_GROUPS: usize = 1 << 18;
-
-/// The input's first columns are the keys, in a form whose Arrow equality is SQL's.
+/// The input's first columns are the keys, in a form whose Arrow equality is SQL's. So are the output's.
 pub struct Spec {
     pub keys: Vec<DataType>,
     pub calls: Vec<Call>,
+    /// Whether the output has each call's state in place of its result.
+    pub yields_states: bool,
+    pub uses_codes: bool,
+    pub sorted: Option<SortedKey>,
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub function: Aggregate,
     pub arg_types: Vec<Type>,
     pub distinct: bool,
     pub order: Vec<(Type, bool, bool)>,
-    /// Positions of the arguments and then of the order keys.
-    pub inputs: Vec<usize>,
-    pub filter: Option<usize>,
+    pub inputs: Inputs,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Phase {
-    /// Rows to results.
-    Whole,
-    /// Rows to states.
-    Partial,
-    /// States to results.
-    Final,
+/// By position in the input.
+#[derive(Clone)]
+pub enum Inputs {
+    /// The arguments and then the order keys.
+    Rows { columns: Vec<usize>, filter: Option<usize> },
+    /// What another aggregation has yielded for the same call.
+    States(Vec<usize>),
 }
 
-impl Spec {
-    fn accumulators(&self) -> Result<Vec<Box<dyn Accumulator>>> {
-        self.calls.iter().map(|call| call.function.accumulator(&call.arg_types, call.distinct, &call.order)).collect()
-    }
-
-    /// The columns between the partial and the final phase.
-    pub fn partial_types(&self) -> Result<Vec<DataType>> {
-        let states = self.accumulators()?.into_iter().flat_map(|accumulator| accumulator.state_types());
-        Ok(self.keys.iter().cloned().chain(states).collect())
+impl Call {
+    pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
+        self.function.accumulator(&self.arg_types, self.distinct, &self.order)
     }
 }
 
-pub fn step(spec: Arc<Spec>, phase: Phase, run: Arc<Run>) -> Step {
-    super::collect(move || {
-        let grouper = if spec.keys.is_empty() { None } else { Some(Grouper::new(&spec.keys)?) };
-        let (accumulators, memory) = (spec.accumulators()?, run.reservation("aggregate"));
-        Ok(Box::new(Aggregation { spec: spec.clone(), phase, grouper, accumulators, ids: Vec::new(), memory }))
+/// `known` is the keys and states of rows that are not in the input. All `partitions` must be read side by side.
+pub fn step(spec: Spec, known: Vec<Chunk>, partitions: usize, run: &Arc<Run>, counters: &Arc<Counters>) -> Step {
+    let shared = Arc::new(Shared {
+        spec: Arc::new(spec),
+        run: run.clone(),
+        counters: counters.clone(),
+        buckets: Default::default(),
+        reading: Mutex::new((partitions, known)),
+        all_read: Default::default(),
+    });
+    Arc::new(move |input| {
+        let outputs = stream::try_unfold(Partition::new(shared.clone(), input), |partition| async move {
+            let mut partition = partition?;
+            Ok::<_, Error>(partition.next().await?.map(|output| (output, Ok(partition))))
+        });
+        outputs.map_ok(|output| stream::iter(output.split().map(Ok))).try_flatten().boxed()
     })
-}
-
-struct Aggregation {
-    spec: Arc<Spec>,
-    phase: Phase,
-    grouper: Option<Grouper>,
-    accumulators: Vec<Box<dyn Accumulator>>,
-    ids: Vec<u32>,
-    memory: MemoryReservation,
-}
-
-impl Collector for Aggregation {
-    fn push(&mut self, chunk: Chunk) -> Result<Option<Chunk>> {
-        let (keys, mut states) = chunk.columns.split_at(self.spec.keys.len());
-        let (mut ids, mut total, mut bytes) = (None, 1, 0);
-        if let Some(grouper) = &mut self.grouper {
-            grouper.assign(keys, &mut self.ids)?;
-            (ids, total, bytes) = (Some(self.ids.as_slice()), grouper.len(), grouper.bytes());
-        }
-        for (accumulator, call) in self.accumulators.iter_mut().zip(&self.spec.calls) {
-            let groups = Groups { rows: chunk.rows, ids, total };
-            if self.phase == Phase::Final {
-                let own;
-                (own, states) = states.split_at(accumulator.state_types().len());
-                accumulator.merge(own, groups)?;
-            } else {
-                let filter = call.filter.map(|at| truths(&chunk.columns[at]));
-                accumulator.update(&chunk.select(&call.inputs).columns, groups, filter.as_ref())?;
-            }
-            bytes += accumulator.size();
-        }
-        self.memory.try_resize(bytes).map_err(from_datafusion)?;
-        if self.phase == Phase::Partial && total >= PARTIAL_GROUPS { self.finish() } else { Ok(None) }
-    }
-
-    fn finish(&mut self) -> Result<Option<Chunk>> {
-        let rows = self.grouper.as_ref().map_or(1, Grouper::len);
-        if rows == 0 {
-            return Ok(None);
-        }
-        let mut columns = self.grouper.as_mut().map_or(Ok(Vec::new()), Grouper::take_keys)?;
-        for accumulator in &mut self.accumulators {
-            match self.phase {
-                Phase::Partial => columns.extend(accumulator.take_state(rows)?),
-                Phase::Whole | Phase::Final => columns.push(accumulator.finish(rows)?),
-            }
-        }
-        Ok(Some(Chunk { columns, rows }))
-    }
 }

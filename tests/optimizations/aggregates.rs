@@ -1,0 +1,152 @@
+//! Grouping by codes, runs and the sort order; aggregates from zone maps; functions once for each value; spilling.
+
+use std::process::Command;
+
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use super::{Pair, analyze, condition, pick};
+use crate::answer::{ask, rows};
+use crate::server::Server;
+
+const KEYS: &[&str] = &[
+    "site",
+    "day",
+    "country",
+    "flag",
+    "level",
+    "visitor",
+    "token",
+    "url",
+    "ratio + 1",
+    "price",
+    "extract(dow FROM day)",
+];
+const CALLS: &[&str] = &[
+    "count(*)",
+    "count(level)",
+    "sum(id)",
+    "sum(price)",
+    "avg(id)",
+    "sum(id) FILTER (WHERE flag)",
+    "min(url)",
+    "max(seen)",
+    "count(DISTINCT visitor)",
+    "sum(DISTINCT level)",
+];
+
+/// The groups, as one row.
+fn digest(keys: &str, calls: &str, rest: &str) -> String {
+    format!("SELECT count(*), sum(hashtext(g::text)) FROM (SELECT {keys}, {calls} FROM {rest} GROUP BY {keys}) g")
+}
+
+fn several(random: &mut StdRng, choices: &[&str]) -> String {
+    (0..random.random_range(1..=3)).map(|_| pick(random, choices)).collect::<Vec<_>>().join(", ")
+}
+
+#[tokio::test]
+async fn codes_and_runs_give_the_groups_that_hashing_does() {
+    let pair = Pair::without(&["coded_groups"]).await.with_visits().await;
+    pair.compare(40, "Rows Grouped by Code", |random| {
+        let keys = if random.random_bool(0.7) { &KEYS[..5] } else { KEYS };
+        digest(&several(random, keys), &several(random, CALLS), &format!("visits WHERE {}", condition(random)))
+    })
+    .await;
+    // With a filter, a distinct count keeps a set for each group, and is not grouped in two levels.
+    for (key, value) in [("site", "visitor"), ("url", "level"), ("flag", "url"), ("site + 0 IS NULL", "price")] {
+        let counts = |filter| digest(key, &format!("count(DISTINCT {value}) {filter}, avg(id), min(day)"), "visits");
+        assert_eq!(rows(&pair.on, &counts("")).await, rows(&pair.on, &counts("FILTER (WHERE id > 0)")).await);
+    }
+}
+
+#[tokio::test]
+async fn groups_stream_on_the_sort_order_except_where_tablets_and_fresh_rows_share_keys() {
+    let pair = Pair::without(&["sorted_groups"]).await;
+    let insert = |key: &str, rows: u32| {
+        format!("INSERT INTO lines SELECT nullif({key}, 77), g % 5, nullif(g % 9, 0) FROM generate_series(1, {rows}) g")
+    };
+    let loads = [("g / 3", 40_000), ("13000 + g / 2", 40_000), ("g * 211 % 34000", 150)].map(|(key, n)| insert(key, n));
+    pair.run("CREATE TABLE lines (k bigint, part int, n int) WITH (sort_by = 'k')").await;
+    pair.run(&format!("{}; DELETE FROM lines WHERE k % 10 = 3 AND part < 4", loads.join(";"))).await;
+    pair.compare(12, "Groups Streamed", |random| {
+        let keys = pick(random, &["k", "k", "part, k", "k, n"]);
+        let calls = several(random, &["count(*)", "sum(n)", "min(part)", "count(DISTINCT n)"]);
+        digest(keys, &calls, &format!("lines WHERE {}", pick(random, &["true", "n > 3", "k > 9000", "k % 7 < n"])))
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn zone_maps_answer_for_the_tablets_that_they_describe_exactly() {
+    let pair = Pair::without(&["metadata_aggregates"]).await.with_visits().await;
+    pair.run(
+        "CREATE TABLE mixed WITH (partition_by = 'flag', sort_by = 'id') AS SELECT * FROM visits WHERE id > 9000;
+         CREATE TABLE kept WITH (sort_by = 'id') AS SELECT * FROM visits WHERE id > 25000; VACUUM kept;
+         INSERT INTO kept SELECT * FROM visits WHERE id < 25000; DELETE FROM kept WHERE id < 30;
+         INSERT INTO kept (id, price) VALUES (70000, 'NaN'), (70001, -99)",
+    )
+    .await;
+    for table in ["visits", "mixed", "kept"] {
+        pair.run(&format!(
+            "ALTER TABLE {table} ADD later int DEFAULT 5, ADD empty date, ALTER level TYPE numeric(7,1)"
+        ))
+        .await;
+    }
+    pair.compare(80, "Tablets from Metadata", |random| {
+        let call = |random: &mut StdRng| {
+            let columns = ["id", "day", "price", "level", "seen", "later", "empty", "token", "url", "ratio + 0"];
+            format!("{}({})", pick(random, &["count", "min", "max"]), pick(random, &columns))
+        };
+        let test = pick(
+            random,
+            &["true", "true", "id > 20000", "id BETWEEN 1 AND 40000", "empty IS NULL", "site >= 0", "flag"],
+        );
+        let table = pick(random, &["kept", "kept", "kept", "mixed", "visits"]);
+        format!("SELECT count(*), {}, {} FROM {table} WHERE {test}", call(random), call(random))
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_function_of_codes_and_runs_gives_what_it_does_row_by_row() {
+    let pair = Pair::without(&["encoded_expressions"]).await.with_visits().await;
+    let functions = [
+        "upper(country)",
+        "length(reverse(country))",
+        "nullif(country, 'US') || '!'",
+        "concat(country, '?')",
+        "country ~ '^.?$'",
+        "CASE WHEN country <> '' THEN 10 / length(country) END",
+        "10 / length(country)",
+        "to_char(day, 'Dy')",
+        "date_trunc('week', day::timestamp)",
+        "to_hex(site)",
+        "concat(site, '')",
+        "split_part(url, '/', 3)",
+        "strpos(country, CASE WHEN site < 6 THEN 'S' ELSE 'E' END)",
+    ];
+    let random = &mut rand::SeedableRng::seed_from_u64(7);
+    for function in functions.iter().chain(&functions) {
+        pair.agree(&digest(function, "sum(id)", &format!("visits WHERE {}", condition(random)))).await;
+    }
+}
+
+#[tokio::test]
+async fn groups_that_outgrow_the_memory_spill_and_one_that_does_so_alone_fails() {
+    let data = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fulmar"));
+    command.args(["serve", "--listen", "127.0.0.1:0", "--http", "off", "--memory", "16MB", "--data"]).arg(data.path());
+    let server = Server::launch(command.env_clear()).unwrap();
+    let client = server.connect().await;
+    client.batch_execute("CREATE TABLE t AS SELECT g::bigint AS n FROM generate_series(0, 599999) g").await.unwrap();
+    for key in ["n % 300000 * 7919, n % 2", "n % 300000 || ' is long enough not to be inline'"] {
+        let sql =
+            format!("SELECT count(*), min(c), max(c), sum(s) FROM (SELECT count(*) c, sum(n) s FROM t GROUP BY {key})");
+        assert_eq!(rows(&client, &sql).await, ["300000 | 2 | 2 | 179999700000"]);
+        assert!(analyze(&client, &sql).await.contains("Spilled"));
+    }
+    assert_eq!(rows(&client, "SELECT count(DISTINCT n * 7919) FROM t").await, ["600000"]);
+    let one_group = ask(&client, "SELECT length(string_agg(repeat('x', 100), n::text)) FROM t", None).await;
+    assert_eq!(one_group.lines, ["error 53200"]);
+    assert_eq!(rows(&client, "SELECT sum(n) FROM t").await, ["179999700000"]);
+}
