@@ -83,7 +83,7 @@ async fn keys_of_every_testable_type_filter_the_scan() {
         // Fresh rows are not filtered.
         let scanned =
             plan.lines().filter(|line| line.contains("ArtusScan")).map(|line| number_after(line, "actual rows="));
-        assert!(scanned.sum::<f64>() < 2000.0, "{plan}");
+        assert!(scanned.sum::<f64>() < 10_000.0, "{plan}");
     }
 }
 

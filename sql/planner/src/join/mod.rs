@@ -81,9 +81,11 @@ fn join(
             filter: None,
         });
     }
-    // On a tie, and for small inputs, the left streams, which keeps its rows in the order that users expect.
+    // On a tie, and for small tables, the left streams, which keeps its rows in the order that users expect.
     const SMALL: f64 = 1000.0;
-    let is_worth_turning = right.rows > SMALL || left.rows <= 1.0 && kind == JoinKind::Inner;
+    let is_large = |key: &JoinKey| chooser.estimator.table_rows(&key.right).is_some_and(|rows| rows > SMALL);
+    let is_worth_turning =
+        right.rows > SMALL || keys.iter().any(is_large) || left.rows <= 1.0 && kind == JoinKind::Inner;
     let build_left = chooser.orders_joins && left.rows < right.rows && is_worth_turning;
     Node { op: Op::Join(Box::new(Join { kind, left, right, keys, residual, build_left })), rows }
 }
