@@ -55,6 +55,7 @@ pub use object::Object;
 pub use object::batch::{BATCH_RETENTION, Batch, BatchId, MAX_BATCHES};
 pub use object::enum_type::{EnumType, Label};
 pub use object::file::{DataFile, Delta, DeltaKind, FileId, KeySpan, LeaseId, RowIds, Tablet};
+pub use object::file_index::{FileIndex, ValueTablets};
 pub use object::fresh::{Fresh, FreshRow, OWN_ROWS, Row, row_bytes};
 pub use object::grant::{ColumnProperties, DefaultGrants, Grant, Privilege, Privileges, Properties, Securable};
 pub use object::index::{Index, IndexKey, IndexTerm};

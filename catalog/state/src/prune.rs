@@ -5,8 +5,9 @@ use std::ops::Bound;
 use std::slice;
 
 use fulmar_types::{Test, Value, Zone, key};
+use roaring::RoaringBitmap;
 
-use crate::{DataFile, PartitionBy, Table, Tablet};
+use crate::{DataFile, FileIndex, PartitionBy, Table, Tablet};
 
 /// The bucket of one column's encoded key.
 pub fn bucket_of(key: &[u8], buckets: u32) -> u32 {
@@ -19,6 +20,23 @@ impl DataFile {
         let tight = tablet.zones.iter().find(|(column, _)| *column == position).map(|(_, zone)| zone);
         let Some(zone) = tight.or(self.zones.get(position)) else { return true };
         test.may_match(zone) && may_be_in_buckets(table, tablet, position, test, zone)
+    }
+
+    /// The places of those of its tablets that neither their zones nor an index's bitmaps rule out.
+    pub fn tablets_that_may_match(&self, table: &Table, position: usize, test: &Test) -> RoaringBitmap {
+        match self.index(table, position).and_then(|index| index.tablets.as_ref()) {
+            Some(listed) => listed.passing(test),
+            None => {
+                let open = self.tablets.iter().zip(0..).filter(|(it, _)| self.may_match(table, it, position, test));
+                open.map(|(_, place)| place).collect()
+            }
+        }
+    }
+
+    /// That of the column at `position`.
+    pub fn index(&self, table: &Table, position: usize) -> Option<&FileIndex> {
+        let id = table.columns.get(position)?.id;
+        self.indexes.iter().find(|index| index.column == id)
     }
 }
 

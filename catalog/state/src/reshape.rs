@@ -122,6 +122,8 @@ impl<'a> Reshape<'a> {
         });
         let keys = self.new.keys.iter().map(|key| file.keys.get(self.old_key(key)?)?.clone());
         let mut reshaped = DataFile { zones: zones.collect(), keys: keys.collect(), ..file.clone() };
+        let indexed = self.new.indexed_ids();
+        reshaped.indexes.retain(|index| indexed.contains(&index.column));
 
         let mut suffix = Vec::new();
         for column in self.added_to_order().unwrap_or_default().iter().map(|&position| &self.new.columns[position]) {

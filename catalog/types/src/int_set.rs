@@ -6,6 +6,9 @@ use std::fmt;
 const HASHED_BITS_PER_KEY: u64 = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
+/// Up to this many keys are also kept as they are, for an index to search.
+const FEW_KEYS: usize = 256;
+
 /// A set of integers: exact where they lie close together, and otherwise with false positives.
 ///
 /// Both forms find a key's bit as `(key - min) * multiplier >> shift`, so a probe has no branch.
@@ -15,6 +18,7 @@ pub struct IntSet {
     multiplier: u64,
     shift: u32,
     words: Box<[u64]>,
+    few_keys: Option<Box<[i64]>>,
 }
 
 impl IntSet {
@@ -31,7 +35,8 @@ impl IntSet {
                 (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, Self::EXACT_SPAN * 8);
             (bits, GOLDEN_RATIO, u64::BITS - bits.ilog2())
         };
-        let mut set = Self { min, max, multiplier, shift, words: vec![0; bits.div_ceil(64) as usize].into() };
+        let few_keys = (keys.len() <= FEW_KEYS).then(|| keys.into());
+        let mut set = Self { min, max, multiplier, shift, few_keys, words: vec![0; bits.div_ceil(64) as usize].into() };
         for &key in keys {
             let bit = set.bit_of(key);
             set.words[(bit / 64) as usize] |= 1 << (bit % 64);
@@ -46,6 +51,11 @@ impl IntSet {
 
     pub fn max(&self) -> i64 {
         self.max
+    }
+
+    /// In any order, and perhaps repeated. None if they are many.
+    pub fn few_keys(&self) -> Option<&[i64]> {
+        self.few_keys.as_deref()
     }
 
     /// Whether there are no false positives.

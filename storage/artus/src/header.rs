@@ -40,6 +40,7 @@ pub struct Header {
     pub columns: Vec<ColumnEntry>,
     /// One for each key. A key is known by its columns, since its place among its table's keys may change.
     pub key_filters: Vec<KeyFilterEntry>,
+    pub indexes: Vec<IndexEntry>,
     /// The last piece: see [`PageSums`](crate::PageSums).
     pub page_sums: Piece,
 }
@@ -69,6 +70,21 @@ pub struct KeyFilterEntry {
     /// Ids of the columns whose concatenated key encodings the filter holds.
     pub columns: Vec<u32>,
     pub piece: Piece,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IndexEntry {
+    /// By id. It has at most one index of each kind.
+    pub column: u32,
+    pub kind: IndexKind,
+    pub piece: Piece,
+}
+
+// Stored by position: add variants at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum IndexKind {
+    /// `values` describes the start of the index's piece.
+    Inverted { values: ColumnEntry },
 }
 
 /// A part of a file that is read and verified on its own.
@@ -170,6 +186,10 @@ impl Header {
         self.key_filters.iter().find(|filter| filter.columns == columns)
     }
 
+    pub fn inverted_index(&self, column: u32) -> Option<&IndexEntry> {
+        self.indexes.iter().find(|index| index.column == column && matches!(index.kind, IndexKind::Inverted { .. }))
+    }
+
     /// The column that lists every row, those with nulls too, in the order of the key with these column ids.
     pub fn key_order(&self, columns: &[u32]) -> Option<&ColumnEntry> {
         self.column(key_order_column(self.key_filters.iter().position(|filter| filter.columns == columns)?))
@@ -190,7 +210,8 @@ impl Header {
         let (mut offset, mut sums) = (header_bytes as u64, 0);
         let columns = self.columns.iter_mut().map(|column| &mut column.piece);
         let filters = self.key_filters.iter_mut().map(|filter| &mut filter.piece);
-        for piece in columns.chain(filters).chain([&mut self.page_sums]) {
+        let indexes = self.indexes.iter_mut().map(|index| &mut index.piece);
+        for piece in columns.chain(filters).chain(indexes).chain([&mut self.page_sums]) {
             (piece.offset, piece.first_sum) = (offset, sums);
             sums += piece.sum_count();
             offset = offset.checked_add(piece.length).ok_or_else(|| damaged("a piece is too long"))?;

@@ -8,8 +8,8 @@ use fulmar_types::{Result, Style, Type, Value, write_text};
 use crate::header::key_order_column;
 use crate::layout::{damaged, ensure};
 use crate::{
-    BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, KeyFilter, PageSums, Piece, ROW_ID_COLUMN, RowIds,
-    VERSION_COLUMN,
+    BLOCK_ROWS, Column, ColumnEntry, FORMAT_VERSION, Header, InvertedIndex, KeyFilter, PageSums, Piece, ROW_ID_COLUMN,
+    RowIds, VERSION_COLUMN,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Report {
     pub header: Header,
     /// The cascade of each of the header's columns.
     pub encodings: Vec<String>,
+    /// What each of the header's indexes holds.
+    pub indexes: Vec<String>,
     /// The same for each one's children.
     pub child_encodings: Vec<Vec<String>>,
 }
@@ -41,14 +43,19 @@ pub fn inspect(file: Bytes) -> Result<Report> {
     for entry in &header.key_filters {
         KeyFilter::parse(&entry.piece, &bytes_of(&entry.piece)?)?;
     }
+    let mut indexes = Vec::new();
+    for entry in &header.indexes {
+        indexes.push(InvertedIndex::parse(entry, bytes_of(&entry.piece)?, header.rows)?.describe());
+    }
     let pieces = header.columns.iter().map(|entry| &entry.piece);
     let pieces = pieces.chain(header.key_filters.iter().map(|entry| &entry.piece));
+    let pieces = pieces.chain(header.indexes.iter().map(|entry| &entry.piece));
     let pieces = pieces.map(&mut bytes_of).collect::<Result<Vec<_>>>()?;
     let sums = bytes_of(&header.page_sums)?;
     header.page_sums.verify(&sums)?;
     ensure(sums == PageSums::encode(pieces.iter().map(|piece| &piece[..])), "page checksum mismatch")?;
     ensure(end == file.len(), "bytes follow the last piece")?;
-    Ok(Report { bytes: file.len(), header, encodings, child_encodings })
+    Ok(Report { bytes: file.len(), header, indexes, encodings, child_encodings })
 }
 
 impl fmt::Display for Report {
@@ -67,6 +74,9 @@ impl fmt::Display for Report {
         }
         if key_filters.is_empty() {
             writeln!(f, "key filter: none")?;
+        }
+        for (entry, contents) in self.header.indexes.iter().zip(&self.indexes) {
+            writeln!(f, "inverted index: {} ({} bytes), {contents}", names(&[entry.column]), entry.piece.bytes())?;
         }
         for ((entry, encoding), children) in columns.iter().zip(&self.encodings).zip(&self.child_encodings) {
             let ordered = key_filters.iter().enumerate().find(|&(n, _)| key_order_column(n) == entry.id);

@@ -1,9 +1,9 @@
 //! Artus, Fulmar's columnar file format: the same bytes on disk, in cache and under the evaluator.
 //!
 //! A file is a [`Header`] and then pieces that are read independently, each with its own checksum: one for each
-//! [`Column`], a [`KeyFilter`] for each key, and the [`PageSums`] that let parts of those be read. This crate does no
-//! I/O, so its errors (XX001 for damage) do not know the file's name; the caller adds it. `docs/artus.md` describes the
-//! bytes.
+//! [`Column`], a [`KeyFilter`] for each key, an [`InvertedIndex`] for each indexed column, and the [`PageSums`] that let
+//! parts of those be read. This crate does no I/O, so its errors (XX001 for damage) do not know the file's name; the
+//! caller adds it. `docs/artus.md` describes the bytes.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -11,7 +11,7 @@
 //! | `pages` | parts of a piece that are verified on their own, from which an `outline` reads single blocks |
 //! | `column` | one column: SQL types over encodings; reads, filters and searches |
 //! | `shred` | jsonb and arrays as typed child columns |
-//! | `index` | block zone maps, the key Bloom filter, distinct counts |
+//! | `index` | block zone maps, the key Bloom filter, inverted indexes, distinct counts |
 //! | `ints`, `strings` | the encodings, and the choice among them |
 //! | `kernel` | hot loops, portable and AVX2 |
 
@@ -30,8 +30,11 @@ mod tests;
 mod writer;
 
 pub use column::{Column, Filter, Outline, Sought, Summary, zone_of};
-pub use header::{ColumnEntry, FORMAT_VERSION, Header, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds, VERSION_COLUMN};
-pub use index::{KeyFilter, Verdict};
+pub use header::{
+    ColumnEntry, FORMAT_VERSION, Header, IndexEntry, IndexKind, KeyFilterEntry, Piece, ROW_ID_COLUMN, RowIds,
+    VERSION_COLUMN,
+};
+pub use index::{InvertedIndex, KeyFilter, Matches, Postings, Verdict};
 pub use inspect::{Report, inspect};
 pub use pages::{PAGE_BYTES, PageSums, Pages};
 pub use shred::{Access, ArrayAccess, Form, Reading, Step, can_split};

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use fulmar_types::{Error, Objective, Result, SqlState, Type, Zone, key};
 
 use crate::header::{ColumnEntry, Header, KeyFilterEntry, MAX_KEYS, Piece, ROW_ID_COLUMN, RowIds, key_order_column};
-use crate::{KeyFilter, MAX_ROWS, PageSums, column, shred};
+use crate::{InvertedIndex, KeyFilter, MAX_ROWS, PageSums, Postings, column, shred};
 
 #[derive(Clone, Debug)]
 pub struct ColumnData {
@@ -33,6 +33,7 @@ pub struct Contents {
     /// Column ids.
     pub sort_by: Vec<u32>,
     pub keys: Vec<KeyData>,
+    pub indexes: Vec<Postings>,
     pub row_ids: RowIds,
     pub objective: Objective,
 }
@@ -92,6 +93,7 @@ pub fn write(contents: &Contents) -> Result<Written> {
         sort_by: contents.sort_by.clone(),
         columns: Vec::new(),
         key_filters: Vec::new(),
+        indexes: Vec::new(),
         page_sums: Piece::of(&[]),
     };
     let mut pieces = Vec::new();
@@ -108,6 +110,11 @@ pub fn write(contents: &Contents) -> Result<Written> {
         let columns = ids.iter().map(|&id| contents.column(id).map(|data| (&data.values, data.ty)));
         let bytes = KeyFilter::encode(&key::encode_rows(&columns.collect::<Result<Vec<_>>>()?));
         header.key_filters.push(KeyFilterEntry { columns: ids.clone(), piece: Piece::of(&bytes) });
+        pieces.push(bytes);
+    }
+    for postings in &contents.indexes {
+        let (entry, bytes) = InvertedIndex::encode(postings, contents.objective)?;
+        header.indexes.push(entry);
         pieces.push(bytes);
     }
     let sums = PageSums::encode(pieces.iter().map(Vec::as_slice));

@@ -7,6 +7,8 @@ use bytes::Bytes;
 use fulmar_types::{Objective, Zone};
 use serde::{Deserialize, Serialize};
 
+use crate::FileIndex;
+
 /// The right to add files. Once a lease has ended, a file of it that the catalog does not name never will be named.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LeaseId(pub u64);
@@ -95,6 +97,8 @@ pub struct DataFile {
     pub keys: Vec<Option<KeySpan>>,
     /// One for each column.
     pub zones: Vec<Zone>,
+    /// Those of its inverted indexes that the table still declares.
+    pub indexes: Vec<FileIndex>,
     /// One for each partition, in order. Never empty.
     pub tablets: Vec<Tablet>,
 }

@@ -35,6 +35,15 @@ pub enum IndexTerm {
 }
 
 impl Index {
+    /// The ids of the columns that it has files invert. A unique index is served by its key.
+    pub fn inverted_columns(&self) -> impl Iterator<Item = u32> {
+        let is_inverted = matches!(&*self.method, "btree" | "hash") && !self.unique && self.predicate.is_none();
+        self.keys.iter().filter_map(move |key| match key.term {
+            IndexTerm::Column(id) if is_inverted => Some(id),
+            _ => None,
+        })
+    }
+
     pub fn references(&self, table: TableId) -> Vec<Reference> {
         let column = |&id: &u32| Reference { oid: table.0, column: Some(id) };
         let mut references: Vec<_> = self.include.iter().map(column).collect();
@@ -50,6 +59,19 @@ impl Index {
 }
 
 impl Table {
+    /// The columns that each new file has an inverted index of. A measure has none, since a file holds only part of it.
+    pub fn indexed_positions(&self) -> Vec<usize> {
+        let positions = self.indexes.iter().flat_map(Index::inverted_columns).filter_map(|id| self.position_of_id(id));
+        let mut positions: Vec<_> = positions.filter(|&position| self.columns[position].measure.is_none()).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
+    }
+
+    pub fn indexed_ids(&self) -> Vec<u32> {
+        self.indexed_positions().into_iter().map(|position| self.columns[position].id).collect()
+    }
+
     /// Those of `CREATE INDEX`, and one for each key that has none of those.
     pub fn all_indexes(&self) -> impl Iterator<Item = Index> {
         let implied = self.keys.iter().filter(|key| self.indexes.iter().all(|index| index.oid != key.oid));

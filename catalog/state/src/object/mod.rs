@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod enum_type;
 pub mod file;
+pub mod file_index;
 pub mod fresh;
 pub mod grant;
 pub mod index;

@@ -61,6 +61,7 @@ fn file(number: u64, first: i64, last: i64) -> DataFile {
         partial: false,
         keys: vec![Some(span)],
         zones: vec![Zone { min: Value::Int(first), max: Value::Int(last), nulls: 0, rows: 2, distinct: 2 }],
+        indexes: Vec::new(),
         tablets: vec![tablet],
     }
 }

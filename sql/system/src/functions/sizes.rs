@@ -12,13 +12,15 @@ use crate::{Names, RelationKind};
 pub(super) fn declare(r: &mut Registry) {
     let of_fork = "pg_relation_size(regclass) -> int8; pg_relation_size(regclass, text) -> int8";
     reading(scalar!(r, of_fork, c, |oid: u32, fork: Option<&str>| match fork {
-        None | Some("main") => measure(c, oid, TableState::file_bytes),
+        None | Some("main") => relation_size(c, oid, TableState::file_bytes),
         Some("fsm" | "vm" | "init") => measure(c, oid, |_| 0),
         Some(_) => Err(Error::new(SqlState::InvalidParameterValue, "invalid fork name")),
     }));
-    reading(scalar!(r, "pg_table_size pg_total_relation_size(regclass) -> int8", c, |oid: u32| measure(c, oid, bytes)));
-    // Indexes lie within a table's files.
-    reading(scalar!(r, "pg_indexes_size(regclass) -> int8", c, |oid: u32| measure(c, oid, |_| 0)));
+    reading(scalar!(r, "pg_table_size(regclass) -> int8", c, |oid: u32| relation_size(c, oid, bytes)));
+    reading(scalar!(r, "pg_indexes_size(regclass) -> int8", c, |oid: u32| measure(c, oid, all_index_bytes)));
+    reading(scalar!(r, "pg_total_relation_size(regclass) -> int8", c, |oid: u32| {
+        relation_size(c, oid, |state| bytes(state) + all_index_bytes(state))
+    }));
     reading(scalar!(r, "pg_stat_get_live_tuples(oid) -> int8", c, |oid: u32| measure(c, oid, live_rows)?.unwrap_or(0)));
     reading(scalar!(r, "pg_stat_get_dead_tuples(oid) -> int8", c, |oid: u32| {
         measure(c, oid, |state| state.dead.len())?.unwrap_or(0)
@@ -43,6 +45,27 @@ pub(super) fn declare(r: &mut Registry) {
 
 fn bytes(state: &TableState) -> u64 {
     state.file_bytes() + state.fresh.bytes() as u64
+}
+
+fn index_bytes(state: &TableState, is_counted: impl Fn(u32) -> bool) -> u64 {
+    let indexes = state.files.iter().flat_map(|file| &file.indexes);
+    indexes.filter(|index| is_counted(index.column)).map(|index| index.bytes).sum()
+}
+
+fn all_index_bytes(state: &TableState) -> u64 {
+    index_bytes(state, |_| true)
+}
+
+/// An index's part of its table's files, or what `of` makes of a table without those parts.
+fn relation_size(call: &Call<'_>, oid: u32, of: fn(&TableState) -> u64) -> Result<Option<i64>> {
+    let names = names(call)?;
+    let size = |state: &TableState| match state.table.indexes.iter().find(|index| index.oid == oid) {
+        Some(index) => index_bytes(state, |column| index.inverted_columns().any(|own| own == column)),
+        None if state.table.id.0 == oid => of(state) - all_index_bytes(state),
+        None => 0,
+    };
+    let state = names.catalog.state(TableId(names.catalog.whole_of(oid)));
+    Ok(names.relation_with_oid(oid).map(|_| state.map_or(0, size) as i64))
 }
 
 /// Null if no relation has the OID. One that stores no rows measures 0.

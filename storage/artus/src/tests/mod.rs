@@ -5,6 +5,7 @@ mod conformance;
 mod damage;
 mod format;
 mod generate;
+mod inverted;
 mod shreds;
 
 use bytes::Bytes;
@@ -26,6 +27,7 @@ fn contents(columns: &[(Type, Vec<Value>)]) -> Contents {
         columns: (1..).zip(columns).map(data).collect(),
         sort_by: Vec::new(),
         keys: Vec::new(),
+        indexes: Vec::new(),
         row_ids: RowIds::Assigned,
         objective: Objective::Balanced,
     }

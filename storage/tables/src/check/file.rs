@@ -7,7 +7,7 @@ use fulmar_artus::Column;
 use fulmar_state::{DataFile, PartitionBy, RowIds, Table, TableState, bucket_of};
 use fulmar_types::{Result, key};
 
-use super::zones;
+use super::{indexes, zones};
 use crate::batch::typed;
 use crate::files::{Hidden, StoredFile, key_order_position};
 use crate::write::placement_keys;
@@ -38,6 +38,7 @@ pub(super) async fn check(file: &StoredFile, state: &TableState, role: Role) -> 
     if role == Role::Data {
         faults.extend(check_order(meta, table, &arrays)?);
         faults.extend(check_buckets(meta, table, &arrays));
+        faults.extend(indexes::check(file, &arrays).await?);
         for (number, key) in table.keys.iter().enumerate() {
             let found = check_key(file, number, &arrays).await?;
             faults.extend(found.into_iter().map(|fault| format!("key \"{}\": {fault}", key.name)));

@@ -4,9 +4,11 @@
 //! | --- | --- |
 //! | `file` | one file's checksums, and all that the catalog says of it: size, order, tablets, keys, ids |
 //! | `zones` | the zone maps of a file, its tablets and its blocks |
+//! | `indexes` | a file's inverted indexes, and the catalog's bitmaps of them |
 //! | `rows` | what must hold across a table's files and fresh rows: row ids and unique keys |
 
 mod file;
+mod indexes;
 mod rows;
 #[cfg(test)]
 mod tests;

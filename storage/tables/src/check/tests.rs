@@ -8,13 +8,14 @@ use arrow_array::{ArrayRef, Int32Array};
 use fulmar_artus::{Column as StoredColumn, ColumnData, Contents, Header, KeyData, ROW_ID_COLUMN};
 use fulmar_raft::{Disk, ManualClock, SimulatedDisk};
 use fulmar_state::{
-    Column, Commit, DataFile, Entry, Inputs, Measure, Outcome, PartitionBy, Replace, RowSet, Table, TableDefinition,
-    UniqueKey, Write,
+    Column, Commit, DataFile, Entry, FileIndex, Inputs, Measure, Outcome, PartitionBy, Replace, RowSet, Table,
+    TableDefinition, UniqueKey, Write,
 };
 use fulmar_types::{SqlState, Style, Type, Value, array_of, value_at};
 
 use super::file::whole;
 use super::{CheckReport, check_on};
+use crate::write::{invert, value_tablets};
 use crate::{Chore, Database, Options, StoreLocation};
 
 const FOLDER: &str = "/data";
@@ -150,6 +151,7 @@ fn decode(bytes: &[u8]) -> Contents {
         columns,
         sort_by: header.sort_by.clone(),
         keys,
+        indexes: Vec::new(),
         row_ids: header.row_ids,
         objective: Default::default(),
     }
@@ -211,6 +213,22 @@ async fn finds_facts_that_a_file_has_not_merged() {
     let mut definition = TableDefinition { keys: Vec::new(), ..keyed() };
     definition.columns[1..].iter_mut().for_each(|column| column.measure = Some(Measure::Max));
     assert_forgeries_reported(definition, &[("row 5 repeats the key", |contents, _| set(contents, ID, 5, 4))]).await;
+}
+
+#[tokio::test]
+async fn finds_an_index_and_bitmaps_that_lie() {
+    /// Indexes `amount`, and then gives one row another.
+    fn outdate(contents: &mut Contents, meta: &mut DataFile) {
+        let column = Column { id: AMOUNT, ..Column::new("amount", Type::Int8) };
+        let values = &contents.columns.iter().find(|data| data.id == AMOUNT).unwrap().values;
+        contents.indexes = vec![invert(&column, values).unwrap()];
+        let tablets = Some(Arc::new(value_tablets(&contents.indexes[0], &meta.tablets)));
+        meta.indexes = vec![FileIndex { column: AMOUNT, bytes: 0, tablets }];
+        set(contents, AMOUNT, 2, -1);
+    }
+    let cases: [(&str, Forgery); 2] =
+        [("the inverted index does not match", outdate), ("the catalog's bitmaps do not match", outdate)];
+    assert_forgeries_reported(keyed(), &cases).await;
 }
 
 /// The generator of CRC-32 can be added anywhere without changing the checksum.

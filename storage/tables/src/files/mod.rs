@@ -11,6 +11,7 @@ mod blocks;
 mod cache;
 mod collect;
 mod dead;
+mod indexes;
 mod open_file;
 mod parts;
 mod pin;

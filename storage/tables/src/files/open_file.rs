@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use fulmar_artus::{
-    Column, ColumnEntry, Header, KeyFilter, KeyFilterEntry, PageSums, Piece, ROW_ID_COLUMN, VERSION_COLUMN,
+    Column, ColumnEntry, Header, InvertedIndex, KeyFilter, KeyFilterEntry, PageSums, Piece, ROW_ID_COLUMN,
+    VERSION_COLUMN,
 };
 use fulmar_raft::blocking;
 use fulmar_state::{DataFile, FileId, RowIds, Table, is_widening};
@@ -18,7 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::adapt;
-use super::cache::{Cache, Origin, Slot};
+use super::cache::{Cache, Origin, Shelf, Slot};
 use super::dead::DeadCache;
 use super::parts::Parts;
 use super::pin::Pinning;
@@ -58,6 +59,8 @@ pub(crate) fn key_order_position(table: &Table, key: usize) -> usize {
 pub(super) struct Handle {
     pub header: Arc<Slot<Header>>,
     pub page_sums: Arc<Slot<PageSums>>,
+    /// By column id.
+    pub indexes: Shelf<InvertedIndex>,
     /// Filled while the pieces that no query can name count as verified.
     verified: Arc<Slot<()>>,
     /// Oldest first.
@@ -66,7 +69,13 @@ pub(super) struct Handle {
 
 impl Default for Handle {
     fn default() -> Self {
-        Self { header: Slot::empty(), page_sums: Slot::empty(), verified: Slot::empty(), opened: Mutex::default() }
+        Self {
+            header: Slot::empty(),
+            page_sums: Slot::empty(),
+            indexes: Shelf::default(),
+            verified: Slot::empty(),
+            opened: Mutex::default(),
+        }
     }
 }
 
@@ -391,7 +400,7 @@ impl OpenFile {
         Ok(start)
     }
 
-    /// The pieces that no query can name, a few bytes a row, so that reading every column covers the whole file.
+    /// The pieces that no query can name, a few bytes a row, so that reading every column covers all but the indexes.
     async fn verify_unnamed_pieces(&self, header: &Header) -> Result<()> {
         let key_orders = header.key_filters.iter().map(|filter| header.key_order(&filter.columns));
         let hidden = Hidden::ALL.map(|hidden| header.column(hidden.id_and_type().0));

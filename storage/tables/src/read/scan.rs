@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use fulmar_artus::Column;
-use fulmar_state::{RowIds, RowSet, TableId, Tablet};
+use fulmar_artus::{Column, InvertedIndex};
+use fulmar_state::{DataFile, RowIds, RowSet, TableId, Tablet};
 use fulmar_types::{Error, Result, Test, Zone};
 
 use super::{Part, View};
@@ -91,6 +91,20 @@ impl TabletScan {
         &self.file.meta.tablets[self.index]
     }
 
+    pub fn file(&self) -> &DataFile {
+        &self.file.meta
+    }
+
+    /// Among the tablets of its file.
+    pub fn place(&self) -> usize {
+        self.index
+    }
+
+    /// Whether a read costs a round trip.
+    pub fn is_remote(&self) -> bool {
+        self.file.open.is_remote()
+    }
+
     /// Its rows within the columns of its file, dead ones included.
     pub fn rows(&self) -> Range<usize> {
         self.narrowed.as_ref().map_or_else(|| self.tablet().row_range(), |narrowed| narrowed.0.clone())
@@ -128,6 +142,12 @@ impl TabletScan {
 
     pub(crate) fn may_match_all(&self, tests: &[(usize, Test)]) -> bool {
         tests.iter().all(|(position, test)| self.may_match(*position, test))
+    }
+
+    /// The whole file's index of a column, if it has one.
+    pub async fn inverted_index(&self, position: usize) -> Result<Option<Arc<InvertedIndex>>> {
+        let Some(index) = self.file.meta.index(&self.file.open.table, position) else { return Ok(None) };
+        self.file.open.inverted_index(index.column).await.map(Some)
     }
 
     /// The whole file's column, or its row ids, from the cache if it is there.

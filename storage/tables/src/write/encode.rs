@@ -14,6 +14,7 @@ use fulmar_types::{Error, Result, Type, Zone, key, value_at};
 use super::Reporter;
 use super::key_source::exemption;
 use super::order::{Order, keys_after, partition_terms};
+use super::postings::{describe, invert_indexed};
 use super::sink::{Chunk, Origin};
 use crate::aggregate::{collapse, is_partial, partial_zone, stored_type};
 use crate::batch::{typed, value_bytes};
@@ -57,6 +58,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         add_zones(table, &columns, &mut tablets)?;
     }
 
+    let postings = if is_archive { Vec::new() } else { invert_indexed(table, &columns)? };
     let has_ids = !matches!(origin, Origin::Statement(_));
     let declared = || table.columns.iter().zip(&columns);
     let partial: Vec<_> = declared().map(|(column, array)| is_partial(column, array)).collect();
@@ -64,14 +66,16 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
     if has_ids {
         labels.extend([Hidden::RowId, Hidden::Version].map(Hidden::id_and_type));
     }
-    let written = fulmar_artus::write(&Contents {
+    let contents = Contents {
         rows,
         columns: labels.into_iter().zip(columns).map(|((id, ty), values)| ColumnData { id, ty, values }).collect(),
         sort_by: if is_archive { Vec::new() } else { column_ids(table, &table.sort_by) },
         keys: indexes,
+        indexes: postings,
         row_ids: if has_ids { fulmar_artus::RowIds::Column } else { fulmar_artus::RowIds::Assigned },
         objective: table.objective(),
-    })?;
+    };
+    let written = fulmar_artus::write(&contents)?;
 
     // Apply gives a statement's files their row ids and their version.
     let (mut row_ids, mut id_span, mut versions) = (RowIds::From(0), 0..rows as u64, 0..=0);
@@ -94,6 +98,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         partial: partial.contains(&true),
         keys: spans,
         zones: written.zones().zip(&partial).map(zone).collect(),
+        indexes: describe(&contents.indexes, &written.header, &tablets),
         tablets,
     };
     Ok((file, written.bytes))

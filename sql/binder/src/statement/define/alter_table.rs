@@ -25,6 +25,8 @@ pub(super) struct Draft {
     /// Columns that must be generated for each row.
     pub regenerated: Vec<u32>,
     pub retyped: Vec<u32>,
+    /// Whether the files are to be written again even if they serve.
+    pub rebuilds: bool,
     /// Added columns that have one value in all the old rows.
     constants: Vec<(u32, Expr)>,
 }
@@ -32,7 +34,15 @@ pub(super) struct Draft {
 impl Draft {
     pub fn of(old: Arc<Table>) -> Self {
         let new = Table::clone(&old);
-        Self { old, new, values: Vec::new(), regenerated: Vec::new(), retyped: Vec::new(), constants: Vec::new() }
+        Self {
+            old,
+            new,
+            values: Vec::new(),
+            regenerated: Vec::new(),
+            retyped: Vec::new(),
+            rebuilds: false,
+            constants: Vec::new(),
+        }
     }
 
     fn original(&self, column: &Column) -> Option<(usize, &Column)> {
@@ -227,7 +237,9 @@ impl Definer<'_, '_> {
         }
         let new = &draft.new;
         let changes_values = !draft.values.is_empty() || !draft.regenerated.is_empty();
-        let rewrites = changes_values || new.needs_rewrite_from(&draft.old);
+        let was_indexed = draft.old.indexed_ids();
+        let builds_index = draft.rebuilds || new.indexed_ids().iter().any(|id| !was_indexed.contains(id));
+        let rewrites = changes_values || builds_index || new.needs_rewrite_from(&draft.old);
         let slots = slots_of(new);
         let mut generated = self.binder.generated_of(new, &slots)?;
         generated.retain(|(position, _)| draft.regenerated.contains(&new.columns[*position].id));

@@ -1,4 +1,4 @@
-//! CREATE INDEX, and what other statements do to an index. No query reads one yet.
+//! CREATE INDEX, and what other statements do to an index.
 
 use fulmar_state::{Index, IndexKey, IndexTerm, Privilege, Table, TableId};
 use fulmar_system::{default_operator_class, operator_class};
@@ -203,7 +203,7 @@ impl Definer<'_, '_> {
         Ok(Some(name.to_owned()).filter(|_| default.is_none_or(|default| default.name != name)))
     }
 
-    /// There is nothing to rebuild: a key's index is written with each file.
+    /// Rewrites each table for which an index that is named stores something.
     pub fn reindex(&mut self, object: Option<&NamedObject>) -> Result<()> {
         let oid = match object {
             Some(object) if object.kind == ObjectKind::Table => self.any_relation(&object.name)?.oid,
@@ -211,8 +211,20 @@ impl Definer<'_, '_> {
             None => self.binder.settings.viewpoint.database.0,
         };
         match self.table_with(oid) {
-            Ok(table) => self.require(Privilege::Maintain, table.id.0),
-            Err(_) => self.binder.require_owner(oid),
+            Ok(table) => self.require(Privilege::Maintain, table.id.0)?,
+            Err(_) => self.binder.require_owner(oid)?,
         }
+        let catalog = self.catalog;
+        for table in catalog.tables().filter(|table| !table.indexed_positions().is_empty()) {
+            let database = catalog.schema(table.schema).map(|schema| schema.database.0);
+            let is_within = (table.schema.0 == oid || database == Some(oid)) && !self.binder.is_temporary(table.schema);
+            let has_index = table.indexes.iter().any(|it| it.oid == oid && it.inverted_columns().next().is_some());
+            if table.id.0 == oid || is_within || has_index {
+                let mut draft = Draft::of(table.clone());
+                draft.rebuilds = true;
+                self.finish(draft, &[])?;
+            }
+        }
+        Ok(())
     }
 }

@@ -172,7 +172,8 @@ impl Cache {
         disk.admit_header(file, bytes, Cause::Written);
         let columns = header.columns.iter().map(|column| column.piece);
         let filters = header.key_filters.iter().map(|filter| filter.piece);
-        for piece in columns.chain(filters).chain([header.page_sums]) {
+        let indexes = header.indexes.iter().map(|index| index.piece);
+        for piece in columns.chain(filters).chain(indexes).chain([header.page_sums]) {
             let range = piece.range();
             disk.admit_piece(file, piece, &bytes.slice(range.start as usize..range.end as usize), Cause::Written);
         }
