@@ -17,8 +17,10 @@ impl Lowering<'_> {
     pub(super) fn join(&mut self, node: &Node, join: &Join, needed: &SlotSet) -> Result<Flow> {
         let tested = also(&SlotSet::new(), &join.residual);
         let read = also(needed, join.residual.iter().chain(join.keys.iter().flat_map(|key| [&key.left, &key.right])));
-        let filters = join.keys.iter().map(|key| Some(self.join_filters.entry(key.filter?).or_default().clone()));
-        let filters: Vec<Option<Arc<JoinFilter>>> = filters.collect();
+        let filters: Vec<Option<Arc<JoinFilter>>> =
+            join.keys.iter().map(|key| key.filter.map(|_| Arc::default())).collect();
+        self.join_filters
+            .extend(join.keys.iter().zip(&filters).filter_map(|(key, filter)| key.filter.zip(filter.clone())));
         let (mut left, mut right) = (self.lower(&join.left, &read)?, self.lower(&join.right, &read)?);
 
         let (yields_pairs, left_alone, right_alone) = match join.kind {
