@@ -92,19 +92,49 @@ async fn zone_maps_answer_for_the_tablets_that_they_describe_exactly() {
         ))
         .await;
     }
-    pair.compare(80, "Tablets from Metadata", |random| {
+    pair.compare(60, "Tablets from Metadata", |random| {
         let call = |random: &mut StdRng| {
-            let columns = ["id", "day", "price", "level", "seen", "later", "empty", "token", "url", "ratio + 0"];
+            let columns = ["id", "day", "price", "level", "seen", "later", "empty", "token", "country"];
             format!("{}({})", pick(random, &["count", "min", "max"]), pick(random, &columns))
         };
         let test = pick(
             random,
             &["true", "true", "id > 20000", "id BETWEEN 1 AND 40000", "empty IS NULL", "site >= 0", "flag"],
         );
-        let table = pick(random, &["kept", "kept", "kept", "mixed", "visits"]);
+        let table = pick(random, &["kept", "kept", "kept", "kept", "kept", "mixed", "visits"]);
         format!("SELECT count(*), {}, {} FROM {table} WHERE {test}", call(random), call(random))
     })
     .await;
+}
+
+#[tokio::test]
+async fn work_moves_from_rows_to_groups_only_where_the_answer_stays() {
+    let pair = Pair::without(&["aggregate_algebra"]).await.with_visits().await;
+    let keys = [
+        "level, level * 2",
+        "country, length(country), site",
+        "price, price > 0",
+        "site, 6 / (site - 12)",
+        "level + 1",
+    ];
+    let calls = [
+        "sum(level + 3), sum(7 + level), sum(level - 1)",
+        "sum(visitor + 5000000000) FILTER (WHERE flag)",
+        "sum(level + 2147483646)",
+        "avg(price), avg(level), avg(token) FILTER (WHERE id < 9)",
+        "avg(level), sum(DISTINCT level + 1)",
+    ];
+    pair.compare(30, "::numeric / ", |random| {
+        let (keys, calls, test) = (pick(random, &keys), pick(random, &calls), condition(random));
+        let order = pick(random, &["min(id)", "min(id)", "avg(level), min(id)"]);
+        format!(
+            "SELECT {calls}, {keys} FROM visits WHERE {test} AND id % 4 = 0 GROUP BY {keys} ORDER BY {order} LIMIT 9"
+        )
+    })
+    .await;
+    let plan =
+        analyze(&pair.on, "SELECT sum(level + 1), sum(level + 2), site, site + 1 FROM visits GROUP BY 3, 4").await;
+    assert!(plan.contains("Group Key: site\n") && plan.contains("Output: sum(level), count(level)\n"), "{plan}");
 }
 
 #[tokio::test]

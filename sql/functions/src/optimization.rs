@@ -16,6 +16,7 @@ macro_rules! optimizations {
 
 optimizations! {
     Absorption, "absorption", "Whether a query's own aggregates may stand in for an aggregate table's merge.";
+    AggregateAlgebra, "aggregate_algebra", "Whether work may move from an aggregation's rows to its groups.";
     CodedGroups, "coded_groups", "Whether dictionary codes, runs and small ranges are grouped without hashing.";
     DenseJoin, "dense_join", "Whether a join on dense integers uses an array in place of a hash table.";
     EncodedExpressions, "encoded_expressions", "Whether a function runs once for each distinct value or run.";

@@ -96,7 +96,7 @@ impl Outline {
                 *expr = simplify(std::mem::replace(expr, Expr::boolean(true)));
             }
         });
-        let plan = rewrite::reshape(plan, output, &mut slots).ok()?;
+        let plan = rewrite::reshape(plan, output, context.optimizations, &mut slots).ok()?;
         Some(Rewritten { given, optimizations: context.optimizations, plan, slots })
     }
 }

@@ -1,5 +1,6 @@
 //! Rewrites that keep a plan's meaning and need no statistics.
 
+mod algebra;
 mod build;
 mod decorrelate;
 mod domain;
@@ -16,7 +17,7 @@ mod recursion;
 mod set_ops;
 
 use fulmar_binder::Plan;
-use fulmar_functions::{Context, Expr, fold};
+use fulmar_functions::{Context, Expr, Optimization, Optimizations, fold};
 use fulmar_types::{Result, Value};
 
 pub use build::row_count;
@@ -36,11 +37,11 @@ pub fn rewrite(
     // Unused columns go first, so that their errors are never raised and their subqueries never run.
     prune::prune(&mut plan, output);
     fold_constants(&mut plan, params, context)?;
-    reshape(plan, output, slots)
+    reshape(plan, output, context.optimizations, slots)
 }
 
 /// The rewrites that evaluate nothing, for a plan that is pruned and folded.
-pub fn reshape(mut plan: Plan, output: &SlotSet, slots: &mut Slots) -> Result<Plan> {
+pub fn reshape(mut plan: Plan, output: &SlotSet, optimizations: Optimizations, slots: &mut Slots) -> Result<Plan> {
     set_ops::expand(&mut plan, slots);
     postpone::postpone(&mut plan);
     // Decorrelation materialises a subquery's outer side, which must be filtered by then.
@@ -52,6 +53,9 @@ pub fn reshape(mut plan: Plan, output: &SlotSet, slots: &mut Slots) -> Result<Pl
     hoist::hoist_maps(&mut plan);
     existence::drop_repeats(&mut plan, slots);
     prune::prune(&mut plan, output);
+    if optimizations.has(Optimization::AggregateAlgebra) {
+        algebra::lighten_aggregates(&mut plan, slots);
+    }
     recursion::share_invariants(&mut plan, slots);
     Ok(plan)
 }
