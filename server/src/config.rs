@@ -54,6 +54,11 @@ pub struct ServeArgs {
     #[arg(long, env = "FULMAR_MEMORY", value_name = "SIZE")]
     memory: Option<String>,
 
+    /// How many heavy queries run at once, while others wait [default: one for each core, and at least 4]
+    #[arg(long, env = "FULMAR_HEAVY_QUERIES", value_name = "COUNT")]
+    #[serde(alias = "heavy-queries")]
+    heavy_queries: Option<NonZero<u16>>,
+
     /// How many threads serve connections and run their lookups [default: one fewer than the cores]
     #[arg(long, env = "FULMAR_CONNECTION_THREADS", value_name = "COUNT")]
     #[serde(alias = "connection-threads")]
@@ -112,6 +117,7 @@ impl ServeArgs {
             demo: self.demo.or(file.demo),
             store: self.store.or(file.store),
             memory: self.memory.or(file.memory),
+            heavy_queries: self.heavy_queries.or(file.heavy_queries),
             connection_threads: self.connection_threads.or(file.connection_threads),
             cache_disk: self.cache_disk.or(file.cache_disk),
             tls_cert: self.tls_cert.or(file.tls_cert),
@@ -232,7 +238,8 @@ impl ClusterConfig {
 }
 
 fn storage_options(args: &ServeArgs) -> Result<Options, Failure> {
-    let mut options = Options::default();
+    let mut options =
+        Options { heavy_queries: args.heavy_queries.map(|count| count.get().into()), ..Options::default() };
     if let Some(size) = &args.memory {
         let bytes = parse_size(size).map_err(about("--memory"))?;
         options = options.with_memory(bytes).map_err(|error| in_full(&error))?;

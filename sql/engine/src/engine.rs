@@ -75,9 +75,9 @@ pub struct Login {
 impl Engine {
     /// Recovers the folder. Slow work will run on the calling runtime, whose threads need [`crate::STACK_BYTES`].
     pub async fn open(folder: &Path, options: Options) -> Result<Arc<Self>> {
-        let query_memory_bytes = options.query_memory_bytes;
+        let Options { query_memory_bytes, heavy_queries, .. } = options;
         let (database, workers) = (Database::open_with(folder, options).await?, Workers::on_current_runtime());
-        let executor = Executor::new(query_memory_bytes, database.scratch())?;
+        let executor = Executor::new(query_memory_bytes, heavy_queries, database.scratch())?;
         Ok(Arc::new(Self {
             blocks: database.node().has_peering().then(|| Blocks::new(database.clone(), workers.clone())),
             sweeper: Sweeper::start(database.clone(), &workers),

@@ -46,8 +46,8 @@ impl Chunk {
         Self { columns, rows: rows.len() }
     }
 
-    /// Copies each column that holds on to far more memory than its rows use. DataFusion charges every batch that
-    /// it keeps for the whole of each buffer, so slices of one large array would be charged quadratically.
+    /// Copies each column that holds on to far more memory than its rows use. Whoever keeps a chunk is charged
+    /// for the whole of each buffer, so slices of one large array would be charged quadratically.
     pub fn compact(mut self) -> Result<Self> {
         const SLACK_BYTES: usize = 64 << 10;
         for column in &mut self.columns {
@@ -78,6 +78,7 @@ fn used_bytes(column: &ArrayRef) -> usize {
     match column.data_type() {
         DataType::Utf8View => VIEW_BYTES * column.len() + column.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => VIEW_BYTES * column.len() + column.as_binary_view().total_buffer_bytes_used(),
+        DataType::Binary => column.as_binary::<i32>().offsets().lengths().map(|bytes| bytes + size_of::<i32>()).sum(),
         other => other.primitive_width().unwrap_or(1) * column.len(),
     }
 }

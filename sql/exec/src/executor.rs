@@ -14,22 +14,27 @@ use fulmar_functions::{Context, Slot};
 use fulmar_planner::{Node, Planned, Reuse, Slots};
 use fulmar_tables::{Priority, Scratch, View};
 use fulmar_types::{Error, Result, Value};
+use futures::future::OptionFuture;
 use futures::{FutureExt, Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::admission::{Admission, Turn, is_heavy, may_wait_for_lock};
 use crate::chunk::CHUNK_ROWS;
 use crate::errors::from_datafusion;
 use crate::explain::PlanStep;
 use crate::lower::lower_query;
+use crate::memory::Memory;
 use crate::pipeline::{self, PlanRef};
 use crate::run::Run;
 
 /// Streams nest as deeply as the plan, and only the pages that are touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
 const RESULT_QUEUE_BATCHES: usize = 2;
+/// By default, one may run for each core, and at least this many.
+const LEAST_HEAVY_QUERIES: usize = 4;
 
 pub struct Executor {
     /// Taken only by `drop`.
@@ -43,11 +48,13 @@ struct Pool {
     task: Arc<TaskContext>,
     threads: usize,
     scratch: Arc<Scratch>,
+    memory: Arc<Memory>,
+    admission: Arc<Admission>,
 }
 
 impl Executor {
     /// Running queries may take `memory_bytes` together, or else three fifths of the machine's memory.
-    pub fn new(memory_bytes: Option<usize>, scratch: Scratch) -> Result<Self> {
+    pub fn new(memory_bytes: Option<usize>, heavy_queries: Option<usize>, scratch: Scratch) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
@@ -57,14 +64,17 @@ impl Executor {
             .enable_all()
             .build()
             .map_err(Error::internal)?;
+        let memory = Memory::new(memory_bytes.unwrap_or_else(|| physical_memory_bytes() / 5 * 3));
+        let admission = Admission::new(heavy_queries.unwrap_or(threads.max(LEAST_HEAVY_QUERIES)));
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_limit(memory_bytes.unwrap_or_else(|| physical_memory_bytes() / 5 * 3), 1.0)
+            .with_memory_pool(memory.account(false))
             .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled))
             .build_arc()
             .map_err(from_datafusion)?;
         let config = SessionConfig::new().with_batch_size(CHUNK_ROWS);
         let task = Arc::new(TaskContext::default().with_session_config(config).with_runtime(environment));
-        let pool = Pool { handle: runtime.handle().clone(), task, threads, scratch: Arc::new(scratch) };
+        let pool =
+            Pool { handle: runtime.handle().clone(), task, threads, scratch: Arc::new(scratch), memory, admission };
         Ok(Self { pool, runtime: Some(runtime) })
     }
 
@@ -79,8 +89,9 @@ impl Executor {
         let Planned { root, slots, is_reused } =
             fulmar_planner::plan(query, reuse, params, &context, &|table| view.statistics(table))?;
         let output = query.columns.iter().map(|column| column.slot).collect();
+        let is_queued = is_heavy(&root, &view, &context, self.pool.memory.limit_bytes) && !may_wait_for_lock(query);
         let (root, pool, last_run) = (Box::new(root), self.pool.clone(), Mutex::default());
-        Ok(Execution { root, slots, is_reused, output, context, view, pool, last_run })
+        Ok(Execution { root, slots, is_reused, is_queued, output, context, view, pool, last_run })
     }
 }
 
@@ -104,6 +115,8 @@ pub struct Execution {
     root: Box<Node>,
     slots: Slots,
     is_reused: bool,
+    /// Whether it needs a turn to run.
+    is_queued: bool,
     output: Vec<Slot>,
     context: Context,
     view: View,
@@ -114,13 +127,17 @@ pub struct Execution {
 impl Execution {
     /// Starts the query on the scan threads.
     pub fn run(&self) -> Batches {
-        let Pool { task, threads, scratch, .. } = self.pool.clone();
-        let run = Arc::new(Run::new(self.context.clone(), task, threads, scratch));
+        let Pool { task, threads, scratch, memory, admission, .. } = self.pool.clone();
+        let run = Arc::new(Run::new(self.context.clone(), task.clone(), threads, scratch, &memory));
         *self.last_run.lock() = Some(run.clone());
         let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run);
         let (sender, receiver) = mpsc::channel(RESULT_QUEUE_BATCHES);
-        let task = self.pool.task.clone();
-        let producer = self.pool.handle.spawn(async move { produce(plan?, task, sender).await });
+        let admitted = self.is_queued.then(|| admission.admit(self.context.session.clone()));
+        let producer = self.pool.handle.spawn(async move {
+            let plan = plan?;
+            let turn = OptionFuture::from(admitted).await.transpose()?;
+            produce(plan, task, sender, turn).await
+        });
         Batches { receiver, run, producer: Some(producer) }
     }
 
@@ -133,11 +150,21 @@ impl Execution {
     }
 }
 
-async fn produce(plan: PlanRef, task: Arc<TaskContext>, sender: mpsc::Sender<RecordBatch>) -> Result<()> {
+async fn produce(
+    plan: PlanRef,
+    task: Arc<TaskContext>,
+    sender: mpsc::Sender<RecordBatch>,
+    mut turn: Option<Turn>,
+) -> Result<()> {
     let schema = plan.schema();
     let mut chunks = pipeline::open(plan, 0, task);
     while let Some(chunk) = chunks.next().await {
-        if sender.send(chunk?.into_batch(schema.clone())?).await.is_err() {
+        let sending = sender.send(chunk?.into_batch(schema.clone())?);
+        let sent = match &mut turn {
+            Some(turn) => turn.awaiting_reader(sending).await?,
+            None => sending.await,
+        };
+        if sent.is_err() {
             break;
         }
     }

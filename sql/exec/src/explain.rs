@@ -7,7 +7,7 @@ use fulmar_functions::Expr;
 use fulmar_planner::{Join, Node, Op, Scan};
 use fulmar_types::Type;
 
-use crate::run::{Counters, GroupCounters, Run};
+use crate::run::{Counters, GroupCounters, Run, TopCounters};
 
 /// PostgreSQL's figure for handling a row, so that costs are of the magnitude that tools expect.
 const ROW_COST: f64 = 0.01;
@@ -84,6 +84,7 @@ impl Printer<'_> {
         let (title, mut details) = self.describe(node, counters.as_deref());
         let spilled_bytes = counters.as_ref().map_or(0, |counters| counters.spilled_bytes.get());
         details.extend((spilled_bytes > 0).then(|| ("Spilled", format!("{}kB", spilled_bytes.div_ceil(1024)))));
+        details.extend(counters.iter().flat_map(|counters| spared_by_top(&counters.top)));
         details.retain(|(_, text)| !text.is_empty());
         let inputs: Vec<_> = node.inputs().into_iter().map(|input| self.node(input)).collect();
         let (before, read): (f64, f64) = (inputs.iter().map(|it| it.cost).sum(), inputs.iter().map(|it| it.rows).sum());
@@ -209,6 +210,17 @@ impl Printer<'_> {
     fn list<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>, separator: &str) -> String {
         joined(exprs.into_iter().map(|expr| expr.display(self.names)), separator)
     }
+}
+
+fn spared_by_top(counters: &TopCounters) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    let (dropped, fetched) = (counters.rows_dropped.get(), counters.rows_fetched.get());
+    let (walked, unread) = (counters.tablets_walked.get(), counters.rows_unread.get());
+    let details = [
+        (dropped > 0).then(|| ("Top Filter", format!("rows dropped={dropped}"))),
+        (walked > 0).then(|| ("Sorted Limit", format!("tablets={walked} rows unread={unread}"))),
+        (fetched > 0).then(|| ("Late Fetch", format!("rows={fetched}"))),
+    ];
+    details.into_iter().flatten()
 }
 
 fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {

@@ -1,14 +1,17 @@
-//! Runs a typed plan on DataFusion's physical operators.
+//! Runs a typed plan.
 //!
-//! [`lower`] turns the planner's nodes into an `ExecutionPlan`. DataFusion supplies exchanges, sorts and
-//! limits. Between them, Fulmar's own scan and [`step`]s run fused in a [`pipeline`], where dictionaries and narrow
-//! decimals pass undecoded and every expression goes through `fulmar-functions`.
+//! [`lower`] turns the planner's nodes into an `ExecutionPlan`, for which DataFusion supplies limits and the gathering
+//! of partitions. The scan and the [`step`]s run fused in a [`pipeline`], where dictionaries and narrow decimals pass
+//! undecoded and every expression goes through `fulmar-functions`. Steps share one [`memory`] and [`spill`] past it, and
+//! heavy queries wait for [`admission`].
 
+mod admission;
 mod chunk;
 mod errors;
 mod executor;
 mod explain;
 mod lower;
+mod memory;
 mod pipeline;
 mod run;
 mod scan;

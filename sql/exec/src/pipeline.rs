@@ -47,6 +47,28 @@ pub fn open(plan: PlanRef, partition: usize, task: Arc<TaskContext>) -> Chunks {
     batches.map_ok(Chunk::from).map_err(from_datafusion).boxed()
 }
 
+/// One partition of `source`, passed through `steps`.
+pub fn fuse(source: &Source, steps: &[Step], partition: usize, run: &Arc<Run>) -> Chunks {
+    let source = match source {
+        Source::Leaf(open) => open(partition),
+        Source::Plans(plans) => {
+            let plans = plans.iter().filter(|plan| partition < partition_count(plan));
+            let streams: Vec<_> = plans.map(|plan| open(plan.clone(), partition, run.task.clone())).collect();
+            stream::iter(streams).flatten().boxed()
+        }
+    };
+    let run = run.clone();
+    // Other queries get their turn, and a cancel is seen, between any two chunks.
+    let polite = source.then(move |chunk| {
+        let chunk = run.check_wanted().and(chunk);
+        async move {
+            tokio::task::coop::consume_budget().await;
+            chunk
+        }
+    });
+    steps.iter().fold(polite.boxed(), |chunks, step| step(chunks))
+}
+
 #[derive(Clone)]
 pub struct Pipeline {
     source: Source,
@@ -99,29 +121,8 @@ impl ExecutionPlan for Pipeline {
         })
     }
 
-    fn execute(
-        &self,
-        partition: usize,
-        task: Arc<TaskContext>,
-    ) -> datafusion_common::Result<SendableRecordBatchStream> {
-        let source = match &self.source {
-            Source::Leaf(open) => open(partition),
-            Source::Plans(plans) => {
-                let plans = plans.iter().filter(|plan| partition < partition_count(plan));
-                let streams: Vec<_> = plans.map(|plan| open(plan.clone(), partition, task.clone())).collect();
-                stream::iter(streams).flatten().boxed()
-            }
-        };
-        let run = self.run.clone();
-        // Other queries get their turn, and a cancel is seen, between any two chunks.
-        let polite = source.then(move |chunk| {
-            let chunk = run.check_wanted().and(chunk);
-            async move {
-                tokio::task::coop::consume_budget().await;
-                chunk
-            }
-        });
-        let chunks = self.steps.iter().fold(polite.boxed(), |chunks, step| step(chunks));
+    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> datafusion_common::Result<SendableRecordBatchStream> {
+        let chunks = fuse(&self.source, &self.steps, partition, &self.run);
         let schema = self.schema();
         let batches = chunks.map(move |chunk| chunk?.into_batch(schema.clone())).map_err(to_datafusion);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use datafusion_execution::TaskContext;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use fulmar_functions::Context;
 use fulmar_planner::Node;
 use fulmar_tables::Scratch;
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
+
+use crate::memory::Memory;
 
 pub struct Run {
     pub context: Context,
@@ -18,6 +20,10 @@ pub struct Run {
     pub threads: usize,
     /// Never written: it says where spill files go.
     pub scratch: Arc<Scratch>,
+    /// What all running queries may hold together.
+    pub memory_bytes: usize,
+    fixed_memory: Arc<dyn MemoryPool>,
+    spillable_memory: Arc<dyn MemoryPool>,
     abandoned: AtomicBool,
     /// By the node's address: the plan is not moved while it runs.
     counters: Mutex<HashMap<usize, Arc<Counters>>>,
@@ -35,6 +41,7 @@ pub struct Counters {
     pub facts_merged: Counter,
     pub spilled_bytes: Counter,
     pub hops: HopCounters,
+    pub top: TopCounters,
     pub groups: GroupCounters,
     pub keys_sought: Counter,
     /// How a join indexed its build side.
@@ -49,6 +56,17 @@ pub struct GroupCounters {
     /// Groups that were finished as the scan passed them.
     pub sorted: Counter,
     pub tablets_from_metadata: Counter,
+}
+
+/// What a top-k spared.
+#[derive(Default)]
+pub struct TopCounters {
+    /// By its threshold, in zone maps or on the encodings.
+    pub rows_dropped: Counter,
+    /// Tablets that were read in order, and their rows after the last that could win.
+    pub tablets_walked: Counter,
+    pub rows_unread: Counter,
+    pub rows_fetched: Counter,
 }
 
 /// What scan-to-seek did.
@@ -74,8 +92,24 @@ impl Counter {
 }
 
 impl Run {
-    pub fn new(context: Context, task: Arc<TaskContext>, threads: usize, scratch: Arc<Scratch>) -> Self {
-        Self { context, task, threads, scratch, abandoned: AtomicBool::new(false), counters: Mutex::default() }
+    pub fn new(
+        context: Context,
+        task: Arc<TaskContext>,
+        threads: usize,
+        scratch: Arc<Scratch>,
+        memory: &Arc<Memory>,
+    ) -> Self {
+        Self {
+            context,
+            task,
+            threads,
+            scratch,
+            memory_bytes: memory.limit_bytes,
+            fixed_memory: memory.account(false),
+            spillable_memory: memory.account(true),
+            abandoned: AtomicBool::new(false),
+            counters: Mutex::default(),
+        }
     }
 
     /// Nobody reads the result any more.
@@ -92,11 +126,17 @@ impl Run {
         self.context.check_cancelled()
     }
 
+    /// For an operator that fails if it is refused.
     pub fn reservation(&self, operator: &str) -> MemoryReservation {
-        MemoryConsumer::new(operator).register(self.task.memory_pool())
+        MemoryConsumer::new(operator).register(&self.fixed_memory)
+    }
+
+    /// For an operator that spills if it is refused, which it is sooner.
+    pub fn spillable(&self, operator: &str) -> MemoryReservation {
+        MemoryConsumer::new(operator).register(&self.spillable_memory)
     }
 
     pub fn counters(&self, node: &Node) -> Arc<Counters> {
-        self.counters.lock().entry(std::ptr::from_ref(node).addr()).or_default().clone()
+        self.counters.lock().entry(node.address()).or_default().clone()
     }
 }

@@ -27,6 +27,9 @@ pub trait SessionAccess: Send + Sync {
     /// A transaction gets a number when it is first asked for one with `assign`.
     fn transaction_id(&self, assign: bool) -> Option<i64>;
 
+    /// One of its queries has joined the queue of heavy ones, or has left it.
+    fn show_queued(&self, is_queued: bool);
+
     fn sleep(&self, time: Duration, context: &Context) -> Result<()>;
 
     /// False if there is no such session, or it has not ended in time.

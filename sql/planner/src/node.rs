@@ -129,6 +129,11 @@ pub struct JoinKey {
 pub struct JoinFilterId(pub u32);
 
 impl Node {
+    /// Tells it from the other nodes of its plan, for as long as that is not moved.
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     pub fn inputs(&self) -> Vec<&Self> {
         match &self.op {
             Op::Scan(_) | Op::Values { .. } | Op::CteScan { .. } => Vec::new(),

@@ -23,6 +23,8 @@ pub struct Options {
     pub cache_disk_bytes: u64,
     /// The most memory that running queries may take together. Without it, a share of the machine's.
     pub query_memory_bytes: Option<usize>,
+    /// The most heavy queries that run at once. Without it, the cores decide.
+    pub heavy_queries: Option<usize>,
     /// A statement that writes more rows or bytes than these writes files, and not the log.
     pub inline_rows: usize,
     pub inline_bytes: usize,
@@ -76,6 +78,7 @@ impl Default for Options {
             cache_bytes: 1 << 30,
             cache_disk_bytes: 0,
             query_memory_bytes: None,
+            heavy_queries: None,
             inline_rows: 8 << 10,
             inline_bytes: 4 << 20,
             flush_rows: 32 << 10,

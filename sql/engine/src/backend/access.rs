@@ -121,6 +121,10 @@ impl SessionAccess for Backend {
         Some(self.transaction_id.load(Ordering::Relaxed)).filter(|&id| id != 0)
     }
 
+    fn show_queued(&self, is_queued: bool) {
+        self.activity.count_queued(is_queued);
+    }
+
     fn sleep(&self, time: Duration, context: &Context) -> Result<()> {
         self.activity.during(State::Sleeping, || wait_until(time, context, || false)).map(drop)
     }

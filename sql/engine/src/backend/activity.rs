@@ -2,7 +2,7 @@
 //! statements.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU8};
+use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU8};
 
 use fulmar_system::{ActivityState, SessionState};
 use parking_lot::Mutex;
@@ -33,9 +33,13 @@ const STATES: [(&str, Option<(&str, &str)>); 6] = [
     ("active", Some(("Lock", "advisory"))),
 ];
 
+const QUEUED: (&str, &str) = ("Lock", "heavy query");
+
 pub struct Activity {
     started_at: i64,
     state: AtomicU8,
+    /// Apart from the state, since a cursor's query may wait through several statements.
+    queued_queries: AtomicI32,
     changed_at: AtomicI64,
     transaction_at: AtomicI64,
     /// 0 before the first.
@@ -49,6 +53,7 @@ impl Activity {
         Self {
             started_at,
             state: AtomicU8::new(State::Idle as u8),
+            queued_queries: AtomicI32::default(),
             changed_at: AtomicI64::new(started_at),
             transaction_at: AtomicI64::default(),
             query_at: AtomicI64::default(),
@@ -77,6 +82,10 @@ impl Activity {
         fulmar_binder::without_password(&self.query.lock())
     }
 
+    pub(super) fn count_queued(&self, has_joined: bool) {
+        self.queued_queries.fetch_add(if has_joined { 1 } else { -1 }, Relaxed);
+    }
+
     /// Shows the state during a wait, unless the statement ends first.
     pub(super) fn during<T>(&self, state: State, wait: impl FnOnce() -> T) -> T {
         let _ = self.state.compare_exchange(State::Active as u8, state as u8, Relaxed, Relaxed);
@@ -91,6 +100,7 @@ impl Backend {
     pub fn state(&self, is_visible: bool) -> SessionState {
         let (activity, state) = (&self.activity, self.activity.state.load(Relaxed));
         let (name, wait) = STATES[usize::from(state)];
+        let wait = wait.or((activity.queued_queries.load(Relaxed) > 0).then_some(QUEUED));
         SessionState {
             pid: self.identity.pid,
             user: self.user,

@@ -7,7 +7,7 @@ use fulmar_functions::{Aggregate, Expr, Optimization, Slot};
 use fulmar_planner::{Node, Op, Scan, SlotSet, only_where};
 use fulmar_types::{Result, Type, key};
 
-use super::flow::{Flow, Key, Layout, UNNAMED, gather};
+use super::flow::{Flow, Key, Layout, UNNAMED};
 use super::{Lowering, also, metadata};
 use crate::run::Counters;
 use crate::step::aggregate::{Call, Inputs, SortedKey, Spec, step};
@@ -64,8 +64,8 @@ impl Lowering<'_> {
         }
         let named = flow.layout.iter().map(|&(slot, _)| slot).filter(|&slot| slot != UNNAMED).collect();
         let carried = flow.positions_of(&named);
-        let groups = flow.into_keyed_plan(&carried, &[]);
-        Ok(Flow::from_plans(vec![gather(groups.plan)], groups.layout, self.run))
+        let (groups, layout) = flow.into_gathered(carried);
+        Ok(Flow::from_plans(vec![groups], layout, self.run))
     }
 
     /// The step's output, and its calls. `key_columns` will be put in front of the flow's columns.

@@ -6,17 +6,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal64Type, UInt32Type};
 use arrow_array::{ArrayRef, Decimal64Array, DictionaryArray};
 use arrow_schema::DataType;
-use datafusion_physical_expr::PhysicalExpr;
-use datafusion_physical_expr::expressions::Column;
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion_physical_plan::repartition::RepartitionExec;
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::SlotSet;
 use fulmar_types::{Error, Result, Type, bounds, canonical, key};
+use futures::{StreamExt, stream};
 
 use crate::chunk::Chunk;
-use crate::errors::from_datafusion;
-use crate::pipeline::{Pipeline, PlanRef, Source, Step, partition_count, schema_of};
+use crate::pipeline::{Chunks, Pipeline, PlanRef, Source, Step, fuse, partition_count, schema_of};
 use crate::run::Run;
 use crate::step::expression::{Conjunction, Evaluator};
 use crate::step::{self};
@@ -31,7 +28,6 @@ pub struct Flow {
     steps: Vec<Step>,
     pub partitions: usize,
     pub layout: Layout,
-    held: bool,
     run: Arc<Run>,
 }
 
@@ -72,7 +68,7 @@ impl Key {
 
 impl Flow {
     pub fn new(source: Source, partitions: usize, layout: Layout, run: &Arc<Run>) -> Self {
-        Self { source, steps: Vec::new(), partitions, layout, held: false, run: run.clone() }
+        Self { source, steps: Vec::new(), partitions, layout, run: run.clone() }
     }
 
     /// `layout` describes each plan's first columns. The others are dropped.
@@ -146,76 +142,39 @@ impl Flow {
         Ok(())
     }
 
-    /// Says that the next operator will keep these rows in memory.
-    pub fn for_holding(mut self) -> Self {
-        self.held = true;
-        self
-    }
-
     /// Ends the pipeline with all its columns in canonical form.
-    pub fn into_plan(self) -> PlanRef {
-        let all: Vec<_> = (0..self.layout.len()).collect();
-        self.into_keyed_plan(&all, &[]).plan
-    }
-
-    /// Ends the pipeline with the columns at `carried` in canonical form, and after them any keys that differ.
-    pub fn into_keyed_plan(mut self, carried: &[usize], keys: &[Key]) -> KeyedPlan {
-        let layout: Layout = carried.iter().map(|&at| self.layout[at]).collect();
-        let mut types: Vec<_> = layout.iter().map(|(_, ty)| ty.arrow()).collect();
-        let (mut added, mut key_columns) = (Vec::new(), Vec::new());
-        for &key in keys {
-            let same = |at: &usize| carried[*at] == key.position && types[*at] == key.ty.arrow();
-            let at = (0..carried.len()).find(same).filter(|_| key::comparable_type(key.ty).is_none());
-            key_columns.push(column(at.unwrap_or_else(|| {
-                added.push(key);
-                types.push(key.data_type());
-                types.len() - 1
-            })));
-        }
+    pub fn into_plan(mut self) -> PlanRef {
+        let types: Vec<_> = self.layout.iter().map(|&(_, ty)| ty).collect();
         // Not every DataFusion operator keeps count of rows that have no columns.
         let padded = types.is_empty();
-        types.extend(padded.then_some(DataType::Boolean));
-        let carried: Vec<_> = carried.iter().map(|&at| (at, self.layout[at].1)).collect();
+        let schema = schema_of(types.iter().map(|ty| ty.arrow()).chain(padded.then_some(DataType::Boolean)));
         self.then(step::each(move |chunk| {
-            let carried = carried.iter().map(|&(at, ty)| canonical(&chunk.columns[at], ty));
+            let columns = chunk.columns.iter().zip(&types).map(|(column, &ty)| canonical(column, ty));
             let padding = padded.then(|| Ok(arrow_array::new_null_array(&DataType::Boolean, chunk.rows)));
-            let columns = carried.chain(added.iter().map(|key| key.array(&chunk))).chain(padding);
-            Ok(Chunk { columns: columns.collect::<Result<_>>()?, rows: chunk.rows })
+            Ok(Chunk { columns: columns.chain(padding).collect::<Result<_>>()?, rows: chunk.rows })
         }));
-        if self.held {
-            self.then(step::each(Chunk::compact));
-        }
-        KeyedPlan { plan: self.into_raw_plan(types), layout, keys: key_columns }
+        Pipeline::plan(self.source, self.steps, self.partitions, schema, self.run)
     }
 
-    /// Ends a pipeline whose last step yields arrays of exactly `types`.
-    pub fn into_raw_plan(self, types: Vec<DataType>) -> PlanRef {
-        Pipeline::plan(self.source, self.steps, self.partitions, schema_of(types), self.run)
+    /// The columns at `positions`, as a plan of one partition.
+    pub fn into_gathered(mut self, positions: Vec<usize>) -> (PlanRef, Layout) {
+        self.select(positions);
+        let layout = self.layout.clone();
+        (gather(self.into_plan()), layout)
     }
-}
 
-pub struct KeyedPlan {
-    pub plan: PlanRef,
-    /// The plan's first columns.
-    pub layout: Layout,
-    pub keys: Vec<Arc<dyn PhysicalExpr>>,
-}
-
-pub fn column(position: usize) -> Arc<dyn PhysicalExpr> {
-    Arc::new(Column::new(&format!("c{position}"), position))
+    /// Ends the pipeline with its columns loose. No partition starts before it is read.
+    pub fn into_partitions(self) -> Vec<Chunks> {
+        let flow = Arc::new(self);
+        let open = |partition| {
+            let flow = flow.clone();
+            stream::once(async move { fuse(&flow.source, &flow.steps, partition, &flow.run) }).flatten().boxed()
+        };
+        (0..flow.partitions).map(open).collect()
+    }
 }
 
 /// `plan` as one partition.
 pub fn gather(plan: PlanRef) -> PlanRef {
     if partition_count(&plan) == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
-}
-
-/// `plan` with all the rows of each value of `keys` in one partition.
-pub fn exchange(plan: PlanRef, keys: Vec<Arc<dyn PhysicalExpr>>) -> Result<PlanRef> {
-    let partitions = partition_count(&plan);
-    if partitions == 1 || keys.is_empty() {
-        return Ok(gather(plan));
-    }
-    let partitioning = datafusion_physical_expr::Partitioning::Hash(keys, partitions);
-    Ok(Arc::new(RepartitionExec::try_new(plan, partitioning).map_err(from_datafusion)?))
 }

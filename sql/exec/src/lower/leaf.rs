@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Lowering;
 use super::flow::{Flow, gather};
+use super::top::Request;
 use crate::chunk::Chunk;
 use crate::pipeline::{self, Source, partition_count};
 use crate::scan::{AggregateScan, ArtusScan, Lookup};
@@ -43,18 +44,19 @@ impl Lowering<'_> {
         let filters = scan.join_filters.iter().filter_map(|(id, at)| Some((*at, self.join_filters.get(id)?.clone())));
         let (filters, counters): (Vec<_>, _) = (filters.collect(), self.run.counters(node));
         let lookup = Lookup::new(scan, &output, &filters, self.view, self.run, &counters);
+        let Request { top, place } = self.top_requests.remove(&node.address()).unwrap_or_default();
         let (rows, source) = if scan.table.is_aggregate() {
             let source = Arc::new(AggregateScan::new(scan, &output, filters, self.view, self.run, counters)?);
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         } else {
             let mut parts = self.view.scan(scan.table.id, &scan.tests)?;
             narrow(&mut parts)?;
-            let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?);
+            let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?.with_top(top));
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         };
         let source = if let Some(lookup) = lookup { lookup.before(source, rows) } else { source };
         let partitions = rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
-        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))).collect();
+        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))).chain(place).collect();
         Ok(Flow::new(source, partitions, layout, self.run))
     }
 

@@ -9,6 +9,7 @@ mod leaf;
 mod metadata;
 mod order;
 mod recursive;
+mod top;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -40,6 +41,7 @@ pub fn lower_query(
         threads: if only_copies_rows(root) { 1 } else { run.threads },
         next_slot: first_free_slot as u32,
         join_filters: HashMap::new(),
+        top_requests: HashMap::new(),
         shared: HashMap::new(),
     };
     lowering.in_order(root, output).map(gather)
@@ -60,6 +62,8 @@ struct Lowering<'a> {
     threads: usize,
     next_slot: u32,
     join_filters: HashMap<JoinFilterId, Arc<JoinFilter>>,
+    /// By the address of a scan's node.
+    top_requests: HashMap<usize, top::Request>,
     shared: HashMap<u32, Subplan>,
 }
 
@@ -115,14 +119,15 @@ impl Lowering<'_> {
             Op::Recursive(query) => self.recursive(query),
             Op::Join(join) => self.join(node, join, needed),
             Op::Aggregate { input, keys, calls } => self.aggregate(node, input, keys, calls),
-            Op::Window { input, partition, order, calls } => self.window(input, partition, order, calls, needed),
-            Op::Sort { input, keys, top } => self.sort(input, keys, *top, needed),
+            Op::Window { input, partition, order, calls } => self.window(node, input, partition, order, calls, needed),
+            Op::Sort { input, keys, top: Some(rows) } => self.top(node, input, keys, *rows, needed),
+            Op::Sort { input, keys, top: None } => self.sort(node, input, keys, None, needed),
             Op::Limit { input, offset, count } => {
                 let flow = self.lower(input, needed)?;
                 let carried = flow.positions_of(needed);
-                let input = flow.into_keyed_plan(&carried, &[]);
-                let limit = GlobalLimitExec::new(gather(input.plan), *offset, *count);
-                Ok(Flow::from_plans(vec![Arc::new(limit)], input.layout, self.run))
+                let (input, layout) = flow.into_gathered(carried);
+                let limit = GlobalLimitExec::new(input, *offset, *count);
+                Ok(Flow::from_plans(vec![Arc::new(limit)], layout, self.run))
             }
             Op::UnionAll { inputs, columns } => {
                 let plans = inputs.iter().map(|(input, slots)| self.in_order(input, slots));

@@ -2,10 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow_schema::SortOptions;
-use datafusion_physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
-use datafusion_physical_plan::sorts::sort::SortExec;
-use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use fulmar_binder::{FrameBound, FrameUnits, SortKey, WindowCall};
 use fulmar_functions::clause::check_frame_offset;
 use fulmar_functions::{Expr, Slot};
@@ -13,29 +9,56 @@ use fulmar_planner::{Node, SlotSet};
 use fulmar_types::{Result, Value};
 
 use super::aggregate::guarded;
-use super::flow::{Flow, Key, exchange};
+use super::flow::{Flow, gather};
 use super::{Lowering, also};
-use crate::pipeline::{PlanRef, partition_count};
+use crate::step::sort::{self, SortColumn, Threshold};
 use crate::step::window::{self, Distance, Edge, Frame, Input};
+
+/// Each input partition has a sorter for each of these, so they cannot grow with the cores.
+const MOST_WINDOW_PARTITIONS: usize = 8;
 
 impl Lowering<'_> {
     pub(super) fn sort(
         &mut self,
+        node: &Node,
         input: &Node,
         keys: &[SortKey],
-        top: Option<usize>,
+        top: Option<Arc<Threshold>>,
         needed: &SlotSet,
     ) -> Result<Flow> {
         let mut flow = self.lower(input, &also(needed, keys.iter().map(|key| &key.expr)))?;
-        let columns: Vec<_> = keys.iter().map(|key| flow.key(&key.expr)).collect::<Result<_>>()?;
-        let carried = flow.positions_of(needed);
-        let input = flow.for_holding().into_keyed_plan(&carried, &columns);
-        let plan = sorted(input.plan, ordering(&input.keys, keys.iter().map(options)), top, true);
-        Ok(Flow::from_plans(vec![plan], input.layout, self.run))
+        let mut inputs = Inputs { carried: flow.positions_of(needed), flow: &mut flow };
+        let width = inputs.carried.len();
+        let keys = keys.iter().map(|key| Ok(sort_column(inputs.add(&key.expr)?, Some(key)))).collect::<Result<_>>()?;
+        let carried = inputs.carried;
+        flow.select(carried);
+        self.sorted(node, flow, width, keys, 0, top)
+    }
+
+    /// The first `width` columns. With `grouping_keys`, the order holds only among rows that agree on that many keys.
+    fn sorted(
+        &self,
+        node: &Node,
+        flow: Flow,
+        width: usize,
+        keys: Vec<SortColumn>,
+        grouping_keys: usize,
+        top: Option<Arc<Threshold>>,
+    ) -> Result<Flow> {
+        let layout = flow.layout[..width].to_vec();
+        if keys.is_empty() {
+            return Ok(Flow::from_plans(vec![gather(flow.into_plan())], layout, self.run));
+        }
+        let outputs = if grouping_keys == 0 { 1 } else { flow.partitions.min(MOST_WINDOW_PARTITIONS) };
+        let types = flow.layout.iter().map(|&(_, ty)| ty).collect();
+        let (run, counters) = (self.run.clone(), self.run.counters(node));
+        let spec = sort::Spec { types, width, keys, top, outputs, grouping_keys, run, counters };
+        Ok(Flow::new(sort::source(spec, flow.into_partitions())?, outputs, layout, self.run))
     }
 
     pub(super) fn window(
         &mut self,
+        node: &Node,
         input: &Node,
         partition: &[Expr],
         order: &[SortKey],
@@ -51,16 +74,11 @@ impl Lowering<'_> {
         let range_key = order.first().zip(order_keys.first().copied());
         let specs = calls.iter().map(|(_, call)| inputs.call(call, range_key)).collect::<Result<_>>()?;
 
-        let carried = inputs.carried;
-        let sort_keys: Vec<_> = keys.iter().map(|key| Key { position: carried[key.position], ty: key.ty }).collect();
-        let input = flow.for_holding().into_keyed_plan(&carried, &sort_keys);
-        let directions = partition.iter().map(|_| SortOptions { descending: false, nulls_first: false });
-        let ordering = ordering(&input.keys, directions.chain(order.iter().map(options)));
-        let plan = match partition.len() {
-            0 => super::flow::gather(sorted(input.plan, ordering, None, true)),
-            count => sorted(exchange(input.plan, input.keys[..count].to_vec())?, ordering, None, false),
-        };
-        let mut flow = Flow::from_plans(vec![plan], input.layout, self.run);
+        let (width, carried) = (inputs.carried.len(), inputs.carried);
+        flow.select(carried);
+        let directions = partition.iter().map(|_| None).chain(order.iter().map(Some));
+        let sort_keys = keys.iter().zip(directions).map(|(&key, direction)| sort_column(key, direction)).collect();
+        let mut flow = self.sorted(node, flow, width, sort_keys, partition.len(), None)?;
         let spec = window::Spec { partition: partition_keys.to_vec(), order: order_keys.to_vec(), calls: specs };
         flow.then(window::step(spec, self.run.clone()));
         flow.layout.extend(calls.iter().map(|(slot, call)| (*slot, call.ty)));
@@ -68,25 +86,9 @@ impl Lowering<'_> {
     }
 }
 
-fn options(key: &SortKey) -> SortOptions {
-    SortOptions { descending: key.descending, nulls_first: key.nulls_first }
-}
-
-fn ordering(columns: &[Arc<dyn PhysicalExpr>], options: impl Iterator<Item = SortOptions>) -> Option<LexOrdering> {
-    LexOrdering::new(
-        columns.iter().zip(options).map(|(column, options)| PhysicalSortExpr::new(column.clone(), options)),
-    )
-}
-
-/// Sorts each partition and, with `merge`, makes them one.
-fn sorted(plan: PlanRef, ordering: Option<LexOrdering>, top: Option<usize>, merge: bool) -> PlanRef {
-    let Some(ordering) = ordering else { return plan };
-    let plan: PlanRef =
-        Arc::new(SortExec::new(ordering.clone(), plan).with_preserve_partitioning(true).with_fetch(top));
-    if merge && partition_count(&plan) > 1 {
-        return Arc::new(SortPreservingMergeExec::new(ordering, plan).with_fetch(top));
-    }
-    plan
+fn sort_column(Input { position, ty }: Input, direction: Option<&SortKey>) -> SortColumn {
+    let (descending, nulls_first) = direction.map_or((false, false), |key| (key.descending, key.nulls_first));
+    SortColumn { position, ty, descending, nulls_first }
 }
 
 fn reads(call: &WindowCall) -> impl Iterator<Item = &Expr> {
@@ -99,7 +101,7 @@ fn reads(call: &WindowCall) -> impl Iterator<Item = &Expr> {
     call.args.iter().chain(&call.filter).chain(limits)
 }
 
-/// Collects the columns that a window step reads, to carry them through the sort.
+/// Collects the columns that a sort and a window step read.
 struct Inputs<'a> {
     flow: &'a mut Flow,
     carried: Vec<usize>,

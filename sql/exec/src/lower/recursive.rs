@@ -94,7 +94,15 @@ impl Term {
         let (slots, mut shared) = (self.columns.iter().map(|&(slot, _)| slot).collect(), self.shared.clone());
         shared.insert(self.id, Subplan { slots, partitions: 1, rows });
         let (view, run, next_slot) = (&self.view, &self.run, self.next_slot);
-        let mut lowering = Lowering { view, run, threads, next_slot, join_filters: HashMap::new(), shared };
+        let mut lowering = Lowering {
+            view,
+            run,
+            threads,
+            next_slot,
+            join_filters: HashMap::new(),
+            top_requests: HashMap::new(),
+            shared,
+        };
         Ok(self.open(lowering.in_order(&self.node, &self.slots)?))
     }
 }

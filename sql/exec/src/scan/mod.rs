@@ -11,6 +11,7 @@ mod lookup;
 mod merged;
 mod reader;
 mod test_order;
+pub mod top;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -28,6 +29,7 @@ pub use join_filter::{FewKeys, JoinFilter};
 pub use lookup::Lookup;
 pub use merged::AggregateScan;
 use reader::Reader;
+use top::{Top, places};
 
 use crate::chunk::Chunk;
 use crate::pipeline::Chunks;
@@ -51,6 +53,7 @@ pub struct ArtusScan {
     hops: Option<HopPlan>,
     join_filters: Vec<(usize, Arc<JoinFilter>)>,
     residual: Option<(Vec<usize>, Conjunction)>,
+    top: Top,
     /// Made by the first reader, once the joins' tests are known.
     ahead: OnceLock<Option<Ahead>>,
     run: Arc<Run>,
@@ -109,6 +112,7 @@ impl ArtusScan {
             hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.uses(Optimization::ScanToSeek)),
             join_filters,
             residual: (!scan.residual.is_empty()).then_some(residual),
+            top: Top::default(),
             ahead: OnceLock::new(),
             run: run.clone(),
             counters,
@@ -143,9 +147,12 @@ impl ArtusScan {
     }
 
     fn next_fresh(&self) -> Option<Result<Chunk>> {
-        let chunk = self.fresh.get(self.next_fresh.fetch_add(1, Ordering::Relaxed))?;
+        let index = self.next_fresh.fetch_add(1, Ordering::Relaxed);
+        let chunk = self.fresh.get(index)?;
         self.counters.fresh_rows.add(chunk.rows);
         let keep = self.fresh_filter.test(&chunk.select(&self.columns), &self.run.context);
-        Some(keep.and_then(|keep| chunk.select(&self.output).filter(&keep)))
+        let mut output = chunk.select(&self.output);
+        output.columns.extend(self.top.places.as_ref().map(|_| places(self.tablets.len() + index, 0..chunk.rows)));
+        Some(keep.and_then(|keep| output.filter(&keep)))
     }
 }

@@ -11,6 +11,7 @@ use super::ArtusScan;
 use super::ahead::Ahead;
 use super::hops::{Hopper, Patience};
 use super::test_order::TestOrder;
+use super::top::{TabletTop, places};
 use crate::chunk::{CHUNK_ROWS, Chunk};
 
 const BLOCK_WORDS: usize = BLOCK_ROWS / 64;
@@ -34,6 +35,7 @@ struct OpenTablet {
     filters: Vec<(Arc<Column>, Filter)>,
     hopper: Option<Hopper>,
     dead: Option<DeadPositions>,
+    top: TabletTop,
     /// The columns to decode, by position in the table. Loaded once some row has passed.
     columns: Vec<Option<Arc<Column>>>,
 }
@@ -73,7 +75,7 @@ impl Reader {
             tokio::task::coop::consume_budget().await;
             let Some(open) = &mut self.tablet else {
                 let Some((index, first)) = scan.claim_tablet() else { return Ok(None) };
-                self.tablet = OpenTablet::new(scan, index, &self.tests).await?;
+                self.tablet = OpenTablet::new(scan, index, first, &self.tests).await?;
                 let counter =
                     if self.tablet.is_some() { &scan.counters.tablets } else { &scan.counters.tablets_pruned };
                 counter.add(usize::from(first));
@@ -86,7 +88,7 @@ impl Reader {
                 if chunk.rows > 0 {
                     return Ok(Some(chunk));
                 }
-            } else if let Some(rows) = tablet.claim_morsel() {
+            } else if let Some(rows) = open.top.claim_morsel(scan, tablet) {
                 let first_row = tablet.scan.rows().start.max(rows.start);
                 self.morsel.start(rows.clone(), first_row);
                 let hopped = open.hopper.as_ref().zip(scan.hops.as_ref()).and_then(|(hopper, plan)| {
@@ -94,6 +96,7 @@ impl Reader {
                     self.patience.attempt(hop).then_some(plan.answered())
                 });
                 open.dead.iter().for_each(|dead| dead.clear_in(rows.start, &mut self.morsel.keep));
+                open.top.filter(scan, rows, &mut self.morsel.keep);
                 self.morsel.test(&open.filters, hopped.unwrap_or_default(), order, scan);
             } else {
                 if let Some(Some(ahead)) = scan.ahead.get() {
@@ -106,11 +109,14 @@ impl Reader {
 }
 
 impl OpenTablet {
-    /// None if the tablet's zone maps rule it out.
-    async fn new(scan: &ArtusScan, index: usize, tests: &[(usize, Test)]) -> Result<Option<Self>> {
+    /// None if the tablet's zone maps rule it out, or it needs no reader but its `first`.
+    async fn new(scan: &ArtusScan, index: usize, first: bool, tests: &[(usize, Test)]) -> Result<Option<Self>> {
         let tablet = &scan.tablets[index];
         if !tests.iter().all(|(position, test)| tablet.scan.may_match(*position, test)) {
             tablet.give_up();
+            return Ok(None);
+        }
+        if !scan.top.claim(tablet, first, &scan.counters.top) {
             return Ok(None);
         }
         let prefetched = match scan.ahead.get_or_init(|| Ahead::new(scan, tests)) {
@@ -129,7 +135,8 @@ impl OpenTablet {
             None => None,
         };
         let dead = tablet.dead_positions().await?;
-        Ok(Some(Self { index, prefetched, filters, hopper, dead, columns: Vec::new() }))
+        let top = scan.top.open(tablet, &scan.counters.top).await?;
+        Ok(Some(Self { index, top, prefetched, filters, hopper, dead, columns: Vec::new() }))
     }
 
     async fn load(&mut self, scan: &ArtusScan) -> Result<()> {
@@ -156,7 +163,8 @@ impl OpenTablet {
 
     fn decode(&self, scan: &ArtusScan, rows: Range<usize>, selection: Option<Vec<u32>>) -> Result<Chunk> {
         let Some((positions, residual)) = &scan.residual else {
-            return Ok(self.read(&scan.output, &rows, selection.as_deref()));
+            let chunk = self.read(&scan.output, &rows, selection.as_deref());
+            return Ok(self.with_places(scan, chunk, rows, selection.as_deref()));
         };
         let tested = self.read(positions, &rows, selection.as_deref());
         let keep = residual.test(&tested, &scan.run.context)?;
@@ -172,7 +180,15 @@ impl OpenTablet {
         let mut others = self.read(&others, &rows, Some(&passed)).columns.into_iter();
         let columns =
             scan.output.iter().filter_map(|at| if decoded(at).is_some() { reused.next() } else { others.next() });
-        Ok(Chunk { columns: columns.collect(), rows: passed.len() })
+        Ok(self.with_places(scan, Chunk { columns: columns.collect(), rows: passed.len() }, rows, Some(&passed)))
+    }
+
+    fn with_places(&self, scan: &ArtusScan, mut chunk: Chunk, rows: Range<usize>, selection: Option<&[u32]>) -> Chunk {
+        chunk.columns.extend(scan.top.places.as_ref().map(|_| match selection {
+            Some(selection) => places(self.index, selection.iter().map(|&at| rows.start + at as usize)),
+            None => places(self.index, rows),
+        }));
+        chunk
     }
 }
 
@@ -235,7 +251,7 @@ impl Morsel {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
-fn count(words: &[u64]) -> usize {
+pub(super) fn count(words: &[u64]) -> usize {
     words.iter().map(|word| word.count_ones() as usize).sum()
 }
 

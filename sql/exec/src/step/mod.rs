@@ -3,14 +3,16 @@
 pub mod aggregate;
 pub mod expand;
 pub mod expression;
-pub mod single;
+pub mod join;
+pub mod sort;
 pub mod window;
 
 use std::sync::Arc;
 
 use fulmar_types::{Error, Result};
-use futures::future::ready;
+use futures::future::{FutureExt, ready};
 use futures::stream::{self, StreamExt, TryStreamExt};
+use tokio::task::JoinSet;
 
 use crate::chunk::Chunk;
 use crate::pipeline::Step;
@@ -48,4 +50,26 @@ pub fn collect(new: impl Fn() -> Result<Box<dyn Collector>> + Send + Sync + 'sta
         });
         outputs.map_ok(|output| stream::iter(output.split().map(Ok))).try_flatten().boxed()
     })
+}
+
+/// The results of `jobs`, in their order. The first error stops the others.
+async fn run_all<T, F>(jobs: Vec<F>, in_parallel: bool) -> Result<Vec<T>>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + Send + 'static,
+{
+    let (mut tasks, mut results) = (JoinSet::new(), Vec::with_capacity(jobs.len()));
+    for (at, job) in jobs.into_iter().enumerate() {
+        if in_parallel {
+            tasks.spawn(job.map(move |result| (at, result)));
+        } else {
+            results.push((at, job.await?));
+        }
+    }
+    while let Some(ended) = tasks.join_next().await {
+        let (at, result) = ended.map_err(|_| Error::internal("the query stopped unexpectedly"))?;
+        results.push((at, result?));
+    }
+    results.sort_unstable_by_key(|(at, _)| *at);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }

@@ -52,7 +52,7 @@ impl Buckets {
     /// The first `keys` columns of a chunk are its keys.
     pub fn new(keys: usize, depth: usize, run: &Arc<Run>, counters: &Arc<Counters>) -> Self {
         let bucket = |_| Bucket { file: SpillFile::new(run, counters), chunks: Vec::new(), depth, memory: None };
-        let (buckets, memory) = ((0..BUCKETS).map(bucket).collect(), run.reservation("partial groups"));
+        let (buckets, memory) = ((0..BUCKETS).map(bucket).collect(), run.spillable("partial groups"));
         Self { keys, hasher: RandomState::default(), held: Mutex::new(Held { buckets, memory, has_spilled: false }) }
     }
 

@@ -68,7 +68,7 @@ impl Shared {
 
 impl Partition {
     pub fn new(shared: Arc<Shared>, input: Chunks) -> Result<Self> {
-        let (table, memory) = (Table::new(&shared.spec)?, shared.run.reservation("aggregate"));
+        let (table, memory) = (Table::new(&shared.spec)?, shared.run.spillable("aggregate"));
         let whole_groups = shared.spec.sorted.as_ref().map(|_| Table::new(&shared.spec)).transpose()?;
         Ok(Self { shared, stage: Stage::Reading(input), table, memory, blind_tables: 0, whole_groups })
     }

@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 use super::index::NO_ROW;
 use super::spilled::Spilled;
 use super::table::{ROW_BYTES, Table};
-use super::{Spec, columns, filters, run_all};
+use super::{Spec, columns, filters};
 use crate::chunk::Chunk;
 use crate::errors::from_datafusion;
 use crate::pipeline::Chunks;
 use crate::scan::JoinFilter;
+use crate::step::run_all;
 
 /// A table may take this much even from an empty pool, or one whose memory others hold would be split without end.
 const GRANTED_BYTES: usize = 1 << 20;
@@ -45,8 +46,10 @@ pub async fn build(
     filters: Vec<Option<Arc<JoinFilter>>>,
     may_spill: bool,
 ) -> Result<Built> {
-    let state = Mutex::new(State { chunks: Vec::new(), rows: 0, memory: spec.run.reservation("join"), spilled: None });
-    let intake = Arc::new(Intake { may_spill: may_spill && !spec.build.keys.is_empty(), spec: spec.clone(), state });
+    let may_spill = may_spill && !spec.build.keys.is_empty();
+    let memory = if may_spill { spec.run.spillable("join") } else { spec.run.reservation("join") };
+    let state = Mutex::new(State { chunks: Vec::new(), rows: 0, memory, spilled: None });
+    let intake = Arc::new(Intake { may_spill, spec: spec.clone(), state });
     let (in_parallel, mut jobs) = (inputs.len() > 1, Vec::new());
     for mut input in inputs {
         let intake = intake.clone();

@@ -21,7 +21,6 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 pub use keys::Key;
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
 
 use super::expression::Conjunction;
 use crate::pipeline::{Chunks, Step};
@@ -115,24 +114,3 @@ impl Join {
     }
 }
 
-/// The results of `jobs`, in their order. The first error stops the others.
-async fn run_all<T, F>(jobs: Vec<F>, in_parallel: bool) -> Result<Vec<T>>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<T>> + Send + 'static,
-{
-    let (mut tasks, mut results) = (JoinSet::new(), Vec::with_capacity(jobs.len()));
-    for (at, job) in jobs.into_iter().enumerate() {
-        if in_parallel {
-            tasks.spawn(job.map(move |result| (at, result)));
-        } else {
-            results.push((at, job.await?));
-        }
-    }
-    while let Some(ended) = tasks.join_next().await {
-        let (at, result) = ended.map_err(|_| Error::internal("a join stopped unexpectedly"))?;
-        results.push((at, result?));
-    }
-    results.sort_unstable_by_key(|(at, _)| *at);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
-}

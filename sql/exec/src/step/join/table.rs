@@ -11,8 +11,9 @@ use fulmar_types::{IntSet, Result};
 
 use super::index::{Index, NO_ROW, zeroed};
 use super::keys::{Coding, Keys, without_nulls};
-use super::{Alone, Spec, columns, run_all};
+use super::{Alone, Spec, columns};
 use crate::chunk::{CHUNK_ROWS, Chunk};
+use crate::step::run_all;
 
 /// What a row takes besides its columns: its key's word, its share of the index, its link and its flag.
 pub const ROW_BYTES: usize = 40;
