@@ -33,13 +33,21 @@ struct Transcript {
 
 impl Server {
     pub fn start(data: &Path) -> Self {
-        Self::try_start(data).unwrap_or_else(|output| panic!("the server did not start:\n{output}"))
+        Self::start_with(data, &[])
+    }
+
+    pub fn start_with(data: &Path, flags: &[&str]) -> Self {
+        Self::try_start_with(data, flags).unwrap_or_else(|output| panic!("the server did not start:\n{output}"))
     }
 
     /// The error is what a server that refused to start printed.
     pub fn try_start(data: &Path) -> Result<Self, String> {
+        Self::try_start_with(data, &[])
+    }
+
+    fn try_start_with(data: &Path, flags: &[&str]) -> Result<Self, String> {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fulmar"));
-        command.args(["serve", "--listen", "127.0.0.1:0", "--http", "off", "--data"]).arg(data);
+        command.args(["serve", "--listen", "127.0.0.1:0", "--http", "off", "--data"]).arg(data).args(flags);
         Self::launch(command.env_clear())
     }
 

@@ -1,8 +1,11 @@
 //! Holds each optimisation of scans to the answers of the plan without it, on seeded queries.
 
+mod admission;
 mod aggregates;
 mod joins;
+mod memory;
 mod reuse;
+mod top;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
