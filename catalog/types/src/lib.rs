@@ -59,7 +59,7 @@ pub use modifier::apply_modifier;
 pub use numeric::Numeric;
 pub use objective::Objective;
 pub use pg_type::{Element, Pseudo, RegKind, Type};
-pub use predicate::{CompareOp, Test, TextTest, Zone};
+pub use predicate::{Clue, CompareOp, Test, TextTest, Zone};
 pub use record::{Field, Record};
 pub use sqlstate::SqlState;
 pub use stack::with_stack;

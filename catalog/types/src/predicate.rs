@@ -89,7 +89,41 @@ pub enum Test {
 pub struct TextTest {
     /// Every match starts with this.
     pub prefix: Option<String>,
+    pub clue: Option<Clue>,
     pub matches: Arc<TextMatcher>,
+}
+
+/// A literal whose absence settles a [`TextTest`], so that storage can search many strings at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clue {
+    pub literal: Vec<u8>,
+    /// Whether it counts only at the start of a text.
+    pub is_prefix: bool,
+    /// The test's answer for a text without it.
+    pub if_absent: bool,
+    /// And for one with it, if that is always the same.
+    pub if_present: Option<bool>,
+}
+
+impl Clue {
+    /// Every match has the literal. If `is_enough`, so does nothing else.
+    pub fn required(literal: &[u8], is_prefix: bool, is_enough: bool) -> Self {
+        Self { literal: literal.into(), is_prefix, if_absent: false, if_present: is_enough.then_some(true) }
+    }
+}
+
+impl TextTest {
+    pub fn new(clue: Option<Clue>, matches: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
+        let start = clue.as_ref().filter(|clue| clue.is_prefix && !clue.if_absent);
+        let prefix = start.and_then(|clue| String::from_utf8(clue.literal.clone()).ok());
+        Self { prefix, clue, matches: Arc::new(matches) }
+    }
+
+    pub fn negated(self) -> Self {
+        let opposite =
+            |clue: Clue| Clue { if_absent: !clue.if_absent, if_present: clue.if_present.map(|is| !is), ..clue };
+        Self::new(self.clue.map(opposite), move |text| !(self.matches)(text))
+    }
 }
 
 type TextMatcher = dyn Fn(&[u8]) -> bool + Send + Sync;
@@ -170,7 +204,7 @@ impl Zone {
 
 impl fmt::Debug for TextTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TextTest").field("prefix", &self.prefix).finish_non_exhaustive()
+        f.debug_struct("TextTest").field("prefix", &self.prefix).field("clue", &self.clue).finish_non_exhaustive()
     }
 }
 
@@ -203,8 +237,7 @@ mod tests {
 
     #[test]
     fn a_prefix_rules_out_zones_on_either_side() {
-        let test =
-            Test::Text(TextTest { prefix: Some("ca".into()), matches: Arc::new(|text| text.starts_with(b"ca")) });
+        let test = Test::Text(TextTest::new(Some(Clue::required(b"ca", true, true)), |text| text.starts_with(b"ca")));
         let may_match = |min: &str, max: &str| test.may_match(&zone(Value::Text(min.into()), Value::Text(max.into())));
         assert!(may_match("a", "ca") && may_match("cat", "dog") && may_match("b", "d"));
         assert!(!may_match("a", "c") && !may_match("cb", "dog"));

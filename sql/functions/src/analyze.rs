@@ -34,19 +34,18 @@ pub fn as_test(predicate: &Expr) -> Option<(Slot, Test)> {
 }
 
 fn negation(predicate: &Expr) -> Option<(Slot, Test)> {
-    let rejecting = |matches| Test::Text(TextTest { prefix: None, matches });
     match &predicate.kind {
         ExprKind::Slot(slot) => Some((*slot, Test::compare(CompareOp::Eq, Value::Bool(false)))),
         ExprKind::IsNull(input) => Some((slot_under(input)?, Test::NotNull)),
         ExprKind::Call(function, args) => {
             let (slot, test) = pattern(function, args)?;
-            Some((slot, rejecting(Arc::new(move |text| !(test.matches)(text)))))
+            Some((slot, Test::Text(test.negated())))
         }
         ExprKind::InList(input, _) if input.ty.is_string() => {
             let (slot, values) = alternatives(predicate)?;
             let bytes = |value| if let Value::Text(text) = value { Some(text.into_bytes()) } else { None };
             let set: HashSet<Vec<u8>> = values.into_iter().map(bytes).collect::<Option<_>>()?;
-            Some((slot, rejecting(Arc::new(move |text| !set.contains(text)))))
+            Some((slot, Test::Text(TextTest::new(None, move |text| !set.contains(text)))))
         }
         _ => None,
     }
@@ -109,13 +108,14 @@ fn pattern(function: &Function, args: &[Expr]) -> Option<(Slot, TextTest)> {
         && let Type::Char(Some(length)) = input.ty
     {
         let prefix = test.prefix.map(|prefix| prefix.trim_end_matches(' ').to_owned());
+        let clue = test.clue.filter(|clue| !clue.literal.ends_with(b" "));
         let matches = move |stored: &[u8]| {
             let missing = (length as usize).saturating_sub(String::from_utf8_lossy(stored).chars().count());
             let mut padded = stored.to_vec();
             padded.resize(stored.len() + missing, b' ');
             (test.matches)(&padded)
         };
-        return Some((input.as_slot()?, TextTest { prefix, matches: Arc::new(matches) }));
+        return Some((input.as_slot()?, TextTest { prefix, clue, matches: Arc::new(matches) }));
     }
     Some((slot_under(text)?, test))
 }

@@ -47,6 +47,16 @@ impl Reader {
         Ok(self.bytes.slice(self.at - length..self.at + PADDING))
     }
 
+    /// Copies what is left, so that what shares it does not keep the earlier bytes in memory.
+    pub fn detach(&mut self) {
+        *self = Self::new(Bytes::copy_from_slice(&self.bytes[self.at..]));
+    }
+
+    /// All that it keeps in memory.
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn byte(&mut self) -> Result<u8> {
         Ok(self.take(1)?[0])
     }

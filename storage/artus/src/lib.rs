@@ -9,6 +9,7 @@
 //! | --- | --- |
 //! | `writer`, `header`, `inspect` | whole files |
 //! | `pages` | parts of a piece that are verified on their own, from which an `outline` reads single blocks |
+//! | `frames` | the block codec, over a column's piece |
 //! | `column` | one column: SQL types over encodings; reads, filters and searches |
 //! | `shred` | jsonb and arrays as typed child columns |
 //! | `index` | block zone maps, the key Bloom filter, inverted indexes, distinct counts |
@@ -16,6 +17,7 @@
 //! | `kernel` | hot loops, portable and AVX2 |
 
 mod column;
+mod frames;
 mod header;
 mod index;
 mod inspect;

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use fulmar_types::{Error, Result};
 
+use crate::frames::{self, COMPRESSED, FRAME_BYTES, Frames};
 use crate::layout::{PADDING, Reader, damaged, ensure};
 use crate::{Header, Piece};
 
@@ -47,6 +49,10 @@ pub struct Pages {
     piece: Piece,
     /// The part of the piece that its reader sees, and counts places in.
     window: Range<usize>,
+    /// If the window is compressed. Its reader then sees the original.
+    frames: Option<Arc<Frames>>,
+    /// By the start of their window, and number.
+    expanded: BTreeMap<(usize, usize), Vec<u8>>,
     held: BTreeMap<usize, Bytes>,
     wanted: BTreeSet<usize>,
 }
@@ -77,7 +83,14 @@ pub(crate) fn unless_missing<T>(read: Paged<T>) -> Result<Option<T>> {
 
 impl Pages {
     pub fn of(piece: Piece) -> Self {
-        Self { piece, window: 0..piece.bytes(), held: BTreeMap::new(), wanted: BTreeSet::new() }
+        Self {
+            piece,
+            window: 0..piece.bytes(),
+            frames: None,
+            expanded: BTreeMap::new(),
+            held: BTreeMap::new(),
+            wanted: BTreeSet::new(),
+        }
     }
 
     /// The pages to [`add`](Self::add) before a read is tried again, in order.
@@ -102,6 +115,32 @@ impl Pages {
         result
     }
 
+    /// None unless the window is compressed.
+    pub(crate) fn parse_frames(&mut self) -> Paged<Option<Arc<Frames>>> {
+        let mut input = Cursor::new(self);
+        if input.read(1, Reader::byte)? != COMPRESSED {
+            return Ok(None);
+        }
+        let length = input.count()?;
+        let frames = input.read(Frames::table_bytes(length), |input| Frames::parse(input, length))?;
+        input.skip(frames.stored(frames.covering(0..length)).len())?;
+        input.finish()?;
+        Ok(Some(Arc::new(frames)))
+    }
+
+    /// Reads the window as it was before it was compressed into these frames, if it was.
+    pub(crate) fn through<T>(&mut self, frames: Option<Arc<Frames>>, read: impl FnOnce(&mut Self) -> T) -> T {
+        self.frames = frames;
+        let result = read(self);
+        self.frames = None;
+        result
+    }
+
+    /// Of what its reader sees.
+    fn length(&self) -> usize {
+        self.frames.as_ref().map_or(self.window.len(), |frames| frames.length)
+    }
+
     /// Where bytes of the window are in the piece, as far as the window goes.
     fn placed(&self, range: Range<usize>) -> Range<usize> {
         let place = |at: usize| self.window.start + at.min(self.window.len());
@@ -110,7 +149,8 @@ impl Pages {
 
     /// Asks for those of the piece's pages in `range` that are not at hand. True if there are none.
     pub(crate) fn want(&mut self, range: Range<usize>) -> bool {
-        let Range { start, end } = self.placed(range);
+        let stored = self.frames.as_ref().map_or(range.clone(), |frames| frames.stored(frames.covering(range)));
+        let Range { start, end } = self.placed(stored);
         let numbers = if start < end { start / PAGE_BYTES..end.div_ceil(PAGE_BYTES) } else { 0..0 };
         let missing: Vec<_> = numbers.filter(|number| !self.held.contains_key(number)).collect();
         self.wanted.extend(&missing);
@@ -123,6 +163,29 @@ impl Pages {
         if !self.want(range.clone()) {
             return Err(Stall::Missing);
         }
+        let Some(frames) = self.frames.clone() else { return Ok(self.stored(range)) };
+        let mut bytes = Vec::with_capacity(range.len() + PADDING);
+        for number in frames.covering(range.clone()) {
+            let key = (self.window.start, number);
+            if !self.expanded.contains_key(&key) {
+                let (stored, mut original) = (self.stored(frames.stored(number..number + 1)), Vec::new());
+                frames.append(
+                    number,
+                    &stored[..stored.len() - PADDING],
+                    &mut frames::decompressor()?,
+                    &mut original,
+                )?;
+                self.expanded.insert(key, original);
+            }
+            let within = |place: usize| place.saturating_sub(number * FRAME_BYTES).min(FRAME_BYTES);
+            bytes.extend_from_slice(&self.expanded[&key][within(range.start)..within(range.end)]);
+        }
+        bytes.extend([0; PADDING]);
+        Ok(bytes)
+    }
+
+    /// Bytes of the window whose pages are at hand, and padding.
+    fn stored(&self, range: Range<usize>) -> Vec<u8> {
         let range = self.placed(range);
         let mut bytes = Vec::with_capacity(range.len() + PADDING);
         for (number, page) in self.held.range(range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)) {
@@ -130,11 +193,11 @@ impl Pages {
             bytes.extend_from_slice(&page[within(range.start)..within(range.end)]);
         }
         bytes.extend([0; PADDING]);
-        Ok(bytes)
+        bytes
     }
 
     fn check_end(&self, end: usize) -> Result<()> {
-        ensure(end.saturating_add(PADDING) <= self.window.len(), "a part runs past the end of its piece")
+        ensure(end.saturating_add(PADDING) <= self.length(), "a part runs past the end of its piece")
     }
 }
 
@@ -158,7 +221,7 @@ impl<'a> Cursor<'a> {
 
     /// Runs a parser that takes at most `most_bytes`, and moves past what it took.
     pub fn read<T>(&mut self, most_bytes: usize, parse: impl FnOnce(&mut Reader) -> Result<T>) -> Paged<T> {
-        let end = (self.at + most_bytes).min(self.pages.window.len().saturating_sub(PADDING));
+        let end = (self.at + most_bytes).min(self.pages.length().saturating_sub(PADDING));
         let bytes = self.pages.get(self.at..end).inspect_err(|_| {
             self.pages.want(end..end + READ_AHEAD_BYTES);
         })?;
@@ -180,6 +243,6 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        ensure(self.at + PADDING == self.pages.window.len(), "a piece does not end where it should")
+        ensure(self.at + PADDING == self.pages.length(), "a piece does not end where it should")
     }
 }

@@ -1,6 +1,6 @@
 //! LIKE, compiled to the runs between its `%`s. Each run takes its leftmost place, so nothing backtracks.
 
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::{Clue, Error, Result, SqlState};
 use memchr::memmem::Finder;
 
 use super::lower;
@@ -53,6 +53,17 @@ impl Like {
     pub fn prefix(&self) -> Option<String> {
         let literal = &self.head.bytes[..self.head.literal_len];
         (!self.fold_case && !literal.is_empty()).then(|| String::from_utf8_lossy(literal).into_owned())
+    }
+
+    /// Its longest literal.
+    pub fn clue(&self) -> Option<Clue> {
+        let runs = [&self.head].into_iter().chain(self.middle.iter().map(|(run, _)| run)).chain(&self.tail);
+        let literals = runs.clone().flat_map(|run| run.bytes.split(|&byte| byte == ANY_CHAR));
+        let literal = literals.max_by_key(|literal| literal.len()).filter(|_| !self.fold_case)?;
+        let is_prefix = literal == &self.head.bytes[..self.head.literal_len];
+        let is_alone = runs.map(|run| run.bytes.len()).sum::<usize>() == literal.len();
+        let is_enough = is_alone && self.tail.as_ref().is_some_and(|tail| tail.bytes.is_empty());
+        (!literal.is_empty()).then(|| Clue::required(literal, is_prefix, is_enough))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::rc::Rc;
 
-use fulmar_types::Result;
+use fulmar_types::{Clue, Result};
 
 use super::backtrack::Backtracker;
 use super::syntax::{self, Anchor, Flags, Node, too_complex};
@@ -58,6 +58,24 @@ impl Regex {
             cache.insert(0, (pattern.to_owned(), flags, Rc::clone(&regex)));
             Ok(regex)
         })
+    }
+
+    /// The longest literal that stands outside any group, choice or repetition.
+    pub fn clue(pattern: &str, flags: Flags) -> Option<Clue> {
+        let parsed = syntax::parse(pattern, flags).ok().filter(|parsed| !parsed.flags.ignore_case)?;
+        let nodes = match &parsed.root {
+            Node::Sequence(nodes) => nodes,
+            node => std::slice::from_ref(node),
+        };
+        let (is_anchored, nodes) = match nodes {
+            [Node::Anchor(Anchor::Start), rest @ ..] => (true, rest),
+            _ => (false, nodes),
+        };
+        let character = |node: &Node| if let Node::Char(c) = node { Some(*c) } else { None };
+        let runs = nodes.split(|node| character(node).is_none()).enumerate();
+        let (place, run) = runs.max_by_key(|(_, run)| run.len()).filter(|(_, run)| !run.is_empty())?;
+        let literal: String = run.iter().filter_map(character).collect();
+        Some(Clue::required(literal.as_bytes(), is_anchored && place == 0, run.len() == nodes.len()))
     }
 
     /// An automaton that accepts the same texts, and unlike the backtracker cannot fail.

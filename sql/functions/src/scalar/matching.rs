@@ -1,9 +1,8 @@
 //! LIKE, SIMILAR TO and the regular-expression operators and functions.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use fulmar_types::{Result, TextTest, Value};
+use fulmar_types::{Clue, Result, TextTest, Value};
 
 use super::string::byte_offset;
 use crate::errors::{append, invalid_parameter};
@@ -103,17 +102,17 @@ pub(crate) fn text_test(operator: &str, pattern: &Value) -> Option<TextTest> {
     match operator {
         "~~" | "~~*" => {
             let like = Like::new(pattern, operator == "~~*").ok()?;
-            Some(TextTest { prefix: like.prefix(), matches: Arc::new(move |text| like.matches(text)) })
+            Some(TextTest { prefix: like.prefix(), ..TextTest::new(like.clue(), move |text| like.matches(text)) })
         }
         "~" | "~*" => {
             let flags = Flags { ignore_case: operator == "~*", ..Flags::default() };
             let automaton = Regex::new(pattern, flags).ok()?.into_automaton()?;
             let matches = move |text: &[u8]| str::from_utf8(text).is_ok_and(|text| automaton.is_match(text));
-            Some(TextTest { prefix: None, matches: Arc::new(matches) })
+            Some(TextTest::new(Regex::clue(pattern, flags), matches))
         }
         "^@" | "starts_with" => {
             let prefix = pattern.clone().into_bytes();
-            Some(TextTest { prefix: Some(pattern.clone()), matches: Arc::new(move |text| text.starts_with(&prefix)) })
+            Some(TextTest::new(Some(Clue::required(&prefix, true, true)), move |text| text.starts_with(&prefix)))
         }
         _ => None,
     }

@@ -98,15 +98,21 @@ impl ByteForm {
         }
     }
 
+    /// A value's stored bytes, if they order as it does.
+    #[inline]
+    pub fn comparable(self, value: &Value) -> Option<&[u8]> {
+        match (self, value) {
+            (Self::Text, Value::Text(text)) => Some(text.as_bytes()),
+            (Self::Bytea, Value::Bytes(bytes)) => Some(bytes),
+            (Self::Uuid, Value::Uuid(bytes)) => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// How stored bytes compare with a value.
     #[inline]
     pub fn compare_with(self, stored: &[u8], value: &Value) -> Ordering {
-        match (self, value) {
-            (Self::Text, Value::Text(text)) => stored.cmp(text.as_bytes()),
-            (Self::Bytea, Value::Bytes(bytes)) => stored.cmp(bytes),
-            (Self::Uuid, Value::Uuid(bytes)) => stored.cmp(bytes),
-            _ => self.value(stored).cmp(value),
-        }
+        self.comparable(value).map_or_else(|| self.value(stored).cmp(value), |bytes| stored.cmp(bytes))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::index::{ZoneMap, count_ints};
 use crate::kernel::{self, mask};
 use crate::layout::{PADDING, put_count};
 use crate::strings::{self, Distinct, Strings};
-use crate::{BLOCK_ROWS, ints};
+use crate::{BLOCK_ROWS, frames, ints};
 
 /// Zones live in the catalog, so a long value's bound is cut to this.
 const BOUND_BYTES: usize = 48;
@@ -64,8 +64,10 @@ pub fn encode(values: &ArrayRef, ty: Type, objective: Objective) -> Result<(Vec<
             ZoneMap::write_ints(&ints, &mut out);
             out.push(form.stored_scale());
             match form {
-                IntForm::Float(precision) => ints::write_floats(&ints, precision, zone.distinct as usize, &mut out),
-                _ => ints::write_with_distinct(&ints, zone.distinct as usize, &mut out),
+                IntForm::Float(precision) => {
+                    ints::write_floats(&ints, precision, zone.distinct as usize, objective, &mut out)
+                }
+                _ => ints::write_with_distinct(&ints, zone.distinct as usize, objective, &mut out),
             }
         }
         Parts::Strings { form, values, blocks, extremes } => {
@@ -92,11 +94,11 @@ pub fn encode(values: &ArrayRef, ty: Type, objective: Objective) -> Result<(Vec<
             ZoneMap::write_ints(&codes, &mut out);
             put_count(&mut out, entries.len());
             Strings::write(entries.len(), |entry| values.value(entries[entry]), objective, &mut out)?;
-            ints::write(&codes, &mut out);
+            ints::write(&codes, objective, &mut out);
         }
     }
     out.extend([0; PADDING]);
-    Ok((out, zone))
+    Ok((if objective == Objective::Size { frames::compress(out)? } else { out }, zone))
 }
 
 fn owned_key<'a>(form: ByteForm, stored: &[u8]) -> std::borrow::Cow<'a, [u8]> {
@@ -129,12 +131,14 @@ fn analyze(values: &ArrayRef, ty: Type) -> Result<(Parts, Zone)> {
     };
     match strings::distinct(&values) {
         Distinct::Few { firsts, mut codes } => {
-            let mut order: Vec<usize> = (0..firsts.len()).collect();
-            let entry = |code: usize| values.value(firsts[code]);
-            match form.is_bytewise() {
-                true => order.sort_by_key(|&code| entry(code)),
-                false => order.sort_by_cached_key(|&code| form.value(entry(code))),
-            }
+            let found: Vec<&[u8]> = firsts.iter().map(|&row| values.value(row)).collect();
+            let order = if form.is_bytewise() {
+                strings::sorted(&found)
+            } else {
+                let mut order: Vec<usize> = (0..found.len()).collect();
+                order.sort_by_cached_key(|&code| form.value(found[code]));
+                order
+            };
             let mut ranks = vec![0; order.len()];
             order.iter().enumerate().for_each(|(rank, &code)| ranks[code] = rank as i64);
             codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);

@@ -1,18 +1,20 @@
 //! Evaluates a test on a column's stored form: restated once, then run block by block.
 
 use std::ops::{Bound, Range};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use fulmar_types::{Test, TextTest, Value};
 
 use super::byte_form::{ByteForm, abbreviate, sort_key};
+use super::entries::EntryTest;
 use super::int_form::IntForm;
 use super::{Column, Data, presence};
 use crate::index::ZoneMap;
-use crate::ints::{Matcher, partition_point};
+use crate::ints::{Ints, Matcher, partition_point};
 use crate::kernel::mask::{self, BlockMask};
 use crate::shred::Computed;
-use crate::strings::{Scratch, Views};
+use crate::strings::{Scratch, StringMatcher, Views};
 use crate::{BLOCK_ROWS, Verdict};
 
 /// A test prepared for one column.
@@ -35,12 +37,34 @@ enum Kind {
     Strings {
         test: Test,
         abbreviations: Matcher,
+        /// The test again, unless it needs values.
+        encoded: Option<StringMatcher>,
+    },
+    /// A pattern on a dictionary. Rows are tested one by one until they have cost as much as testing every entry,
+    /// which gives the `Ints` that takes over.
+    Entries {
+        test: EntryTest,
+        tested_rows: AtomicUsize,
+        on_codes: OnceLock<Box<Kind>>,
     },
     /// On each value of a computed column.
     Values(Test),
 }
 
+impl Kind {
+    fn ints(values: Matcher, ints: &Ints) -> Self {
+        Self::Ints { stored: ints.prepare(&values), values }
+    }
+}
+
 impl Filter {
+    fn kind(&self) -> &Kind {
+        match &self.kind {
+            Kind::Entries { on_codes, .. } => on_codes.get().map_or(&self.kind, |kind| kind),
+            kind => kind,
+        }
+    }
+
     /// How many of `rows` pass, from block zone maps alone.
     pub fn verdict(&self, rows: Range<usize>) -> Verdict {
         let mut verdicts = mask::cut(rows, BLOCK_ROWS).map(|block| self.block_verdict(block.start / BLOCK_ROWS));
@@ -63,11 +87,15 @@ impl Filter {
     /// How many of a block's values pass, leaving its nulls aside.
     fn value_verdict(&self, block: usize) -> Verdict {
         let zone = &self.zone_map.blocks[block];
-        match &self.kind {
+        match self.kind() {
             Kind::IsNull => Verdict::None,
             Kind::NotNull => Verdict::All,
             Kind::Values(_) => Verdict::Some,
             Kind::Ints { values, .. } => values.verdict(zone.min, zone.max),
+            Kind::Entries { test, .. } => {
+                let is_outside = zone.max < test.candidates.start as i64 || zone.min >= test.candidates.end as i64;
+                if is_outside { Verdict::None } else { Verdict::Some }
+            }
             Kind::Strings { abbreviations, .. } => match abbreviations.verdict(zone.min, zone.max) {
                 Verdict::None => Verdict::None,
                 Verdict::Some | Verdict::All => Verdict::Some,
@@ -87,20 +115,36 @@ impl Column {
             },
             (Test::IsNull, _) => Kind::IsNull,
             (Test::NotNull, _) | (_, Data::Nulls) => Kind::NotNull,
-            (_, Data::Ints { ints, form }) => {
-                let values = on_ints(test, *form, bounds);
-                Kind::Ints { stored: ints.prepare(&values), values }
+            (_, Data::Ints { ints, form }) => Kind::ints(on_ints(test, *form, bounds), ints),
+            (Test::Text(test), Data::Dictionary { entries, form: ByteForm::Text | ByteForm::Bytea, .. }) => {
+                let test = EntryTest::new(test, entries);
+                Kind::Entries { test, tested_rows: AtomicUsize::new(0), on_codes: OnceLock::new() }
             }
-            (_, Data::Dictionary { codes, entries, form, .. }) => {
-                let values = on_codes(test, *form, entries);
-                Kind::Ints { stored: codes.prepare(&values), values }
-            }
-            (_, Data::Strings { stem, .. }) => {
+            (_, Data::Dictionary { codes, entries, form, .. }) => Kind::ints(on_codes(test, *form, entries), codes),
+            (_, Data::Strings { stem, form, .. }) => {
                 let test = sorted(test);
-                Kind::Strings { abbreviations: on_abbreviations(&test, stem, bounds), test }
+                Kind::Strings {
+                    abbreviations: on_abbreviations(&test, stem, bounds),
+                    encoded: on_strings(&test, *form),
+                    test,
+                }
             }
         };
-        Filter { zone_map: self.zone_map.clone(), kind }
+        let filter = Filter { zone_map: self.zone_map.clone(), kind };
+        self.expect_rows(&filter, || 0);
+        filter
+    }
+
+    /// Tests a dictionary's entries, if these rows make that worth while.
+    fn expect_rows(&self, filter: &Filter, count: impl FnOnce() -> usize) {
+        if let Kind::Entries { test, tested_rows, on_codes } = filter.kind()
+            && let Data::Dictionary { codes, entries, flat, .. } = &self.data
+        {
+            let count = count();
+            if tested_rows.fetch_add(count, Ordering::Relaxed) + count >= test.cost_rows {
+                on_codes.get_or_init(|| Box::new(Kind::ints(test.on_codes(entries, flat), codes)));
+            }
+        }
     }
 
     /// Clears in `keep` the bit of each of `rows` that fails a filter prepared for this column. Bit 0 is `rows.start`,
@@ -113,6 +157,7 @@ impl Column {
             return stand_in.filter(filter, rows, keep);
         }
         assert!(Arc::ptr_eq(&filter.zone_map, &self.zone_map), "the filter is another column's");
+        self.expect_rows(filter, || mask::count(keep).min(rows.len()));
         let mut scratch = Scratch::default();
         for block in mask::cut(rows.clone(), BLOCK_ROWS) {
             let (from, length) = (block.start - rows.start, block.len());
@@ -139,12 +184,15 @@ impl Column {
                 return;
             }
         }
-        match (&filter.kind, &self.data) {
+        match (filter.kind(), &self.data) {
             (Kind::Ints { values, stored }, Data::Ints { ints, .. } | Data::Dictionary { codes: ints, .. }) => {
                 ints.filter(stored.as_ref().unwrap_or(values), rows, live);
             }
-            (Kind::Strings { test: Test::Text(test), .. }, Data::Strings { strings, form: ByteForm::Text, .. }) => {
-                strings.filter(&*test.matches, rows, live, scratch);
+            (Kind::Entries { test, .. }, Data::Dictionary { codes, entries, .. }) => {
+                mask::retain(live, |place| (test.test.matches)(entries.get(codes.get(rows.start + place) as usize)));
+            }
+            (Kind::Strings { encoded: Some(matcher), .. }, Data::Strings { strings, .. }) => {
+                strings.keep_matching(matcher, rows, live, scratch);
             }
             (Kind::Strings { test, .. }, Data::Strings { strings, form, .. }) => {
                 strings.filter(|stored| passes(test, *form, stored), rows, live, scratch);
@@ -217,6 +265,25 @@ fn on_codes(test: &Test, form: ByteForm, entries: &Views) -> Matcher {
     Matcher::of_ranges(ranges, (0, last))
 }
 
+fn on_strings(test: &Test, form: ByteForm) -> Option<StringMatcher> {
+    fn bytes(bound: &Bound<Value>, form: ByteForm) -> Option<Bound<&[u8]>> {
+        Some(match bound {
+            Bound::Included(value) => Bound::Included(form.comparable(value)?),
+            Bound::Excluded(value) => Bound::Excluded(form.comparable(value)?),
+            Bound::Unbounded => Bound::Unbounded,
+        })
+    }
+    Some(match test {
+        Test::Range(low, high) => StringMatcher::between(bytes(low, form)?, bytes(high, form)?),
+        Test::NotEq(value) => StringMatcher::among(vec![form.comparable(value)?], false),
+        Test::In(values) => {
+            StringMatcher::among(values.iter().map(|value| form.comparable(value)).collect::<Option<_>>()?, true)
+        }
+        Test::Text(test) if matches!(form, ByteForm::Text | ByteForm::Bytea) => StringMatcher::text(test),
+        _ => return None,
+    })
+}
+
 /// Abbreviations that take in those of all values between two bounds.
 pub(super) fn abbreviations_between(low: Bound<&Value>, high: Bound<&Value>, stem: &[u8]) -> (i64, i64) {
     let short = |bound, unbounded| match bound {
@@ -246,7 +313,6 @@ fn passes(test: &Test, form: ByteForm, stored: &[u8]) -> bool {
         Test::Range(low, high) => !is_below(low.as_ref(), order) && !is_above(high.as_ref(), order),
         Test::NotEq(value) => order(value).is_ne(),
         Test::In(values) => values.binary_search_by(|value| order(value).reverse()).is_ok(),
-        Test::Text(test) if matches!(form, ByteForm::Text | ByteForm::Bytea) => (test.matches)(stored),
         _ => test.matches(&form.value(stored)),
     }
 }

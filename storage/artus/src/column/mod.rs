@@ -4,6 +4,7 @@
 
 mod byte_form;
 mod encode;
+mod entries;
 mod filter;
 mod int_form;
 mod outline;
@@ -25,12 +26,13 @@ pub use summary::Summary;
 
 use self::byte_form::ByteForm;
 use self::int_form::IntForm;
+use crate::frames::{self, COMPRESSED};
 use crate::index::ZoneMap;
 use crate::ints::Ints;
 use crate::kernel::mask;
 use crate::layout::{Reader, damaged, ensure};
 use crate::shred::{Computed, Whole};
-use crate::strings::{Scratch, Strings, Views};
+use crate::strings::{Flat, Scratch, Strings, Views};
 use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 
 // Files store these tags: never renumber or reuse one.
@@ -49,7 +51,9 @@ pub struct Column {
     nulls: Option<NullBuffer>,
     zone_map: Arc<ZoneMap>,
     data: Data,
-    stored_bytes: usize,
+    /// Those of the piece that it keeps, once expanded.
+    held_bytes: usize,
+    is_compressed: bool,
 }
 
 #[derive(Debug)]
@@ -73,7 +77,8 @@ enum Data {
         form: ByteForm,
         /// The entries again, for string types.
         loose: Option<ArrayRef>,
-        entry_encoding: String,
+        /// And again, to be searched. All three share their memory.
+        flat: Box<Flat>,
     },
     /// From other columns, which also know its nulls: its own bitmap and zone map say nothing.
     Computed(Box<Computed>),
@@ -97,12 +102,17 @@ impl Data {
                 let form = ByteForm::of(ty).ok_or_else(unfit)?;
                 let count = input.count()?;
                 ensure(count <= rows, "a dictionary is longer than its column")?;
-                let strings = parse_strings(input, count, form, None)?;
+                let (flat, entries) = Flat::parse(input, count, form == ByteForm::Text)?;
+                let is_free = matches!(form, ByteForm::Text | ByteForm::Bytea);
+                ensure(
+                    is_free || (0..count).all(|code| !form.value(entries.get(code)).is_null()),
+                    "a value is malformed",
+                )?;
+                input.detach();
                 let codes = Ints::parse(input, rows)?;
                 codes.check_indexes(rows, count)?;
-                let entries = strings.read(0..count, None);
                 let loose = (form == ByteForm::Text).then(|| entries.clone().into_array(None));
-                Ok(Self::Dictionary { codes, entries, form, loose, entry_encoding: strings.describe() })
+                Ok(Self::Dictionary { codes, entries, form, loose, flat: Box::new(flat) })
             }
             _ => Err(damaged("unknown column encoding")),
         }
@@ -141,12 +151,22 @@ impl Column {
             let whole = Computed::Whole(Whole::parse(entry, shreds, &bytes)?);
             return Ok(Self::computed(whole, entry.ty, entry.zone.clone()));
         }
-        let (rows, stored_bytes) = (entry.zone.rows as usize, bytes.len());
-        let mut input = Reader::new(bytes);
-        let tag = input.byte()?;
+        let (rows, mut input) = (entry.zone.rows as usize, Reader::new(bytes));
+        let mut tag = input.byte()?;
+        let is_compressed = tag == COMPRESSED;
+        if is_compressed {
+            input = Reader::new(frames::expand(input)?.into());
+            tag = input.byte()?;
+        }
+        let mut held_bytes = 0;
         let nulls = match (tag, entry.zone.nulls) {
             (NULLS, _) => Some(NullBuffer::new_null(rows)),
             (_, 0) => None,
+            // A dictionary lets go of its piece.
+            (DICTIONARY, _) => {
+                held_bytes = rows.div_ceil(8);
+                Some(NullBuffer::new(BooleanBuffer::new(Buffer::from(input.take(held_bytes)?), 0, rows)))
+            }
             _ => Some(NullBuffer::new(BooleanBuffer::new(Buffer::from(input.share(rows.div_ceil(8))?), 0, rows))),
         };
         ensure(nulls.as_ref().map_or(0, NullBuffer::null_count) as u64 == entry.zone.nulls, "null counts disagree")?;
@@ -157,15 +177,25 @@ impl Column {
             let zone_map = ZoneMap::parse(&mut input, rows, count_nulls)?;
             (zone_map, Data::parse(tag, &mut input, rows, entry.ty, nulls.as_ref())?)
         };
+        held_bytes += input.held_bytes();
         input.finish()?;
-        Ok(Self { ty: entry.ty, rows, zone: entry.zone.clone(), nulls, zone_map: zone_map.into(), data, stored_bytes })
+        Ok(Self {
+            ty: entry.ty,
+            rows,
+            zone: entry.zone.clone(),
+            nulls,
+            zone_map: zone_map.into(),
+            data,
+            held_bytes,
+            is_compressed,
+        })
     }
 
     pub(crate) fn computed(computed: Computed, ty: Type, zone: Zone) -> Self {
         let (rows, data) = (zone.rows as usize, Data::Computed(Box::new(computed)));
         let mut zone_map = ZoneMap { bounds: (i64::MIN, i64::MAX), ..ZoneMap::of_nulls(rows) };
         zone_map.blocks.iter_mut().for_each(|block| (block.min, block.max, block.nulls) = (i64::MIN, i64::MAX, 0));
-        Self { ty, rows, zone, nulls: None, zone_map: zone_map.into(), data, stored_bytes: 0 }
+        Self { ty, rows, zone, nulls: None, zone_map: zone_map.into(), data, held_bytes: 0, is_compressed: false }
     }
 
     /// Of a shredded column, as [`ColumnEntry::children`] numbers them.
@@ -201,31 +231,30 @@ impl Column {
         &self.zone
     }
 
-    /// The stored bytes and what parsing built beside them.
+    /// The stored bytes that it keeps, and what parsing built beside them.
     pub fn memory_bytes(&self) -> usize {
         let built = match &self.data {
             Data::Nulls => self.rows / 8,
             Data::Computed(computed) => computed.children().map(|child| child.memory_bytes()).sum(),
             Data::Ints { ints, .. } => ints.heap_bytes(),
             Data::Strings { strings, .. } => strings.heap_bytes(),
-            Data::Dictionary { codes, entries, loose, .. } => {
-                codes.heap_bytes() + entries.heap_bytes() + loose.as_ref().map_or(0, |loose| 16 * loose.len())
-            }
+            Data::Dictionary { codes, flat, .. } => codes.heap_bytes() + flat.heap_bytes(),
         };
-        size_of::<Self>() + self.stored_bytes + size_of_val(&*self.zone_map.blocks) + built
+        size_of::<Self>() + self.held_bytes + size_of_val(&*self.zone_map.blocks) + built
     }
 
     /// The cascade of encodings, for people.
     pub fn encoding(&self) -> String {
-        match &self.data {
+        let cascade = match &self.data {
             Data::Nulls => "nulls".into(),
             Data::Computed(computed) => format!("{computed:?}"),
             Data::Ints { ints, .. } => ints.describe(),
             Data::Strings { strings, .. } => strings.describe(),
-            Data::Dictionary { codes, entries, entry_encoding, .. } => {
-                format!("dictionary({} entries {entry_encoding}, {})", entries.len(), codes.describe())
+            Data::Dictionary { codes, entries, flat, .. } => {
+                format!("dictionary({} entries {}, {})", entries.len(), flat.encoding, codes.describe())
             }
-        }
+        };
+        if self.is_compressed { format!("zstd({cascade})") } else { cascade }
     }
 
     #[inline]

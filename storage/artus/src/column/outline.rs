@@ -1,6 +1,7 @@
 //! A column that stays in its file: what it takes to find a block and to read it from a few pages.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
@@ -10,6 +11,7 @@ use super::byte_form::ByteForm;
 use super::filter::{abbreviations_between, codes_between};
 use super::int_form::IntForm;
 use super::{Column, DICTIONARY, INTS, NULLS, STRINGS, Sought};
+use crate::frames::Frames;
 use crate::index::ZoneMap;
 use crate::ints::{Ints, IntsOutline};
 use crate::layout::{Reader, damaged, ensure};
@@ -24,6 +26,7 @@ use crate::{BLOCK_ROWS, ColumnEntry, MAX_ROWS, Piece, block_rows};
 #[derive(Debug)]
 pub struct Outline {
     piece: Piece,
+    frames: Option<Arc<Frames>>,
     ty: Type,
     rows: usize,
     /// Where the validity bitmap starts in the piece, if there is one.
@@ -52,7 +55,7 @@ impl Outline {
         let (piece, ty, rows) = (entry.piece, entry.ty, entry.zone.rows as usize);
         if let Some(shreds) = &entry.shreds {
             let data = Data::Shredded(ShredsOutline::parse(entry, shreds, pages)?);
-            return Ok(Self { piece, ty, rows, validity: None, zone_map: None, data });
+            return Ok(Self { piece, frames: None, ty, rows, validity: None, zone_map: None, data });
         }
         let validity_bytes = if entry.zone.nulls == 0 { 0 } else { rows.div_ceil(8) };
         let zone_bytes = ZoneMap::stored_bytes(rows);
@@ -60,20 +63,26 @@ impl Outline {
         let values_at = 1 + validity_bytes + zone_bytes;
         pages.want(values_at - if is_searched { zone_bytes } else { 0 }..values_at + PAGE_BYTES);
 
-        let mut input = Cursor::new(pages);
+        let frames = pages.parse_frames()?;
+        let outline =
+            Self { piece, frames: frames.clone(), ty, rows, validity: None, zone_map: None, data: Data::Nulls };
+        pages.through(frames, |pages| outline.complete(validity_bytes, is_searched, Cursor::new(pages)))
+    }
+
+    fn complete(mut self, validity_bytes: usize, is_searched: bool, mut input: Cursor<'_>) -> Paged<Self> {
+        let (rows, zone_bytes) = (self.rows, ZoneMap::stored_bytes(self.rows));
         let tag = input.read(1, Reader::byte)?;
-        let mut outline = Self { piece, ty, rows, validity: None, zone_map: None, data: Data::Nulls };
         if tag != NULLS {
-            outline.validity = Some(input.skip(validity_bytes)?).filter(|_| validity_bytes > 0);
+            self.validity = Some(input.skip(validity_bytes)?).filter(|_| validity_bytes > 0);
             if is_searched {
-                outline.zone_map = Some(input.read(zone_bytes, |input| ZoneMap::parse(input, rows, |_| 0))?);
+                self.zone_map = Some(input.read(zone_bytes, |input| ZoneMap::parse(input, rows, |_| 0))?);
             } else {
                 input.skip(zone_bytes)?;
             }
-            outline.data = Data::parse(tag, &mut input, rows, ty)?;
+            self.data = Data::parse(tag, &mut input, rows, self.ty)?;
         }
         input.finish()?;
-        Ok(outline)
+        Ok(self)
     }
 
     pub fn piece(&self) -> Piece {
@@ -105,6 +114,10 @@ impl Outline {
     }
 
     pub(crate) fn gather(&self, rows: Range<usize>, pages: &mut Pages) -> Paged<ArrayRef> {
+        pages.through(self.frames.clone(), |pages| self.gather_expanded(rows, pages))
+    }
+
+    fn gather_expanded(&self, rows: Range<usize>, pages: &mut Pages) -> Paged<ArrayRef> {
         debug_assert!(rows.start.is_multiple_of(BLOCK_ROWS) && !rows.is_empty());
         let bits = self.validity.map(|at| pages.get(at + rows.start / 8..at + rows.end.div_ceil(8))).transpose();
         // Looked at last, so that the values' pages are asked for together with these.
@@ -137,7 +150,8 @@ impl Outline {
             Data::Strings { strings, stem, .. } => strings.heap_bytes() + stem.len(),
             Data::Dictionary { codes, entries, .. } => codes.heap_bytes() + entries.heap_bytes(),
         };
-        size_of::<Self>() + self.zone_map.as_ref().map_or(0, |map| size_of_val(&*map.blocks)) + data
+        let frames = self.frames.as_deref().map_or(0, Frames::heap_bytes);
+        size_of::<Self>() + frames + self.zone_map.as_ref().map_or(0, |map| size_of_val(&*map.blocks)) + data
     }
 }
 

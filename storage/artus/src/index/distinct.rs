@@ -21,7 +21,11 @@ impl Sketch {
 
     #[inline(always)]
     pub fn add(&mut self, value: &[u8]) {
-        let hash = xxh3_64(value);
+        self.add_hash(xxh3_64(value));
+    }
+
+    #[inline(always)]
+    pub fn add_hash(&mut self, hash: u64) {
         let register = &mut self.0[(hash >> (64 - INDEX_BITS)) as usize];
         *register = (*register).max((hash | 1 << (64 - INDEX_BITS)).trailing_zeros() as u8 + 1);
     }

@@ -84,9 +84,9 @@ impl InvertedIndex {
             }
             starts.push(listed.len() as i64);
         }
-        ints::write(&starts, &mut out);
+        ints::write(&starts, Objective::Balanced, &mut out);
         if !listed.is_empty() {
-            ints::write(&listed, &mut out);
+            ints::write(&listed, Objective::Balanced, &mut out);
         }
         put_count(&mut out, frequent.len());
         for (place, mut rows) in frequent {

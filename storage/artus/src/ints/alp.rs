@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use alp::{ALPFloat, Exponents};
-use fulmar_types::Result;
+use fulmar_types::{Objective, Result};
 use multiversion::multiversion;
 
 use super::choose::{write, write_packed};
@@ -109,9 +109,9 @@ impl Split {
         Some(Self { scale, digits: digits.collect(), patch_rows, patch_keys })
     }
 
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, objective: Objective, out: &mut Vec<u8>) {
         out.extend([self.scale.precision as u8, self.scale.exponents.e, self.scale.exponents.f]);
-        write(&self.digits, out);
+        write(&self.digits, objective, out);
         put_count(out, self.patch_rows.len());
         write_packed(&self.patch_rows, out);
         write_packed(&self.patch_keys, out);

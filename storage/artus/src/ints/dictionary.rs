@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use fulmar_types::Result;
+use fulmar_types::{Objective, Result};
 use hashbrown::HashMap;
 
 use super::choose::{write, write_packed};
@@ -18,7 +18,7 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    pub fn write(values: &[i64], out: &mut Vec<u8>) {
+    pub fn write(values: &[i64], objective: Objective, out: &mut Vec<u8>) {
         let mut arrivals = HashMap::<i64, u32, foldhash::fast::RandomState>::default();
         let arrival = |&value: &i64| {
             let next = arrivals.len() as u32;
@@ -33,8 +33,11 @@ impl Dictionary {
         }
         codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
         put_count(out, entries.len());
-        write_packed(&entries, out);
-        write(&codes, out);
+        match objective {
+            Objective::Size => write(&entries, objective, out),
+            Objective::Balanced | Objective::Speed => write_packed(&entries, out),
+        }
+        write(&codes, objective, out);
     }
 
     pub fn codes(&self) -> &Ints {

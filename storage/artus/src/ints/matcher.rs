@@ -19,7 +19,9 @@ const TABLE_SPAN: u64 = 1 << 22;
 pub struct Matcher {
     /// Inclusive, ascending and apart. None for a join's keys.
     ranges: Option<Vec<(i64, i64)>>,
-    /// The join's keys, or the ranges again where there are many.
+    /// Many ranges again, as a least value and a bit for each from there on.
+    table: Option<(i64, Vec<u64>)>,
+    /// The join's keys.
     set: Option<Arc<IntSet>>,
     /// Whether the column's values and the matching ones are all `i32`s.
     narrow: bool,
@@ -41,13 +43,26 @@ impl Matcher {
             touches
         });
         let tabled = ranges.len() > FEW_RANGES && ranges[ranges.len() - 1].1.abs_diff(ranges[0].0) < TABLE_SPAN;
-        let members = || ranges.iter().flat_map(|&(low, high)| low..=high).collect::<Vec<_>>();
-        let set = tabled.then(|| Arc::new(IntSet::new(&members()))).filter(|set| set.is_exact());
-        Self { ranges: Some(ranges), set, narrow: fits_i32(bounds) }
+        let table = tabled.then(|| {
+            let least = ranges[0].0;
+            let mut words = vec![0; ranges[ranges.len() - 1].1.abs_diff(least) as usize / 64 + 1];
+            for (low, high) in &ranges {
+                for bits in mask::cut(low.abs_diff(least) as usize..high.abs_diff(least) as usize + 1, 64) {
+                    words[bits.start / 64] |= mask::low_bits(bits.len()) << (bits.start % 64);
+                }
+            }
+            (least, words)
+        });
+        Self { ranges: Some(ranges), table, set: None, narrow: fits_i32(bounds) }
     }
 
     pub fn of_set(set: &Arc<IntSet>, bounds: (i64, i64)) -> Self {
-        Self { ranges: None, set: Some(set.clone()), narrow: fits_i32(bounds) && fits_i32((set.min(), set.max())) }
+        Self {
+            ranges: None,
+            table: None,
+            set: Some(set.clone()),
+            narrow: fits_i32(bounds) && fits_i32((set.min(), set.max())),
+        }
     }
 
     /// Matches the codes of the dictionary entries that pass.
@@ -62,15 +77,19 @@ impl Matcher {
 
     #[inline]
     pub fn contains(&self, value: i64) -> bool {
-        match &self.set {
-            Some(set) => set.contains(value),
-            None => self.first_reaching(value).is_some_and(|(low, _)| low <= value),
+        match (&self.set, &self.table) {
+            (Some(set), _) => set.contains(value),
+            (None, Some((least, words))) => {
+                let bit = value.wrapping_sub(*least) as u64;
+                words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+            }
+            (None, None) => self.first_reaching(value).is_some_and(|(low, _)| low <= value),
         }
     }
 
     /// How many of the values from `min` to `max` match.
     pub fn verdict(&self, min: i64, max: i64) -> Verdict {
-        if let (None, Some(set)) = (&self.ranges, &self.set) {
+        if let Some(set) = &self.set {
             return if set.overlaps(min, max) { Verdict::Some } else { Verdict::None };
         }
         match self.first_reaching(min) {
@@ -88,7 +107,8 @@ impl Matcher {
 
     /// Decodes at most a block's worth of rows and sets the bits of those that match.
     pub(super) fn mark(&self, ints: &Ints, rows: Range<usize>, mask: &mut BlockMask) {
-        let bitmap = self.set.as_ref().and_then(|set| Some((set.min() as i32, set.exact_words()?)));
+        let keys = self.set.as_ref().and_then(|set| Some((set.min() as i32, set.exact_words()?)));
+        let bitmap = keys.or(self.table.as_ref().map(|(least, words)| (*least as i32, &words[..])));
         match (self.narrow, bitmap) {
             (true, Some((min, words))) => kernel::probe(ints.decode(rows, &mut kernel::scratch()), min, words, mask),
             (true, None) => self.mark_values::<i32>(ints.decode(rows, &mut kernel::scratch()), mask),

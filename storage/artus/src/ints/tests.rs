@@ -84,7 +84,7 @@ fn every_encoding_acts_like_a_plain_array() {
         for scheme in [plan.scheme, Scheme::Packed, Scheme::Delta, Scheme::Runs, Scheme::Dictionary] {
             let mut bytes = Vec::new();
             plan.scheme = scheme;
-            plan.write(&values, &mut bytes);
+            plan.write(&values, Default::default(), &mut bytes);
             conforms(&parse(bytes, values.len()), &values, &mut rng);
         }
     }
@@ -106,7 +106,7 @@ fn alp_keeps_every_bit() {
             keys.sort_unstable();
         }
         let mut bytes = vec![Scheme::Alp as u8];
-        alp::Split::new(&keys, precision).unwrap().write(&mut bytes);
+        alp::Split::new(&keys, precision).unwrap().write(Default::default(), &mut bytes);
         conforms(&parse(bytes, keys.len()), &keys, &mut rng);
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use fulmar_types::Result;
+use fulmar_types::{Objective, Result};
 
 use super::{fsst, fsst12};
-use crate::kernel;
 use crate::layout::{Reader, damaged};
+use crate::{frames, kernel};
 
 // Files store these tags: never renumber or reuse one.
 const PLAIN: u8 = 1;
@@ -32,8 +32,13 @@ pub enum Encoder {
 }
 
 impl Encoder {
-    pub fn choose<'a>(rows: usize, total_bytes: usize, value: &dyn Fn(usize) -> &'a [u8]) -> Self {
-        if total_bytes < FSST_MIN_BYTES {
+    pub fn choose<'a>(
+        rows: usize,
+        total_bytes: usize,
+        value: &dyn Fn(usize) -> &'a [u8],
+        objective: Objective,
+    ) -> Self {
+        if total_bytes < FSST_MIN_BYTES || objective == Objective::Speed {
             return Self::Plain;
         }
         let sample = |first: usize, bytes: usize| -> Vec<&[u8]> {
@@ -47,22 +52,27 @@ impl Encoder {
         if training.is_empty() || trial.is_empty() {
             return Self::Plain;
         }
-        let ratio = |encoder: &mut Self| {
+        let ratio = |encoder: &Self| {
             let mut table = Vec::new();
             encoder.write_symbols(&mut table);
             let (data, _) = encoder.encode(trial.len(), |row| trial[row]);
             let sampled: usize = trial.iter().map(|string| string.len()).sum();
             data.len() as f64 / sampled as f64 + table.len() as f64 / total_bytes as f64
         };
-        let mut narrow = Self::Fsst(Box::new(fsst::Encoder::train(&training)));
-        let narrow_ratio = ratio(&mut narrow);
-        if total_bytes >= FSST12_MIN_BYTES && narrow_ratio <= FSST12_TRIAL_RATIO {
-            let mut wide = Self::Fsst12(fsst12::Encoder::train(&training));
-            if ratio(&mut wide) <= FSST12_MIN_GAIN * narrow_ratio {
-                return wide;
+        let (max_ratio, min_gain) = match objective {
+            Objective::Size => (framed_ratio(rows, value), 1.0),
+            Objective::Balanced | Objective::Speed => (FSST_MAX_RATIO, FSST12_MIN_GAIN),
+        };
+        let mut best = Self::Fsst(Box::new(fsst::Encoder::train(&training)));
+        let mut best_ratio = ratio(&best);
+        if total_bytes >= FSST12_MIN_BYTES && best_ratio <= FSST12_TRIAL_RATIO {
+            let wide = Self::Fsst12(fsst12::Encoder::train(&training));
+            let wide_ratio = ratio(&wide);
+            if wide_ratio <= min_gain * best_ratio {
+                (best, best_ratio) = (wide, wide_ratio);
             }
         }
-        if narrow_ratio <= FSST_MAX_RATIO { narrow } else { Self::Plain }
+        if best_ratio <= max_ratio { best } else { Self::Plain }
     }
 
     pub fn write_symbols(&self, out: &mut Vec<u8>) {
@@ -80,21 +90,32 @@ impl Encoder {
     }
 
     /// The stored codes, and how many come before each string and after the last.
-    pub fn encode<'a>(&mut self, rows: usize, value: impl Fn(usize) -> &'a [u8]) -> (Vec<u8>, Vec<i64>) {
-        let (mut bytes, mut wide) = (Vec::new(), Vec::new());
-        let mut offsets = Vec::with_capacity(rows + 1);
+    pub fn encode<'a>(&self, rows: usize, value: impl Fn(usize) -> &'a [u8]) -> (Vec<u8>, Vec<i64>) {
+        let (mut bytes, mut offsets) = (Vec::new(), Vec::with_capacity(rows + 1));
         offsets.push(0);
+        if let Self::Fsst12(encoder) = self {
+            let codes = encoder.encode((0..rows).map(value), &mut offsets);
+            kernel::pack(codes.into_iter().map(u64::from), fsst12::CODE_BITS, &mut bytes);
+            return (bytes, offsets);
+        }
         for string in (0..rows).map(value) {
             match self {
-                Self::Plain => bytes.extend_from_slice(string),
                 Self::Fsst(encoder) => encoder.append(string, &mut bytes),
-                Self::Fsst12(encoder) => encoder.append(string, &mut wide),
+                _ => bytes.extend_from_slice(string),
             }
-            offsets.push((bytes.len() + wide.len()) as i64);
+            offsets.push(bytes.len() as i64);
         }
-        kernel::pack(wide.into_iter().map(u64::from), fsst12::CODE_BITS, &mut bytes);
         (bytes, offsets)
     }
+}
+
+/// What the block codec would leave of the plain strings, from a frame's worth at each of a few places.
+fn framed_ratio<'a>(rows: usize, value: &dyn Fn(usize) -> &'a [u8]) -> f64 {
+    const PLACES: usize = 4;
+    let frame = |place| (place * rows / PLACES..rows).flat_map(value).copied().take(frames::FRAME_BYTES).collect();
+    let samples = (0..PLACES).map(frame).filter(|sample: &Vec<u8>| !sample.is_empty());
+    let ratios: Vec<f64> = samples.map(|sample| frames::ratio(&sample)).collect();
+    ratios.iter().sum::<f64>() / ratios.len() as f64
 }
 
 /// Each method takes all the stored codes, and a range of them that starts and ends between strings.
@@ -124,6 +145,15 @@ impl Decoder {
             FSST => fsst::Symbols::MOST_BYTES,
             FSST12 => fsst12::Symbols::MOST_BYTES,
             _ => 0,
+        }
+    }
+
+    /// The bytes of each symbol, and how many count, by the numbers that `find_symbol` gives.
+    pub fn symbols(&self) -> Vec<(u128, usize)> {
+        match self {
+            Self::Plain => Vec::new(),
+            Self::Fsst(symbols) => symbols.all().collect(),
+            Self::Fsst12(symbols) => symbols.all().collect(),
         }
     }
 

@@ -4,6 +4,8 @@
 //! `fsst-rs` trains the table and matches symbols. The decoder is ours, because it must be safe on any bytes and must
 //! tell where each string starts when it decodes a whole block in one loop.
 
+use std::ops::Range;
+
 use fsst::Compressor;
 use fulmar_types::Result;
 
@@ -63,6 +65,21 @@ pub fn is_complete(codes: &[u8]) -> bool {
     codes.iter().rev().take_while(|&&code| code == ESCAPE).count() % 2 == 0
 }
 
+/// The place of the first code at whose symbol `stops`. Escaped bytes are numbered after the 256 codes.
+#[inline(always)]
+pub fn find_symbol(data: &[u8], codes: Range<usize>, mut stops: impl FnMut(usize) -> bool) -> Option<usize> {
+    let mut rest = data[codes.clone()].iter();
+    loop {
+        let symbol = match *rest.next()? {
+            ESCAPE => 256 + usize::from(*rest.next()?),
+            code => usize::from(code),
+        };
+        if stops(symbol) {
+            return Some(codes.end - rest.len() - 1);
+        }
+    }
+}
+
 /// Codes without a symbol, the escape among them, have length zero. No length exceeds eight.
 #[derive(Debug)]
 pub struct Symbols {
@@ -83,6 +100,21 @@ impl Symbols {
             symbols.lengths[code] = length as u8;
         }
         Ok(symbols)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (u128, usize)> {
+        let words = self.words.iter().map(|word| u128::from(u64::from_le_bytes(*word)));
+        words.zip(self.lengths.map(usize::from)).chain((0..256).map(|byte| (byte, 1)))
+    }
+
+    /// The bytes of each code in turn, and how many of them count.
+    #[inline(always)]
+    pub fn spell(&self, codes: &[u8]) -> impl Iterator<Item = (u128, usize)> {
+        let mut escaped = false;
+        codes.iter().map(move |&code| {
+            let (word, length) = self.step(code, &mut escaped);
+            (u64::from_le_bytes(word).into(), length)
+        })
     }
 
     /// Whether the codes decode to at most `limit` bytes.

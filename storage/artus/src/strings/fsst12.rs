@@ -13,12 +13,12 @@ use fulmar_types::Result;
 use hashbrown::HashMap;
 
 use crate::kernel::{self, Frame, Lane};
-use crate::layout::{Reader, ensure, put_count};
+use crate::layout::{Reader, ensure, put_count, word_at};
 
 pub const CODE_BITS: u8 = 12;
-const CODES: usize = 1 << CODE_BITS;
+pub const CODES: usize = 1 << CODE_BITS;
 const BYTE_CODES: usize = 256;
-const SYMBOL_BYTES: usize = 15;
+pub const SYMBOL_BYTES: usize = 15;
 /// Codes decoded between checks for room.
 const CHUNK_CODES: usize = 256;
 
@@ -28,6 +28,9 @@ const PREFIXES: [usize; 5] = [2, 3, 5, 8, 11];
 const SLOT_BITS: u32 = 13;
 /// Each round reads every nth string of the sample. A round at most doubles the symbols' length.
 const ROUNDS: [usize; 6] = [16, 8, 4, 2, 2, 1];
+/// Text that is gathered and then encoded, in this many stretches side by side.
+const BATCH_BYTES: usize = 8 << 10;
+const LANES: usize = 3;
 /// A rarer candidate is an accident of the sample.
 const MIN_USES: u32 = 3;
 
@@ -52,7 +55,7 @@ impl Symbol {
 
 /// A mask of the first bytes of a word.
 #[inline(always)]
-fn leading(length: usize) -> u128 {
+pub fn leading(length: usize) -> u128 {
     const MASKS: [u128; 16] = {
         let (mut masks, mut length) = ([0; 16], 0);
         while length < 16 {
@@ -62,6 +65,20 @@ fn leading(length: usize) -> u128 {
         masks
     };
     MASKS[length]
+}
+
+/// The place of the first code at whose symbol `stops`.
+#[inline(always)]
+pub fn find_symbol(packed: &[u8], codes: Range<usize>, mut stops: impl FnMut(usize) -> bool) -> Option<usize> {
+    let (bits, mut at) = (usize::from(CODE_BITS), codes.start);
+    while at + 4 <= codes.end {
+        let word = word_at(packed, at * bits / 8) >> (at * bits % 8);
+        if let Some(place) = (0..4).find(|place| stops((word >> (place * bits)) as usize % CODES)) {
+            return Some(at + place);
+        }
+        at += 4;
+    }
+    (at..codes.end).find(|&index| stops(kernel::unpack_one(packed, CODE_BITS, index) as usize))
 }
 
 #[derive(Debug)]
@@ -90,6 +107,16 @@ impl Symbols {
     #[inline(always)]
     fn at(&self, packed: &[u8], index: usize) -> &Symbol {
         &self.0[kernel::unpack_one(packed, CODE_BITS, index) as usize]
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (u128, usize)> {
+        self.0.iter().map(|symbol| (symbol.0, symbol.len()))
+    }
+
+    /// The bytes of each code in turn, and how many of them count.
+    #[inline(always)]
+    pub fn spell(&self, packed: &[u8], codes: Range<usize>) -> impl Iterator<Item = (u128, usize)> {
+        codes.map(move |index| self.at(packed, index)).map(|symbol| (symbol.0, symbol.len()))
     }
 
     /// Whether the codes decode to at most `limit` bytes.
@@ -150,9 +177,23 @@ pub struct Encoder {
     count: usize,
     /// By prefix and hash, a symbol's length above its code, so that the greatest is the longest. Zero is empty.
     slots: Vec<[u16; 1 << SLOT_BITS]>,
-    /// The string in hand, with room for a wide load at its last byte.
-    padded: Vec<u8>,
 }
+
+/// Strings end to end, and the room in which they are encoded. All but `ends` are by place in the text.
+#[derive(Default)]
+struct Batch {
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    /// How many bytes a symbol may take before its string ends, after one [`RAMP`] of filler.
+    limits: Vec<u8>,
+    /// Those of each lane start where its text does.
+    codes: Vec<u16>,
+    /// Where in `codes` is the code that starts here.
+    marks: Vec<u32>,
+}
+
+/// The limits of a string's last bytes.
+const RAMP: [u8; 16] = [15, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1];
 
 #[inline(always)]
 fn slot_of(word: u128, prefix: usize) -> usize {
@@ -166,13 +207,12 @@ impl Encoder {
     /// Encodes the sample again and again, each time keeping the symbols and pairs that covered the most bytes.
     pub fn train(sample: &[&[u8]]) -> Self {
         let mut encoder = Self::of([]);
-        let mut codes = Vec::new();
         for stride in ROUNDS {
             let mut singles = vec![0; CODES];
             let mut pairs = HashMap::<(u16, u16), u32, RandomState>::default();
-            for string in sample.iter().step_by(stride) {
-                codes.clear();
-                encoder.append(string, &mut codes);
+            let mut offsets = vec![0];
+            let codes = encoder.encode(sample.iter().copied().step_by(stride), &mut offsets);
+            for codes in offsets.windows(2).map(|pair| &codes[pair[0] as usize..pair[1] as usize]) {
                 codes.iter().for_each(|&code| singles[usize::from(code)] += 1);
                 codes.windows(2).for_each(|pair| *pairs.entry((pair[0], pair[1])).or_default() += 1);
             }
@@ -193,7 +233,7 @@ impl Encoder {
     /// Takes candidates in order, passing over those whose slot is taken.
     fn of(candidates: impl IntoIterator<Item = Symbol>) -> Self {
         let slots = vec![[0; _]; PREFIXES.len()];
-        let mut encoder = Self { symbols: Symbols::of_bytes(), count: BYTE_CODES, slots, padded: Vec::new() };
+        let mut encoder = Self { symbols: Symbols::of_bytes(), count: BYTE_CODES, slots };
         for symbol in candidates {
             let Some(class) = PREFIXES.iter().rposition(|&prefix| prefix <= symbol.len()) else { continue };
             let slot = &mut encoder.slots[class][slot_of(symbol.0, PREFIXES[class])];
@@ -214,23 +254,69 @@ impl Encoder {
         }
     }
 
-    pub fn append(&mut self, string: &[u8], codes: &mut Vec<u16>) {
-        self.padded.clear();
-        self.padded.extend_from_slice(string);
-        self.padded.extend_from_slice(&[0; 16]);
-        let (slots, mut at) = (&self.slots[..PREFIXES.len()], 0);
-        while at < string.len() {
-            let word = u128::from_le_bytes(self.padded[at..at + 16].try_into().expect("sixteen bytes"));
-            let left = string.len() - at;
-            let matching = |class: usize| {
-                let slot = usize::from(slots[class][slot_of(word, PREFIXES[class])]);
-                let differing = (word ^ self.symbols.0[slot % CODES].0) & leading(slot / CODES);
-                select_unpredictable((differing == 0) & (slot / CODES <= left), slot, 0)
-            };
-            let best =
-                (0..PREFIXES.len()).fold(CODES + usize::from(word as u8), |best, class| best.max(matching(class)));
-            codes.push((best % CODES) as u16);
-            at += best / CODES;
+    /// Gives the codes, and appends to `offsets` how many there are after each string.
+    pub fn encode<'a>(&self, strings: impl Iterator<Item = &'a [u8]>, offsets: &mut Vec<i64>) -> Vec<u16> {
+        let (mut batch, mut codes) = (Batch::default(), Vec::new());
+        for string in strings {
+            batch.text.extend_from_slice(string);
+            batch.ends.push(batch.text.len());
+            if batch.text.len() >= BATCH_BYTES {
+                self.drain(&mut batch, &mut codes, offsets);
+            }
         }
+        self.drain(&mut batch, &mut codes, offsets);
+        codes
+    }
+
+    /// Each search waits for the length of the symbol before it, so the lanes take turns. No branch depends on where
+    /// a string ends.
+    fn drain(&self, batch: &mut Batch, out: &mut Vec<u16>, offsets: &mut Vec<i64>) {
+        let Batch { text, ends, limits, codes, marks } = batch;
+        let length = text.len();
+        text.extend([0; size_of::<u128>()]);
+        limits.clear();
+        limits.resize(length + RAMP.len(), SYMBOL_BYTES as u8);
+        // Backward, since a short string's ramp reaches into the strings before it.
+        ends.iter().rev().for_each(|&end| limits[end..end + RAMP.len()].copy_from_slice(&RAMP));
+        codes.resize(length, 0);
+        marks.resize(length, 0);
+
+        let cuts: [usize; LANES + 1] = std::array::from_fn(|lane| lane * ends.len() / LANES);
+        let borders = cuts.map(|string| string.checked_sub(1).map_or(0, |before| ends[before]));
+        // Each has its next byte and its next code.
+        let mut lanes: [(usize, usize); LANES] = std::array::from_fn(|lane| (borders[lane], borders[lane]));
+        let (bytes, limits, found, starts) = (&text[..], &limits[RAMP.len()..], &mut codes[..], &mut marks[..]);
+        while (0..LANES).all(|lane| lanes[lane].0 < borders[lane + 1]) {
+            for lane in &mut lanes {
+                self.step(lane, bytes, limits, found, starts);
+            }
+        }
+        for (number, mut lane) in lanes.into_iter().enumerate() {
+            let (start, end) = (borders[number], borders[number + 1]);
+            while lane.0 < end {
+                self.step(&mut lane, bytes, limits, found, starts);
+            }
+            let code_at = |place: usize| if place < end { starts[place] as usize } else { lane.1 };
+            let ends = &ends[cuts[number]..cuts[number + 1]];
+            offsets.extend(ends.iter().map(|&place| (out.len() + code_at(place) - start) as i64));
+            out.extend_from_slice(&found[start..lane.1]);
+        }
+        text.clear();
+        ends.clear();
+    }
+
+    /// Takes the longest symbol at a lane's next byte.
+    #[inline(always)]
+    fn step(&self, (at, code): &mut (usize, usize), text: &[u8], limits: &[u8], codes: &mut [u16], marks: &mut [u32]) {
+        let word = u128::from_le_bytes(text[*at..*at + 16].try_into().expect("sixteen bytes"));
+        let (slots, limit) = (&self.slots[..PREFIXES.len()], usize::from(limits[*at]));
+        let matching = |class: usize| {
+            let slot = usize::from(slots[class][slot_of(word, PREFIXES[class])]);
+            let differing = (word ^ self.symbols.0[slot % CODES].0) & leading(slot / CODES);
+            select_unpredictable((differing == 0) & (slot / CODES <= limit), slot, 0)
+        };
+        let best = (0..PREFIXES.len()).fold(CODES + usize::from(word as u8), |best, class| best.max(matching(class)));
+        (codes[*code], marks[*at]) = ((best % CODES) as u16, *code as u32);
+        (*at, *code) = (*at + best / CODES, *code + 1);
     }
 }

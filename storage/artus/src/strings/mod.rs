@@ -2,8 +2,11 @@
 
 mod codec;
 mod dictionary;
+mod flat;
 mod fsst;
 mod fsst12;
+mod matcher;
+mod needle;
 mod outline;
 #[cfg(test)]
 mod tests;
@@ -13,8 +16,11 @@ use std::ops::Range;
 
 use arrow_buffer::Buffer;
 use bytes::Bytes;
-pub use dictionary::{Distinct, distinct};
+pub use dictionary::{Distinct, distinct, sorted};
+pub use flat::Flat;
 use fulmar_types::{Error, Objective, Result, SqlState};
+pub use matcher::StringMatcher;
+pub use needle::Needle;
 pub(crate) use outline::StringsOutline;
 pub use views::Views;
 
@@ -64,17 +70,15 @@ impl Strings {
         if total > MAX_BYTES {
             return Err(too_long());
         }
-        let encoder = match objective {
-            Objective::Balanced | Objective::Size => Encoder::choose(rows, total, &value),
-            Objective::Speed => Encoder::Plain,
-        };
-        Self::write_with(encoder, rows, value, out)
+        let encoder = Encoder::choose(rows, total, &value, objective);
+        Self::write_with(encoder, rows, value, objective, out)
     }
 
     fn write_with<'a>(
-        mut encoder: Encoder,
+        encoder: Encoder,
         rows: usize,
         value: impl Fn(usize) -> &'a [u8],
+        objective: Objective,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let (data, offsets) = encoder.encode(rows, value);
@@ -82,7 +86,7 @@ impl Strings {
             return Err(too_long());
         }
         encoder.write_symbols(out);
-        ints::write(&offsets, out);
+        ints::write(&offsets, objective, out);
         put_count(out, offsets[rows] as usize);
         out.reserve(data.len() + PADDING);
         out.extend(&data);
@@ -91,6 +95,16 @@ impl Strings {
 
     /// Checks every offset, and for `is_text` that every string is UTF-8, so that no read need do either.
     pub fn parse(input: &mut Reader, rows: usize, is_text: bool) -> Result<Self> {
+        Self::parse_blocks(input, rows, is_text, |_, _| ())
+    }
+
+    /// Shows `each` what [`Self::block`] gives for every block, once that is checked.
+    fn parse_blocks(
+        input: &mut Reader,
+        rows: usize,
+        is_text: bool,
+        mut each: impl FnMut(&[u8], &[i32]),
+    ) -> Result<Self> {
         let decoder = Decoder::parse(input)?;
         let offsets = Ints::parse(input, rows + 1)?;
         let codes = input.count()?;
@@ -109,6 +123,7 @@ impl Strings {
                     text.is_some_and(|text| ends.iter().all(|&end| text.is_char_boundary(end as usize - first)));
                 ensure(whole, "a string is not UTF-8")?;
             }
+            each(bytes, ends);
             strings.all_short &= ends.windows(2).all(|pair| (pair[1] - pair[0]) as usize <= views::INLINE_BYTES);
             strings.decoded_bytes += last - first;
         }
@@ -138,10 +153,23 @@ impl Strings {
         (&scratch.bytes, offsets)
     }
 
-    pub fn get<'a>(&'a self, row: usize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    #[inline]
+    fn codes_of(&self, row: usize) -> Range<usize> {
+        if let Ints::Packed(_) = self.offsets {
+            return self.offsets.get(row) as usize..self.offsets.get(row + 1) as usize;
+        }
         let mut room = [std::mem::MaybeUninit::<i32>::uninit(); 2];
         let offsets = self.offsets.decode(row..row + 2, &mut room);
-        let codes = offsets[0] as usize..offsets[1] as usize;
+        offsets[0] as usize..offsets[1] as usize
+    }
+
+    /// Whether so few of some rows are wanted that their offsets are best found one by one.
+    fn is_sparse(&self, wanted: usize, rows: usize) -> bool {
+        wanted * (16 + self.offsets.get_cost()) < rows
+    }
+
+    pub fn get<'a>(&'a self, row: usize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        let codes = self.codes_of(row);
         if self.decoder.is_plain() {
             return &self.data[codes];
         }
@@ -158,8 +186,12 @@ impl Strings {
         keep: &mut BlockMask,
         scratch: &mut Scratch,
     ) {
-        if mask::count(keep) * 8 < rows.len() {
-            return mask::retain(keep, |place| passes(self.get(rows.start + place, &mut scratch.bytes)));
+        if mask::count(keep) * 4 < rows.len() {
+            return self.retain(rows, keep, |codes| {
+                scratch.bytes.clear();
+                self.decoder.append(&self.data, codes, &mut scratch.bytes);
+                passes(&scratch.bytes)
+            });
         }
         let mut room = kernel::scratch();
         let (bytes, ends) = self.block(rows, &mut room, scratch);
@@ -201,18 +233,27 @@ impl Strings {
 
     /// Copies, even from plain strings, so that a few rows do not keep a whole column in memory.
     fn read_few(&self, rows: Range<usize>, selection: &[u32]) -> (Vec<u128>, Buffer) {
-        let starts = self.offsets.read::<i32>(rows.clone(), Some(selection));
-        let mut ends = self.offsets.read::<i32>(rows.start + 1..rows.end + 1, Some(selection));
-        let mut bytes = self.room_for(starts.iter().zip(&ends).map(|(start, end)| (end - start) as usize).sum());
-        for (&start, end) in starts.iter().zip(&mut ends) {
-            self.decoder.append(&self.data, start as usize..*end as usize, &mut bytes);
-            *end = bytes.len() as i32;
+        let (mut spans, mut room) = (Vec::with_capacity(selection.len()), kernel::scratch::<i32>());
+        for chosen in mask::cut_selection(rows.start, selection) {
+            let (first, last) = (rows.start + chosen[0] as usize, rows.start + chosen[chosen.len() - 1] as usize);
+            let chosen = chosen.iter().map(|&at| rows.start + at as usize);
+            if self.is_sparse(chosen.len(), last - first) {
+                spans.extend(chosen.map(|row| self.codes_of(row)));
+            } else {
+                let offsets = self.offsets.decode(first..last + 2, &mut room);
+                spans.extend(chosen.map(|row| offsets[row - first] as usize..offsets[row - first + 1] as usize));
+            }
+        }
+        let codes = spans.iter().map(Range::len).sum();
+        let mut bytes =
+            if self.decoder.is_plain() { Vec::with_capacity(codes + PADDING) } else { self.room_for(codes) };
+        for span in &mut spans {
+            let start = bytes.len();
+            self.decoder.append(&self.data, span.clone(), &mut bytes);
+            *span = start..bytes.len();
         }
         bytes.extend([0; PADDING]);
-        let mut start = 0;
-        let views =
-            ends.iter().map(|&end| views::view(&bytes, std::mem::replace(&mut start, end as usize), end as usize));
-        (views.collect(), Buffer::from_vec(bytes))
+        (spans.iter().map(|span| views::view(&bytes, span.start, span.end)).collect(), Buffer::from_vec(bytes))
     }
 
     /// A buffer that FSST codes are unlikely to outgrow.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray};
-use arrow_buffer::{Buffer, NullBuffer};
+use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
 
 /// A string this short lies inside its view.
 pub const INLINE_BYTES: usize = 12;
@@ -28,7 +28,7 @@ pub fn view(bytes: &[u8], start: usize, end: usize) -> u128 {
 
 #[derive(Clone, Debug)]
 pub struct Views {
-    views: Vec<u128>,
+    views: ScalarBuffer<u128>,
     /// Empty if every string is inline: Arrow's kernels have fast paths for that.
     buffers: Arc<[Buffer]>,
     is_text: bool,
@@ -38,7 +38,7 @@ impl Views {
     /// # Safety
     /// Each view must be valid over `data`, and its string must be UTF-8 if `is_text`.
     pub unsafe fn new(views: Vec<u128>, data: Option<Buffer>, is_text: bool) -> Self {
-        Self { views, buffers: data.into_iter().collect(), is_text }
+        Self { views: views.into(), buffers: data.into_iter().collect(), is_text }
     }
 
     pub fn len(&self) -> usize {
@@ -57,7 +57,11 @@ impl Views {
     #[inline]
     pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
         let views = &self.views[..];
-        Self { views: rows.map(|row| views[row]).collect(), buffers: self.buffers.clone(), is_text: self.is_text }
+        Self {
+            views: rows.map(|row| views[row]).collect::<Vec<_>>().into(),
+            buffers: self.buffers.clone(),
+            is_text: self.is_text,
+        }
     }
 
     /// Utf8View for text, and otherwise BinaryView.
@@ -66,9 +70,9 @@ impl Views {
         // SAFETY: `new` requires valid views, and UTF-8 for text; `take` only repeats views.
         unsafe {
             if self.is_text {
-                Arc::new(StringViewArray::new_unchecked(self.views.into(), self.buffers, nulls))
+                Arc::new(StringViewArray::new_unchecked(self.views, self.buffers, nulls))
             } else {
-                Arc::new(BinaryViewArray::new_unchecked(self.views.into(), self.buffers, nulls))
+                Arc::new(BinaryViewArray::new_unchecked(self.views, self.buffers, nulls))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A block that is read from pages is that block of the whole column.
 
 use bytes::Bytes;
-use fulmar_types::{Result, SqlState, Type, Value, key};
+use fulmar_types::{Objective, Result, SqlState, Type, Value, key};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -14,16 +14,20 @@ use crate::{
 };
 
 /// One column of a file, and how much of it has been read.
-struct Source {
+pub(super) struct Source {
     file: Bytes,
-    entry: ColumnEntry,
+    pub entry: ColumnEntry,
     sums: PageSums,
-    read_bytes: usize,
+    pub read_bytes: usize,
 }
 
 impl Source {
     fn of(ty: Type, values: &[Value]) -> Self {
-        Self::first_of(write(&contents(&[(ty, values.to_vec())])).unwrap().bytes)
+        Self::written_for(Objective::Balanced, ty, values)
+    }
+
+    pub fn written_for(objective: Objective, ty: Type, values: &[Value]) -> Self {
+        Self::first_of(write(&Contents { objective, ..contents(&[(ty, values.to_vec())]) }).unwrap().bytes)
     }
 
     fn first_of(file: Bytes) -> Self {
@@ -33,7 +37,7 @@ impl Source {
     }
 
     /// Starts with no page, and adds only those that are asked for.
-    fn read<T>(&mut self, attempt: impl Fn(&mut Pages) -> Result<Option<T>>) -> Result<T> {
+    pub fn read<T>(&mut self, attempt: impl Fn(&mut Pages) -> Result<Option<T>>) -> Result<T> {
         let mut pages = Pages::of(self.entry.piece);
         loop {
             if let Some(found) = attempt(&mut pages)? {
@@ -48,7 +52,7 @@ impl Source {
         }
     }
 
-    fn outline(&mut self) -> Result<Outline> {
+    pub fn outline(&mut self) -> Result<Outline> {
         let entry = self.entry.clone();
         self.read(|pages| Outline::parse(&entry, true, pages))
     }
@@ -58,12 +62,12 @@ impl Source {
         (0..blocks).map(|number| self.read(|pages| outline.block(number, pages))).collect()
     }
 
-    fn whole(&self) -> Column {
+    pub fn whole(&self) -> Column {
         Column::parse(&self.entry, bytes_of(&self.file, &self.entry.piece)).unwrap()
     }
 }
 
-fn assert_holds(block: &Column, values: &[Value]) {
+pub(super) fn assert_holds(block: &Column, values: &[Value]) {
     assert_eq!(block.rows(), values.len());
     assert!(values.iter().enumerate().all(|(row, value)| block.get(row).identical(value)));
 }
@@ -75,7 +79,7 @@ fn every_type_gives_its_blocks_and_narrows_to_what_is_sought() {
         let mut values = [(); 3].map(|()| generate::values(rng, ty)).concat();
         let rows = rng.random_range(0..=values.len() / 4)..values.len() - rng.random_range(0..=values.len() / 4);
         values[rows.clone()].sort();
-        let mut source = Source::of(ty, &values);
+        let mut source = Source::written_for(Objective::ALL[seed as usize % 3], ty, &values);
         let (whole, outline) = (source.whole(), source.outline().unwrap());
         println!("seed {seed}: {ty} as {}", whole.encoding());
         for (number, block) in source.all_blocks().unwrap().iter().enumerate() {

@@ -5,12 +5,12 @@ use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use fulmar_types::{CompareOp, Numeric, Test, Type, Value, value_at};
+use fulmar_types::{CompareOp, Numeric, Objective, Test, Type, Value, value_at};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::generate::{self, TYPES, ordinary, pick};
-use super::{ValueAt, stored};
+use super::{ValueAt, stored, stored_for};
 use crate::{BLOCK_ROWS, Column, Verdict};
 
 fn some_rows(rng: &mut StdRng, rows: usize) -> Range<usize> {
@@ -110,13 +110,13 @@ fn check_zone(column: &Column, values: &[Value]) {
 #[test]
 fn every_type_reads_filters_and_seeks_like_a_plain_array() {
     let (mut encodings, mut summaries) = (String::new(), 0);
-    for (seed, ty) in (0..240).zip(TYPES.into_iter().cycle()) {
+    for (seed, ty) in (0..384).zip(TYPES.into_iter().cycle()) {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut values = generate::values(rng, ty);
         // The rows outside stand for other tablets.
         let sorted = some_rows(rng, values.len());
         values[sorted.clone()].sort();
-        let column = stored(ty, &values);
+        let column = stored_for(Objective::ALL[seed as usize % 3], ty, &values);
         println!("seed {seed}: {ty} as {}", column.encoding());
         check_zone(&column, &values);
         check_reads(rng, &column, &values);
@@ -126,7 +126,7 @@ fn every_type_reads_filters_and_seeks_like_a_plain_array() {
         encodings += &column.encoding();
     }
     assert!(summaries > 40, "only {summaries} columns had summaries");
-    for name in ["nulls", "constant", "packed", "delta", "runs", "dictionary", "alp", "plain", "fsst"] {
+    for name in ["nulls", "constant", "packed", "delta", "runs", "dictionary", "alp", "plain", "fsst", "zstd"] {
         assert!(encodings.contains(name), "no column was stored as {name}");
     }
 }
@@ -162,7 +162,7 @@ fn the_writer_finds_the_structure_in_values() {
         (Type::Int8, &|row| Value::Int(1 << (scattered(row) % 16 * 4)), "dictionary(16 entries, packed 4 bits)"),
         (Type::Numeric(None), &|row| ordinary(Type::Numeric(None), scattered(row) % 50 * 4), "packed 6 bits x 100"),
         (Type::Float8, &|row| Value::Float(scattered(row) as f64 / 4.0), "alp(packed 12 bits x 25, 0 patches)"),
-        (Type::Text, &|row| ordinary(Type::Text, scattered(row)), "fsst("),
+        (Type::Text, &|row| ordinary(Type::Text, row * 7919), "fsst("),
     ];
     for (ty, value, expected) in cases {
         let encoding = stored(ty, &(0..4096).map(value).collect::<Vec<_>>()).encoding();

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use fulmar_types::{IntSet, Interval, Numeric, Test, TextTest, Type, Value};
+use fulmar_types::{Clue, IntSet, Interval, Numeric, Test, TextTest, Type, Value};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -133,7 +133,16 @@ pub fn tests(rng: &mut StdRng, ty: Type, values: &[Value]) -> Vec<Test> {
         let prefix: String = text.chars().take(rng.random_range(0..16)).collect();
         let start = prefix.clone();
         let matches = Arc::new(move |bytes: &[u8]| bytes.starts_with(start.as_bytes()) && !bytes.ends_with(b" "));
-        tests.push(Test::Text(TextTest { prefix: Some(prefix), matches }));
+        tests.push(Test::Text(TextTest { prefix: Some(prefix), clue: None, matches }));
+
+        let (is_prefix, is_enough) = rng.random();
+        let skipped = if is_prefix { 0 } else { rng.random_range(0..8) };
+        let literal: String = text.chars().skip(skipped).take(pick(rng, &[1, 4, 9, 60])).collect();
+        let test = TextTest::new(Some(Clue::required(literal.as_bytes(), is_prefix, is_enough)), move |bytes| {
+            let place = memchr::memmem::find(bytes, literal.as_bytes());
+            place.is_some_and(|place| place == 0 || !is_prefix) && (is_enough || bytes.len() % 2 == 0)
+        });
+        tests.extend([test.clone(), test.negated()].map(Test::Text));
     }
     tests
 }

@@ -59,7 +59,8 @@ fn a_search_finds_the_rows_that_pass() {
         let values = skewed(value);
         let (file, entry) = indexed(ty, &values);
         let index = InvertedIndex::parse(&entry, bytes_of(&file, &entry.piece), ROWS).unwrap();
-        let prefix = TextTest { prefix: Some("key 1".into()), matches: Arc::new(|text| text.starts_with(b"key 1")) };
+        let prefix =
+            TextTest { prefix: Some("key 1".into()), clue: None, matches: Arc::new(|text| text.starts_with(b"key 1")) };
         let mut tests = vec![Test::IsNull, Test::NotNull];
         tests.extend((ty == Type::Text).then_some(Test::Text(prefix)));
         for n in [0, 1, 3, 500, 1499, 2000].into_iter().filter(|&n| !value(n).is_null()) {

@@ -6,6 +6,7 @@ mod damage;
 mod format;
 mod generate;
 mod inverted;
+mod objectives;
 mod shreds;
 
 use bytes::Bytes;
@@ -39,7 +40,11 @@ fn bytes_of(file: &Bytes, piece: &Piece) -> Bytes {
 
 /// Writes a file of one column, and reads it back.
 fn stored(ty: Type, values: &[Value]) -> Column {
-    let file = write(&contents(&[(ty, values.to_vec())])).unwrap().bytes;
+    stored_for(Objective::Balanced, ty, values)
+}
+
+fn stored_for(objective: Objective, ty: Type, values: &[Value]) -> Column {
+    let file = write(&Contents { objective, ..contents(&[(ty, values.to_vec())]) }).unwrap().bytes;
     let entry = &Header::parse(&file).unwrap().columns[0];
     Column::parse(entry, bytes_of(&file, &entry.piece)).unwrap()
 }
