@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use fulmar_binder::{JoinKind, Query, SortKey};
-use fulmar_functions::Expr;
+use fulmar_functions::{Expr, Slot};
 use fulmar_planner::{Join, Node, Op, Scan};
 use fulmar_types::Type;
 
@@ -54,7 +54,7 @@ fn width_of(types: impl Iterator<Item = Type>) -> usize {
 fn row_width(op: &Op, inputs: &[PlanStep]) -> usize {
     let passed = inputs.last().map_or(0, |input| input.width);
     match op {
-        Op::Scan(scan) => width_of(scan.columns.iter().map(|&(_, at)| scan.table.type_at(at))),
+        Op::Scan(scan) => width_of(scan.columns.iter().map(|&(_, at)| scan.type_at(at))),
         Op::Values { columns, .. } | Op::UnionAll { columns, .. } => width_of(columns.iter().map(|column| column.1)),
         Op::Recursive(query) => width_of(query.columns.iter().map(|column| column.1)),
         Op::CteScan { columns, .. } => width_of(columns.iter().map(|column| column.2)),
@@ -150,9 +150,15 @@ impl Printer<'_> {
     }
 
     fn scan(&self, scan: &Scan, counters: Option<&Counters>) -> Details {
-        let name = |position: usize| scan.table.columns.get(position).map_or("row id", |column| &column.name);
+        let (fields, columns): (Vec<(Slot, usize)>, Vec<_>) =
+            scan.columns.iter().partition(|(_, at)| scan.field_at(*at).is_some());
+        let name = |position: usize| match fields.iter().find(|&&(_, at)| at == position) {
+            Some((slot, _)) => self.names[slot.0 as usize].as_str(),
+            None => scan.table.columns.get(position).map_or("row id", |column| &column.name),
+        };
         let mut details = vec![
-            ("Columns", joined(scan.columns.iter().map(|&(_, at)| name(at)), ", ")),
+            ("Columns", joined(columns.iter().map(|&(_, at)| name(at)), ", ")),
+            ("Fields", joined(fields.iter().map(|&(_, at)| name(at)), ", ")),
             ("Filter", self.list(&scan.filters, " AND ")),
             ("Join Filters", joined(scan.join_filters.iter().map(|&(_, at)| name(at)), ", ")),
         ];

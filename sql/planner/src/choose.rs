@@ -21,13 +21,15 @@ const MIN_RECURSIVE_ROWS: f64 = 2000.0;
 pub struct Chooser<'a> {
     statistics: &'a dyn Fn(TableId) -> TableStatistics,
     pub estimator: Estimator,
+    /// If not, joins keep the order that they were written in, and each builds its second input.
+    pub orders_joins: bool,
     /// Each shared subplan's estimated rows, and the slots read from it.
     shared: HashMap<u32, (f64, SlotSet)>,
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(statistics: &'a dyn Fn(TableId) -> TableStatistics) -> Self {
-        Self { statistics, estimator: Estimator::default(), shared: HashMap::new() }
+    pub fn new(statistics: &'a dyn Fn(TableId) -> TableStatistics, orders_joins: bool) -> Self {
+        Self { statistics, estimator: Estimator::default(), orders_joins, shared: HashMap::new() }
     }
 
     pub fn node(&mut self, plan: Plan) -> Result<Node> {
@@ -87,7 +89,10 @@ impl<'a> Chooser<'a> {
             }
             Plan::SetOp { inputs, columns, .. } => {
                 let inputs = inputs.into_iter().map(|(input, slots)| Ok((self.node(input)?, slots)));
-                let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+                let inputs: Vec<(Node, Vec<Slot>)> = inputs.collect::<Result<_>>()?;
+                for (at, &(slot, _)) in columns.iter().enumerate() {
+                    self.estimator.unite(slot, inputs.iter().map(|(_, slots)| slots[at]));
+                }
                 (inputs.iter().map(|(input, _)| input.rows).sum(), Op::UnionAll { inputs, columns })
             }
             Plan::With { id, body, input } => {
@@ -120,8 +125,8 @@ impl<'a> Chooser<'a> {
                 self.estimator.learn(slot, zone.clone());
             }
         }
-        let (filters, tests, residual, join_filters) = Default::default();
-        let op = Op::Scan(Scan { table, columns, filters, tests, residual, join_filters, absorbed: false });
+        let (fields, filters, tests, residual, join_filters) = Default::default();
+        let op = Op::Scan(Scan { table, columns, fields, filters, tests, residual, join_filters, absorbed: false });
         Node { op, rows: statistics.rows.max(1) as f64 }
     }
 

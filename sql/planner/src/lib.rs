@@ -7,6 +7,7 @@
 mod absorb;
 mod choose;
 mod estimate;
+mod fields;
 mod join;
 mod node;
 mod reuse;
@@ -43,7 +44,7 @@ pub fn plan(
 ) -> Result<Planned> {
     let output = query.columns.iter().map(|column| column.slot).collect();
     let reuse = reuse.filter(|_| context.uses(Optimization::PlanReuse));
-    let (plan, slots, is_reused) = match reuse.and_then(|reuse| reuse.rewritten(query, &output, params, context)) {
+    let (plan, mut slots, is_reused) = match reuse.and_then(|reuse| reuse.rewritten(query, &output, params, context)) {
         Some(rewritten) => rewritten,
         None => {
             let mut slots = Slots::new(query.slot_names.clone());
@@ -51,6 +52,9 @@ pub fn plan(
         }
     };
     let mut node = choose::Chooser::new(statistics, context.uses(Optimization::JoinOrder)).node(plan)?;
+    if context.uses(Optimization::Shredding) {
+        fields::read_fields(&mut node, &output, &mut slots, context);
+    }
     if context.uses(Optimization::JoinFilters) {
         join::attach_filters(&mut node);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fulmar_binder::{AggregateCall, JoinKind, SetCall, SortKey, WindowCall};
 use fulmar_functions::{Expr, Slot};
 use fulmar_state::Table;
+use fulmar_tables::Field;
 use fulmar_types::{Test, Type};
 
 #[derive(Debug)]
@@ -82,6 +83,8 @@ pub enum Op {
 pub struct Scan {
     pub table: Arc<Table>,
     pub columns: Vec<(Slot, usize)>,
+    /// What is at the positions from [`Field::first_position`] on, wherever the scan names one.
+    pub fields: Vec<Field>,
     /// The whole predicate, which `tests` and `residual` together equal.
     pub filters: Vec<Expr>,
     /// The part that runs on the encodings, by position in the table.
@@ -128,7 +131,44 @@ pub struct JoinKey {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JoinFilterId(pub u32);
 
+impl Scan {
+    pub fn field_at(&self, position: usize) -> Option<&Field> {
+        self.fields.get(position.checked_sub(Field::first_position(&self.table))?)
+    }
+
+    pub fn type_at(&self, position: usize) -> Type {
+        self.field_at(position).map_or_else(|| self.table.type_at(position), |field| field.ty(&self.table))
+    }
+}
+
 impl Node {
+    /// The node's own expressions, without its inputs'.
+    pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        match &mut self.op {
+            Op::Scan(scan) => scan.filters.iter_mut().chain(&mut scan.residual).collect(),
+            Op::Values { rows, .. } => rows.iter_mut().flatten().collect(),
+            Op::Expand { calls, .. } => calls.iter_mut().flat_map(|call| &mut call.args).collect(),
+            Op::Filter { terms, .. } => terms.iter_mut().collect(),
+            Op::Map { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
+            Op::Join(join) => {
+                let keys = join.keys.iter_mut().flat_map(|key| [&mut key.left, &mut key.right]);
+                keys.chain(&mut join.residual).collect()
+            }
+            Op::Aggregate { keys, calls, .. } => {
+                let calls = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
+                keys.iter_mut().map(|(_, key)| key).chain(calls).collect()
+            }
+            Op::Window { partition, order, calls, .. } => {
+                let calls = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
+                partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).chain(calls).collect()
+            }
+            Op::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
+            Op::Limit { .. } | Op::UnionAll { .. } | Op::Recursive(_) | Op::With { .. } | Op::CteScan { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
     /// Tells it from the other nodes of its plan, for as long as that is not moved.
     pub fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()

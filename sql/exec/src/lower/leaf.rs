@@ -49,14 +49,14 @@ impl Lowering<'_> {
             let source = Arc::new(AggregateScan::new(scan, &output, filters, self.view, self.run, counters)?);
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         } else {
-            let mut parts = self.view.scan(scan.table.id, &scan.tests)?;
+            let mut parts = self.view.scan(scan.table.id, &scan.tests)?.with_fields(&scan.table, &scan.fields)?;
             narrow(&mut parts)?;
             let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?.with_top(top));
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         };
         let source = if let Some(lookup) = lookup { lookup.before(source, rows) } else { source };
         let partitions = rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
-        let layout = output.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))).chain(place).collect();
+        let layout = output.iter().map(|&(slot, at)| (slot, scan.type_at(at))).chain(place).collect();
         Ok(Flow::new(source, partitions, layout, self.run))
     }
 

@@ -31,7 +31,7 @@ const SEEKS_AT_ONCE: usize = 16;
 
 pub struct Lookup {
     scan: Scan,
-    /// Positions in the table.
+    /// Positions in the table. A field is worked out from its whole column's values.
     columns: Vec<usize>,
     /// Indexes into `columns`.
     output: Vec<usize>,
@@ -60,13 +60,15 @@ impl Lookup {
         let table = &scan.table;
         let is_indexed =
             |at: &usize| table.sort_by.contains(at) || table.keys.iter().any(|key| key.columns.contains(at));
+        let source = |at: usize| scan.field_at(at).map_or(at, |field| field.column);
         // A merged row has no id.
-        let is_found = |&(_, at): &(Slot, usize)| at < table.row_id_position() + usize::from(!table.is_aggregate());
+        let is_found =
+            |&(_, at): &(Slot, usize)| source(at) < table.row_id_position() + usize::from(!table.is_aggregate());
         let applies = run.context.uses(Optimization::LookupJoin)
             && join_filters.iter().any(|(at, _)| is_indexed(at))
             && scan.columns.iter().all(is_found);
         applies.then(|| Self {
-            columns: scan.columns.iter().map(|&(_, at)| at).collect(),
+            columns: scan.columns.iter().map(|&(_, at)| source(at)).collect(),
             output: output.iter().filter_map(|wanted| scan.columns.iter().position(|own| own == wanted)).collect(),
             scan: scan.clone(),
             join_filters: join_filters.to_vec(),
@@ -115,7 +117,11 @@ impl Lookup {
             }
         }
         self.counters.keys_sought.add(keys.len());
-        let columns: Vec<_> = builders.iter_mut().map(ColumnBuilder::finish).collect();
+        let finish = |(builder, &(_, at)): (&mut ColumnBuilder, &(Slot, usize))| match self.scan.field_at(at) {
+            Some(field) => field.access.compute(&builder.finish(), builder.ty()),
+            None => builder.finish(),
+        };
+        let columns: Vec<_> = builders.iter_mut().zip(&self.scan.columns).map(finish).collect();
         let chunk = Chunk { rows: columns[0].len(), columns };
         let slots: Vec<_> = self.scan.columns.iter().map(|&(slot, _)| slot).collect();
         let keep = Conjunction::new(&self.scan.filters, &slots)?.test(&chunk, &self.run.context)?;
@@ -191,7 +197,7 @@ impl Lookup {
                 _ => return None,
             };
             // Values of these types that differ may find the same rows.
-            let ty = self.scan.table.type_at(*position);
+            let ty = self.scan.type_at(*position);
             let values = values.iter().map(|value| vec![value.clone()]).collect();
             (!ty.is_float() && ty != Type::Char(None)).then(|| Alternatives { positions: vec![*position], values })
         });

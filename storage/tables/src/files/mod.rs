@@ -9,6 +9,7 @@
 mod adapt;
 mod blocks;
 mod cache;
+mod children;
 mod collect;
 mod dead;
 mod indexes;

@@ -349,7 +349,7 @@ impl OpenFile {
         blocking(move || KeyFilter::parse(&entry.piece, &bytes)).await.map_err(|error| self.named(error))
     }
 
-    async fn parse_column(&self, entry: ColumnEntry, bytes: Bytes) -> Result<Column> {
+    pub(super) async fn parse_column(&self, entry: ColumnEntry, bytes: Bytes) -> Result<Column> {
         blocking(move || Column::parse(&entry, bytes)).await.map_err(|error| self.named(error))
     }
 

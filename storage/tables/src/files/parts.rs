@@ -21,6 +21,7 @@ const SMALL_PIECE_BYTES: usize = 8 * PAGE_BYTES;
 pub(super) struct Parts {
     outlines: Box<[Arc<Slot<Outline>>]>,
     blocks: Box<[Shelf<Column>]>,
+    children: Box<[Shelf<Column>]>,
     filter_pages: Box<[Shelf<KeyFilter>]>,
 }
 
@@ -38,8 +39,13 @@ impl OpenFile {
         self.parts.get_or_init(|| Parts {
             outlines: self.columns.iter().map(|_| Slot::empty()).collect(),
             blocks: self.columns.iter().map(|_| Shelf::default()).collect(),
+            children: self.table.columns.iter().map(|_| Shelf::default()).collect(),
             filter_pages: self.key_filters.iter().map(|_| Shelf::default()).collect(),
         })
+    }
+
+    pub(super) fn child_slot(&self, position: usize, number: usize) -> Arc<Slot<Column>> {
+        self.parts().children[position].slot(number)
     }
 
     pub(super) async fn source(&self, position: usize) -> Result<Source> {

@@ -1,6 +1,7 @@
 //! Reading a table at one version.
 
 mod attached;
+mod fields;
 mod file_rows;
 mod find;
 mod fresh;
@@ -15,6 +16,7 @@ mod statistics;
 mod view;
 
 pub use attached::Attached;
+pub use fields::Field;
 pub(crate) use file_rows::{FileRows, RowBatch};
 pub use hit::{Hit, LiveRows};
 pub(crate) use layout::{Layout, NO_ROWS, Part, runs_of};

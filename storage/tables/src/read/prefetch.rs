@@ -17,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::scan::{HeldColumns, TabletScan};
-use crate::files::OpenFile;
 
 const FIRST_FILES: usize = 16;
 /// How much each file that is taken widens the window.
@@ -82,7 +81,7 @@ impl Prefetch {
         for next in window.end.max(place.saturating_sub(cores()))..end {
             let cold = self.files[next].cold_among(positions);
             if !cold.is_empty() {
-                window.loads.insert(next, Arc::new(self.start(self.files[next].file.open.clone(), cold)));
+                window.loads.insert(next, Arc::new(self.start(self.files[next].clone(), cold)));
             }
         }
         window.end = window.end.max(end);
@@ -91,7 +90,7 @@ impl Prefetch {
         window.loads.get(&place).cloned()
     }
 
-    fn start(&self, file: Arc<OpenFile>, positions: Vec<usize>) -> Load {
+    fn start(&self, file: TabletScan, positions: Vec<usize>) -> Load {
         let (sender, receiver) = oneshot::channel();
         let (budget, ahead) = (self.budget.clone(), CancellationToken::new());
         let wanted = ahead.clone();
@@ -100,7 +99,7 @@ impl Prefetch {
             let load = async {
                 let bytes = u32::try_from(file.stored_bytes(&positions).await?).unwrap_or(u32::MAX);
                 share = wanted.run_until_cancelled(budget.acquire_many(bytes)).await;
-                Ok(positions.iter().copied().zip(file.stored_columns(&positions).await?).collect())
+                Ok(positions.iter().copied().zip(file.load(&positions).await?).collect())
             };
             drop(sender.send(load.await));
             wanted.cancelled().await;

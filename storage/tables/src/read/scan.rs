@@ -9,7 +9,7 @@ use fulmar_artus::{Column, InvertedIndex};
 use fulmar_state::{DataFile, RowIds, RowSet, TableId, Tablet};
 use fulmar_types::{Error, Result, Test, Zone};
 
-use super::{Part, View};
+use super::{Field, Part, View};
 use crate::files::{DeadPositions, Hidden, ScanId, StoredFile};
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,8 @@ pub struct TabletScan {
     narrowed: Option<Arc<(Range<usize>, Option<DeadPositions>)>>,
     held: Option<HeldColumns>,
     /// None in a layout, whose tablets serve many readers.
-    scan: Option<ScanId>,
+    pub(super) scan: Option<ScanId>,
+    pub(super) fields: Option<Arc<[Field]>>,
 }
 
 /// Columns as they are stored, by position, that were loaded ahead and need not be looked for in the cache.
@@ -84,6 +85,7 @@ impl TabletScan {
             narrowed: None,
             held: None,
             scan: None,
+            fields: None,
         })
     }
 
@@ -150,13 +152,20 @@ impl TabletScan {
         self.file.open.inverted_index(index.column).await.map(Some)
     }
 
-    /// The whole file's column, or its row ids, from the cache if it is there.
+    /// The whole file's column, its row ids or a field, from the cache if it is there.
     pub async fn column(&self, position: usize) -> Result<Arc<Column>> {
         self.file.open.require_declared(position, self.stored_column(position).await?)
     }
 
     /// As [`Self::column`], but a partial measure comes as it is stored.
     pub(crate) async fn stored_column(&self, position: usize) -> Result<Arc<Column>> {
+        match self.field_at(position).filter(|_| self.held_column(position).is_none()) {
+            Some(field) => Box::pin(self.field_column(field)).await,
+            None => self.file_column(position).await,
+        }
+    }
+
+    pub(super) async fn file_column(&self, position: usize) -> Result<Arc<Column>> {
         match self.held_column(position).cloned().or_else(|| self.revisit(position)) {
             Some(column) => Ok(column),
             None => self.file.open.stored_column(position).await,
@@ -166,7 +175,7 @@ impl TabletScan {
     /// Itself, holding those of the columns that were not at hand. They are read together.
     pub async fn with_columns(&self, positions: &[usize]) -> Result<Self> {
         let cold = self.cold_among(positions);
-        let columns = self.file.open.stored_columns(&cold).await?;
+        let columns = self.load(&cold).await?;
         Ok(self.holding(cold.into_iter().zip(columns).collect()))
     }
 
