@@ -48,7 +48,7 @@ impl Lowering<'_> {
         let mut flow = self.sort(node, input, keys, Some(threshold), &early.chain([place]).collect())?;
         let positions = columns.iter().map(|&(_, at)| at).collect();
         flow.then(places.fetch(flow.position(place)?, positions, self.run.clone(), self.run.counters(node)));
-        flow.layout.extend(columns.iter().map(|&(slot, at)| (slot, scan.table.type_at(at))));
+        flow.layout.extend(columns.iter().map(|&(slot, at)| (slot, scan.type_at(at))));
         Ok(flow)
     }
 }
