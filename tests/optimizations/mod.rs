@@ -5,6 +5,7 @@ mod aggregates;
 mod joins;
 mod memory;
 mod reuse;
+mod shredding;
 mod top;
 
 use rand::rngs::StdRng;
