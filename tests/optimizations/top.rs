@@ -40,9 +40,9 @@ async fn a_top_k_is_the_start_of_the_whole_order() {
         let (skip, take) = (random.random_range(0..3) * 300, random.random_range(1..40));
         let from = "FROM visits WHERE id % 3 = 0";
         let numbered = format!("SELECT id, row_number() OVER (ORDER BY {keys}) - {skip} AS n {from}");
-        let expected = rows(&pair.off, &format!("SELECT id FROM ({numbered}) WHERE n BETWEEN 1 AND {take} ORDER BY n"));
+        let expected = format!("SELECT id FROM ({numbered}) WHERE n BETWEEN 1 AND {take} ORDER BY n");
         let top = format!("SELECT id {from} ORDER BY {keys} LIMIT {take} OFFSET {skip}");
-        assert_eq!(pair.agree(&top).await[1..], expected.await, "{top}");
+        assert_eq!(pair.agree(&top).await[1..], rows(&pair.off, &expected).await, "{top}");
     }
 }
 
