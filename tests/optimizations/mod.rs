@@ -2,6 +2,7 @@
 
 mod admission;
 mod aggregates;
+mod indexes;
 mod joins;
 mod memory;
 mod reuse;

@@ -144,7 +144,7 @@ impl Execution {
     /// With `analyze`, what the last run did.
     pub fn explain(&self, analyze: bool) -> PlanStep {
         let run = self.last_run.lock().clone().filter(|_| analyze);
-        let mut root = crate::explain::explain(&self.root, self.slots.names(), run.as_deref());
+        let mut root = crate::explain::explain(&self.root, self.slots.names(), &self.context, run.as_deref());
         root.details.extend((analyze && self.is_reused).then(|| ("Plan", "reused".to_owned())));
         root
     }

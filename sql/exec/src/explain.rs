@@ -3,11 +3,12 @@
 use std::fmt::Display;
 
 use fulmar_binder::{JoinKind, Query, SortKey};
-use fulmar_functions::{Expr, Slot};
+use fulmar_functions::{Context, Expr, Optimization, Slot};
 use fulmar_planner::{Join, Node, Op, Scan};
 use fulmar_types::Type;
 
 use crate::run::{Counters, GroupCounters, Run, TopCounters};
+use crate::scan::index_names;
 
 /// PostgreSQL's figure for handling a row, so that costs are of the magnitude that tools expect.
 const ROW_COST: f64 = 0.01;
@@ -69,12 +70,13 @@ fn row_width(op: &Op, inputs: &[PlanStep]) -> usize {
     }
 }
 
-pub fn explain(root: &Node, names: &[String], run: Option<&Run>) -> PlanStep {
-    Printer { names, run }.node(root)
+pub fn explain(root: &Node, names: &[String], context: &Context, run: Option<&Run>) -> PlanStep {
+    Printer { names, context, run }.node(root)
 }
 
 struct Printer<'a> {
     names: &'a [String],
+    context: &'a Context,
     run: Option<&'a Run>,
 }
 
@@ -162,6 +164,7 @@ impl Printer<'_> {
             ("Filter", self.list(&scan.filters, " AND ")),
             ("Join Filters", joined(scan.join_filters.iter().map(|&(_, at)| name(at)), ", ")),
         ];
+        details.extend(self.context.uses(Optimization::Indexes).then(|| ("Indexes", joined(index_names(scan), ", "))));
         if scan.table.is_aggregate() {
             let how = if scan.absorbed { "absorbed by the aggregate" } else { "by key" };
             let merged = counters.map(|counters| format!(" (facts merged={})", counters.facts_merged.get()));
@@ -174,6 +177,7 @@ impl Printer<'_> {
         }
         let keys_sought = counters.map(|counters| counters.keys_sought.get()).filter(|&keys| keys > 0);
         details.extend(keys_sought.map(|keys| ("Key Lookups", keys.to_string())));
+        details.extend(counters.into_iter().flat_map(|counters| counters.indexes.describe()));
         if let Some(hops) = counters.map(|counters| &counters.hops).filter(|hops| hops.searches.get() > 0) {
             let (searches, skipped, given_up) = (hops.searches.get(), hops.rows_skipped.get(), hops.given_up.get());
             details.push(("Scan-to-Seek", format!("seeks={searches} rows skipped={skipped} gave up={given_up}")));

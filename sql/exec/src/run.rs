@@ -41,6 +41,7 @@ pub struct Counters {
     pub facts_merged: Counter,
     pub spilled_bytes: Counter,
     pub hops: HopCounters,
+    pub indexes: IndexCounters,
     pub top: TopCounters,
     pub groups: GroupCounters,
     pub keys_sought: Counter,
@@ -67,6 +68,15 @@ pub struct TopCounters {
     pub tablets_walked: Counter,
     pub rows_unread: Counter,
     pub rows_fetched: Counter,
+}
+
+/// What indexes did. All but `rows_skipped` count tablets.
+#[derive(Default)]
+pub struct IndexCounters {
+    pub unlisted: Counter,
+    pub searched: Counter,
+    pub passed_over: Counter,
+    pub rows_skipped: Counter,
 }
 
 /// What scan-to-seek did.

@@ -21,6 +21,7 @@ use fulmar_state::TableId;
 use fulmar_tables::TableStatistics;
 use fulmar_types::{Result, Value};
 
+pub use estimate::split_tests;
 pub use node::{Join, JoinFilterId, JoinKey, Node, Op, Recursive, Scan};
 pub use reuse::Reuse;
 pub use rewrite::only_where;

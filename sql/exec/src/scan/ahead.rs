@@ -10,6 +10,7 @@ use fulmar_tables::{Prefetch, TabletScan};
 use fulmar_types::{Result, Test};
 
 use super::ArtusScan;
+use super::indexes::Narrowed;
 
 /// Decoded columns are loaded ahead while at least one tablet in this many has needed them.
 const WORTHWHILE: usize = 4;
@@ -27,10 +28,16 @@ impl Ahead {
     pub fn new(scan: &ArtusScan, tests: &[(usize, Test)]) -> Option<Self> {
         let may_match = |tablet: &&TabletScan| tests.iter().all(|(position, test)| tablet.may_match(*position, test));
         let tablets = scan.tablets.iter().map(|tablet| &tablet.scan).filter(may_match);
+        let known = |tablet| scan.indexes.as_ref().map_or(Narrowed::Not, |indexes| indexes.known(tablet));
+        let left = tablets.map(|tablet| (tablet, known(tablet))).filter(|(_, left)| !matches!(left, Narrowed::Nothing));
+        let prefetch = scan.run.context.prefetch.then(|| Prefetch::over(left.clone().map(|(tablet, _)| tablet)))??;
+        let open = tests.iter().enumerate().filter(|&(test, _)| !left.clone().all(|(_, left)| left.answers(test)));
+        let tested: Vec<_> = open.map(|(_, &(position, _))| position).collect();
+        let decoded = scan.decoded(left.clone().all(|(_, left)| left.answers_residual()));
         Some(Self {
-            prefetch: scan.run.context.prefetch.then(|| Prefetch::over(tablets))??,
-            positions: tests.iter().map(|&(position, _)| position).chain(scan.decoded()).collect(),
-            tested: tests.len(),
+            prefetch,
+            tested: tested.len(),
+            positions: [tested, decoded].concat(),
             tablets_finished: AtomicUsize::new(0),
             tablets_decoded: AtomicUsize::new(0),
         })

@@ -1,11 +1,12 @@
 //! `ArtusScan`: reads a table's tablets and fresh rows on all cores, decoding only the rows that pass.
 //!
-//! Rows are dropped at the first level that can: the catalog's zone maps, searches of the sort order, each block's
-//! zone map, tests on the encodings, and last the predicates that need decoded values. A partition takes a whole
+//! Rows are dropped at the first level that can: the catalog's zone maps, indexes, searches of the sort order, each
+//! block's zone map, tests on the encodings, and last the predicates that need decoded values. A partition takes a whole
 //! tablet while any is untaken, and then helps with the others'.
 
 mod ahead;
 mod hops;
+mod indexes;
 mod join_filter;
 mod lookup;
 mod merged;
@@ -19,12 +20,14 @@ use std::sync::{Arc, OnceLock};
 
 use ahead::Ahead;
 use fulmar_artus::BLOCK_ROWS;
-use fulmar_functions::{Optimization, Slot};
+use fulmar_functions::{Expr, Optimization, Slot};
 use fulmar_planner::Scan;
 use fulmar_tables::{ScanParts, TabletScan};
 use fulmar_types::{Result, Test};
 use futures::{StreamExt, stream};
 use hops::HopPlan;
+use indexes::Indexes;
+pub use indexes::index_names;
 pub use join_filter::{FewKeys, JoinFilter};
 pub use lookup::Lookup;
 pub use merged::AggregateScan;
@@ -52,12 +55,25 @@ pub struct ArtusScan {
     tests: Vec<(usize, Test)>,
     hops: Option<HopPlan>,
     join_filters: Vec<(usize, Arc<JoinFilter>)>,
-    residual: Option<(Vec<usize>, Conjunction)>,
+    indexes: Option<Indexes>,
+    residual: Option<Residual>,
+    /// What is left of it where indexes have answered all that they can.
+    unanswered: Option<Residual>,
     top: Top,
     /// Made by the first reader, once the joins' tests are known.
     ahead: OnceLock<Option<Ahead>>,
     run: Arc<Run>,
     counters: Arc<Counters>,
+}
+
+/// Predicates that need decoded values, with the columns that they read.
+type Residual = (Vec<usize>, Conjunction);
+
+fn residual_of(scan: &Scan, terms: &[Expr]) -> Result<Option<Residual>> {
+    let read: Vec<_> = terms.iter().flat_map(|term| term.slots()).collect();
+    let (slots, columns): (Vec<_>, Vec<_>) =
+        scan.columns.iter().filter(|(slot, _)| read.contains(slot)).copied().unzip();
+    (!terms.is_empty()).then(|| Ok((columns, Conjunction::new(terms, &slots)?))).transpose()
 }
 
 struct Tablet {
@@ -91,15 +107,13 @@ impl ArtusScan {
         counters: Arc<Counters>,
     ) -> Result<Self> {
         counters.tablets_pruned.add(parts.pruned);
+        let indexes = run.context.uses(Optimization::Indexes).then(|| Indexes::new(scan, &parts.tablets)).flatten();
+        let unanswered = indexes.as_ref().map(|indexes| indexes.unanswered(scan)).unwrap_or_default();
         let tablets = parts.tablets.into_iter().map(|scan| {
             let next_row = AtomicUsize::new(scan.rows().start / BLOCK_ROWS * BLOCK_ROWS);
             Tablet { scan, next_row }
         });
         let (slots, columns): (Vec<_>, Vec<_>) = scan.columns.iter().copied().unzip();
-        let read: Vec<_> = scan.residual.iter().flat_map(|term| term.slots()).collect();
-        let (residual_slots, residual_columns): (Vec<_>, Vec<_>) =
-            scan.columns.iter().filter(|(slot, _)| read.contains(slot)).copied().unzip();
-        let residual = (residual_columns, Conjunction::new(&scan.residual, &residual_slots)?);
         Ok(Self {
             tablets: tablets.collect(),
             next_tablet: AtomicUsize::new(0),
@@ -111,7 +125,9 @@ impl ArtusScan {
             tests: scan.tests.clone(),
             hops: HopPlan::new(&scan.table, &scan.tests).filter(|_| run.context.uses(Optimization::ScanToSeek)),
             join_filters,
-            residual: (!scan.residual.is_empty()).then_some(residual),
+            indexes,
+            residual: residual_of(scan, &scan.residual)?,
+            unanswered: residual_of(scan, &unanswered)?,
             top: Top::default(),
             ahead: OnceLock::new(),
             run: run.clone(),
@@ -133,9 +149,14 @@ impl ArtusScan {
         stored.chain(stream::iter(std::iter::from_fn(move || self.next_fresh()))).boxed()
     }
 
+    /// `is_answered` says whether indexes have answered all of it that they can.
+    fn residual(&self, is_answered: bool) -> Option<&Residual> {
+        if is_answered { &self.unanswered } else { &self.residual }.as_ref()
+    }
+
     /// The columns that are read only of a tablet in which some row passes the tests.
-    fn decoded(&self) -> Vec<usize> {
-        [&self.output[..], self.residual.as_ref().map_or(&[][..], |(positions, _)| positions)].concat()
+    fn decoded(&self, is_answered: bool) -> Vec<usize> {
+        [&self.output[..], self.residual(is_answered).map_or(&[][..], |(positions, _)| positions)].concat()
     }
 
     /// The second value says whether the caller is the first to read the tablet.

@@ -10,6 +10,7 @@ use fulmar_types::{Result, Test};
 use super::ArtusScan;
 use super::ahead::Ahead;
 use super::hops::{Hopper, Patience};
+use super::indexes::Narrowed;
 use super::test_order::TestOrder;
 use super::top::{TabletTop, places};
 use crate::chunk::{CHUNK_ROWS, Chunk};
@@ -31,8 +32,9 @@ struct OpenTablet {
     index: usize,
     /// The tablet with the columns that were loaded ahead, if the scan does that.
     prefetched: Option<TabletScan>,
-    /// One for each test.
-    filters: Vec<(Arc<Column>, Filter)>,
+    narrowed: Narrowed,
+    /// One for each test, unless an index has answered it.
+    filters: Vec<Option<(Arc<Column>, Filter)>>,
     hopper: Option<Hopper>,
     dead: Option<DeadPositions>,
     top: TabletTop,
@@ -90,11 +92,17 @@ impl Reader {
                 }
             } else if let Some(rows) = open.top.claim_morsel(scan, tablet) {
                 let first_row = tablet.scan.rows().start.max(rows.start);
+                let candidates = open.narrowed.candidates();
+                if candidates.is_some_and(|candidates| !candidates.any_in(first_row..rows.end)) {
+                    scan.counters.blocks_skipped.add(rows.len().div_ceil(BLOCK_ROWS));
+                    continue;
+                }
                 self.morsel.start(rows.clone(), first_row);
                 let hopped = open.hopper.as_ref().zip(scan.hops.as_ref()).and_then(|(hopper, plan)| {
                     let hop = || hopper.hop(plan, first_row..rows.end, &mut self.morsel.keep, &scan.counters.hops);
                     self.patience.attempt(hop).then_some(plan.answered())
                 });
+                candidates.iter().for_each(|candidates| candidates.keep_only(rows.clone(), &mut self.morsel.keep));
                 open.dead.iter().for_each(|dead| dead.clear_in(rows.start, &mut self.morsel.keep));
                 open.top.filter(scan, rows, &mut self.morsel.keep);
                 self.morsel.test(&open.filters, hopped.unwrap_or_default(), order, scan);
@@ -109,7 +117,7 @@ impl Reader {
 }
 
 impl OpenTablet {
-    /// None if the tablet's zone maps rule it out, or it needs no reader but its `first`.
+    /// None if the tablet's zone maps or indexes rule it out, or it needs no reader but its `first`.
     async fn new(scan: &ArtusScan, index: usize, first: bool, tests: &[(usize, Test)]) -> Result<Option<Self>> {
         let tablet = &scan.tablets[index];
         if !tests.iter().all(|(position, test)| tablet.scan.may_match(*position, test)) {
@@ -119,31 +127,46 @@ impl OpenTablet {
         if !scan.top.claim(tablet, first, &scan.counters.top) {
             return Ok(None);
         }
+        let mut narrowed = Narrowed::Not;
+        if let Some(indexes) = &scan.indexes {
+            narrowed = Box::pin(indexes.narrow(&tablet.scan, tests, &scan.run)).await?;
+            if first {
+                indexes.count(&tablet.scan, &scan.counters.indexes);
+            }
+        }
+        if matches!(narrowed, Narrowed::Nothing) {
+            tablet.give_up();
+            return Ok(None);
+        }
         let prefetched = match scan.ahead.get_or_init(|| Ahead::new(scan, tests)) {
             Some(ahead) => Some(Box::pin(ahead.take(&tablet.scan)).await?),
             None => None,
         };
         let tablet = prefetched.as_ref().unwrap_or(&tablet.scan);
         let mut filters = Vec::with_capacity(tests.len());
-        for (position, test) in tests {
+        for (place, (position, test)) in tests.iter().enumerate() {
+            if narrowed.answers(place) {
+                filters.push(None);
+                continue;
+            }
             let column = tablet.column(*position).await?;
             let filter = column.prepare(test);
-            filters.push((column, filter));
+            filters.push(Some((column, filter)));
         }
         let hopper = match &scan.hops {
-            Some(plan) => plan.open(tablet).await?,
-            None => None,
+            Some(plan) if filters.iter().all(Option::is_some) => plan.open(tablet).await?,
+            _ => None,
         };
         let dead = tablet.dead_positions().await?;
         let top = scan.top.open(tablet, &scan.counters.top).await?;
-        Ok(Some(Self { index, top, prefetched, filters, hopper, dead, columns: Vec::new() }))
+        Ok(Some(Self { index, top, prefetched, narrowed, filters, hopper, dead, columns: Vec::new() }))
     }
 
     async fn load(&mut self, scan: &ArtusScan) -> Result<()> {
         if !self.columns.is_empty() {
             return Ok(());
         }
-        let positions = scan.decoded();
+        let positions = scan.decoded(self.narrowed.answers_residual());
         if let Some(tablet) = &mut self.prefetched {
             *tablet = Box::pin(tablet.with_columns(&positions)).await?;
         }
@@ -162,7 +185,7 @@ impl OpenTablet {
     }
 
     fn decode(&self, scan: &ArtusScan, rows: Range<usize>, selection: Option<Vec<u32>>) -> Result<Chunk> {
-        let Some((positions, residual)) = &scan.residual else {
+        let Some((positions, residual)) = scan.residual(self.narrowed.answers_residual()) else {
             let chunk = self.read(&scan.output, &rows, selection.as_deref());
             return Ok(self.with_places(scan, chunk, rows, selection.as_deref()));
         };
@@ -206,12 +229,18 @@ impl Morsel {
     }
 
     /// The candidates are known to pass the tests whose indexes are in `passed`.
-    fn test(&mut self, filters: &[(Arc<Column>, Filter)], passed: &[usize], order: &mut TestOrder, scan: &ArtusScan) {
+    fn test(
+        &mut self,
+        filters: &[Option<(Arc<Column>, Filter)>],
+        passed: &[usize],
+        order: &mut TestOrder,
+        scan: &ArtusScan,
+    ) {
         let mut skipped = 0;
         for (words, start) in self.keep.chunks_mut(BLOCK_WORDS).zip(self.rows.clone().step_by(BLOCK_ROWS)) {
             let block = start..self.rows.end.min(start + BLOCK_ROWS);
             let fails = |(_, filter): &(_, Filter)| filter.verdict(block.clone()) == Verdict::None;
-            if words.iter().all(|&word| word == 0) || filters.iter().any(fails) {
+            if words.iter().all(|&word| word == 0) || filters.iter().flatten().any(fails) {
                 words.fill(0);
                 skipped += 1;
             }
@@ -219,8 +248,7 @@ impl Morsel {
         scan.counters.blocks_skipped.add(skipped);
         scan.counters.blocks.add(self.rows.len().div_ceil(BLOCK_ROWS) - skipped);
         order.run(count(&self.keep), |index| {
-            let (column, filter) = &filters[index];
-            if !passed.contains(&index) {
+            if let Some((column, filter)) = filters[index].as_ref().filter(|_| !passed.contains(&index)) {
                 column.filter(filter, self.rows.clone(), &mut self.keep);
             }
             count(&self.keep)
