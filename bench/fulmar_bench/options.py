@@ -17,6 +17,7 @@ WORKLOADS = (
     "tpcds",
     "web",
     "dashboards",
+    "seek",
     "size",
     "load",
     "lookup",
