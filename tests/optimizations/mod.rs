@@ -2,6 +2,7 @@
 
 mod admission;
 mod aggregates;
+mod encodings;
 mod indexes;
 mod joins;
 mod memory;

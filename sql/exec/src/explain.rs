@@ -173,6 +173,7 @@ impl Printer<'_> {
         if let Some(Counters { tablets, tablets_pruned, blocks, blocks_skipped, fresh_rows, .. }) = counters {
             details.push(("Tablets", format!("read={} pruned={}", tablets.get(), tablets_pruned.get())));
             details.push(("Blocks", format!("read={} skipped={}", blocks.get(), blocks_skipped.get())));
+            details.push(("Encoded Tests", joined(scan.tests.iter().map(|&(at, _)| name(at)), ", ")));
             details.push(("Fresh Rows", fresh_rows.get().to_string()));
         }
         let keys_sought = counters.map(|counters| counters.keys_sought.get()).filter(|&keys| keys > 0);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fulmar_binder::Plan;
-use fulmar_functions::{Expr, Slot, can_fail};
+use fulmar_functions::{Context, Expr, Optimization, Slot, can_fail};
 use fulmar_state::{Table, TableId};
 use fulmar_tables::TableStatistics;
 use fulmar_types::Result;
@@ -23,13 +23,17 @@ pub struct Chooser<'a> {
     pub estimator: Estimator,
     /// If not, joins keep the order that they were written in, and each builds its second input.
     pub orders_joins: bool,
+    /// If not, a scan evaluates every predicate on decoded values.
+    tests_encodings: bool,
     /// Each shared subplan's estimated rows, and the slots read from it.
     shared: HashMap<u32, (f64, SlotSet)>,
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(statistics: &'a dyn Fn(TableId) -> TableStatistics, orders_joins: bool) -> Self {
-        Self { statistics, estimator: Estimator::default(), orders_joins, shared: HashMap::new() }
+    pub fn new(statistics: &'a dyn Fn(TableId) -> TableStatistics, context: &Context) -> Self {
+        let orders_joins = context.uses(Optimization::JoinOrder);
+        let tests_encodings = context.uses(Optimization::EncodedFilters);
+        Self { statistics, estimator: Estimator::default(), orders_joins, tests_encodings, shared: HashMap::new() }
     }
 
     pub fn node(&mut self, plan: Plan) -> Result<Node> {
@@ -143,7 +147,8 @@ impl<'a> Chooser<'a> {
         };
         scan.filters.extend(terms);
         let tests;
-        (tests, scan.residual) = split_tests(&scan.filters);
+        (tests, scan.residual) =
+            if self.tests_encodings { split_tests(&scan.filters) } else { (Vec::new(), scan.filters.clone()) };
         let positions: HashMap<_, _> = scan.columns.iter().copied().collect();
         scan.tests = tests.into_iter().map(|(slot, test)| (positions[&slot], test)).collect();
         Node { rows, ..input }

@@ -52,7 +52,7 @@ pub fn plan(
             (rewrite::rewrite(query.plan.clone(), &output, params, context, &mut slots)?, slots, false)
         }
     };
-    let mut node = choose::Chooser::new(statistics, context.uses(Optimization::JoinOrder)).node(plan)?;
+    let mut node = choose::Chooser::new(statistics, context).node(plan)?;
     if context.uses(Optimization::Shredding) {
         fields::read_fields(&mut node, &output, &mut slots, context);
     }
