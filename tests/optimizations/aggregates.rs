@@ -1,7 +1,5 @@
 //! Grouping by codes, runs and the sort order; aggregates from zone maps; functions once for each value; spilling.
 
-use std::process::Command;
-
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -164,9 +162,7 @@ async fn a_function_of_codes_and_runs_gives_what_it_does_row_by_row() {
 #[tokio::test]
 async fn groups_that_outgrow_the_memory_spill_and_one_that_does_so_alone_fails() {
     let data = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fulmar"));
-    command.args(["serve", "--listen", "127.0.0.1:0", "--http", "off", "--memory", "16MB", "--data"]).arg(data.path());
-    let server = Server::launch(command.env_clear()).unwrap();
+    let server = Server::start_with(data.path(), &["--memory", "16MB"]);
     let client = server.connect().await;
     client.batch_execute("CREATE TABLE t AS SELECT g::bigint AS n FROM generate_series(0, 599999) g").await.unwrap();
     for key in ["n % 300000 * 7919, n % 2", "n % 300000 || ' is long enough not to be inline'"] {

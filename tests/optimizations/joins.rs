@@ -1,12 +1,10 @@
 //! Joins: dense tables, filters, key lookups, order and spilling.
 
-use std::process::Command;
-
 use rand::RngExt;
 use rand::rngs::StdRng;
 use tokio_postgres::Client;
 
-use super::{Pair, analyze, condition, pick};
+use super::{Pair, analyze, condition, number_after, pick};
 use crate::answer::{ask, rows};
 use crate::server::Server;
 
@@ -163,11 +161,6 @@ async fn keys_with_many_rows_are_left_to_the_scan() {
     assert!(!analyze(&pair.on, sql).await.contains("Key Lookups"));
 }
 
-fn number_after(text: &str, label: &str) -> f64 {
-    let rest = text.split_once(label).unwrap_or_else(|| panic!("no {label} in {text}")).1;
-    rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse().unwrap()
-}
-
 /// The tree of a plan's joins, each as `(probe build)`.
 async fn join_tree(client: &Client, sql: &str) -> String {
     fn next<'a>(lines: &mut impl Iterator<Item = &'a str>) -> String {
@@ -250,9 +243,7 @@ async fn outer_joins_are_narrowed_by_the_conditions_around_them() {
 #[tokio::test]
 async fn a_join_that_outgrows_memory_spills() {
     let data = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fulmar"));
-    command.args(["serve", "--listen", "127.0.0.1:0", "--http", "off", "--memory", "8MB", "--data"]).arg(data.path());
-    let server = Server::launch(command.env_clear()).unwrap();
+    let server = Server::start_with(data.path(), &["--memory", "8MB"]);
     let (roomy, tight) = (Pair::without(&[]).await, server.connect().await);
     let table =
         "CREATE TABLE t AS SELECT g AS id, CASE WHEN g % 3 > 0 THEN g / 2 END AS k, lpad(g::text, 100, 'x') AS pad

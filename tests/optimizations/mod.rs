@@ -121,6 +121,11 @@ pub async fn analyze(client: &Client, sql: &str) -> String {
     lines.iter().map(|line| line.get(0)).collect::<Vec<&str>>().join("\n")
 }
 
+pub fn number_after(text: &str, label: &str) -> f64 {
+    let rest = text.split_once(label).unwrap_or_else(|| panic!("no {label} in {text}")).1;
+    rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse().unwrap()
+}
+
 pub fn pick<'a>(random: &mut StdRng, choices: &[&'a str]) -> &'a str {
     choices[random.random_range(0..choices.len())]
 }

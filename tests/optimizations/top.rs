@@ -3,7 +3,7 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Pair, analyze, condition, pick};
+use super::{Pair, analyze, condition, number_after, pick};
 use crate::answer::rows;
 
 const COLUMNS: [&str; 11] =
@@ -23,11 +23,6 @@ fn order(random: &mut StdRng, choices: &[&str]) -> String {
 
 fn limit(random: &mut StdRng) -> String {
     format!("LIMIT {} OFFSET {}", pick(random, &["1", "3", "10", "10", "200"]), pick(random, &["0", "0", "7", "1100"]))
-}
-
-fn number_after(plan: &str, label: &str) -> usize {
-    let rest = plan.split_once(label).unwrap_or_else(|| panic!("no {label} in\n{plan}")).1;
-    rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse().unwrap()
 }
 
 #[tokio::test]
@@ -126,10 +121,14 @@ async fn the_latest_rows_take_few_blocks_and_include_a_transactions_own() {
             FROM generate_series(0, 53999) g",
     )
     .await;
-    let latest = "SELECT id, body -> 'n' FROM logs WHERE tenant = 1 ORDER BY ts DESC LIMIT 2";
+    // Without `id` it would be a lookup.
+    let latest = "SELECT id, body -> 'n' FROM logs WHERE tenant = 1 ORDER BY ts DESC, id LIMIT 2";
     assert_eq!(pair.agree(latest).await[1..], ["53999 | 53999", "53997 | 53997"]);
     let (plan, plain) = (analyze(&pair.on, latest).await, analyze(&pair.off, latest).await);
-    assert!(number_after(&plan, "Blocks: read=") <= 5 && number_after(&plain, "Blocks: read=") > 25, "{plan}\n{plain}");
+    assert!(
+        number_after(&plan, "Blocks: read=") <= 5.0 && number_after(&plain, "Blocks: read=") > 25.0,
+        "{plan}\n{plain}"
+    );
 
     let any_order = "SELECT id FROM logs ORDER BY id DESC LIMIT 1";
     assert_eq!(rows(&pair.on, any_order).await, ["53999"]);
