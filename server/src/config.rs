@@ -50,7 +50,7 @@ pub struct ServeArgs {
     #[arg(long, env = "FULMAR_STORE", value_name = "URL")]
     store: Option<String>,
 
-    /// The memory for the cache and for queries, such as 512MB or 4GB
+    /// The memory for the cache and for queries, such as 512MB or 4GB [default: three quarters of the machine's]
     #[arg(long, env = "FULMAR_MEMORY", value_name = "SIZE")]
     memory: Option<String>,
 

@@ -53,8 +53,8 @@ struct Pool {
 }
 
 impl Executor {
-    /// Running queries may take `memory_bytes` together, or else three fifths of the machine's memory.
-    pub fn new(memory_bytes: Option<usize>, heavy_queries: Option<usize>, scratch: Scratch) -> Result<Self> {
+    /// Running queries may take `memory_bytes` together.
+    pub fn new(memory_bytes: usize, heavy_queries: Option<usize>, scratch: Scratch) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
@@ -64,7 +64,7 @@ impl Executor {
             .enable_all()
             .build()
             .map_err(Error::internal)?;
-        let memory = Memory::new(memory_bytes.unwrap_or_else(|| physical_memory_bytes() / 5 * 3));
+        let memory = Memory::new(memory_bytes);
         let admission = Admission::new(heavy_queries.unwrap_or(threads.max(LEAST_HEAVY_QUERIES)));
         let environment = RuntimeEnvBuilder::new()
             .with_memory_pool(memory.account(false))
@@ -102,12 +102,6 @@ impl Drop for Executor {
             runtime.shutdown_background();
         }
     }
-}
-
-fn physical_memory_bytes() -> usize {
-    // SAFETY: `sysconf` takes no pointer and only reads.
-    let read = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(usize::MAX);
-    read(libc::_SC_PHYS_PAGES).saturating_mul(read(libc::_SC_PAGESIZE))
 }
 
 /// A planned query.

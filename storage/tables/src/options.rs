@@ -21,8 +21,8 @@ pub struct Options {
     pub cache_bytes: usize,
     /// The most that the data folder keeps of a store that is elsewhere. Zero for nothing.
     pub cache_disk_bytes: u64,
-    /// The most memory that running queries may take together. Without it, a share of the machine's.
-    pub query_memory_bytes: Option<usize>,
+    /// The most memory that running queries may take together.
+    pub query_memory_bytes: usize,
     /// The most heavy queries that run at once. Without it, the cores decide.
     pub heavy_queries: Option<usize>,
     /// A statement that writes more rows or bytes than these writes files, and not the log.
@@ -64,20 +64,27 @@ impl Options {
                 .hint(format!("Set --memory to at least {}MB.", MIN_MEMORY_BYTES >> 20)));
         }
         let half = usize::try_from(bytes / 2).unwrap_or(usize::MAX);
-        Ok(Self { cache_bytes: half, query_memory_bytes: Some(half), ..self })
+        Ok(Self { cache_bytes: half, query_memory_bytes: half, ..self })
     }
+}
+
+fn physical_memory_bytes() -> usize {
+    // SAFETY: `sysconf` takes no pointer and only reads.
+    let read = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(usize::MAX);
+    read(libc::_SC_PHYS_PAGES).saturating_mul(read(libc::_SC_PAGESIZE))
 }
 
 impl Default for Options {
     fn default() -> Self {
+        let half = physical_memory_bytes() / 8 * 3;
         Self {
             log: Tuning::default(),
             peering: None,
             lease_timeout: Duration::from_secs(10),
             store: StoreLocation::Default,
-            cache_bytes: 1 << 30,
+            cache_bytes: half,
             cache_disk_bytes: 0,
-            query_memory_bytes: None,
+            query_memory_bytes: half,
             heavy_queries: None,
             inline_rows: 8 << 10,
             inline_bytes: 4 << 20,

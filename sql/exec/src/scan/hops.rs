@@ -1,4 +1,4 @@
-//! Scan-to-seek: answers a filter on a later column of the sort order without looking at every row.
+//! Scan-to-seek: answers a filter on any column of the sort order without looking at every row.
 //!
 //! Rows that agree on the earlier columns are sorted by the later one. So it hops from each distinct prefix to the
 //! next by binary search, and searches for the filter's values under each. That pays only while prefixes are few,
@@ -21,7 +21,7 @@ const ROWS_PER_SEARCH: usize = 128;
 const LONGEST_REST: usize = 64;
 
 pub struct HopPlan {
-    /// One for each column of the sort order, up to the last that has a test. There are at least two.
+    /// One for each column of the sort order, up to the last that has a test.
     levels: Vec<Level>,
     answered: Vec<usize>,
 }
@@ -43,7 +43,7 @@ enum Wanted {
 pub struct Hopper(Vec<Arc<Column>>);
 
 impl HopPlan {
-    /// None unless a column after the first of the sort order has a test that a search can answer.
+    /// None unless a column of the sort order has a test that a search can answer.
     pub fn new(table: &Table, tests: &[(usize, Test)]) -> Option<Self> {
         let mut answered = Vec::new();
         let mut levels = Vec::new();
@@ -61,7 +61,7 @@ impl HopPlan {
             levels.push(Level { position, wanted });
         }
         levels.truncate(depth);
-        (depth > 1).then_some(Self { levels, answered })
+        (depth > 0).then_some(Self { levels, answered })
     }
 
     /// The indexes of the tests that every row passes which a finished hop has kept.
