@@ -197,6 +197,20 @@ class S3(unittest.TestCase):
             self.assertLessEqual(requests["on"], 2 * files, query)
             self.assertGreater(requests["off"], requests["on"], query)
 
+    def test_an_index_spares_a_scan_the_columns_that_it_answers_for(self) -> None:
+        client = self.start()
+        client.execute("CREATE TABLE hits (id int, a int, b int)")
+        client.execute("CREATE INDEX ON hits (a, b)")
+        for file in range(3):
+            client.execute(f"INSERT INTO hits SELECT i, 3 * i + {file}, -i FROM generate_series(1, {FILE_ROWS}) i")
+        client = self.start()
+        self.proxy.forget()
+        self.assertEqual(client.execute("SELECT id FROM hits WHERE a = 301").fetchall(), [(100,)])
+        # Each file's header and index, and one column of one file.
+        self.assertLessEqual(sum(".artus" in request.path for request in self.proxy.requests), 2 * 3 + 1)
+        either = client.execute("SELECT count(*), sum(id) FROM hits WHERE (a = 301 OR b = -7) AND a > 21")
+        self.assertEqual(either.fetchall(), [(3, 114)])
+
     def test_a_local_store_moves_to_s3(self) -> None:
         load(self.start(on_s3=False), range(2))
         move = ["move-store", self.data, f"--to={self.store}"]
