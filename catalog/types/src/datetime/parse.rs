@@ -67,7 +67,7 @@ fn pair(tens: u8, ones: u8, limit: u32) -> Option<u32> {
 }
 
 /// A valid `yyyy-mm-dd`, and what follows it.
-#[inline]
+#[inline(always)]
 fn iso_date(text: &[u8]) -> Option<(i64, &[u8])> {
     let &[c, d, y, z, b'-', m, n, b'-', e, f, ref rest @ ..] = text else { return None };
     let (year, month, day) = ((pair(c, d, 100)? * 100 + pair(y, z, 100)?) as i32, pair(m, n, 13)?, pair(e, f, 32)?);

@@ -25,16 +25,32 @@ fn fits(value: i64, ty: Type) -> bool {
     }
 }
 
-/// An optional sign and up to 18 digits, which cannot overflow.
+/// An optional sign and up to 19 digits, whose magnitude cannot overflow a `u64`.
 #[inline]
 fn parse_plain(text: &[u8]) -> Option<i64> {
     let (negative, digits) = split_sign(text);
-    if !(1..=18).contains(&digits.len()) {
+    if !(1..=19).contains(&digits.len()) {
         return None;
     }
+    let (eights, rest) = digits.as_chunks();
+    let leading = eights.iter().try_fold(0, |sum, eight| Some(sum * 100_000_000 + eight_digits(*eight)?))?;
     let magnitude =
-        digits.iter().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte & 15)))?;
-    Some(if negative { -magnitude } else { magnitude })
+        rest.iter().try_fold(leading, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte & 15)))?;
+    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+}
+
+/// Joins neighbouring digits, then pairs, then fours, in one word.
+#[inline]
+fn eight_digits(text: [u8; 8]) -> Option<u64> {
+    const EACH: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(text) ^ (EACH * u64::from(b'0'));
+    // A byte over 9 has its top bit set, or sets it when 118 is added.
+    if (digits | digits.wrapping_add(EACH * 118)) & (EACH << 7) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 /// The mantissa and scale of an optional sign and up to 18 digits, with or without a point among them.
@@ -102,5 +118,26 @@ pub(crate) fn take_digits(text: &mut &[u8], radix: u8, mut visit: impl FnMut(u8)
         let Some(digit) = next.first().and_then(|&byte| char::from(byte).to_digit(radix.into())) else { return count };
         visit(digit as u8);
         (*text, count) = (&next[1..], count + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_integers_are_read_as_the_standard_library_reads_them() {
+        let texts = ["9223372036854775807", "-9223372036854775808", "+9999999999999999999", "-0000000012345678901"];
+        for whole in texts {
+            for length in 0..=whole.len() {
+                for (at, byte) in (0..length).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+                    let mut text = whole.as_bytes()[..length].to_vec();
+                    text[at] = byte;
+                    let is_short = split_sign(&text).1.len() <= 19;
+                    let expected = str::from_utf8(&text).ok().and_then(|text| text.parse().ok()).filter(|_| is_short);
+                    assert_eq!(parse_plain(&text), expected, "{text:?}");
+                }
+            }
+        }
     }
 }
