@@ -1,11 +1,10 @@
 //! COPY with a file on the server, which stands in for the client of an ordinary COPY.
 
-use std::io;
-use std::pin::pin;
+use std::io::{self, Read};
 
 use fulmar_types::{Error, Result, SqlState};
 use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 
 use super::{CopyIn, CopyOut, Outcome, Response};
 use crate::{Session, Tag};
@@ -24,10 +23,13 @@ impl Session {
     async fn read_file(&mut self, path: &str, mut copy: CopyIn) -> Result<Tag> {
         let failed = |error| file_error("read", path, &error);
         refuse_special(path).await?;
-        let (mut file, mut piece) = (File::open(path).await.map_err(failed)?, vec![0; PIECE_BYTES]);
+        // Tokio's own file would copy each piece once more.
+        let (mut file, mut piece) = (File::open(path).await.map_err(failed)?.into_std().await, vec![0; PIECE_BYTES]);
         loop {
-            let read = async { file.read(&mut piece).await.map_err(failed) };
-            let length = self.interrupts.guard(pin!(read)).await?;
+            let read = self.engine.workers.compute(move || Ok((file.read(&mut piece), file, piece)));
+            let outcome;
+            (outcome, file, piece) = self.interrupts.guard(read).await?;
+            let length = outcome.map_err(failed)?;
             if length == 0 {
                 return self.copy_done(copy).await;
             }
