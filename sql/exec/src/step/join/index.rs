@@ -14,10 +14,13 @@ use fulmar_types::{IntSet, bounds};
 /// In place of a row. Rows are stored plus one, so zeroed memory holds this.
 pub const NO_ROW: u32 = u32::MAX;
 
-/// An array may have this many entries for each key, and some to spare.
+/// An array may have this many entries for each key, and some to spare. So may a bitmap.
 const ARRAY_SPREAD: u64 = 3;
 const ARRAY_SPARE: u64 = 1 << 14;
 const BITMAP_SPREAD: u64 = 256;
+const BITMAP_SPARE: u64 = 1 << 17;
+/// A hash table is half full, or an eighth if that takes no more slots than this. An empty slot ends a search at once.
+const ROOMY_SLOTS: usize = 1 << 15;
 /// The slots of this many keys are touched before any is used, so that their cache misses overlap.
 const BATCH: usize = 128;
 
@@ -44,7 +47,13 @@ enum Places {
 
 impl Index {
     pub fn hashed(rows: usize) -> Self {
-        Self::new(Heads::Hashed { hasher: RandomState::default(), slots: zeroed(2 * rows + 1) }, rows)
+        Self::new(
+            Heads::Hashed {
+                hasher: RandomState::default(),
+                slots: zeroed((8 * rows).min(ROOMY_SLOTS).max(2 * rows) + 1),
+            },
+            rows,
+        )
     }
 
     /// None unless the `words` that will be inserted lie close together.
@@ -57,7 +66,7 @@ impl Index {
                 rows,
             ));
         }
-        if span > (BITMAP_SPREAD * count).min(IntSet::EXACT_SPAN) {
+        if span > (BITMAP_SPREAD * count + BITMAP_SPARE).min(IntSet::EXACT_SPAN) {
             return None;
         }
         let (set, mut distinct) = (Arc::new(IntSet::new(words)), 0);
