@@ -1,18 +1,24 @@
-//! Hands TPC-H to the benchmark driver.
+//! Hands TPC-H to the benchmark driver, and times seeks for it.
 
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use fulmar_bench::{Generator, Query, Table};
+use fulmar_artus::MAX_ROWS;
+use fulmar_bench::{Generator, Query, Seeks, Table, time_seeks};
 
 const USAGE: &str = "usage:
   fulmar-bench schema                 a line a table: name, key, then `column type`, split by tabs
   fulmar-bench queries SCALE          the 22 queries, each ended by a semicolon
   fulmar-bench csv SCALE DIR [TABLE]  writes DIR/TABLE.csv, for every table unless one is named
-  fulmar-bench check NUMBER           compares tab-separated rows on standard input with the answer at scale 1";
+  fulmar-bench check NUMBER           compares tab-separated rows on standard input with the answer at scale 1
+  fulmar-bench seek ROWS              a line a format: name, bytes, then nanoseconds a seek, split by tabs";
+
+/// For each format.
+const SEEK_TIME: Duration = Duration::from_secs(2);
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -47,6 +53,12 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
             let query = Query::all().find(|query| number.parse() == Ok(query.number())).ok_or("no such query")?;
             let text = io::read_to_string(io::stdin())?;
             query.check(&text.lines().map(|line| line.split('\t').collect()).collect::<Vec<_>>())?;
+        }
+        ["seek", rows] => {
+            let rows = rows.parse().ok().filter(|rows| (1..=MAX_ROWS).contains(rows));
+            for Seeks { format, bytes, mean } in time_seeks(rows.ok_or("rows are from 1 to 2^24")?, SEEK_TIME)? {
+                writeln!(out, "{format}\t{bytes}\t{}", mean.as_nanos())?;
+            }
         }
         _ => return Err(USAGE.into()),
     }
