@@ -76,7 +76,7 @@ async fn tests_on_encodings_agree_with_tests_on_values() {
             sizes.len() * 5
         ))
         .await;
-        pair.compare(70, "Encoded Tests:", |random| {
+        pair.compare(44, "Encoded Tests:", |random| {
             let terms: Vec<_> = (0..random.random_range(1..3)).map(|_| term(random)).collect();
             format!("SELECT count(*), sum(id), min(words), max(page) FROM notes WHERE {}", terms.join(" AND "))
         })

@@ -8,6 +8,7 @@ use fulmar_types::{Type, Value};
 use super::filter::{abbreviations_between, codes_between, is_above, is_below};
 use super::{Column, Data};
 use crate::ints::{Ints, gallop, partition_point};
+use crate::kernel;
 
 /// What a search of one sorted column looks for.
 #[derive(Clone, Copy, Debug)]
@@ -94,8 +95,13 @@ impl Column {
     /// Says that some of a few rows are about to be read, so that their cache misses overlap those of other columns.
     pub fn prefetch(&self, rows: Range<usize>) {
         self.check_rows(&rows);
-        if let Data::Ints { ints, .. } | Data::Dictionary { codes: ints, .. } = &self.data {
-            ints.prefetch(rows);
+        if let Some(nulls) = &self.nulls {
+            kernel::prefetch(&nulls.validity()[rows.start / 8..rows.end.div_ceil(8)]);
+        }
+        match &self.data {
+            Data::Ints { ints, .. } | Data::Dictionary { codes: ints, .. } => ints.prefetch(rows),
+            Data::Strings { strings, .. } => strings.prefetch(rows),
+            Data::Nulls | Data::Computed(_) => {}
         }
     }
 

@@ -151,6 +151,10 @@ unsafe impl Encoding for Alp {
         8 + self.digits.get_cost()
     }
 
+    fn prefetch(&self, rows: Range<usize>) {
+        self.digits.prefetch(rows);
+    }
+
     fn describe(&self) -> String {
         format!("alp({}, {} patches)", self.digits.describe(), self.patch_rows.len())
     }

@@ -5,15 +5,16 @@
 
 use std::cmp::Ordering;
 use std::ops::{Bound, Range};
+use std::sync::OnceLock;
 
 use fulmar_types::{Clue, TextTest};
 
 use super::codec::Decoder;
-use super::fsst12::{SYMBOL_BYTES, leading};
+use super::fsst12::{CODE_BITS, CODES, SYMBOL_BYTES, leading};
 use super::{Needle, Scratch, Strings};
-use crate::kernel;
 use crate::kernel::mask::{self, BlockMask};
 use crate::layout::PADDING;
+use crate::{BLOCK_ROWS, kernel};
 
 /// For one sequence of strings.
 #[derive(Debug)]
@@ -25,13 +26,13 @@ enum Kind {
     Empty {
         passes: bool,
     },
-    /// Likewise for the keys, which ascend.
+    /// Likewise for the keys.
     Among {
-        keys: Vec<Key>,
+        keys: Keys,
         passes: bool,
     },
     Between(Bound<Key>, Bound<Key>),
-    Prefix(Key, Clue, TextTest),
+    Prefix(Keys, Clue, TextTest),
     Substring(Box<Needle>, Clue, TextTest),
     Decoded(TextTest),
 }
@@ -42,7 +43,7 @@ impl StringMatcher {
         values.sort_unstable();
         Self(match values[..] {
             [[]] => Kind::Empty { passes },
-            _ => Kind::Among { keys: values.into_iter().map(Key::new).collect(), passes },
+            _ => Kind::Among { keys: Keys::new(&values, false), passes },
         })
     }
 
@@ -57,7 +58,7 @@ impl StringMatcher {
     pub fn text(test: &TextTest) -> Self {
         Self(match test.clue.clone().filter(|clue| !clue.literal.is_empty()) {
             None => Kind::Decoded(test.clone()),
-            Some(clue) if clue.is_prefix => Kind::Prefix(Key::new(&clue.literal), clue, test.clone()),
+            Some(clue) if clue.is_prefix => Kind::Prefix(Keys::new(&[&clue.literal], true), clue, test.clone()),
             Some(clue) => {
                 let needle = Box::new(Needle::new(&clue.literal));
                 let if_present = clue.if_present.filter(|_| needle.is_whole());
@@ -70,6 +71,36 @@ impl StringMatcher {
 /// A constant, with room for a wide load at its end.
 #[derive(Debug)]
 struct Key(Vec<u8>);
+
+/// Ascending constants that a string must equal, or one that it must start with.
+#[derive(Debug)]
+struct Keys {
+    keys: Vec<Key>,
+    is_prefix: bool,
+    /// Whether a string that has this first code may match. Most rows need no other test, and this one has no branch.
+    openers: OnceLock<Box<[bool; CODES]>>,
+}
+
+impl Keys {
+    fn new(values: &[&[u8]], is_prefix: bool) -> Self {
+        Self { keys: values.iter().copied().map(Key::new).collect(), is_prefix, openers: OnceLock::new() }
+    }
+
+    fn openers(&self, decoder: &Decoder) -> &[bool; CODES] {
+        self.openers.get_or_init(|| {
+            let symbols = if decoder.is_plain() { (0..256).map(|byte| (byte, 1)).collect() } else { decoder.symbols() };
+            let mut openers = Box::new([false; CODES]);
+            for (opens, (word, length)) in openers.iter_mut().zip(symbols) {
+                // An escape has no bytes, so it may open any key.
+                let symbol = &word.to_le_bytes()[..length];
+                let next = self.keys.get(self.keys.partition_point(|key| key.bytes() < symbol));
+                *opens = next.is_some_and(|key| key.bytes().starts_with(symbol))
+                    || (self.is_prefix && symbol.starts_with(self.keys[0].bytes()));
+            }
+            openers
+        })
+    }
+}
 
 /// Of a string to a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,10 +132,14 @@ impl Key {
         Self([bytes, &[0; PADDING]].concat())
     }
 
+    fn bytes(&self) -> &[u8] {
+        &self.0[..self.0.len() - PADDING]
+    }
+
     /// Takes a string as words, each with how many of its bytes count.
     #[inline(always)]
     fn relate(&self, symbols: impl Iterator<Item = (u128, usize)>) -> Relation {
-        let (end, mut at) = (self.0.len() - PADDING, 0);
+        let (end, mut at) = (self.bytes().len(), 0);
         for (word, length) in symbols {
             let wanted = wide_at(&self.0, at);
             let differing = (word ^ wanted) & leading(length.min(end - at));
@@ -137,14 +172,10 @@ impl Strings {
         let mut present = *keep;
         let (clue, test) = match &matcher.0 {
             Kind::Empty { passes } => return self.keep_empty(*passes, rows, keep),
-            Kind::Among { keys, passes } => {
-                return self.retain(rows, keep, |codes| {
-                    let is_among = match &keys[..] {
-                        [key] => self.relate(codes, key) == Relation::Equal,
-                        _ => keys.binary_search_by(|key| self.relate(codes.clone(), key).order().reverse()).is_ok(),
-                    };
-                    is_among == *passes
-                });
+            Kind::Among { keys, passes: true } => return self.keep_keys(keys, rows, keep),
+            Kind::Among { keys, passes: false } => {
+                self.keep_keys(keys, rows, &mut present);
+                return keep.iter_mut().zip(present).for_each(|(keep, present)| *keep &= !present);
             }
             Kind::Between(low, high) => {
                 return self.retain(rows, keep, |codes| {
@@ -157,9 +188,8 @@ impl Strings {
                 });
             }
             Kind::Decoded(test) => return self.filter(&*test.matches, rows, keep, scratch),
-            Kind::Prefix(key, clue, test) => {
-                let starts = |codes| matches!(self.relate(codes, key), Relation::Equal | Relation::Longer);
-                self.retain(rows.clone(), &mut present, starts);
+            Kind::Prefix(keys, clue, test) => {
+                self.keep_keys(keys, rows.clone(), &mut present);
                 (clue, test)
             }
             Kind::Substring(needle, clue, test) => {
@@ -207,15 +237,35 @@ impl Strings {
         mask::retain(keep, |place| passes(offsets[place] as usize..offsets[place + 1] as usize));
     }
 
+    fn keep_keys(&self, keys: &Keys, rows: Range<usize>, keep: &mut BlockMask) {
+        let matches = |codes: Range<usize>| match &keys.keys[..] {
+            [key] if keys.is_prefix => matches!(self.relate(codes, key), Relation::Equal | Relation::Longer),
+            keys => keys.binary_search_by(|key| self.relate(codes.clone(), key).order().reverse()).is_ok(),
+        };
+        if mask::count(keep) * 8 < BLOCK_ROWS {
+            return self.retain(rows, keep, matches);
+        }
+        let (mut room, mut open) = (kernel::scratch::<i32>(), BlockMask::default());
+        let offsets = &*self.offsets.decode(rows.start..rows.end + 1, &mut room);
+        let (starts, openers, data) = (&offsets[..rows.len()], keys.openers(&self.decoder), &self.data[..]);
+        if let Decoder::Fsst12(_) = self.decoder {
+            let first = |start: i32| kernel::unpack_one(data, CODE_BITS, start as usize) as usize;
+            mask::mark(starts, &mut open, |start| openers[first(start) % CODES]);
+        } else {
+            mask::mark(starts, &mut open, |start| openers[usize::from(data[start as usize])]);
+        }
+        // An empty string has no first code.
+        let has_empty = keys.keys.first().is_some_and(|key| key.bytes().is_empty());
+        let empty = if has_empty { empty_between(offsets) } else { BlockMask::default() };
+        keep.iter_mut().zip(open).zip(empty).for_each(|((keep, open), empty)| *keep &= open | empty);
+        mask::retain(keep, |place| matches(offsets[place] as usize..offsets[place + 1] as usize));
+    }
+
     fn keep_empty(&self, passes: bool, rows: Range<usize>, keep: &mut BlockMask) {
         if self.is_sparse(mask::count(keep), rows.len()) {
             return self.retain(rows, keep, |codes| codes.is_empty() == passes);
         }
-        let (mut room, mut lengths) = (kernel::scratch::<i32>(), kernel::scratch());
-        let offsets = self.offsets.decode(rows.start..rows.end + 1, &mut room);
-        let differences = offsets[1..].iter().zip(&*offsets).map(|(end, start)| end - start);
-        let mut empty = BlockMask::default();
-        kernel::Lane::between(kernel::fill(&mut lengths[..rows.len()], differences), 0, 0, &mut empty);
+        let empty = empty_between(self.offsets.decode(rows.start..rows.end + 1, &mut kernel::scratch()));
         keep.iter_mut().zip(empty).for_each(|(keep, empty)| *keep &= if passes { empty } else { !empty });
     }
 
@@ -229,4 +279,12 @@ impl Strings {
         needle.find_all(&self.decoder, &self.data, offsets, |place| found[place / 64] |= 1 << (place % 64));
         keep.iter_mut().zip(found).for_each(|(keep, found)| *keep &= found);
     }
+}
+
+/// A bit for each empty string of one block.
+fn empty_between(offsets: &[i32]) -> BlockMask {
+    let (mut room, mut empty) = (kernel::scratch(), BlockMask::default());
+    let lengths = offsets[1..].iter().zip(offsets).map(|(end, start)| end - start);
+    kernel::Lane::between(kernel::fill(&mut room[..offsets.len() - 1], lengths), 0, 0, &mut empty);
+    empty
 }

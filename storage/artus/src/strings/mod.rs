@@ -265,6 +265,11 @@ impl Strings {
         Vec::with_capacity(likely + likely / 16 + Decoder::SLACK_BYTES.min(16 * codes) + PADDING)
     }
 
+    /// Only their offsets, without which the place of their codes is not known.
+    pub fn prefetch(&self, rows: Range<usize>) {
+        self.offsets.prefetch(rows);
+    }
+
     pub fn describe(&self) -> String {
         format!("{}(offsets {})", self.decoder.name(), self.offsets.describe())
     }

@@ -91,7 +91,8 @@ fn matchers(rng: &mut StdRng, values: &[Vec<u8>]) -> Vec<(StringMatcher, Oracle)
         _ => Bound::Unbounded,
     });
     let matcher = StringMatcher::between(low.as_ref().map(Vec::as_slice), high.as_ref().map(Vec::as_slice));
-    cases.push((matcher, Box::new(move |string| (low.as_ref(), high.as_ref()).contains(&string.to_vec()))));
+    let bounds = (low, high);
+    cases.push((matcher, Box::new(move |string| bounds.contains(&string.to_vec()))));
     for (literal, is_prefix) in [(part.to_vec(), false), (head.to_vec(), true)] {
         let is_enough = rng.random();
         let test = TextTest::new(Some(Clue::required(&literal, is_prefix, is_enough)), move |string| {
