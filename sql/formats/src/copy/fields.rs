@@ -83,7 +83,7 @@ impl<'a> Fields<'a> {
             let mut stop = marks.next().unwrap_or(end);
             if stop == end || bytes[stop] == delimiter {
                 let written = &self.text[start..stop];
-                self.push(self.marker(written).unwrap_or(Span::InChunk(written)));
+                self.push_unless_marker(written, written);
             } else {
                 stop = self.quoted_field(start, stop, bytes, &mut marks)?;
             }
@@ -128,7 +128,7 @@ impl<'a> Fields<'a> {
             self.push(Span::Unescaped(copied..self.unescaped.len()));
         } else {
             // A marker holds no quote, so it matches only if that first mark was an escape outside quotes.
-            self.push(self.marker(&self.text[start..stop]).unwrap_or(Span::InChunk(&self.text[kept])));
+            self.push_unless_marker(&self.text[start..stop], &self.text[kept]);
         }
         Ok(stop)
     }
@@ -215,7 +215,16 @@ impl<'a> Fields<'a> {
         }
     }
 
-    #[inline]
+    /// Each arm pushes for itself. A span that is chosen first goes through the stack, where reading it whole stalls.
+    #[inline(always)]
+    fn push_unless_marker(&mut self, written: &str, content: &'a str) {
+        match self.marker(written) {
+            None => self.push(Span::InChunk(content)),
+            Some(marker) => self.push(marker),
+        }
+    }
+
+    #[inline(always)]
     fn push(&mut self, span: Span<'a>) {
         if self.spans.len() < self.limit {
             self.spans.push(span);
