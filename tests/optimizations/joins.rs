@@ -72,6 +72,28 @@ async fn either_side_may_be_built() {
 }
 
 #[tokio::test]
+async fn a_join_without_keys_answers_as_one_whose_key_has_one_value() {
+    let pair = Pair::without(&["join_order"]).await;
+    pair.run(
+        "CREATE TABLE t AS SELECT g AS id, nullif(g * 37 % 9001, 74) AS v, 0 AS zero FROM generate_series(1, 9000) g",
+    )
+    .await;
+    for (left, right) in [(20, 9000), (9000, 20), (300, 280)] {
+        let (a, b) =
+            (format!("(SELECT * FROM t WHERE id <= {left}) a"), format!("(SELECT * FROM t WHERE id <= {right}) b"));
+        for shape in [
+            format!("SELECT count(*), sum(a.id), sum(b.id), sum(a.id * b.id) FROM {a} FULL JOIN {b} ON @"),
+            format!("SELECT count(*), sum(a.id) FROM {a} WHERE NOT EXISTS (SELECT FROM {b} WHERE @)"),
+            format!("SELECT sum((SELECT b.id FROM {b} WHERE @ AND b.v % 30 = a.id % 30 + 0 * b.id)) FROM {a}"),
+        ] {
+            let near = "b.v BETWEEN a.id + 1 AND a.id + 3";
+            let keyed = pair.agree(&shape.replace('@', &format!("a.zero = b.zero AND {near}"))).await;
+            assert_eq!(pair.agree(&shape.replace('@', near)).await, keyed, "{shape}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn keys_of_every_testable_type_filter_the_scan() {
     let pair = Pair::without(&["join_filters", "lookup_join"]).await.with_visits().await;
     for column in ["token", "seen", "price", "url"] {

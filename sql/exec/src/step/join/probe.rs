@@ -3,6 +3,7 @@
 //! A chunk whose rows have one match at most is answered whole, and its columns pass uncopied if all its rows do.
 //! Otherwise its pairs come a chunk at a time, however many one row has.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,9 +21,12 @@ use super::table::Table;
 use super::{Alone, Side, Spec};
 use crate::chunk::{CHUNK_ROWS, Chunk};
 use crate::pipeline::Chunks;
+use crate::step::expression::Conjunction;
 
 /// A dictionary's entries are looked up in place of its rows, if it has no more than this many for each.
 const ENTRIES_PER_ROW: usize = 4;
+/// Without keys, a side of this many rows is tested as it lies against one row of the other at a time.
+const SWEEP_ROWS: usize = 256;
 
 pub fn matches(spec: Arc<Spec>, table: Arc<Table>, input: Chunks) -> Chunks {
     if table.is_barren() && matches!(spec.probe.alone, Alone::None | Alone::Matched) {
@@ -68,6 +72,8 @@ struct Walk {
     links: Vec<u32>,
     /// The rows before this have had all their pairs.
     row: usize,
+    /// The next build row of a sweep, which needs no links.
+    partner: usize,
     matched: Vec<bool>,
 }
 
@@ -104,7 +110,7 @@ impl Prober {
         if self.table.index.is_unique() || any_match_will_do {
             return self.whole(&chunk, heads);
         }
-        self.walk = Some(Walk { links: heads, row: 0, matched: vec![false; chunk.rows], chunk });
+        self.walk = Some(Walk { links: heads, row: 0, partner: 0, matched: vec![false; chunk.rows], chunk });
         Ok(None)
     }
 
@@ -178,13 +184,18 @@ impl Prober {
         if walk.row == walk.chunk.rows {
             return self.alone(walk.chunk.select(&spec.probe.output), walk.matched.into());
         }
-        let mut pairs = self.follow(&mut walk);
-        if spec.residual.is_some() {
-            let passed = self.test(gather(&walk.chunk, &spec.probe.tested, &pairs.probe)?, &pairs.build)?;
-            let keep =
-                |rows: &UInt32Array| UInt32Array::from_iter_values(passed.set_indices().map(|at| rows.value(at)));
-            pairs = Pairs { probe: keep(&pairs.probe), build: keep(&pairs.build) };
-        }
+        let is_long = walk.chunk.rows.max(self.table.rows.rows) >= SWEEP_ROWS;
+        let pairs = match &spec.residual {
+            None => self.follow(&mut walk),
+            Some(residual) if spec.probe.keys.is_empty() && is_long => self.sweep(&mut walk, residual)?,
+            Some(_) => {
+                let pairs = self.follow(&mut walk);
+                let passed = self.test(gather(&walk.chunk, &spec.probe.tested, &pairs.probe)?, &pairs.build)?;
+                let keep =
+                    |rows: &UInt32Array| UInt32Array::from_iter_values(passed.set_indices().map(|at| rows.value(at)));
+                Pairs { probe: keep(&pairs.probe), build: keep(&pairs.build) }
+            }
+        };
         if spec.build.alone != Alone::None {
             self.flag(pairs.build.values().iter().copied())?;
         }
@@ -227,6 +238,34 @@ impl Prober {
             walk.row += usize::from(link == NO_ROW);
         }
         Pairs { probe: probe.into(), build: build.into() }
+    }
+
+    /// The pairs that pass, of one row of the shorter side and a stretch of the longer.
+    fn sweep(&self, walk: &mut Walk, residual: &Conjunction) -> Result<Pairs> {
+        let (spec, table) = (&*self.spec, &self.table.rows);
+        let (probe, build) = match walk.chunk.rows >= table.rows {
+            true => (0..walk.chunk.rows, walk.partner..walk.partner + 1),
+            false => (walk.row..walk.row + 1, walk.partner..table.rows.min(walk.partner + CHUNK_ROWS)),
+        };
+        let length = probe.len().max(build.len());
+        let stretch = |from: &Chunk, positions: &[usize], rows: &Range<usize>| match rows.len() == length {
+            true => Ok(from.select(positions).slice(rows.clone())),
+            false => gather(from, positions, &UInt32Array::from_value(rows.start as u32, length)),
+        };
+        let mut tested = stretch(&walk.chunk, &spec.probe.tested, &probe)?;
+        tested.columns.extend(stretch(table, &spec.build.tested, &build)?.columns);
+        let mut passed = residual.test(&tested, &spec.run.context)?;
+
+        let any_match_will_do = !spec.yields_pairs && spec.build.alone == Alone::None && probe.len() == 1;
+        let first_match = passed.set_indices().next().filter(|_| any_match_will_do);
+        passed = first_match.map_or(passed.clone(), |at| passed.slice(0, at + 1));
+        let is_done = build.end == table.rows || first_match.is_some();
+        (walk.row, walk.partner) = if is_done { (probe.end, 0) } else { (probe.start, build.end) };
+        let rows = |rows: Range<usize>| match rows.len() == length {
+            true => UInt32Array::from_iter_values(passed.set_indices().map(|at| (rows.start + at) as u32)),
+            false => UInt32Array::from_value(rows.start as u32, passed.count_set_bits()),
+        };
+        Ok(Pairs { probe: rows(probe), build: rows(build) })
     }
 
     /// Which pairs pass the residual, given the probe side's tested columns.
