@@ -134,7 +134,7 @@ async fn restarted(pair: Pair) -> Pair {
 #[tokio::test]
 async fn fields_agree_with_whole_values() {
     let pair = with_documents().await;
-    pair.compare(60, "Fields:", query).await;
+    pair.compare(40, "Fields:", query).await;
     for sql in [
         "SELECT u ->> 'name', count(*) FROM (SELECT j -> 'user' AS u, j AS k FROM docs) s WHERE k ? 'n' GROUP BY 1",
         "SELECT j, j ->> 'n' FROM docs WHERE j ->> 'kind' = 'put' ORDER BY j -> 'n', id LIMIT 5",

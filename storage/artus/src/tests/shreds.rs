@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, UInt32Array};
 use bytes::Bytes;
-use fulmar_types::{Array, CompareOp, Dimension, Numeric, SqlState, Test, Type, Value, array_of, value_at};
+use fulmar_types::{Array, CompareOp, Dimension, Numeric, Objective, SqlState, Test, Type, Value, array_of, value_at};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::{bytes_of, contents};
 use crate::{
-    Access, ArrayAccess, BLOCK_ROWS, Column, ColumnEntry, Form, Header, Outline, PageSums, Pages, Piece, Step,
-    block_rows, inspect, write,
+    Access, ArrayAccess, BLOCK_ROWS, Column, ColumnEntry, Contents, Form, Header, Outline, PageSums, Pages, Piece,
+    Step, block_rows, inspect, write,
 };
 
 const ROWS: usize = 2300;
@@ -118,7 +118,11 @@ struct Stored {
 
 impl Stored {
     fn new(ty: Type, values: &[Value]) -> Self {
-        let file = write(&contents(&[(ty, values.to_vec())])).unwrap().bytes;
+        Self::written_for(Objective::Balanced, ty, values)
+    }
+
+    fn written_for(objective: Objective, ty: Type, values: &[Value]) -> Self {
+        let file = write(&Contents { objective, ..contents(&[(ty, values.to_vec())]) }).unwrap().bytes;
         let entry = Header::parse(&file).unwrap().columns.remove(0);
         Self { file, entry, whole: array_of(ty, values).unwrap() }
     }
@@ -188,7 +192,7 @@ fn check_column(column: &Column, expected: &ArrayRef, what: &str) {
 fn documents_and_their_parts_read_back() {
     let (mut stored_as_is, mut shredded) = (0, 0);
     for seed in 0..9 {
-        let stored = Stored::new(Type::Jsonb, &documents(seed, ROWS));
+        let stored = Stored::written_for(Objective::ALL[seed as usize / 3], Type::Jsonb, &documents(seed, ROWS));
         stored.check_whole();
         let (children, random) = (stored.children(), &mut StdRng::seed_from_u64(seed));
         shredded += usize::from(!children.is_empty());
@@ -217,8 +221,9 @@ fn documents_and_their_parts_read_back() {
 
 #[test]
 fn arrays_and_their_parts_read_back() {
-    for ty in [Type::Int4, Type::Text, Type::Float8, Type::Bool, Type::Numeric(None), Type::Numeric(Some((6, 2)))] {
-        let stored = Stored::new(ty.array().unwrap(), &arrays(ty, ROWS));
+    let types = [Type::Int4, Type::Text, Type::Float8, Type::Bool, Type::Numeric(None), Type::Numeric(Some((6, 2)))];
+    for (ty, objective) in types.into_iter().zip(Objective::ALL.into_iter().cycle()) {
+        let stored = Stored::written_for(objective, ty.array().unwrap(), &arrays(ty, ROWS));
         stored.check_whole();
         let some = vec![element(ty, 1), element(ty, 2)];
         let subscripts = [&[1][..], &[4], &[-1], &[0], &[2, 0], &[i64::MIN]];
