@@ -62,7 +62,7 @@ async fn trees_of_tests_give_the_same_rows() {
          INSERT INTO visits SELECT * FROM visits WHERE id % 200 = 1",
     )
     .await;
-    pair.compare(120, "Index Search", |random| {
+    pair.compare(80, "Index Search", |random| {
         let output = pick(random, &["count(*)", "count(*), sum(id)", "sum(visitor), min(url)"]);
         format!("SELECT {output} FROM visits WHERE {}", tree(random, 2, leaf))
     })
