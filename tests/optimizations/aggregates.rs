@@ -114,6 +114,7 @@ async fn work_moves_from_rows_to_groups_only_where_the_answer_stays() {
         "price, price > 0",
         "site, 6 / (site - 12)",
         "level + 1",
+        "extract(hour FROM seen), extract(dow FROM day)",
     ];
     let calls = [
         "sum(level + 3), sum(7 + level), sum(level - 1)",

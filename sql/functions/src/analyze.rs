@@ -140,6 +140,18 @@ fn is_safe_cast(from: Type, to: Type, explicit: bool) -> bool {
     }
 }
 
+/// Whether a numeric is always a small whole number or null, as most of `extract`'s fields are, even of infinity.
+pub fn is_small_whole_number(expr: &Expr) -> bool {
+    use Field::{Day, DayOfWeek, DayOfYear, Hour, IsoDayOfWeek, Minute, Month, Quarter, Week};
+    let ExprKind::Call(function, args) = &expr.kind else { return false };
+    let ("extract", [field, moment]) = (function.name, &args[..]) else { return false };
+    matches!(moment.ty, Type::Date | Type::Timestamp(_) | Type::Timestamptz(_))
+        && matches!(
+            Field::constant(field),
+            Some(Minute | Hour | Day | Week | Month | Quarter | DayOfWeek | IsoDayOfWeek | DayOfYear)
+        )
+}
+
 /// Whether a fallible function's arguments rule its errors out.
 fn is_safe_call(call: &Expr, function: &Function, args: &[Expr]) -> bool {
     match (function.name, args) {

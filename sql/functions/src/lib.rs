@@ -35,7 +35,7 @@ pub mod table;
 mod vector;
 
 pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, Runs, WindowFunction};
-pub use analyze::{as_test, can_fail, slot_under};
+pub use analyze::{as_test, can_fail, is_small_whole_number, slot_under};
 pub use cast::{CastContext, cast_context, cast_value};
 pub use construct::Construct;
 pub use context::{Context, Sequences};

@@ -42,6 +42,9 @@ const LANE_COUNT_BITS: u32 = LANE_ROWS_BITS + 1;
 const LANE_TERM_BITS: u32 = i64::BITS - 1 - LANE_COUNT_BITS - LANE_ROWS_BITS;
 const LANE_ROWS: usize = 1 << LANE_ROWS_BITS;
 
+/// Shorter runs, on average, are quicker to add row by row.
+const MIN_RUN_ROWS: usize = 16;
+
 pub(super) struct ExactSum {
     average: bool,
     result: Type,
@@ -369,7 +372,7 @@ impl Accumulator for ExactSum {
 
     fn update_runs(&mut self, args: &[ArrayRef], runs: Runs<'_>) -> Result<bool> {
         let scale = match *args[0].data_type() {
-            _ if args[0].null_count() > 0 => return Ok(false),
+            _ if args[0].null_count() > 0 || runs.rows < MIN_RUN_ROWS * runs.starts.len() => return Ok(false),
             DataType::Decimal64(_, scale) => Some(scale as u16),
             DataType::Int16 | DataType::Int32 | DataType::Int64 => None,
             _ => return Ok(false),

@@ -301,17 +301,20 @@ struct Values {
     pick: Pick,
     ty: Type,
     kept: Vec<Value>,
+    /// How many of them are not null.
+    filled: usize,
     heap_bytes: usize,
 }
 
 impl Values {
     fn new(pick: Pick, ty: Type) -> Self {
-        Self { pick, ty, kept: Vec::new(), heap_bytes: 0 }
+        Self { pick, ty, kept: Vec::new(), filled: 0, heap_bytes: 0 }
     }
 
     fn offer(&mut self, group: usize, value: Value) {
         let kept = &mut self.kept[group];
         if !value.is_null() && self.pick.prefers(&value, kept, self.ty) {
+            self.filled += usize::from(kept.is_null());
             self.heap_bytes = self.heap_bytes - kept.heap_size() + value.heap_size();
             *kept = value;
         }
@@ -322,6 +325,9 @@ impl Store for Values {
     fn add(&mut self, array: &ArrayRef, ty: Type, selection: &Selection) -> Result<()> {
         let total = selection.total();
         grow(&mut self.kept, total, Value::Null);
+        if self.pick == Pick::First && self.filled == total {
+            return Ok(());
+        }
         if self.pick != Pick::First && has_ranks(array.data_type()) && total < selection.len() {
             // A numeric expression often has one scale for a whole batch, which is then ranked as integers.
             let mut batch = Ranks::<i64>::new(self.pick, array.data_type().clone());
@@ -339,7 +345,7 @@ impl Store for Values {
     }
 
     fn take(&mut self, total: usize) -> Result<ArrayRef> {
-        self.heap_bytes = 0;
+        (self.filled, self.heap_bytes) = (0, 0);
         array_of(self.ty, &take(&mut self.kept, total, Value::Null))
     }
 

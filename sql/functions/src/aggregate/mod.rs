@@ -59,8 +59,15 @@ impl Runs<'_> {
 
     /// The group of each row.
     pub fn spread(self) -> Vec<u32> {
-        let mut ids = Vec::with_capacity(self.rows);
-        self.each().for_each(|(id, rows)| ids.resize(rows.end, id as u32));
+        // Differences and then their sums, since filling short runs one by one would mispredict at each end.
+        let (mut ids, mut last) = (vec![0; self.rows], 0);
+        for (&start, &id) in self.starts.iter().zip(self.ids) {
+            ids[start as usize] = id.wrapping_sub(std::mem::replace(&mut last, id));
+        }
+        ids.iter_mut().fold(0_u32, |before, id| {
+            *id = id.wrapping_add(before);
+            *id
+        });
         ids
     }
 }

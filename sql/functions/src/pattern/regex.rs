@@ -41,7 +41,11 @@ impl Regex {
         let mut builder = regex::RegexBuilder::new(&translation.text);
         builder.case_insensitive(parsed.flags.ignore_case).dot_matches_new_line(true).size_limit(64 << 20);
         let automaton = builder.build().map_err(|_| too_complex())?;
-        if translation.has_choice || (translation.has_greedy && translation.has_lazy) {
+        // If every match ends with the text, the most preferred is as long as any.
+        let has_fixed_end =
+            matches!(&parsed.root, Node::Sequence(nodes) if matches!(nodes[..], [.., Node::Anchor(Anchor::End)]));
+        let may_end_early = translation.has_choice || (translation.has_greedy && translation.has_lazy);
+        if translation.has_loop || (may_end_early && !has_fixed_end) {
             return Ok(Self::Both(automaton, Backtracker::new(&parsed)?));
         }
         Ok(Self::Automaton(automaton))
@@ -127,6 +131,8 @@ struct Translation {
     inexpressible: bool,
     /// An alternation, or a repetition of more than one character.
     has_choice: bool,
+    /// Such a repetition that may go round more than once, where the two treat an empty round differently.
+    has_loop: bool,
     has_greedy: bool,
     has_lazy: bool,
 }
@@ -178,7 +184,9 @@ impl Translation {
             }
             Node::Group(_, node) => self.enclose("(", std::slice::from_ref(node)),
             Node::Repeat { node, min, max, greedy } => {
-                self.has_choice |= !matches!(**node, Node::Char(_) | Node::Class(_));
+                let is_long = !matches!(**node, Node::Char(_) | Node::Class(_));
+                self.has_choice |= is_long;
+                self.has_loop |= is_long && *max != Some(1);
                 self.has_greedy |= *greedy == Some(true);
                 self.has_lazy |= *greedy == Some(false);
                 self.enclose("(?:", std::slice::from_ref(node));
@@ -186,6 +194,30 @@ impl Translation {
                 let _ = write!(self.text, "{{{min},{max}}}{}", if *greedy == Some(false) { "?" } else { "" });
             }
             Node::BackReference(_) | Node::Look { .. } => self.inexpressible = true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn the_automaton_alone_finds_the_groups_of_a_pattern_that_ends_with_the_text() {
+        let parts = ["^", "a", "(a|ab)", "(?:ab)?", "(b*)", "([^b]+?)", "(.*)", "(a|)", "(ba)??", "b?"];
+        let random = &mut StdRng::seed_from_u64(1);
+        for _ in 0..150 {
+            let pattern = (0..4).map(|_| parts[random.random_range(0..parts.len())]).chain(["$"]).collect::<String>();
+            let regex = Regex::new(&pattern, Flags::default()).unwrap();
+            assert!(matches!(regex, Regex::Automaton(_)), "{pattern}");
+            let backtracker = Backtracker::new(&syntax::parse(&pattern, Flags::default()).unwrap()).unwrap();
+            for length in 0..12 {
+                let text: String = (0..length / 2).map(|_| if random.random() { 'a' } else { 'b' }).collect();
+                assert_eq!(regex.find(&text, 0).unwrap(), backtracker.find(&text, 0).unwrap(), "{pattern} on {text}");
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fulmar_binder::{AggregateCall, Plan};
-use fulmar_functions::{Aggregate, Expr, ExprKind, Slot, function_taking};
+use fulmar_functions::{Aggregate, Expr, ExprKind, Slot, function_taking, is_small_whole_number};
 use fulmar_types::{Type, Value};
 
 use super::facts::equal_means_identical;
@@ -17,7 +17,9 @@ type Calls = Vec<(Slot, AggregateCall)>;
 pub fn lighten_aggregates(plan: &mut Plan, slots: &mut Slots) {
     plan.inputs_mut().into_iter().for_each(|input| lighten_aggregates(input, slots));
     let above = match plan {
-        Plan::Aggregate { keys, calls, .. } => [dependent_keys(keys), shifted_sums(calls, slots)].concat(),
+        Plan::Aggregate { keys, calls, .. } => {
+            [dependent_keys(keys), whole_keys(keys, slots), shifted_sums(calls, slots)].concat()
+        }
         Plan::Limit { input, count: Some(_), .. } => unread_averages(input, SlotSet::new(), slots),
         _ => return,
     };
@@ -36,6 +38,16 @@ fn dependent_keys(keys: &mut Vec<(Slot, Expr)>) -> Vec<(Slot, Expr)> {
     let mut taken: Vec<_> = keys.extract_if(.., |(_, key)| depends(key)).collect();
     taken.iter_mut().for_each(|(_, key)| tree::rename(key, &names));
     taken
+}
+
+/// Groups by an integer in place of a numeric that is always one.
+fn whole_keys(keys: &mut [(Slot, Expr)], slots: &mut Slots) -> Vec<(Slot, Expr)> {
+    let narrowed = |(slot, key): &mut (Slot, Expr)| {
+        let (ty, name) = (key.ty, slots.names()[slot.0 as usize].clone());
+        *key = cast(key.clone(), Type::Int4);
+        (std::mem::replace(slot, slots.fresh(&name)), cast(Expr::slot(*slot, Type::Int4), ty))
+    };
+    keys.iter_mut().filter(|(_, key)| is_small_whole_number(key)).map(narrowed).collect()
 }
 
 /// Takes out each `sum(x + c)` whose additions cannot overflow, for `sum(x) + c * count(x)`.

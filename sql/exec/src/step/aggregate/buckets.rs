@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use arrow_array::{ArrayRef, UInt32Array};
+use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 use arrow_select::take::take_arrays;
 use datafusion_execution::memory_pool::MemoryReservation;
@@ -16,7 +17,8 @@ use parking_lot::Mutex;
 
 use super::codes::widen;
 use super::groups::{held_as, relabel};
-use super::strings::{bytes_of, hash_string};
+use super::slots::BATCH_ROWS;
+use super::strings::{bytes_of, hash_strings};
 use crate::chunk::Chunk;
 use crate::pipeline::Chunks;
 use crate::run::{Counters, Run};
@@ -97,23 +99,23 @@ impl Buckets {
 
     fn mix(&self, key: &ArrayRef, hashes: &mut [u64]) -> Result<()> {
         let key = relabel(key, held_as(key.data_type()))?;
-        let nulls = key.nulls();
-        let mut mix = |value: &dyn Fn(usize) -> u64| {
-            for (row, hash) in hashes.iter_mut().enumerate() {
-                let value = if nulls.is_some_and(|nulls| nulls.is_null(row)) { 0 } else { value(row) };
-                *hash = self.hasher.hash_one((*hash, value));
-            }
-        };
-        match widen(&key) {
-            Some(numbers) => mix(&|row| numbers[row] as u64),
+        let values: ScalarBuffer<i64> = match widen(&key) {
+            Some(numbers) => numbers,
             None if matches!(key.data_type(), DataType::Decimal128(..)) => {
-                let numbers = key.as_primitive::<Decimal128Type>().values();
-                mix(&|row| self.hasher.hash_one(numbers[row]));
+                key.as_primitive::<Decimal128Type>().values().iter().map(|n| self.hasher.hash_one(n) as i64).collect()
             }
             None => {
-                let strings = bytes_of(&key);
-                mix(&|row| hash_string(&self.hasher, &strings, row));
+                let (strings, mut own) = (bytes_of(&key), vec![0; key.len()]);
+                for (own, start) in own.chunks_mut(BATCH_ROWS).zip((0..).step_by(BATCH_ROWS)) {
+                    hash_strings(&self.hasher, &strings, start, own);
+                }
+                own.into_iter().map(i64::from).collect()
             }
+        };
+        let nulls = key.nulls();
+        for (row, (hash, &value)) in hashes.iter_mut().zip(&values).enumerate() {
+            let value = if nulls.is_some_and(|nulls| nulls.is_null(row)) { 0 } else { value };
+            *hash = self.hasher.hash_one((*hash, value));
         }
         Ok(())
     }

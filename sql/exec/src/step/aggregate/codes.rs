@@ -3,12 +3,10 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int16Type, Int32Type, Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{BooleanBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use fulmar_types::bounds;
 
-/// Shorter runs cost more to handle one by one than their rows do.
-const MIN_MEAN_RUN: usize = 16;
 /// The rows that tell whether the rest are worth a look.
 const SAMPLE_ROWS: usize = 256;
 
@@ -22,38 +20,46 @@ pub fn widen(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
     }
 }
 
-/// The first row of each run of equal keys, if they are integers or dictionaries without nulls, and the runs are long.
-pub fn run_starts(keys: &[ArrayRef]) -> Option<Vec<u32>> {
+/// The first row of each run of equal keys, if runs have at least `mean_rows` on average. Equal strings in different
+/// places may start a run.
+pub fn run_starts(keys: &[ArrayRef], mean_rows: usize) -> Option<Vec<u32>> {
     let changes = |rows: usize| {
         let mut each = keys.iter().map(|key| changes_of(key, rows));
         let first = each.next()??;
         let all = each.try_fold(first, |all, own| Some(&all | &own?))?;
-        ((all.count_set_bits() + 1) * MIN_MEAN_RUN <= rows).then_some(all)
+        Some((all.count_set_bits() + 1, all)).filter(|(runs, _)| runs * mean_rows <= rows)
     };
-    let rows = keys.first()?.len();
+    let rows = Some(keys.first()?.len()).filter(|&rows| rows > 0)?;
     changes(rows.min(SAMPLE_ROWS))?;
-    Some(std::iter::once(0).chain(changes(rows)?.set_indices_u32().map(|before| before + 1)).collect())
+    let (runs, changes) = changes(rows)?;
+    let mut starts = Vec::with_capacity(runs);
+    starts.push(0);
+    starts.extend(changes.set_indices_u32().map(|before| before + 1));
+    Some(starts)
 }
 
 /// A bit for each of the first `rows` that differs from the one after it.
 fn changes_of(key: &ArrayRef, rows: usize) -> Option<BooleanBuffer> {
-    match key.data_type() {
-        _ if key.null_count() > 0 || rows == 0 => None,
-        DataType::Int16 => Some(differences(&key.as_primitive::<Int16Type>().values()[..rows])),
-        DataType::Int32 => Some(differences(&key.as_primitive::<Int32Type>().values()[..rows])),
-        DataType::Int64 => Some(differences(&key.as_primitive::<Int64Type>().values()[..rows])),
-        _ => Some(differences(&key.as_dictionary_opt::<UInt32Type>()?.keys().values()[..rows])),
-    }
+    let values = match key.data_type() {
+        DataType::Int16 => differences(&key.as_primitive::<Int16Type>().values()[..rows]),
+        DataType::Int32 => differences(&key.as_primitive::<Int32Type>().values()[..rows]),
+        DataType::Int64 => differences(&key.as_primitive::<Int64Type>().values()[..rows]),
+        DataType::Utf8View => differences(&key.as_string_view().views()[..rows]),
+        _ => differences(&key.as_dictionary_opt::<UInt32Type>()?.keys().values()[..rows]),
+    };
+    let Some(present) = key.nulls().map(NullBuffer::inner) else { return Some(values) };
+    Some(&values | &(&present.slice(0, rows - 1) ^ &present.slice(1, rows - 1)))
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 fn differences<T: PartialEq>(values: &[T]) -> BooleanBuffer {
     let mut words = Vec::with_capacity(values.len().div_ceil(64));
     for (block, next) in values.chunks(64).zip(values[1..].chunks(64)) {
-        let pairs = || block.iter().zip(next).map(|(value, next)| value != next);
-        // In long runs most words are zero, and that test vectorises.
-        let changes = pairs().fold(false, |any, differs| any | differs);
-        words.push(if changes { pairs().rfold(0_u64, |word, differs| word << 1 | u64::from(differs)) } else { 0 });
+        let mut word = 0_u64;
+        for (place, (value, next)) in block.iter().zip(next).enumerate() {
+            word |= u64::from(value != next) << place;
+        }
+        words.push(word);
     }
     BooleanBuffer::new(words.into(), 0, values.len() - 1)
 }

@@ -11,11 +11,17 @@ use super::dense::Dense;
 use super::packed::Packed;
 use super::strings::Strings;
 
+/// Shorter runs cost more to handle one by one than their rows cost to hash, or to find in an array.
+const HASHED_RUN_ROWS: usize = 2;
+const DENSE_RUN_ROWS: usize = 16;
+
 pub struct Grouper {
     types: Vec<DataType>,
     /// Whether it may look at codes, runs and ranges, or must hash every row.
     uses_codes: bool,
     table: Table,
+    /// How many groups it held when it was last emptied. It is likely to hold as many again.
+    expected: usize,
     /// Those that took no hash of their own.
     pub coded_rows: usize,
 }
@@ -26,21 +32,27 @@ enum Table {
     Packed(Packed),
 }
 
+impl Table {
+    fn new(types: &[DataType], uses_codes: bool) -> Self {
+        let held: Vec<_> = types.iter().map(held_as).collect();
+        match &held[..] {
+            [ty] if ty.is_signed_integer() && uses_codes => Self::Dense(Dense::new(ty.clone())),
+            [ty] if !ty.is_primitive() => Self::Strings(Strings::new(ty.clone())),
+            _ => Self::Packed(Packed::new(&held)),
+        }
+    }
+}
+
 impl Grouper {
     pub fn new(types: &[DataType], uses_codes: bool) -> Self {
-        let held: Vec<_> = types.iter().map(held_as).collect();
-        let table = match &held[..] {
-            [ty] if ty.is_signed_integer() && uses_codes => Table::Dense(Dense::new(ty.clone())),
-            [ty] if !ty.is_primitive() => Table::Strings(Strings::new(ty.clone())),
-            _ => Table::Packed(Packed::new(&held)),
-        };
-        Self { types: types.to_vec(), uses_codes, table, coded_rows: 0 }
+        Self { types: types.to_vec(), uses_codes, table: Table::new(types, uses_codes), expected: 0, coded_rows: 0 }
     }
 
     /// Gives an id for each row. If it returns the rows that start runs, it gives one for each run.
     pub fn assign(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<Option<Vec<u32>>> {
         let keys = self.held(keys)?;
-        let Some(starts) = self.uses_codes.then(|| run_starts(&keys)).flatten() else {
+        let mean_rows = if self.is_dense() { DENSE_RUN_ROWS } else { HASHED_RUN_ROWS };
+        let Some(starts) = self.uses_codes.then(|| run_starts(&keys, mean_rows)).flatten() else {
             return self.assign_rows(&keys, ids).map(|()| None);
         };
         self.coded_rows += keys[0].len() - starts.len();
@@ -73,6 +85,7 @@ impl Grouper {
         let packed = match &mut self.table {
             Table::Packed(packed) => packed,
             Table::Strings(strings) => {
+                strings.reserve(std::mem::take(&mut self.expected));
                 self.coded_rows += if matches!(keys[0].data_type(), DataType::Dictionary(..)) { rows } else { 0 };
                 return strings.assign(&keys[0], ids);
             }
@@ -88,6 +101,7 @@ impl Grouper {
                 return self.assign_rows(keys, ids);
             }
         };
+        packed.reserve(std::mem::take(&mut self.expected));
         let Some(combinations) = (self.uses_codes && keys.len() > 1).then(|| combine_codes(keys, ids)).flatten() else {
             return packed.assign(keys, ids);
         };
@@ -106,6 +120,11 @@ impl Grouper {
         ids.iter_mut().for_each(|code| *code = groups[*code as usize]);
         self.coded_rows += rows - firsts.len();
         Ok(())
+    }
+
+    /// For when memory is short.
+    pub fn expect_few(&mut self) {
+        self.expected = 0;
     }
 
     /// Whether finding a group stays cheap however many there are.
@@ -131,7 +150,8 @@ impl Grouper {
 
     /// Each group's key. Leaves no groups.
     pub fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
-        let keys = match std::mem::replace(&mut self.table, Self::new(&self.types, self.uses_codes).table) {
+        self.expected = self.len();
+        let keys = match std::mem::replace(&mut self.table, Table::new(&self.types, self.uses_codes)) {
             Table::Dense(mut dense) => vec![dense.take_keys()?],
             Table::Strings(strings) => vec![strings.into_array()],
             Table::Packed(packed) => packed.into_keys()?,

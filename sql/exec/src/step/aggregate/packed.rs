@@ -95,6 +95,11 @@ impl Packed {
         Ok(())
     }
 
+    pub fn reserve(&mut self, groups: usize) {
+        self.rows.reserve(groups * self.width);
+        self.slots.reserve(groups);
+    }
+
     /// Makes each row a new group, whatever its key.
     pub fn append(&mut self, arrays: &[ArrayRef], ids: &mut Vec<u32>) -> Result<()> {
         self.pack(arrays, ids)?;

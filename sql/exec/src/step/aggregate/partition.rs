@@ -21,7 +21,7 @@ use crate::pipeline::Chunks;
 use crate::run::{Counters, Run};
 
 /// A hashed table is emptied at this size, unless its groups have had [`REPAYING_ROWS`] each.
-const CACHED_GROUPS: usize = 1 << 18;
+const CACHED_GROUPS: usize = 100_000;
 const REPAYING_ROWS: usize = 3;
 /// After a table in which hardly any key came twice, this many are filled without looking.
 const BLIND_TABLES: usize = 7;
@@ -113,7 +113,8 @@ impl Partition {
                 left => left.saturating_sub(1),
             };
             self.table.skips_lookups = self.blind_tables > 0;
-            self.shared.buckets().add(&self.table.take_states()?, is_refused)?;
+            let states = if is_refused { self.table.evict_states() } else { self.table.take_states() };
+            self.shared.buckets().add(&states?, is_refused)?;
             self.memory.free();
         }
         Ok(output)
@@ -194,13 +195,13 @@ impl Partition {
             self.table.merge(&states)?;
             if self.is_refused(depth)? {
                 let new = || Buckets::new(shared.spec.keys.len(), depth + 1, &shared.run, &shared.counters);
-                parts.get_or_insert_with(new).add(&self.table.take_states()?, true)?;
+                parts.get_or_insert_with(new).add(&self.table.evict_states()?, true)?;
             }
         }
         let (Some(parts), Stage::Finishing(pending)) = (parts, &mut self.stage) else {
             return self.table.take_output().map(Some);
         };
-        parts.add(&self.table.take_states()?, true)?;
+        parts.add(&self.table.evict_states()?, true)?;
         pending.push(parts);
         Ok(None)
     }

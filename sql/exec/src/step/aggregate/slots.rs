@@ -16,11 +16,15 @@ pub struct Slots {
 impl Slots {
     /// Makes room for a batch of keys, and overlaps the cache misses that finding them one by one would wait for.
     pub fn expect(&mut self, hashes: &[u32]) {
-        if 2 * (self.used + hashes.len()) > self.slots.len() {
-            self.grow(hashes.len());
-        }
+        self.reserve(hashes.len());
         if self.slots.len() > CACHED_SLOTS {
             std::hint::black_box(hashes.iter().fold(0, |all, &hash| all | self.slots[self.home(hash)]));
+        }
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        if 2 * (self.used + more) > self.slots.len() {
+            self.grow(more);
         }
     }
 
@@ -54,7 +58,7 @@ impl Slots {
 
     #[cold]
     fn grow(&mut self, more: usize) {
-        let factor = if self.slots.len() < CACHED_SLOTS { 4 } else { 2 };
+        let factor = if self.used + more < CACHED_SLOTS { 4 } else { 2 };
         let size = (factor * (self.used + more)).next_power_of_two();
         for slot in std::mem::replace(&mut self.slots, vec![0; size]).into_iter().filter(|&slot| slot != 0) {
             let mut at = self.home((slot >> 32) as u32);

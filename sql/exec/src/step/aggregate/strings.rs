@@ -45,15 +45,23 @@ pub fn bytes_of(array: &dyn Array) -> BinaryViewArray {
     array.as_string_view_opt().map_or_else(|| array.as_binary_view().clone(), |text| text.clone().to_binary_view())
 }
 
-#[inline(always)]
-pub fn hash_string(hasher: &RandomState, strings: &BinaryViewArray, row: usize) -> u64 {
-    let view = strings.views()[row];
-    if view as u32 <= INLINE_BYTES {
-        return hasher.hash_one(view);
+/// The hashes of a batch of rows from `start` on.
+pub fn hash_strings(hasher: &RandomState, strings: &BinaryViewArray, start: usize, hashes: &mut [u32]) {
+    let rows = start..start + hashes.len();
+    if !strings.data_buffers().is_empty() {
+        // The bytes lie scattered, and these loads wait for them side by side.
+        let ends = |bytes: &[u8]| bytes.first().zip(bytes.last()).map_or(0, |(first, last)| first | last);
+        std::hint::black_box(rows.clone().fold(0, |all, row| all | ends(strings.value(row))));
     }
-    let mut hasher = hasher.build_hasher();
-    hasher.write(strings.value(row));
-    hasher.finish()
+    for ((hash, &view), row) in hashes.iter_mut().zip(&strings.views()[rows.clone()]).zip(rows) {
+        let mut hasher = hasher.build_hasher();
+        if view as u32 <= INLINE_BYTES {
+            hasher.write_u128(view)
+        } else {
+            hasher.write(strings.value(row))
+        }
+        *hash = hasher.finish() as u32;
+    }
 }
 
 impl Strings {
@@ -69,6 +77,11 @@ impl Strings {
             Some(coded) => self.assign_coded(coded, ids),
             None => self.assign_plain(array, ids),
         }
+    }
+
+    pub fn reserve(&mut self, strings: usize) {
+        self.views.reserve(strings);
+        self.slots.reserve(strings);
     }
 
     fn assign_coded(&mut self, coded: &DictionaryArray<UInt32Type>, ids: &mut Vec<u32>) -> Result<()> {
@@ -115,10 +128,7 @@ impl Strings {
         let (strings, mut hashes) = (bytes_of(array), [0; BATCH_ROWS]);
         for start in (0..strings.len()).step_by(BATCH_ROWS) {
             let hashes = &mut hashes[..BATCH_ROWS.min(strings.len() - start)];
-            hashes
-                .iter_mut()
-                .zip(start..)
-                .for_each(|(hash, row)| *hash = hash_string(&self.hasher, &strings, row) as u32);
+            hash_strings(&self.hasher, &strings, start, hashes);
             self.slots.expect(hashes);
             for (&hash, row) in hashes.iter().zip(start..) {
                 ids.push(if strings.is_null(row) { self.null_id() } else { self.id_of(&strings, row, hash) });

@@ -101,6 +101,13 @@ impl Table {
         self.take(true)
     }
 
+    /// As [`Self::take_states`], where the next groups must take no more memory than they need.
+    pub fn evict_states(&mut self) -> Result<Chunk> {
+        let states = self.take_states();
+        self.grouper.iter_mut().for_each(Grouper::expect_few);
+        states
+    }
+
     /// The step's output. Leaves no groups.
     pub fn take_output(&mut self) -> Result<Chunk> {
         self.take(self.spec.yields_states)
