@@ -129,7 +129,10 @@ impl Sorter {
         }
         (self.held_bytes, self.is_cut) = (0, false);
         self.memory.free();
-        self.runs.merge_files(2 * FAN_IN, &self.sort).await
+        if self.runs.files.len() > 2 * FAN_IN {
+            self.runs.merge_shortest(FAN_IN, &self.sort).await?;
+        }
+        Ok(())
     }
 }
 
@@ -141,7 +144,9 @@ impl Runs {
     }
 
     pub(super) async fn into_merged(mut self, sort: &Sort) -> Result<Chunks> {
-        self.merge_files(FAN_IN, sort).await?;
+        while self.files.len() > FAN_IN {
+            self.merge_shortest(FAN_IN.min(self.files.len() - FAN_IN + 1), sort).await?;
+        }
         let Self { held, files, mut memory } = self;
         memory.push(sort.reserve_for_merging(files.len()));
         let runs = files.into_iter().map(|(_, file)| file.read()).chain(held.into_iter().map(held_run)).collect();
@@ -149,15 +154,12 @@ impl Runs {
         Ok(merge(runs, sort.spec.width, sort.limit()).chain(release).boxed())
     }
 
-    /// Merges the shortest files until there are no more than `most`.
-    async fn merge_files(&mut self, most: usize, sort: &Sort) -> Result<()> {
-        while self.files.len() > most {
-            self.files.sort_by_key(|&(rows, _)| rows);
-            let runs = self.files.drain(..FAN_IN).map(|(_, file)| file.read()).collect();
-            let _memory = sort.reserve_for_merging(FAN_IN);
-            let file = sort.write(runs).await?;
-            self.files.push(file);
-        }
+    async fn merge_shortest(&mut self, count: usize, sort: &Sort) -> Result<()> {
+        self.files.sort_by_key(|&(rows, _)| rows);
+        let runs = self.files.drain(..count).map(|(_, file)| file.read()).collect();
+        let _memory = sort.reserve_for_merging(count);
+        let file = sort.write(runs).await?;
+        self.files.push(file);
         Ok(())
     }
 }
