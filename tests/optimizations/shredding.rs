@@ -11,14 +11,14 @@ use crate::answer::{ask, rows};
 use crate::server::Server;
 
 /// `kind`, `n`, `ms`, `ok` and `user.name` keep to one type or null; `mixed` and `text` do not, and `late` does only in
-/// the first file. A few documents are no objects, or have something else where most have an object.
+/// the first rows. A few documents are no objects, or have something else where most have an object.
 const DOCUMENT: &str = r#"CASE WHEN g % 41 = 0 THEN NULL
-    WHEN g % 97 = 0 AND g > 9000 THEN (ARRAY['"kind"', '["kind", {"n": 1}]', '7', 'null', '{}'])[1 + g % 5]::jsonb
+    WHEN g % 97 = 0 AND g > 2000 THEN (ARRAY['"kind"', '["kind", {"n": 1}]', '7', 'null', '{}'])[1 + g % 5]::jsonb
     ELSE ('{"kind": ' || (ARRAY['"get"', '"put"', '"é"', '""', 'null'])[1 + g % 5]
         || CASE WHEN g % 7 > 0 THEN ', "n": ' || g * 37 % 1000 - 100 ELSE '' END
         || ', "ms": ' || (ARRAY['1', '1.0', '2.50', '-0.125', (g % 90) || '.5'])[1 + g * g % 11 % 5]
         || ', "ok": ' || (ARRAY['true', 'false', 'null'])[1 + g % 3]
-        || ', "late": ' || CASE WHEN g > 9000 AND g % 500 = 1 THEN '"soon"' ELSE (g % 300)::text END
+        || ', "late": ' || CASE WHEN g > 2000 AND g % 500 = 1 THEN '"soon"' ELSE (g % 300)::text END
         || ', "text": "' || g % 40 || '", "mixed": '
         || (ARRAY['1', '"1"', '1.0', '3000000000', 'true', '[1, "a"]', '{"a": 1}', '1e40', '0.1234567890123456789'])[1 + g % 9]
         || ', "user": ' || CASE WHEN g % 53 = 0 THEN '["name", 2]' WHEN g % 59 = 0 THEN '{}'
@@ -42,11 +42,10 @@ async fn with_documents() -> Pair {
     let insert = |first, last| format!("INSERT INTO docs {}", row(first, last));
     pair.run(&format!(
         "CREATE TABLE docs (id int PRIMARY KEY, j jsonb, a int[], w varchar(8)[], p numeric(5,2)[]);
-         {}; {}; {}; DELETE FROM docs WHERE id % 13 = 0 AND id % 4000 < 1500;
+         {}; VACUUM docs; {}; DELETE FROM docs WHERE id % 13 = 0 AND id % 2000 < 500;
          CREATE TABLE few AS SELECT g AS id, 'u' || g AS name FROM generate_series(1, 12) g",
-        insert(1, 8300),
-        insert(8301, 16_600),
-        insert(16_601, 16_800),
+        insert(1, 2000),
+        insert(2001, 2600),
     ))
     .await;
     pair
@@ -88,7 +87,10 @@ fn condition(random: &mut StdRng) -> String {
         3 => format!("(j {arrow} 'n')::int BETWEEN {n}0 AND {n}99"),
         4 => format!("(j {arrow} 'ms')::numeric {} 2.5", pick(random, &["=", "<", ">"])),
         5 => {
-            format!("(j ->> 'late')::int < {n}0 AND {}", pick(random, &["id < 9000", "j ->> 'late' <> 'soon'", "true"]))
+            format!(
+                "(j ->> 'late')::int < {n}0 AND {}",
+                pick(random, &["id <= 2000", "j ->> 'late' <> 'soon'", "true"])
+            )
         }
         6 => format!("(j {arrow} 'ok')::boolean"),
         7 | 8 => format!("j @> '{}'", pick(random, &contained)),
@@ -103,7 +105,7 @@ fn query(random: &mut StdRng) -> String {
     let (value, condition) = (value(random), condition(random));
     match random.random_range(0..6) {
         0 => format!("SELECT id, {value} FROM docs WHERE {condition} AND id % 20 = 1"),
-        1 => format!("SELECT f.id, {value} FROM few f LEFT JOIN docs d ON d.id = f.id * 1403 AND {condition}"),
+        1 => format!("SELECT f.id, {value} FROM few f LEFT JOIN docs d ON d.id = f.id * 227 AND {condition}"),
         2 => format!("SELECT f.id, count({value}) FROM few f JOIN docs ON j #>> '{{user,name}}' = name GROUP BY 1"),
         _ => format!("SELECT ({value})::text, count(*) FROM docs WHERE {condition} GROUP BY 1"),
     }
@@ -111,10 +113,10 @@ fn query(random: &mut StdRng) -> String {
 
 /// Whole values must come back as they were written, from scans and from lookups.
 async fn check_whole_values(pair: &Pair) {
-    let (written, kept) = (row(1, 16_800), "NOT (id % 13 = 0 AND id % 4000 < 1500)");
+    let (written, kept) = (row(1, 2600), "NOT (id % 13 = 0 AND id % 2000 < 500)");
     let digest = "sum(hashtext(concat_ws(' ', id, j, a, w, p))), count(j), count(a)";
     let expected = format!("SELECT {digest} FROM ({written}) t (id, j, a, w, p) WHERE {kept}");
-    for id in [2, 53, 9021, 12_345] {
+    for id in [2, 53, 2001, 2037] {
         let found = rows(&pair.on, &format!("SELECT * FROM docs WHERE id = {id}")).await;
         assert_eq!(found, rows(&pair.on, &row(id, id)).await);
     }
@@ -155,7 +157,7 @@ async fn fields_agree_with_whole_values() {
            UPDATE docs SET j = j || '{"kind": 5}' WHERE j ->> 'n' = '11'"#,
     )
     .await;
-    pair.compare(20, "Fields:", query).await;
+    pair.compare(40, "Fields:", query).await;
     pair.agree("SELECT sum((extra ->> 'n')::int), max(w[2]), count(*) FILTER (WHERE j ->> 'kind' = '5') FROM docs")
         .await;
 }

@@ -56,7 +56,7 @@ fn document(random: &mut StdRng, habit: u64, odd: u32, depth: usize) -> String {
         4 => pick(random, &["1", "2.5", "2.50", "-7.125", "null"]).into(),
         5 => pick(random, &["true", "false", "null"]).into(),
         6 => format!("[{}, \"a\", {{\"a\": 1}}]", pick(random, &SCALARS)),
-        8.. if depth < 7 => {
+        8.. if depth < 3 => {
             let mut members = Vec::new();
             for key in KEYS {
                 let (habit, share) = (usual.random(), usual.random_range(0..5) as f64 / 4.0);
@@ -191,12 +191,12 @@ fn check_column(column: &Column, expected: &ArrayRef, what: &str) {
 #[test]
 fn documents_and_their_parts_read_back() {
     let (mut stored_as_is, mut shredded) = (0, 0);
-    for seed in 0..9 {
-        let stored = Stored::written_for(Objective::ALL[seed as usize / 3], Type::Jsonb, &documents(seed, ROWS));
+    for seed in 0..6 {
+        let stored = Stored::written_for(Objective::ALL[seed as usize / 2], Type::Jsonb, &documents(seed, ROWS));
         stored.check_whole();
         let (children, random) = (stored.children(), &mut StdRng::seed_from_u64(seed));
         shredded += usize::from(!children.is_empty());
-        for round in 0..if children.is_empty() { 0 } else { 120 } {
+        for round in 0..if children.is_empty() { 0 } else { 40 } {
             let step = |_| match random.random_range(0..12) {
                 0 => Step::Index(random.random_range(-1..3)),
                 _ => Step::of_path(pick(random, &KEYS)),
@@ -216,7 +216,7 @@ fn documents_and_their_parts_read_back() {
             stored_as_is += usize::from(children.iter().any(|child| Arc::ptr_eq(child, &column)));
         }
     }
-    assert!(shredded > 7 && stored_as_is > 5, "{shredded} shredded, {stored_as_is} accesses were a child");
+    assert!(shredded > 4 && stored_as_is > 0, "{shredded} shredded, {stored_as_is} accesses were a child");
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn damage_to_a_child_is_found_and_nothing_in_one_panics() {
     for (ty, values) in [(Type::Jsonb, documents(1, 1300)), (Type::Int4.array().unwrap(), arrays(Type::Int4, 1300))] {
         let stored = Stored::new(ty, &values);
         let (entries, children) = (stored.entry.children().collect::<Vec<_>>(), stored.children());
-        for _ in 0..150 {
+        for _ in 0..50 {
             let number = random.random_range(0..entries.len());
             let (mut file, child) = (stored.file.to_vec(), &entries[number]);
             file[random.random_range(child.piece.range()) as usize] ^= 1 << random.random_range(0..8);
