@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::folder::damaged;
 
 /// Covers the catalog's and its entries' serialised forms as well as this crate's own.
-const FORMAT_VERSION: u32 = 4;
+const FORMAT_VERSION: u32 = 5;
 
 pub type Magic = [u8; 8];
 

@@ -12,7 +12,7 @@ use crate::layout::{damaged, ensure};
 use crate::shred::Shreds;
 use crate::{MAX_ROWS, PAGE_BYTES};
 
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 /// The hidden `bigint` column of row ids, in a file with [`RowIds::Column`].
 pub const ROW_ID_COLUMN: u32 = u32::MAX;

@@ -184,7 +184,7 @@ fn a_newer_format_is_refused_by_name() {
     *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
     let error = indexes(&with_file(&disk, control::NAME, &bytes)).unwrap_err();
     assert_eq!(error.state(), SqlState::FeatureNotSupported);
-    assert_eq!(error.message(), "file \"/log/control\" has format version 5");
+    assert_eq!(error.message(), "file \"/log/control\" has format version 6");
 }
 
 /// The body is openraft's serialised entry, which an upgrade of openraft must not change unnoticed.

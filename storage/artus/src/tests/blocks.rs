@@ -5,7 +5,7 @@ use fulmar_types::{Objective, Result, SqlState, Type, Value, key};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::format::VERSION_2;
+use super::format::VERSION_3;
 use super::generate::{self, TYPES, ordinary};
 use super::{ValueAt, bytes_of, contents};
 use crate::{
@@ -172,7 +172,7 @@ fn a_flipped_byte_fails_the_blocks_of_its_page_and_no_others() {
 /// As if a faulty writer had put good checksums on bad bytes.
 #[test]
 fn no_bytes_make_a_block_panic() {
-    let (golden, mut rng) = (Bytes::from_static(VERSION_2), StdRng::seed_from_u64(2));
+    let (golden, mut rng) = (Bytes::from_static(VERSION_3), StdRng::seed_from_u64(2));
     let (mut refused, mut read) = (0, 0);
     for entry in Header::parse(&golden).unwrap().columns {
         for _ in 0..150 {

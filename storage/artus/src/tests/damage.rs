@@ -6,15 +6,15 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::bytes_of;
-use super::format::VERSION_2;
+use super::format::VERSION_3;
 use crate::{Column, ColumnEntry, Header, KeyFilter, Piece, inspect};
 
 #[test]
 fn any_flipped_byte_fails_the_read_that_takes_it() {
-    let header = Header::parse(VERSION_2).unwrap();
+    let header = Header::parse(VERSION_3).unwrap();
     let holds = |piece: &Piece, at: usize| piece.range().contains(&(at as u64));
-    for at in 0..VERSION_2.len() {
-        let mut file = VERSION_2.to_vec();
+    for at in 0..VERSION_3.len() {
+        let mut file = VERSION_3.to_vec();
         file[at] ^= 1 << (at % 8);
         let file = Bytes::from(file);
         let column = header.columns.iter().find(|entry| holds(&entry.piece, at));
@@ -29,8 +29,8 @@ fn any_flipped_byte_fails_the_read_that_takes_it() {
 
 #[test]
 fn a_file_of_another_length_is_refused() {
-    let shorter = [0, 15, 16, 100, VERSION_2.len() / 2, VERSION_2.len() - 1].map(|length| VERSION_2[..length].to_vec());
-    for file in shorter.into_iter().chain([[VERSION_2, &[0]].concat()]) {
+    let shorter = [0, 15, 16, 100, VERSION_3.len() / 2, VERSION_3.len() - 1].map(|length| VERSION_3[..length].to_vec());
+    for file in shorter.into_iter().chain([[VERSION_3, &[0]].concat()]) {
         assert_eq!(inspect(file.into()).unwrap_err().state(), SqlState::DataCorrupted);
     }
 }
@@ -38,7 +38,7 @@ fn a_file_of_another_length_is_refused() {
 /// As if a faulty writer had put a good checksum on bad bytes.
 #[test]
 fn whatever_parses_can_be_read() {
-    let (file, mut rng) = (Bytes::from_static(VERSION_2), StdRng::seed_from_u64(1));
+    let (file, mut rng) = (Bytes::from_static(VERSION_3), StdRng::seed_from_u64(1));
     let (mut refused, mut read) = (0, 0);
     for entry in Header::parse(&file).unwrap().columns {
         for _ in 0..100 {

@@ -60,7 +60,10 @@ impl Slots {
     fn grow(&mut self, more: usize) {
         let factor = if self.used + more < CACHED_SLOTS { 4 } else { 2 };
         let size = (factor * (self.used + more)).next_power_of_two();
-        for slot in std::mem::replace(&mut self.slots, vec![0; size]).into_iter().filter(|&slot| slot != 0) {
+        // Written here, since zeroed memory from the system would fault once on the first read and again on a write.
+        let mut empty = Vec::with_capacity(size);
+        empty.resize(size, std::hint::black_box(0));
+        for slot in std::mem::replace(&mut self.slots, empty).into_iter().filter(|&slot| slot != 0) {
             let mut at = self.home((slot >> 32) as u32);
             while self.slots[at] != 0 {
                 at = (at + 1) & (size - 1);
