@@ -44,3 +44,31 @@ async fn a_serving_table_is_in_memory_before_it_is_asked_for() {
     client.batch_execute("ALTER TABLE t SET (serving)").await.unwrap();
     assert_warm(&client, "SET").await;
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn scans_keep_off_a_core_only_while_lookups_are_frequent() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path());
+    let client = server.connect().await;
+    client.batch_execute("CREATE TABLE t (id int PRIMARY KEY) WITH (serving); INSERT INTO t VALUES (1)").await.unwrap();
+    // The sets of cores that its threads may run on.
+    let confinements = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap();
+        let statuses = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("status")).ok());
+        let cores = |status: String| status.lines().find(|line| line.starts_with("Cpus_allowed:")).map(str::to_owned);
+        statuses.filter_map(cores).collect::<std::collections::HashSet<_>>().len()
+    };
+    assert_eq!(confinements(), 1);
+    let has_a_core_to_spare = std::thread::available_parallelism().unwrap().get() > 1;
+    let lookup = client.prepare("SELECT id FROM t WHERE id = 1").await.unwrap();
+    let both_ways = async {
+        while has_a_core_to_spare && confinements() == 1 {
+            futures::future::try_join_all((0..500).map(|_| client.query_one(&lookup, &[]))).await.unwrap();
+        }
+        while confinements() > 1 {
+            assert_eq!(rows(&client, "SELECT sum(id) FROM t").await, ["1"]);
+        }
+    };
+    tokio::time::timeout(crate::server::PATIENCE, both_ways).await.unwrap();
+}

@@ -83,7 +83,7 @@ async fn memory_is_shared_between_the_cache_and_queries() {
     assert!(tier(&client, "memory", "hits").await > hits && tier(&client, "memory", "used_bytes").await > 0);
     assert_eq!(tier(&client, "memory", "misses").await, misses);
 
-    let large_sort = "SELECT repeat(square::text, 40) AS wide FROM t ORDER BY wide";
-    assert_eq!(client.simple_query(large_sort).await.unwrap_err().code(), Some(&SqlState::OUT_OF_MEMORY));
+    let large_group = "SELECT string_agg(repeat(square::text, 40), '') FROM t";
+    assert_eq!(client.simple_query(large_group).await.unwrap_err().code(), Some(&SqlState::OUT_OF_MEMORY));
     assert_eq!(lookup().await, 49);
 }

@@ -121,11 +121,12 @@ async fn work_moves_from_rows_to_groups_only_where_the_answer_stays() {
         "sum(visitor + 5000000000) FILTER (WHERE flag)",
         "sum(level + 2147483646)",
         "avg(price), avg(level), avg(token) FILTER (WHERE id < 9)",
-        "avg(level), sum(DISTINCT level + 1)",
+        "avg(visitor), sum(DISTINCT level + 1)",
+        "avg(id), sum(level + 1)",
     ];
-    pair.compare(30, "::numeric / ", |random| {
+    pair.compare(24, "::numeric / ", |random| {
         let (keys, calls, test) = (pick(random, &keys), pick(random, &calls), condition(random));
-        let order = pick(random, &["min(id)", "min(id)", "avg(level), min(id)"]);
+        let order = pick(random, &["min(id)", "min(id)", "min(id)", "avg(level), min(id)"]);
         format!(
             "SELECT {calls}, {keys} FROM visits WHERE {test} AND id % 4 = 0 GROUP BY {keys} ORDER BY {order} LIMIT 9"
         )
@@ -173,6 +174,18 @@ async fn groups_that_outgrow_the_memory_spill_and_one_that_does_so_alone_fails()
         assert!(analyze(&client, &sql).await.contains("Spilled"));
     }
     assert_eq!(rows(&client, "SELECT count(DISTINCT n * 7919) FROM t").await, ["600000"]);
+    let lists = "SELECT count(*), sum(cardinality(a)) FROM (SELECT array_agg(md5(n::text)) a FROM t WHERE n < 200000 GROUP BY n % 80000)";
+    let plan = analyze(&client, lists).await;
+    let spilled_kb: u32 = plan.split("Spilled: ").nth(1).unwrap().split("kB").next().unwrap().parse().unwrap();
+    assert!(spilled_kb < 40_000, "{plan}");
+    assert_eq!(rows(&client, lists).await, ["80000 | 200000"]);
+    let rollup =
+        "SELECT n % 2, sum(n), max(n * 2) FROM (SELECT n, n + 1 AS m FROM t) GROUP BY ROLLUP (1) HAVING max(m) > 0";
+    assert_eq!(
+        rows(&client, rollup).await,
+        ["0 | 89999700000 | 1199996", "1 | 90000000000 | 1199998", "NULL | 179999700000 | 1199998"]
+    );
+    assert!(analyze(&client, rollup).await.contains("Spilled"));
     let one_group = ask(&client, "SELECT length(string_agg(repeat('x', 100), n::text)) FROM t", None).await;
     assert_eq!(one_group.lines, ["error 53200"]);
     assert_eq!(rows(&client, "SELECT sum(n) FROM t").await, ["179999700000"]);

@@ -4,6 +4,9 @@ use std::fmt;
 
 /// With one probe, this passes about one stranger in sixteen.
 const HASHED_BITS_PER_KEY: u64 = 16;
+/// A bitmap that is wider than these allow takes longer to clear than its few keys take to join.
+const SMALL_SPAN: u64 = 1 << 21;
+const EXACT_BITS_PER_KEY: u64 = 2048;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Up to this many keys are also kept as they are, for an index to search.
@@ -28,13 +31,14 @@ impl IntSet {
     pub fn new(keys: &[i64]) -> Self {
         let (min, max) = bounds(keys);
         let span = if keys.is_empty() { 0 } else { max.abs_diff(min) };
-        let (bits, multiplier, shift) = if span < Self::EXACT_SPAN {
-            (span + 1, 1, 0)
-        } else {
-            let bits =
-                (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, Self::EXACT_SPAN * 8);
-            (bits, GOLDEN_RATIO, u64::BITS - bits.ilog2())
-        };
+        let (bits, multiplier, shift) =
+            if span < Self::EXACT_SPAN.min(SMALL_SPAN + EXACT_BITS_PER_KEY * keys.len() as u64) {
+                (span + 1, 1, 0)
+            } else {
+                let bits =
+                    (keys.len() as u64 * HASHED_BITS_PER_KEY).next_power_of_two().clamp(1 << 15, Self::EXACT_SPAN * 8);
+                (bits, GOLDEN_RATIO, u64::BITS - bits.ilog2())
+            };
         let few_keys = (keys.len() <= FEW_KEYS).then(|| keys.into());
         let mut set = Self { min, max, multiplier, shift, few_keys, words: vec![0; bits.div_ceil(64) as usize].into() };
         for &key in keys {

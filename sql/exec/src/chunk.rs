@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, SchemaRef};
@@ -13,6 +14,13 @@ use fulmar_types::Result;
 
 /// A chunk of a few columns stays in the second-level cache.
 pub const CHUNK_ROWS: usize = 8192;
+
+/// What a string takes besides its bytes.
+pub const VIEW_BYTES: usize = 16;
+/// What an array takes however few its rows are. A recursive query may yield millions of single rows.
+pub const ARRAY_BYTES: usize = 256;
+/// The most that a step copies of its input at once.
+pub const COPIED_BYTES: usize = 8 << 20;
 
 /// Rows between two steps. Unlike a record batch it has no schema, so its arrays may be loose.
 #[derive(Clone)]
@@ -39,6 +47,15 @@ impl Chunk {
     /// In pieces of at most [`CHUNK_ROWS`].
     pub fn split(self) -> impl Iterator<Item = Self> + Send {
         (0..self.rows).step_by(CHUNK_ROWS).map(move |start| self.slice(start..self.rows.min(start + CHUNK_ROWS)))
+    }
+
+    /// In pieces of at most `bytes`, or of one row. Rows may share a long value, which whoever copies them repeats.
+    pub fn split_to_fit(self, bytes: usize) -> Vec<Self> {
+        if self.rows <= 1 || self.bytes() <= bytes {
+            return vec![self];
+        }
+        let halves = [0..self.rows / 2, self.rows / 2..self.rows];
+        halves.into_iter().flat_map(|rows| self.slice(rows).split_to_fit(bytes)).collect()
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
@@ -72,13 +89,18 @@ impl Chunk {
     }
 }
 
-/// What the rows of a canonical array take, without the rest of the buffers that it shares.
+/// What the rows of an array take once they are canonical, without the rest of the buffers that it shares.
 fn used_bytes(column: &ArrayRef) -> usize {
-    const VIEW_BYTES: usize = 16;
     match column.data_type() {
         DataType::Utf8View => VIEW_BYTES * column.len() + column.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => VIEW_BYTES * column.len() + column.as_binary_view().total_buffer_bytes_used(),
         DataType::Binary => column.as_binary::<i32>().offsets().lengths().map(|bytes| bytes + size_of::<i32>()).sum(),
+        DataType::Dictionary(..) => {
+            let coded = column.as_dictionary::<UInt32Type>();
+            let views = coded.values().as_string_view_opt().map_or(&[][..], |entries| entries.views());
+            let length = |&code: &u32| views.get(code as usize).map_or(0, |&view| view as u32 as usize);
+            VIEW_BYTES * column.len() + coded.keys().values().iter().map(length).sum::<usize>()
+        }
         other => other.primitive_width().unwrap_or(1) * column.len(),
     }
 }

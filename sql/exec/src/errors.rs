@@ -12,7 +12,7 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         DataFusionError::External(cause) if let Some(ours) = cause.downcast_ref::<Error>() => ours.clone(),
         DataFusionError::ResourcesExhausted(_) => Error::new(SqlState::OutOfMemory, "out of memory")
             .detail("The running queries need more memory than this server has.")
-            .hint("Queries get half of --memory."),
+            .hint("Queries get half of --memory, which by default is three quarters of the machine's memory."),
         other => Error::internal(other),
     }
 }

@@ -1,5 +1,6 @@
 //! Rows that are computed once for several readers, and only as far as some reader asks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion_execution::memory_pool::MemoryReservation;
@@ -8,20 +9,24 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::chunk::Chunk;
+use crate::chunk::{ARRAY_BYTES, Chunk};
 use crate::errors::from_datafusion;
 use crate::pipeline::Chunks;
+use crate::spill::Shelf;
 
-/// What an array takes however few its rows are. A recursive query may yield millions of single rows.
-const ARRAY_BYTES: usize = 256;
-
-/// Charged to the memory pool for as long as a reader has it.
+/// Charged to the memory pool for as long as a reader has it. What the pool refuses goes to a shelf, if there is one.
 pub struct SharedRows(Mutex<State>);
 
 struct State {
-    chunks: Vec<Chunk>,
+    chunks: Vec<Kept>,
+    shelf: Option<Shelf>,
     memory: MemoryReservation,
     rest: Rest,
+}
+
+enum Kept {
+    Held(Chunk),
+    Shelved(Range<u64>),
 }
 
 enum Rest {
@@ -32,8 +37,8 @@ enum Rest {
 }
 
 impl SharedRows {
-    pub fn new(input: Chunks, memory: MemoryReservation) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State { chunks: Vec::new(), memory, rest: Rest::Idle(input) })))
+    pub fn new(input: Chunks, memory: MemoryReservation, shelf: Option<Shelf>) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(State { chunks: Vec::new(), shelf, memory, rest: Rest::Idle(input) })))
     }
 
     /// Every `step`th chunk from `first` on.
@@ -48,8 +53,13 @@ impl SharedRows {
         loop {
             let fetch = {
                 let mut state = self.0.lock();
-                if let Some(chunk) = state.chunks.get(at) {
-                    return Ok(Some(chunk.clone()));
+                let State { chunks, shelf, .. } = &mut *state;
+                match chunks.get(at) {
+                    Some(Kept::Held(chunk)) => return Ok(Some(chunk.clone())),
+                    Some(Kept::Shelved(place)) => {
+                        return shelf.as_mut().map(|shelf| shelf.get(place.clone())).transpose();
+                    }
+                    None => {}
                 }
                 let fetch = match std::mem::replace(&mut state.rest, Rest::Ended(Ok(()))) {
                     Rest::Idle(input) => self.fetch(input),
@@ -84,8 +94,12 @@ impl SharedRows {
 
 impl State {
     fn keep(&mut self, chunk: Chunk) -> Result<()> {
-        self.memory.try_grow(chunk.bytes() + ARRAY_BYTES * chunk.columns.len().max(1)).map_err(from_datafusion)?;
-        self.chunks.push(chunk);
+        let granted = self.memory.try_grow(chunk.bytes() + ARRAY_BYTES * chunk.columns.len().max(1));
+        self.chunks.push(match (granted, &mut self.shelf) {
+            (Ok(()), _) => Kept::Held(chunk),
+            (Err(_), Some(shelf)) => Kept::Shelved(shelf.put(&chunk)?),
+            (Err(error), None) => return Err(from_datafusion(error)),
+        });
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 //! Rows that wait on disk because they do not fit in memory.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, LargeListArray};
+use arrow_buffer::OffsetBuffer;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, SchemaRef};
@@ -12,7 +14,7 @@ use fulmar_tables::Scratch;
 use fulmar_types::{Error, Result};
 use futures::{StreamExt, stream};
 
-use crate::chunk::Chunk;
+use crate::chunk::{COPIED_BYTES, Chunk};
 use crate::pipeline::{Chunks, schema_of};
 use crate::run::{Counters, Run};
 
@@ -34,9 +36,11 @@ impl SpillFile {
 
     /// Every chunk must have the Arrow types of the first. A dictionary is written whole, so decode those first.
     pub fn write(&mut self, chunk: &Chunk) -> Result<()> {
-        if chunk.rows == 0 {
-            return Ok(());
-        }
+        let pieces = chunk.clone().split_to_fit(COPIED_BYTES);
+        pieces.iter().filter(|piece| piece.rows > 0).try_for_each(|piece| self.write_piece(piece))
+    }
+
+    fn write_piece(&mut self, chunk: &Chunk) -> Result<()> {
         let (encoder, schema) = match &mut self.encoder {
             Some(begun) => begun,
             none => {
@@ -76,11 +80,40 @@ impl SpillFile {
     }
 }
 
+/// Chunks that can be read again in any order, each as a stream of its own.
+pub struct Shelf(SpillFile);
+
+impl Shelf {
+    pub fn new(run: &Arc<Run>, counters: &Arc<Counters>) -> Self {
+        Self(SpillFile::new(run, counters))
+    }
+
+    /// Gives its place.
+    pub fn put(&mut self, chunk: &Chunk) -> Result<Range<u64>> {
+        let start = self.0.bytes;
+        self.0.encoder = None;
+        self.0.write_piece(chunk).map(|()| start..self.0.bytes)
+    }
+
+    pub fn get(&mut self, place: Range<u64>) -> Result<Chunk> {
+        let mut bytes = vec![0; (place.end - place.start) as usize];
+        self.0.file.read_at(place.start, &mut bytes)?;
+        let batch = StreamReader::try_new(&bytes[..], None)?.next();
+        Ok(batch.ok_or_else(|| Error::internal("a spilled chunk is missing"))??.into())
+    }
+}
+
 /// Arrow writes every buffer that a view array points into, however little of it the rows use.
 fn without_shared_bytes(column: &ArrayRef) -> ArrayRef {
     match column.data_type() {
         DataType::Utf8View => Arc::new(column.as_string_view().gc()),
         DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
+        DataType::LargeList(_) => {
+            let (field, offsets, items, nulls) = column.as_list::<i64>().clone().into_parts();
+            let used = items.slice(offsets[0] as usize, (offsets[column.len()] - offsets[0]) as usize);
+            let offsets = OffsetBuffer::from_lengths(offsets.lengths());
+            Arc::new(LargeListArray::new(field, offsets, without_shared_bytes(&used), nulls))
+        }
         _ => column.clone(),
     }
 }

@@ -15,6 +15,7 @@ use crate::chunk::Chunk;
 use crate::pipeline::{self, Source, partition_count};
 use crate::scan::{AggregateScan, ArtusScan, Lookup};
 use crate::shared::SharedRows;
+use crate::spill::Shelf;
 
 /// Fewer rows than this are not worth a second thread.
 const PARALLEL_ROWS: usize = 32_768;
@@ -82,8 +83,9 @@ impl Lowering<'_> {
 
     pub(super) fn share(&mut self, id: u32, body: &Node, slots: &[Slot]) -> Result<()> {
         let plan = self.in_order(body, slots)?;
-        let (partitions, memory) = (partition_count(&plan), self.run.reservation("shared subplan"));
-        let rows = SharedRows::new(pipeline::open(gather(plan), 0, self.run.task.clone()), memory);
+        let (partitions, memory) = (partition_count(&plan), self.run.spillable("shared subplan"));
+        let shelf = Some(Shelf::new(self.run, &self.run.counters(body)));
+        let rows = SharedRows::new(pipeline::open(gather(plan), 0, self.run.task.clone()), memory, shelf);
         self.shared.insert(id, Subplan { slots: slots.to_vec(), partitions, rows });
         Ok(())
     }

@@ -90,7 +90,8 @@ impl Term {
         // Starting tasks would take longer than a small round does.
         let is_small = working.iter().map(|chunk| chunk.rows).sum::<usize>() < CHUNK_ROWS;
         let threads = if is_small { 1 } else { self.run.threads };
-        let rows = SharedRows::new(stream::iter(working).map(Ok).boxed(), self.run.reservation("recursive query"));
+        let rows =
+            SharedRows::new(stream::iter(working).map(Ok).boxed(), self.run.reservation("recursive query"), None);
         let (slots, mut shared) = (self.columns.iter().map(|&(slot, _)| slot).collect(), self.shared.clone());
         shared.insert(self.id, Subplan { slots, partitions: 1, rows });
         let (view, run, next_slot) = (&self.view, &self.run, self.next_slot);

@@ -99,7 +99,7 @@ impl Apply {
         if let Some(coded) = array.as_dictionary_opt::<UInt32Type>().filter(|coded| !coded.values().is_empty())
             && self.args.iter().zip(args).all(is_fixed)
             && (coded.null_count() == 0 || self.call(&constants(args), context).is_ok_and(|result| result.is_null()))
-            && let Some(results) = self.dictionaries.results(coded.values(), coded.len(), || over(coded.values()))
+            && let Some(results) = self.dictionaries.results(coded.values(), coded.len(), over)
         {
             return spread(results, coded.keys()).map(Some);
         }

@@ -26,6 +26,11 @@ const MIN_MEAN_RUN: usize = 16;
 /// A whole dictionary is evaluated once one value for every so many of its entries has been.
 const ENTRIES_PER_VALUE: usize = 4;
 
+/// It is not if an entry is longer than this, or the first few grow by more than such a factor.
+const MAX_ENTRY_BYTES: usize = 8 << 10;
+const SAMPLE_ENTRIES: usize = 32;
+const MAX_GROWTH: usize = 4;
+
 /// Each thread reads one file at a time.
 static KEPT_DICTIONARIES: LazyLock<usize> =
     LazyLock::new(|| 1 + std::thread::available_parallelism().map_or(1, NonZero::get));
@@ -39,20 +44,25 @@ enum Progress {
     /// This many of its values have been evaluated in chunks.
     Partly(usize),
     Whole(ArrayRef),
-    /// Some entry raises an error, though no row need have it.
-    Fails,
+    /// Some entry raises an error or makes a long result, though no row need have it.
+    Unfit,
 }
 
 impl Dictionaries {
     /// The result for each entry, if that is known or worth working out for `rows` more rows.
-    pub fn results(&self, entries: &ArrayRef, rows: usize, run: impl FnOnce() -> Result<ArrayRef>) -> Option<ArrayRef> {
+    pub fn results(
+        &self,
+        entries: &ArrayRef,
+        rows: usize,
+        run: impl Fn(&ArrayRef) -> Result<ArrayRef>,
+    ) -> Option<ArrayRef> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = lock().iter().find(|(own, _)| Arc::ptr_eq(own, entries)).map(|(_, progress)| progress.clone());
         let progress = match known.unwrap_or(Progress::Partly(0)) {
             Progress::Partly(done) if (done + rows) * ENTRIES_PER_VALUE < entries.len() => {
                 Progress::Partly(done + rows)
             }
-            Progress::Partly(_) => run().map_or(Progress::Fails, Progress::Whole),
+            Progress::Partly(_) => run_whole(entries, run).map_or(Progress::Unfit, Progress::Whole),
             settled => settled,
         };
         let mut kept = lock();
@@ -63,6 +73,23 @@ impl Dictionaries {
         kept.push((entries.clone(), progress.clone()));
         if let Progress::Whole(results) = progress { Some(results) } else { None }
     }
+}
+
+/// Declines where that might take far more memory than the rows that were asked for would.
+fn run_whole(entries: &ArrayRef, run: impl Fn(&ArrayRef) -> Result<ArrayRef>) -> Option<ArrayRef> {
+    let lengths = entries.as_string_view_opt()?.views().iter().map(|&view| view as u32 as usize);
+    let (bytes, longest) = lengths.fold((0, 0), |(all, longest), length| (all + length, longest.max(length)));
+    (longest <= MAX_ENTRY_BYTES).then_some(())?;
+    if entries.len() > SAMPLE_ROWS {
+        let sample = run(&entries.slice(0, SAMPLE_ENTRIES)).ok()?;
+        let made = match sample.data_type() {
+            DataType::Utf8View => sample.as_string_view().total_buffer_bytes_used(),
+            DataType::BinaryView => sample.as_binary_view().total_buffer_bytes_used(),
+            _ => 0,
+        };
+        (made / SAMPLE_ENTRIES <= MAX_GROWTH * (16 + bytes / entries.len())).then_some(())?;
+    }
+    run(entries).ok()
 }
 
 /// The result for each row, from those that its code indexes. A null code gives null.
@@ -196,8 +223,17 @@ mod tests {
             Arc::new(DictionaryArray::new(codes, entries.clone()))
         };
         let chunks: Vec<_> = (0..20).map(coded).collect();
-        assert_eq!((calls(&chunks, Type::Text, true), calls(&chunks, Type::Text, false)), (3000, 18_000));
+        assert_eq!(
+            (calls(&chunks, Type::Text, true), calls(&chunks, Type::Text, false)),
+            (3000 + SAMPLE_ENTRIES, 18_000)
+        );
         assert_eq!(calls(&[chunks[0].slice(0, 20)], Type::Text, true), 18);
+
+        let with_a_giant: ArrayRef = Arc::new(StringViewArray::from_iter_values(["a".into(), "b".repeat(9000)]));
+        assert_eq!(
+            calls(&[Arc::new(DictionaryArray::new(UInt32Array::from(vec![0; 99]), with_a_giant))], Type::Text, true),
+            1
+        );
 
         let runs: Int64Array = (0..1000).map(|row| Some(row / 100).filter(|&run| run != 3)).collect();
         let scattered = Int64Array::from_iter_values((0..1000).map(|row| (row % 7) << 40));

@@ -11,9 +11,10 @@ use super::dense::Dense;
 use super::packed::Packed;
 use super::strings::Strings;
 
-/// Shorter runs cost more to handle one by one than their rows cost to hash, or to find in an array.
+/// Shorter runs cost more to handle one by one than their rows cost to find in a large hash table, or in any other.
 const HASHED_RUN_ROWS: usize = 2;
-const DENSE_RUN_ROWS: usize = 16;
+const CHEAP_RUN_ROWS: usize = 16;
+const SMALL_TABLE_GROUPS: usize = 256;
 
 pub struct Grouper {
     types: Vec<DataType>,
@@ -51,7 +52,8 @@ impl Grouper {
     /// Gives an id for each row. If it returns the rows that start runs, it gives one for each run.
     pub fn assign(&mut self, keys: &[ArrayRef], ids: &mut Vec<u32>) -> Result<Option<Vec<u32>>> {
         let keys = self.held(keys)?;
-        let mean_rows = if self.is_dense() { DENSE_RUN_ROWS } else { HASHED_RUN_ROWS };
+        let mean_rows =
+            if self.is_dense() || self.len() < SMALL_TABLE_GROUPS { CHEAP_RUN_ROWS } else { HASHED_RUN_ROWS };
         let Some(starts) = self.uses_codes.then(|| run_starts(&keys, mean_rows)).flatten() else {
             return self.assign_rows(&keys, ids).map(|()| None);
         };

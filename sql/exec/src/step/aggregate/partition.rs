@@ -27,6 +27,7 @@ const REPAYING_ROWS: usize = 3;
 const BLIND_TABLES: usize = 7;
 /// A thread that ends with fewer leaves them for the last to merge.
 const FEW_GROUPS: usize = 1 << 15;
+const FEW_GROUPS_BYTES: usize = 4 << 20;
 /// So small a table is never refused memory: emptying it would gain nothing.
 const SMALL_BYTES: usize = 1 << 20;
 /// Splits by hash after which a bucket that is still too large must be so through one group.
@@ -140,7 +141,9 @@ impl Partition {
         self.table.skips_lookups = false;
         let is_alone = shared.reading.lock().0 == 1;
         let mut own = None;
-        if shared.buckets.get().is_some() || (self.table.groups() >= FEW_GROUPS && !is_alone) {
+        let groups = self.table.groups();
+        let is_large = groups >= FEW_GROUPS || (groups > 1 && self.table.bytes() > FEW_GROUPS_BYTES);
+        if shared.buckets.get().is_some() || (is_large && !is_alone) {
             shared.buckets().add(&self.table.take_states()?, false)?;
         } else if !is_alone {
             own = Some(self.table.take_states()?);

@@ -15,14 +15,11 @@ use arrow_select::concat::concat;
 use arrow_select::filter::filter;
 use fulmar_types::{Result, Type, canonical};
 
-use crate::chunk::Chunk;
+use crate::chunk::{ARRAY_BYTES, Chunk, VIEW_BYTES};
 
 const MAX_ENTRIES: usize = 1 << 17;
 /// A piece keeps its dictionary if that has no more entries than this, or than the piece has rows.
 const FEW_ENTRIES: usize = 256;
-const VIEW_BYTES: usize = 16;
-/// What an array takes however few its rows are.
-const ARRAY_BYTES: usize = 128;
 
 /// A piece of a column that holds on to little memory besides its own rows', and what it will take in the table.
 pub fn hold(piece: &ArrayRef, ty: Type) -> Result<(ArrayRef, usize)> {

@@ -23,7 +23,7 @@ use sorter::{Runs, Sorter};
 pub use threshold::{Bar, Threshold};
 
 use super::run_all;
-use crate::chunk::Chunk;
+use crate::chunk::{COPIED_BYTES, Chunk};
 use crate::pipeline::{Chunks, Source};
 use crate::run::{Counters, Run};
 
@@ -98,8 +98,8 @@ impl Sort {
                 chunk = chunk.filter(&keep)?;
             }
             for (sorter, chunk) in sorters.iter_mut().zip(self.deal(chunk)?) {
-                if chunk.rows > 0 {
-                    sorter.push(self.keyed(chunk)?).await?;
+                for piece in chunk.split_to_fit(COPIED_BYTES).into_iter().filter(|piece| piece.rows > 0) {
+                    sorter.push(self.keyed(piece)?).await?;
                 }
             }
         }

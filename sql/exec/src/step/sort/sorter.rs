@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Sort;
 use super::merge::merge;
 use super::order::{ENTRY_BYTES, sorted};
-use crate::chunk::Chunk;
+use crate::chunk::{ARRAY_BYTES, Chunk};
 use crate::pipeline::Chunks;
 use crate::spill::SpillFile;
 
@@ -18,8 +18,6 @@ const RUN_ROWS: usize = 1 << 19;
 const RUN_BYTES: usize = 64 << 20;
 /// The most files that are merged at once.
 const FAN_IN: usize = 32;
-/// What an array takes however few its rows are.
-const ARRAY_BYTES: usize = 256;
 
 pub struct Sorter {
     sort: Arc<Sort>,
@@ -192,17 +190,9 @@ impl Sort {
             self.spec.run.check_wanted()?;
             tokio::task::coop::consume_budget().await;
             rows += chunk.rows;
-            self.write_in_pieces(&mut file, &chunk)?;
+            chunk.split_to_fit(self.file_chunk_bytes()).iter().try_for_each(|piece| file.write(piece))?;
         }
         Ok((rows, file))
-    }
-
-    fn write_in_pieces(&self, file: &mut SpillFile, chunk: &Chunk) -> Result<()> {
-        if chunk.rows == 1 || chunk.bytes() <= self.file_chunk_bytes() {
-            return file.write(chunk);
-        }
-        self.write_in_pieces(file, &chunk.slice(0..chunk.rows / 2))?;
-        self.write_in_pieces(file, &chunk.slice(chunk.rows / 2..chunk.rows))
     }
 }
 
