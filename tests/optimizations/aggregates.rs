@@ -117,8 +117,8 @@ async fn work_moves_from_rows_to_groups_only_where_the_answer_stays() {
         "extract(hour FROM seen), extract(dow FROM day)",
     ];
     let calls = [
-        "sum(level + 3), sum(7 + level), sum(level - 1)",
-        "sum(visitor + 5000000000) FILTER (WHERE flag)",
+        "sum(level + 3), sum(7 + level), sum(level - 1), avg(site)",
+        "sum(visitor + 5000000000) FILTER (WHERE flag), avg(visitor)",
         "sum(level + 2147483646)",
         "avg(price), avg(level), avg(token) FILTER (WHERE id < 9)",
         "avg(visitor), sum(DISTINCT level + 1)",
@@ -164,29 +164,29 @@ async fn a_function_of_codes_and_runs_gives_what_it_does_row_by_row() {
 #[tokio::test]
 async fn groups_that_outgrow_the_memory_spill_and_one_that_does_so_alone_fails() {
     let data = tempfile::tempdir().unwrap();
-    let server = Server::start_with(data.path(), &["--memory", "16MB"]);
+    let server = Server::start_with(data.path(), &["--memory", "8MB"]);
     let client = server.connect().await;
-    client.batch_execute("CREATE TABLE t AS SELECT g::bigint AS n FROM generate_series(0, 599999) g").await.unwrap();
-    for key in ["n % 300000 * 7919, n % 2", "n % 300000 || ' is long enough not to be inline'"] {
+    client.batch_execute("CREATE TABLE t AS SELECT g::bigint AS n FROM generate_series(0, 239999) g").await.unwrap();
+    for key in ["n % 120000 * 7919, n % 2", "n % 120000 || ' is long enough not to be inline'"] {
         let sql =
             format!("SELECT count(*), min(c), max(c), sum(s) FROM (SELECT count(*) c, sum(n) s FROM t GROUP BY {key})");
-        assert_eq!(rows(&client, &sql).await, ["300000 | 2 | 2 | 179999700000"]);
+        assert_eq!(rows(&client, &sql).await, ["120000 | 2 | 2 | 28799880000"]);
         assert!(analyze(&client, &sql).await.contains("Spilled"));
     }
-    assert_eq!(rows(&client, "SELECT count(DISTINCT n * 7919) FROM t").await, ["600000"]);
-    let lists = "SELECT count(*), sum(cardinality(a)) FROM (SELECT array_agg(md5(n::text)) a FROM t WHERE n < 200000 GROUP BY n % 80000)";
+    assert_eq!(rows(&client, "SELECT count(DISTINCT n * 7919) FROM t").await, ["240000"]);
+    let lists = "SELECT count(*), sum(cardinality(a)) FROM (SELECT array_agg(md5(n::text)) a FROM t WHERE n < 80000 GROUP BY n % 30000)";
     let plan = analyze(&client, lists).await;
     let spilled_kb: u32 = plan.split("Spilled: ").nth(1).unwrap().split("kB").next().unwrap().parse().unwrap();
-    assert!(spilled_kb < 40_000, "{plan}");
-    assert_eq!(rows(&client, lists).await, ["80000 | 200000"]);
+    assert!(spilled_kb < 20_000, "{plan}");
+    assert_eq!(rows(&client, lists).await, ["30000 | 80000"]);
     let rollup =
         "SELECT n % 2, sum(n), max(n * 2) FROM (SELECT n, n + 1 AS m FROM t) GROUP BY ROLLUP (1) HAVING max(m) > 0";
     assert_eq!(
         rows(&client, rollup).await,
-        ["0 | 89999700000 | 1199996", "1 | 90000000000 | 1199998", "NULL | 179999700000 | 1199998"]
+        ["0 | 14399880000 | 479996", "1 | 14400000000 | 479998", "NULL | 28799880000 | 479998"]
     );
     assert!(analyze(&client, rollup).await.contains("Spilled"));
     let one_group = ask(&client, "SELECT length(string_agg(repeat('x', 100), n::text)) FROM t", None).await;
     assert_eq!(one_group.lines, ["error 53200"]);
-    assert_eq!(rows(&client, "SELECT sum(n) FROM t").await, ["179999700000"]);
+    assert_eq!(rows(&client, "SELECT sum(n) FROM t").await, ["28799880000"]);
 }
