@@ -70,6 +70,6 @@ def _growth(stats: Stats, report: Report) -> None:
 def run(options: Options, report: Report) -> None:
     parts = {"writes": serving_writes.run, "connections": _connections, "growth": _growth}
     stats = Stats.of(options)
-    for part in options.parts:
+    for part in (part for part in parts if part in options.parts):
         progress(f"serving: {part}")
         parts[part](stats, report)

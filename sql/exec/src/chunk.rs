@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
-use arrow_buffer::BooleanBuffer;
+use arrow_array::types::{Int16Type, Int32Type, Int64Type, UInt32Type};
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 use arrow_schema::{DataType, SchemaRef};
 use arrow_select::filter::FilterBuilder;
 use arrow_select::take::take;
@@ -86,6 +86,16 @@ impl Chunk {
     pub fn into_batch(self, schema: SchemaRef) -> Result<RecordBatch> {
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema, self.columns, &options)?)
+    }
+}
+
+/// The values of an integer array as 64 bits, whatever lies under its nulls.
+pub fn widen(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
+    match array.data_type() {
+        DataType::Int64 => Some(array.as_primitive::<Int64Type>().values().clone()),
+        DataType::Int32 => Some(array.as_primitive::<Int32Type>().values().iter().map(|&v| i64::from(v)).collect()),
+        DataType::Int16 => Some(array.as_primitive::<Int16Type>().values().iter().map(|&v| i64::from(v)).collect()),
+        _ => None,
     }
 }
 

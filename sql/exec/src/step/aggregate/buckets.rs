@@ -15,11 +15,10 @@ use fulmar_types::Result;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use super::codes::widen;
 use super::groups::{held_as, relabel};
 use super::slots::BATCH_ROWS;
 use super::strings::{bytes_of, hash_strings};
-use crate::chunk::Chunk;
+use crate::chunk::{Chunk, widen};
 use crate::pipeline::Chunks;
 use crate::run::{Counters, Run};
 use crate::spill::SpillFile;

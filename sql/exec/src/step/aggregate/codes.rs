@@ -3,22 +3,14 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int16Type, Int32Type, Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 use fulmar_types::bounds;
 
+use crate::chunk::widen;
+
 /// The rows that tell whether the rest are worth a look.
 const SAMPLE_ROWS: usize = 256;
-
-/// The values of an integer array as 64 bits, whatever lies under its nulls.
-pub fn widen(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
-    match array.data_type() {
-        DataType::Int64 => Some(array.as_primitive::<Int64Type>().values().clone()),
-        DataType::Int32 => Some(array.as_primitive::<Int32Type>().values().iter().map(|&v| i64::from(v)).collect()),
-        DataType::Int16 => Some(array.as_primitive::<Int16Type>().values().iter().map(|&v| i64::from(v)).collect()),
-        _ => None,
-    }
-}
 
 /// The first row of each run of equal keys, if runs have at least `mean_rows` on average. Equal strings in different
 /// places may start a run.

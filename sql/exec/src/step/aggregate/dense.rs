@@ -5,7 +5,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 use fulmar_types::{Result, bounds};
 
-use super::codes::widen;
+use crate::chunk::widen;
 
 pub struct Dense {
     ty: DataType,

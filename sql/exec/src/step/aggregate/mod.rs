@@ -24,7 +24,6 @@ mod tests;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-pub use codes::widen;
 use fulmar_functions::{Accumulator, Aggregate};
 use fulmar_types::{Error, Result, Type};
 use futures::{StreamExt, TryStreamExt, stream};

@@ -7,9 +7,8 @@ use arrow_buffer::BooleanBufferBuilder;
 use fulmar_tables::ScanParts;
 use fulmar_types::Result;
 
-use super::codes::widen;
 use super::groups::{held_as, relabel};
-use crate::chunk::Chunk;
+use crate::chunk::{Chunk, widen};
 
 pub struct SortedKey {
     /// Among the aggregation's keys.

@@ -11,8 +11,8 @@ use fulmar_types::{IntSet, Test, Type, bounds, value_at};
 use super::Spec;
 use super::keys::without_nulls;
 use super::table::Table;
+use crate::chunk::widen;
 use crate::scan::{FewKeys, JoinFilter};
-use crate::step::aggregate::widen;
 
 /// A set of more keys than this repays building it only if it is a bitmap.
 const MAX_SCATTERED_KEYS: usize = 1 << 22;

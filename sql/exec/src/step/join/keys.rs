@@ -11,8 +11,7 @@ use arrow_schema::DataType;
 use foldhash::quality::RandomState;
 use fulmar_types::{Error, Result, Type, bounds, key};
 
-use crate::chunk::Chunk;
-use crate::step::aggregate::widen;
+use crate::chunk::{Chunk, widen};
 
 /// The packed word of a key that lies outside the build side's ranges.
 const STRANGER: i64 = -1;
