@@ -147,6 +147,12 @@ mod tests {
     }
 
     #[test]
+    fn a_few_keys_get_no_wide_bitmap() {
+        let set = IntSet::new(&[600, 131_000_000]);
+        assert!(set.words.len() <= 512 && set.contains(600) && set.contains(131_000_000));
+    }
+
+    #[test]
     fn far_keys_pass_few_strangers() {
         let mut rng = StdRng::seed_from_u64(8);
         let keys: Vec<i64> = (0..5000).map(|_| rng.random()).chain([i64::MIN, i64::MAX]).collect();

@@ -129,6 +129,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn rows_that_share_a_long_value_are_split_by_what_a_copy_would_take() {
+        let entries = Arc::new(StringViewArray::from_iter_values(["x".repeat(50_000)]));
+        let coded = arrow_array::DictionaryArray::new(UInt32Array::from(vec![0; 1000]), entries);
+        let pieces = Chunk { columns: vec![Arc::new(coded)], rows: 1000 }.split_to_fit(1 << 20);
+        assert_eq!(pieces.iter().map(|piece| piece.rows).sum::<usize>(), 1000);
+        assert!(pieces.iter().all(|piece| (10..=20).contains(&piece.rows)));
+    }
+
+    #[test]
     fn a_compacted_slice_keeps_its_rows_and_lets_go_of_the_rest() {
         let rows = 100_000;
         let numbers: Int64Array = (0..rows).map(|n| (n % 7 != 0).then_some(n)).collect();
