@@ -37,5 +37,14 @@ pub fn bind(config: &ClusterConfig, tls: Option<Tls>) -> Result<(Peering, Cluste
     let threads = ClusterThreads(Some(runtime));
     let transport = bound?;
     let advertise = config.advertise.clone().unwrap_or_else(|| transport.address().to_string());
-    Ok((Peering { transport: Arc::new(transport), advertise, join: config.join.clone(), roles: config.roles }, threads))
+    Ok((
+        Peering {
+            transport: Arc::new(transport),
+            advertise,
+            join: config.join.clone(),
+            roles: config.roles,
+            site: Default::default(),
+        },
+        threads,
+    ))
 }

@@ -185,6 +185,7 @@ pub fn enrolment(identity: Identity, peering: Option<&Peering>, tuning: &Tuning)
         start: identity.start,
         address: peering.map(|peering| peering.advertise.clone()).unwrap_or_default(),
         roles: peering.map_or(Roles::ALL, |peering| peering.roles),
+        site: peering.map(|peering| peering.site.clone()).unwrap_or_default(),
         release: RELEASE.into(),
         levels: tuning.levels(),
     }

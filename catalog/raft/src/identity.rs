@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fulmar_state::{ClusterId, NodeId, Roles, Start};
+use fulmar_state::{ClusterId, NodeId, Roles, Site, Start};
 use fulmar_types::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ pub struct Peering {
     /// Any member's address. Without one, a new folder founds a cluster.
     pub join: Option<String>,
     pub roles: Roles,
+    pub site: Site,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -8,6 +8,8 @@ use fulmar_types::{Error, Result, SqlState};
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
+use crate::Site;
+
 /// Never reused. A cluster's founder is 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub u64);
@@ -91,6 +93,7 @@ pub struct Enrolment {
     /// Empty for a server that takes no peers.
     pub address: String,
     pub roles: Roles,
+    pub site: Site,
     pub release: String,
     /// The feature levels that its binary can run at.
     pub levels: RangeInclusive<u32>,
@@ -100,6 +103,7 @@ pub struct Enrolment {
 pub struct Member {
     pub address: String,
     pub roles: Roles,
+    pub site: Site,
     pub release: String,
     pub max_level: u32,
     /// It is being taken out of the Raft group, and will then be forgotten.
@@ -134,12 +138,23 @@ pub struct Cluster {
     /// The tokens of forgotten members.
     retired: OrdSet<u64>,
     feature_level: u32,
+    primary_site: Site,
 }
 
 impl Cluster {
     /// No node may write an entry, file or message that a binary of this level cannot read.
     pub fn feature_level(&self) -> u32 {
         self.feature_level
+    }
+
+    /// The one that takes commits. Any other is a second site.
+    pub fn primary_site(&self) -> &Site {
+        &self.primary_site
+    }
+
+    /// Whether the node is a member in a second site.
+    pub fn is_standby(&self, id: NodeId) -> bool {
+        self.member(id).is_some_and(|member| member.site != self.primary_site)
     }
 
     pub fn member(&self, id: NodeId) -> Option<&Member> {
@@ -186,6 +201,7 @@ impl Cluster {
         }
         if self.members.is_empty() {
             self.feature_level = *new.levels.end();
+            self.primary_site = new.site.clone();
         }
         check_level(self.feature_level, &new.levels, &new.release)?;
         let id = self.with_token(new.token).unwrap_or(NodeId(self.last_id.0 + 1));
@@ -210,9 +226,9 @@ impl Cluster {
             self.member_mut(old)?.is_leaving = true;
         }
         let (address, release, max_level) = (new.address.clone(), new.release.clone(), *new.levels.end());
-        let (start, declared_roles, token) = (new.start, new.roles, new.token);
+        let (start, declared_roles, token, site) = (new.start, new.roles, new.token, new.site.clone());
         self.members
-            .insert(id, Member { address, roles, release, max_level, is_leaving, start, declared_roles, token });
+            .insert(id, Member { address, roles, site, release, max_level, is_leaving, start, declared_roles, token });
         self.last_id = self.last_id.max(id);
         Ok(())
     }

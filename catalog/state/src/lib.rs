@@ -15,6 +15,7 @@
 //! | `history/` | what old versions need, reading them, and letting them go |
 //! | `lease` | which nodes may add files, and which of them does what upkeep |
 //! | `cluster` | the nodes, their roles and the feature level |
+//! | `site` | the groups of nodes that share a store, and which of them takes commits |
 //! | `tenure` | which locks are still held, as far as a commit needs to know |
 //! | `prune` | ruling out tablets without reading them |
 
@@ -32,6 +33,7 @@ mod object;
 mod prune;
 mod reauthorize;
 mod reshape;
+mod site;
 mod table_state;
 mod tenure;
 #[cfg(test)]
@@ -72,6 +74,7 @@ pub use object::template::{self, Piece, Template};
 pub use object::view::{Materialized, View};
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
+pub use site::Site;
 pub use table_state::TableState;
 pub use tenure::{LockSession, Tenure};
 pub use viewpoint::Viewpoint;

@@ -153,7 +153,13 @@ impl Cluster {
         machine.store = self.bucket.client();
         let transport = self.network.transport(&machine.address);
         let options = Options {
-            peering: Some(Peering { transport, advertise: machine.address.clone(), join, roles: machine.roles }),
+            peering: Some(Peering {
+                transport,
+                advertise: machine.address.clone(),
+                join,
+                roles: machine.roles,
+                site: Default::default(),
+            }),
             store: StoreLocation::objects(Arc::new(machine.store.clone()), "simulated"),
             ..self.options.clone()
         };
