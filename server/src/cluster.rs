@@ -41,6 +41,7 @@ pub fn bind(config: &ClusterConfig, tls: Option<Tls>) -> Result<(Peering, Cluste
         Peering {
             transport: Arc::new(transport),
             advertise,
+            set: config.set.clone(),
             join: config.join.clone(),
             roles: config.roles,
             site: Default::default(),

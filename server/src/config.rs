@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use clap::builder::BoolishValueParser;
 use fulmar_raft::{Tls, cores};
-use fulmar_state::Roles;
+use fulmar_state::{DEFAULT_SET, Roles, check_set_name};
 use fulmar_tables::{Options, StoreLocation};
 use serde::Deserialize;
 
@@ -98,9 +98,14 @@ pub struct ServeArgs {
     #[arg(long, env = "FULMAR_JOIN", value_name = "HOST:PORT")]
     join: Option<String>,
 
-    /// What a new node does: root serves SQL, meta votes, data compacts [default: root,meta,data]
+    /// What a new node does: root serves SQL, meta votes, data scans and compacts [default: root,meta,data]
     #[arg(long, env = "FULMAR_ROLES", value_name = "LIST")]
     roles: Option<String>,
+
+    /// The set of data servers that this one is in; `ingest` is for compaction and loads [default: default]
+    #[arg(long, env = "FULMAR_SERVER_SET", value_name = "NAME")]
+    #[serde(alias = "server-set")]
+    server_set: Option<String>,
 
     /// A TOML file with a key for any of the other flags
     #[arg(long, env = "FULMAR_CONFIG", value_name = "FILE")]
@@ -127,6 +132,7 @@ impl ServeArgs {
             advertise: self.advertise.or(file.advertise),
             join: self.join.or(file.join),
             roles: self.roles.or(file.roles),
+            server_set: self.server_set.or(file.server_set),
             config: self.config,
         }
     }
@@ -152,6 +158,7 @@ pub struct ClusterConfig {
     pub advertise: Option<String>,
     pub join: Option<String>,
     pub roles: Roles,
+    pub set: String,
     pub key: Vec<u8>,
 }
 
@@ -207,9 +214,11 @@ impl ClusterConfig {
     fn resolve(args: &ServeArgs) -> Result<Option<Self>, Failure> {
         let roles = args.roles.as_deref().map(str::parse::<Roles>).transpose().map_err(about("--roles"))?;
         let roles = roles.unwrap_or(Roles::ALL);
+        let set = args.server_set.as_deref().unwrap_or(DEFAULT_SET).to_owned();
+        check_set_name(&set).map_err(|error| format!("--server-set: {}", in_full(&error)))?;
         let Some(written) = &args.cluster_listen else {
-            let flags = ["--advertise", "--join", "--roles"];
-            let given = [args.advertise.is_some(), args.join.is_some(), roles != Roles::ALL];
+            let flags = ["--advertise", "--join", "--roles", "--server-set"];
+            let given = [args.advertise.is_some(), args.join.is_some(), roles != Roles::ALL, set != DEFAULT_SET];
             return match flags.iter().zip(given).find(|(_, is_given)| *is_given) {
                 Some((flag, _)) => Err(format!("{flag} needs --cluster-listen").into()),
                 None => Ok(None),
@@ -227,13 +236,16 @@ impl ClusterConfig {
         if args.demo == Some(true) && !roles.root {
             return Err("--demo needs the role root".into());
         }
+        if set != DEFAULT_SET && !roles.data {
+            return Err("--server-set needs the role data".into());
+        }
         let key = secret(CLUSTER_KEY)
             .ok_or_else(|| format!("--cluster-listen needs {CLUSTER_KEY}, a secret that the cluster's nodes share"))?;
         if key.len() < ADVISED_KEY_BYTES {
             tracing::warn!("{CLUSTER_KEY} is short enough to be guessed; `openssl rand -hex 32` makes a good one");
         }
         let advertise = advertise.or_else(|| (listen.port() != 0).then(|| written.clone()));
-        Ok(Some(Self { listen, advertise, join, roles, key }))
+        Ok(Some(Self { listen, advertise, join, roles, set, key }))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fulmar_state::{Enrolment, Entry, NodeId, Outcome, Refusal, Roles};
+use fulmar_state::{DEFAULT_SET, Enrolment, Entry, NodeId, Outcome, Refusal, Roles};
 use fulmar_types::{Error, Result, SqlState};
 use openraft::errors::RaftError;
 use openraft::{BasicNode, Config, LogIdOptionExt, Raft, SnapshotPolicy, StepDownPolicy};
@@ -186,6 +186,7 @@ pub fn enrolment(identity: Identity, peering: Option<&Peering>, tuning: &Tuning)
         address: peering.map(|peering| peering.advertise.clone()).unwrap_or_default(),
         roles: peering.map_or(Roles::ALL, |peering| peering.roles),
         site: peering.map(|peering| peering.site.clone()).unwrap_or_default(),
+        set: peering.map_or(DEFAULT_SET, |peering| &peering.set).into(),
         release: RELEASE.into(),
         levels: tuning.levels(),
     }

@@ -26,6 +26,8 @@ pub struct Peering {
     pub join: Option<String>,
     pub roles: Roles,
     pub site: Site,
+    /// Its set of data servers.
+    pub set: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -32,7 +32,7 @@ pub use salvage::{Salvaged, salvage};
 pub use seam::clock::{Clock, ManualClock, SystemClock};
 pub use seam::disk::{Disk, DiskFile, FolderLock, RealDisk, ScratchFile};
 pub use seam::host::{Scheduler, blocking, cores, is_simulated, salt, simulate, simulate_seed};
-pub use seam::network::{CallError, Receiver, Transport};
+pub use seam::network::{ByteStream, CallError, Receiver, Transport};
 pub use seam::simulated_disk::{Fault, SimulatedDisk};
 pub use seam::simulated_network::{SimulatedNetwork, Traffic, Weather};
 pub use state_machine::LogSize;

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::directory::Directory;
 use crate::history::History;
+use crate::lease::Leases;
 use crate::object::batch::Batches;
 use crate::tenure::Tenures;
 use crate::{
     Batch, BatchId, Column, DEFAULT_DATABASE, DEFAULT_SCHEMA, DataFile, Database, DatabaseId, EnumType, Extension,
-    Lease, LeaseId, Namespace, Object, Properties, Role, RoleId, Routine, Schema, SchemaId, Sequence, Table, TableId,
-    TableState, View,
+    Namespace, Object, Properties, Role, RoleId, Routine, Schema, SchemaId, Sequence, Table, TableId, TableState, View,
 };
 
 /// What has a lower OID is built in.
@@ -49,8 +49,7 @@ pub struct Catalog {
     pub(crate) defined_at: u64,
     pub(crate) files_epoch: u64,
     pub(crate) next_oid: u32,
-    pub(crate) next_lease: u64,
-    pub(crate) leases: OrdMap<LeaseId, Lease>,
+    pub(crate) leases: Leases,
     pub(crate) objects: OrdMap<u32, Object>,
     pub(crate) properties: OrdMap<u32, Arc<Properties>>,
     pub(crate) directory: Directory,
@@ -77,8 +76,7 @@ impl Catalog {
             defined_at: 0,
             files_epoch: 0,
             next_oid: FIRST_USER_OID,
-            next_lease: 1,
-            leases: OrdMap::new(),
+            leases: Leases::default(),
             objects: OrdMap::new(),
             properties: OrdMap::new(),
             directory: Directory::default(),

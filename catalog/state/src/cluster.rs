@@ -5,10 +5,17 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use fulmar_types::{Error, Result, SqlState};
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
+use crate::roster::Roster;
+
+/// The set of a data server, and of a table, that names none.
+pub const DEFAULT_SET: &str = "default";
+/// Its servers take compaction and bulk loads, and queries only of the tables that name it.
+pub const INGEST_SET: &str = "ingest";
+const MAX_SET_NAME_BYTES: usize = 63;
 
 /// Never reused. A cluster's founder is 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -40,12 +47,14 @@ pub struct Roles {
     pub root: bool,
     /// Votes, and may lead.
     pub meta: bool,
-    /// Flushes, merges and collects.
+    /// Scans, looks up, merges and loads.
     pub data: bool,
 }
 
 impl Roles {
     pub const ALL: Self = Self { root: true, meta: true, data: true };
+    /// A node with no other role stays outside Raft, and has no log and no catalog.
+    pub const DATA_ONLY: Self = Self { root: false, meta: false, data: true };
 }
 
 impl FromStr for Roles {
@@ -94,6 +103,7 @@ pub struct Enrolment {
     pub address: String,
     pub roles: Roles,
     pub site: Site,
+    pub set: String,
     pub release: String,
     /// The feature levels that its binary can run at.
     pub levels: RangeInclusive<u32>,
@@ -104,6 +114,10 @@ pub struct Member {
     pub address: String,
     pub roles: Roles,
     pub site: Site,
+    /// The set that it is in while it is a data server.
+    pub set: String,
+    /// The lowest number that was free in its site and set when it came there. Only a data server has one.
+    pub seat: u32,
     pub release: String,
     pub max_level: u32,
     /// It is being taken out of the Raft group, and will then be forgotten.
@@ -111,10 +125,21 @@ pub struct Member {
     pub start: Start,
     /// Those that it last started with. A restart changes `roles` only if it changes these.
     declared_roles: Roles,
-    token: u64,
+    /// The same for `set`.
+    declared_set: String,
+    pub(crate) token: u64,
 }
 
 impl Member {
+    /// Whether it follows the log. That never changes.
+    pub fn is_replica(&self) -> bool {
+        self.declared_roles != Roles::DATA_ONLY
+    }
+
+    pub fn is_data_server(&self) -> bool {
+        self.roles.data && !self.is_leaving
+    }
+
     pub fn should_vote(&self) -> bool {
         self.roles.meta && !self.is_leaving
     }
@@ -129,11 +154,12 @@ pub enum ClusterChange {
     /// Of a leaving node that Raft no longer counts.
     Forget(NodeId),
     SetFeatureLevel(u32),
+    MoveToSet(NodeId, String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cluster {
-    members: OrdMap<NodeId, Member>,
+    members: Roster,
     last_id: NodeId,
     /// The tokens of forgotten members.
     retired: OrdSet<u64>,
@@ -158,21 +184,36 @@ impl Cluster {
     }
 
     pub fn member(&self, id: NodeId) -> Option<&Member> {
-        self.members.get(&id)
+        self.members.get(id)
     }
 
     /// In order of id.
     pub fn members(&self) -> impl ExactSizeIterator<Item = (NodeId, &Member)> {
-        self.members.iter().map(|(&id, member)| (id, member))
+        self.members.all()
+    }
+
+    /// The members that follow the log, in order of id.
+    pub fn replicas(&self) -> impl Iterator<Item = (NodeId, &Member)> {
+        self.members.replicas()
+    }
+
+    /// The data servers of a set, up or not, in order of seat.
+    pub fn servers(&self, site: &Site, set: &str) -> impl Iterator<Item = (NodeId, &Member)> + use<'_> {
+        self.members.seated(site, set)
+    }
+
+    /// Not one that is leaving.
+    pub fn at_address(&self, address: &str) -> Option<NodeId> {
+        self.members.at_address(address)
     }
 
     pub fn with_token(&self, token: u64) -> Option<NodeId> {
-        self.members().find(|(_, member)| member.token == token).map(|(id, _)| id)
+        self.members.with_token(token)
     }
 
     /// Once true it stays so.
     pub fn has_removed(&self, id: NodeId) -> bool {
-        (NodeId::FOUNDER..=self.last_id).contains(&id) && !self.members.contains_key(&id)
+        (NodeId::FOUNDER..=self.last_id).contains(&id) && self.member(id).is_none()
     }
 
     /// The cluster with the change made.
@@ -180,55 +221,97 @@ impl Cluster {
         let mut next = self.clone();
         match change {
             ClusterChange::Enrol(enrolment) => next.enrol(enrolment)?,
-            ClusterChange::SetRoles(id, roles) => next.member_mut(*id)?.roles = *roles,
-            ClusterChange::Leave(id) => next.member_mut(*id)?.is_leaving = true,
-            ClusterChange::Forget(id) => next.retired.extend(next.members.remove(id).map(|member| member.token)),
+            ClusterChange::SetRoles(id, roles) => next.set_roles(*id, *roles)?,
+            ClusterChange::Leave(id) => next.dismiss(*id)?,
+            ClusterChange::Forget(id) => next.forget(*id),
+            ClusterChange::MoveToSet(id, set) => next.move_to_set(*id, set)?,
             ClusterChange::SetFeatureLevel(level) => next.raise_level(*level)?,
         }
-        if !next.members.values().any(Member::should_vote) {
+        if !next.replicas().any(|(_, member)| member.should_vote()) {
             return Err(refusal("a cluster needs at least one node with the meta role"));
         }
         Ok(next)
     }
 
-    fn member_mut(&mut self, id: NodeId) -> Result<&mut Member> {
-        self.members.get_mut(&id).ok_or_else(|| no_such_node(id))
+    fn copy_of(&self, id: NodeId) -> Result<Member> {
+        self.member(id).cloned().ok_or_else(|| no_such_node(id))
+    }
+
+    fn set_roles(&mut self, id: NodeId, roles: Roles) -> Result<()> {
+        let member = self.copy_of(id)?;
+        check_roles(id, &member, roles)?;
+        self.members.put(id, Member { roles, ..member });
+        Ok(())
+    }
+
+    fn move_to_set(&mut self, id: NodeId, set: &str) -> Result<()> {
+        let member = self.copy_of(id)?;
+        if !member.roles.data {
+            return Err(refusal(format!("node {id} is not a data server")).hint("Give it the data role first."));
+        }
+        self.members.put(id, Member { set: set.into(), ..member });
+        Ok(())
+    }
+
+    /// One that Raft does not count is gone at once.
+    fn dismiss(&mut self, id: NodeId) -> Result<()> {
+        match self.copy_of(id)? {
+            member if member.is_replica() => self.members.put(id, Member { is_leaving: true, ..member }),
+            _ => self.forget(id),
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, id: NodeId) {
+        self.retired.extend(self.members.remove(id).map(|member| member.token));
     }
 
     fn enrol(&mut self, new: &Enrolment) -> Result<()> {
         if self.retired.contains(&new.token) {
             return Err(removed());
         }
-        if self.members.is_empty() {
+        if self.members().len() == 0 {
             self.feature_level = *new.levels.end();
             self.primary_site = new.site.clone();
         }
         check_level(self.feature_level, &new.levels, &new.release)?;
         let id = self.with_token(new.token).unwrap_or(NodeId(self.last_id.0 + 1));
-        let (mut roles, mut is_leaving) = (new.roles, false);
+        let (mut roles, mut set, mut is_leaving) = (new.roles, &new.set, false);
         if let Some(old) = self.member(id) {
             if old.start == new.start {
                 return Ok(());
             }
             if old.start.number >= new.start.number {
-                return Err(refusal(format!("the data folder of node {id} is an old copy"))
-                    .detail("The cluster has seen a later start of it, so it may have lost entries that it voted for.")
-                    .hint(REJOIN));
+                return Err(old_copy(id));
             }
+            check_roles(id, old, new.roles)?;
             is_leaving = old.is_leaving;
             if old.declared_roles == new.roles {
                 roles = old.roles;
             }
+            if old.declared_set == new.set {
+                set = &old.set;
+            }
         }
-        let displaced: Vec<_> =
-            self.members().filter(|(_, old)| old.address == new.address).map(|(id, _)| id).collect();
-        for old in displaced {
-            self.member_mut(old)?.is_leaving = true;
+        let member = Member {
+            address: new.address.clone(),
+            roles,
+            site: new.site.clone(),
+            set: set.clone(),
+            seat: 0,
+            release: new.release.clone(),
+            max_level: *new.levels.end(),
+            is_leaving,
+            start: new.start,
+            declared_roles: new.roles,
+            declared_set: new.set.clone(),
+            token: new.token,
+        };
+        // First, so that a server which replaces another can have its seat.
+        if let Some(displaced) = self.at_address(&new.address).filter(|&holder| holder != id) {
+            self.dismiss(displaced)?;
         }
-        let (address, release, max_level) = (new.address.clone(), new.release.clone(), *new.levels.end());
-        let (start, declared_roles, token, site) = (new.start, new.roles, new.token, new.site.clone());
-        self.members
-            .insert(id, Member { address, roles, site, release, max_level, is_leaving, start, declared_roles, token });
+        self.members.put(id, member);
         self.last_id = self.last_id.max(id);
         Ok(())
     }
@@ -249,6 +332,30 @@ impl Cluster {
 }
 
 const REJOIN: &str = "To add this machine again, start it on an empty data folder with --join.";
+
+fn check_roles(id: NodeId, member: &Member, roles: Roles) -> Result<()> {
+    let message = match (member.is_replica(), roles == Roles::DATA_ONLY) {
+        (true, true) => format!("node {id} follows the log, so data cannot be its only role"),
+        (false, false) => format!("node {id} has no log, so it can have no role but data"),
+        _ => return Ok(()),
+    };
+    Err(refusal(message).hint(format!("Drop the node, and start it on an empty data folder with --roles {roles}.")))
+}
+
+pub fn check_set_name(name: &str) -> Result<()> {
+    let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+    if is_plain && (1..=MAX_SET_NAME_BYTES).contains(&name.len()) {
+        return Ok(());
+    }
+    Err(Error::new(SqlState::InvalidParameterValue, format!("invalid name for a set of servers: \"{name}\""))
+        .hint(format!("Use up to {MAX_SET_NAME_BYTES} lower-case letters, digits, hyphens and underscores.")))
+}
+
+pub fn old_copy(id: NodeId) -> Error {
+    refusal(format!("the data folder of node {id} is an old copy"))
+        .detail("The cluster has seen a later start of it. A voter may have lost entries that it voted for.")
+        .hint(REJOIN)
+}
 
 /// Refuses a binary that cannot run at the cluster's level.
 pub fn check_level(level: u32, levels: &RangeInclusive<u32>, release: &str) -> Result<()> {

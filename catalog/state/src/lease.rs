@@ -3,16 +3,32 @@
 //! A lease lets a node add files, and keeps the files that it reads. Who has a duty is a function of the leases and the
 //! members' roles, so every replica agrees on it, a new table needs no entry to get a worker, and apply can refuse the
 //! work of one that has been replaced.
+//!
+//! A data server outside Raft reads and writes files only for a node that asks it to, so its own lease says no more than
+//! that it is up. It has no duty, and nobody waits for it.
 
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, LeaseId, NodeId, Refusal, TableId};
+use crate::{Catalog, ClusterChange, LeaseId, Member, NodeId, Refusal, TableId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     pub node: NodeId,
     /// False while its node is thought to be away. It keeps its files, and others get its duties.
     pub on_duty: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Leases {
+    all: OrdMap<LeaseId, Lease>,
+    of_replicas: OrdSet<LeaseId>,
+    /// Each of the other members has at most one.
+    of_others: OrdMap<NodeId, LeaseId>,
+    granted: u64,
+    ended_of_replicas: u64,
 }
 
 /// Work that one lease does for the whole cluster.
@@ -27,26 +43,45 @@ pub enum Duty {
 impl Catalog {
     /// Oldest first.
     pub fn leases(&self) -> impl Iterator<Item = LeaseId> {
-        self.leases.keys().copied()
+        self.leases.all.keys().copied()
     }
 
     /// Each lease with its node, oldest first.
     pub fn lease_holders(&self) -> impl Iterator<Item = (LeaseId, Lease)> {
-        self.leases.iter().map(|(id, lease)| (*id, *lease))
+        self.leases.all.iter().map(|(id, lease)| (*id, *lease))
+    }
+
+    /// Only those of nodes that follow the log, which alone hold files and have duties.
+    pub fn replica_leases(&self) -> impl Iterator<Item = (LeaseId, Lease)> {
+        self.leases.of_replicas.iter().filter_map(|&id| Some((id, self.lease(id)?)))
+    }
+
+    /// The node's latest.
+    pub fn lease_of(&self, node: NodeId) -> Option<(LeaseId, Lease)> {
+        match self.leases.of_others.get(&node) {
+            Some(&id) => Some((id, self.lease(id)?)),
+            None => self.replica_leases().filter(|(_, lease)| lease.node == node).last(),
+        }
+    }
+
+    /// Whether the node has a lease that is on duty.
+    pub fn is_up(&self, node: NodeId) -> bool {
+        self.lease_of(node).is_some_and(|(_, lease)| lease.on_duty)
     }
 
     /// None once it has ended.
     pub fn lease(&self, id: LeaseId) -> Option<Lease> {
-        self.leases.get(&id).copied()
+        self.leases.all.get(&id).copied()
     }
 
     /// Whether the lease was ever begun, even if it has ended since.
     pub fn has_granted(&self, lease: LeaseId) -> bool {
-        lease.0 < self.next_lease
+        lease.0 <= self.leases.granted
     }
 
+    /// How many have ended that may have left files behind.
     pub fn ended_leases(&self) -> u64 {
-        self.next_lease - 1 - self.leases.len() as u64
+        self.leases.ended_of_replicas
     }
 
     /// Prefers leases that are on duty, and among those the `data` nodes. Then it goes by rendezvous hashing, so a node
@@ -60,18 +95,55 @@ impl Catalog {
             let has_role = self.cluster().member(lease.node).is_some_and(|member| member.roles.data);
             (lease.on_duty, has_role, mix(mix(subject) ^ lease.node.0), id)
         };
-        self.lease_holders().max_by_key(rank).map(|(id, lease)| (id, lease.node))
+        self.replica_leases().max_by_key(rank).map(|(id, lease)| (id, lease.node))
     }
 
+    /// A node outside Raft that has a lease keeps it, back on duty.
     pub(crate) fn begin_lease(&mut self, node: NodeId) -> LeaseId {
-        let id = LeaseId(self.next_lease);
-        self.next_lease += 1;
-        self.leases.insert(id, Lease { node, on_duty: true });
+        let is_replica = self.cluster.member(node).map_or(!self.cluster.has_removed(node), Member::is_replica);
+        let (new, leases) = (LeaseId(self.leases.granted + 1), &mut self.leases);
+        let id = if is_replica {
+            leases.of_replicas.insert(new);
+            new
+        } else {
+            *leases.of_others.entry(node).or_insert(new)
+        };
+        leases.granted = leases.granted.max(id.0);
+        leases.all.insert(id, Lease { node, on_duty: true });
         id
     }
 
+    pub(crate) fn end_lease(&mut self, id: LeaseId) -> Result<(), Refusal> {
+        let lease = self.leases.all.remove(&id).ok_or(Refusal::LeaseEnded(id))?;
+        match self.leases.of_replicas.remove(&id) {
+            Some(_) => self.leases.ended_of_replicas += 1,
+            None => _ = self.leases.of_others.remove(&lease.node),
+        }
+        Ok(())
+    }
+
+    /// The lease of a node outside Raft ends with the change that removes, replaces or restarts it.
+    pub(crate) fn change_cluster(&mut self, change: &ClusterChange) -> fulmar_types::Result<()> {
+        let next = Arc::new(self.cluster.changed(change)?);
+        let old = std::mem::replace(&mut self.cluster, next);
+        let concerned = match change {
+            ClusterChange::Enrol(new) => [old.with_token(new.token), old.at_address(&new.address)],
+            ClusterChange::Leave(node) | ClusterChange::Forget(node) => [Some(*node), None],
+            _ => return Ok(()),
+        };
+        for node in concerned.into_iter().flatten() {
+            let [before, after] = [&old, &self.cluster].map(|cluster| cluster.member(node).map(|member| member.start));
+            if before != after
+                && let Some(id) = self.leases.of_others.remove(&node)
+            {
+                self.leases.all.remove(&id);
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn set_on_duty(&mut self, id: LeaseId, on_duty: bool) -> Result<(), Refusal> {
-        self.leases.get_mut(&id).map(|lease| lease.on_duty = on_duty).ok_or(Refusal::LeaseEnded(id))
+        self.leases.all.get_mut(&id).map(|lease| lease.on_duty = on_duty).ok_or(Refusal::LeaseEnded(id))
     }
 
     pub(crate) fn check_worker(&self, table: TableId, lease: LeaseId) -> Result<(), Refusal> {

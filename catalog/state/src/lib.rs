@@ -14,7 +14,7 @@
 //! | `reshape` | the changes of definition that need no rewrite |
 //! | `history/` | what old versions need, reading them, and letting them go |
 //! | `lease` | which nodes may add files, and which of them does what upkeep |
-//! | `cluster` | the nodes, their roles and the feature level |
+//! | `cluster`, `roster` | the nodes, their roles, sets and seats, and the feature level |
 //! | `site` | the groups of nodes that share a store, and which of them takes commits |
 //! | `tenure` | which locks are still held, as far as a commit needs to know |
 //! | `prune` | ruling out tablets without reading them |
@@ -33,6 +33,7 @@ mod object;
 mod prune;
 mod reauthorize;
 mod reshape;
+mod roster;
 mod site;
 mod table_state;
 mod tenure;
@@ -43,7 +44,8 @@ mod viewpoint;
 pub use authority::Authority;
 pub use catalog::{Catalog, FIRST_USER_OID, OIDS_PER_OBJECT};
 pub use cluster::{
-    Cluster, ClusterChange, ClusterId, Enrolment, Member, NodeId, Roles, Start, check_level, no_such_node, removed,
+    Cluster, ClusterChange, ClusterId, DEFAULT_SET, Enrolment, INGEST_SET, Member, NodeId, Roles, Start, check_level,
+    check_set_name, no_such_node, old_copy, removed,
 };
 pub use dependency::{Dependency, Holder, Reference};
 pub use directory::Namespace;

@@ -1,12 +1,19 @@
-//! Calls between nodes.
+//! Calls and byte streams between nodes.
 
 use std::fmt::Debug;
+use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fulmar_types::Error;
 use futures::future::BoxFuture;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+pub trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for S {}
 
 pub type Receiver = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync>;
 
@@ -15,6 +22,13 @@ pub trait Transport: Send + Sync + Debug {
 
     /// Called once. Until then, calls to this node fail.
     fn listen(&self, receiver: Receiver);
+
+    /// A connection of its own, which any runtime may use. What is written is sure to leave only after a flush. One
+    /// that ends without a shutdown is an error to its reader, and one whose peer falls silent waits for ever.
+    fn connect(&self, address: &str) -> BoxFuture<'static, io::Result<Box<dyn ByteStream>>>;
+
+    /// The streams that other nodes open, until the transport closes. Only the first caller gets any.
+    fn incoming(&self) -> mpsc::Receiver<Box<dyn ByteStream>>;
 
     fn close(&self);
 

@@ -5,10 +5,10 @@
 //! unanswered pings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use bytes::Bytes;
 use fulmar_types::{Error, SqlState};
@@ -17,10 +17,10 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use super::network::{CallError, Receiver, Transport};
+use super::network::{ByteStream, CallError, Receiver, Transport};
 
 /// How long a caller takes to find that a connection is dead.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(2);
@@ -292,6 +292,14 @@ impl Transport for SimulatedTransport {
         if self.process.life() != Life::Dead {
             *self.process.receiver.lock() = Some(receiver);
         }
+    }
+
+    fn connect(&self, _: &str) -> BoxFuture<'static, io::Result<Box<dyn ByteStream>>> {
+        async { Err(io::Error::new(io::ErrorKind::Unsupported, "the simulated network carries only calls")) }.boxed()
+    }
+
+    fn incoming(&self) -> mpsc::Receiver<Box<dyn ByteStream>> {
+        mpsc::channel(1).1
     }
 
     fn close(&self) {

@@ -13,10 +13,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 
-use super::Endpoint;
 use super::frame::{Kind, malformed};
-use super::handshake::Failure;
+use super::handshake::{Failure, Use};
 use super::link::{self, MAX_MESSAGE_BYTES, Message, Outbox, Reader};
+use super::{Endpoint, sealed};
 use crate::Receiver;
 
 /// Further connections wait in the kernel's backlog.
@@ -52,7 +52,14 @@ async fn serve(
     budget: Arc<Semaphore>,
 ) {
     let channel = match timeout(HANDSHAKE_TIMEOUT, endpoint.credentials.accept(stream)).await {
-        Ok(Ok(channel)) => channel,
+        Ok(Ok((channel, Use::Calls))) => channel,
+        Ok(Ok((channel, Use::Bytes))) => {
+            let streams = endpoint.streams.lock().clone();
+            if streams.is_some_and(|streams| streams.try_send(sealed::open(channel)).is_err()) {
+                endpoint.warn(format!("dropped a stream from {from}: this node takes no more"));
+            }
+            return;
+        }
         Ok(Err(Failure::Mismatch(reason))) => {
             return endpoint.warn(format!("refused a connection from {from} to the cluster port: {reason}"));
         }

@@ -15,11 +15,11 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use super::Endpoint;
 use super::frame::{Kind, malformed};
-use super::handshake::{Channel, Failure};
+use super::handshake::{Channel, Failure, Use};
 use super::link::{self, Message, Outbox, Reader};
-use crate::CallError;
+use super::{Endpoint, sealed};
+use crate::{ByteStream, CallError};
 
 /// Short, because the kernel's own retries back off, and would be slow to find that a partition has healed.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -68,6 +68,19 @@ pub async fn call(endpoint: Arc<Endpoint>, address: String, request: Bytes) -> R
         Ok(Message { body, .. }) => Err(lost(&String::from_utf8_lossy(&body))),
         Err(_) => Err(lost(&connection.calls.lock().why_ended.clone().unwrap_or_default())),
     }
+}
+
+pub async fn connect(endpoint: Arc<Endpoint>, address: String) -> io::Result<Box<dyn ByteStream>> {
+    let (done, dialed) = oneshot::channel();
+    let (dialer, target) = (endpoint.clone(), address.clone());
+    endpoint.spawn(async move { drop(done.send(dial_in_time(&dialer, &target, Use::Bytes).await)) });
+    let (kind, error) = match dialed.await {
+        Ok(Ok(channel)) => return Ok(sealed::open(channel)),
+        Ok(Err(Failure::Broken(error))) => (error.kind(), failure("cannot reach", &address, &error)),
+        Ok(Err(Failure::Mismatch(reason))) => (io::ErrorKind::PermissionDenied, refusal(&address, &reason)),
+        Err(_) => (io::ErrorKind::ConnectionAborted, failure("cannot reach", &address, &"this node is stopping")),
+    };
+    Err(io::Error::new(kind, error.to_string()))
 }
 
 fn failure(what: &str, address: &str, reason: &dyn Display) -> Error {
@@ -126,8 +139,7 @@ struct Attempt {
 
 impl Attempt {
     async fn run(mut self) {
-        let dialed = timeout(DIAL_TIMEOUT, dial(&self.endpoint, &self.address)).await;
-        match dialed.unwrap_or_else(|_| Err(timed_out().into())) {
+        match dial_in_time(&self.endpoint, &self.address, Use::Calls).await {
             Ok(channel) => {
                 let (outbox, writer, reader) = link::open(channel);
                 let connection = Arc::new(Connection { outbox, calls: Mutex::default() });
@@ -163,8 +175,12 @@ impl Drop for Attempt {
     }
 }
 
+async fn dial_in_time(endpoint: &Endpoint, address: &str, wanted: Use) -> Result<Channel, Failure> {
+    timeout(DIAL_TIMEOUT, dial(endpoint, address, wanted)).await.unwrap_or_else(|_| Err(timed_out().into()))
+}
+
 /// Resolves the name each time, since a node that has moved may keep its name. Takes the address that answers first.
-async fn dial(endpoint: &Endpoint, address: &str) -> Result<Channel, Failure> {
+async fn dial(endpoint: &Endpoint, address: &str, wanted: Use) -> Result<Channel, Failure> {
     let connect = |target| timeout(CONNECT_TIMEOUT, TcpStream::connect(target));
     let mut attempts: FuturesUnordered<_> = lookup_host(address).await?.map(connect).collect();
     let mut last_error = io::Error::other("the host has no address");
@@ -176,7 +192,7 @@ async fn dial(endpoint: &Endpoint, address: &str) -> Result<Channel, Failure> {
             }
             Ok(stream) => {
                 drop(attempts);
-                return endpoint.credentials.open(stream).await;
+                return endpoint.credentials.open(stream, wanted).await;
             }
             Err(error) => last_error = error,
         }

@@ -16,9 +16,9 @@ use tokio_util::codec::{Decoder, Encoder};
 pub type Hmac = hmac::Hmac<sha2::Sha256>;
 
 pub const PIECE_BYTES: usize = 32 << 10;
-const LENGTH_BYTES: usize = 4;
+pub const LENGTH_BYTES: usize = 4;
 const HEADER_BYTES: usize = 1 + 8 + 4;
-const TAG_BYTES: usize = 16;
+pub const TAG_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -53,8 +53,24 @@ impl Seal {
         Self { key, frames: 0 }
     }
 
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// Adds the tag of the frame that begins at `start`.
+    pub fn sign(&mut self, out: &mut BytesMut, start: usize) {
+        if let Some(mac) = self.next_mac(&out[start..]) {
+            out.put_slice(&mac.finalize().into_bytes()[..TAG_BYTES]);
+        }
+    }
+
+    pub fn verify(&mut self, frame: &[u8], tag: &[u8]) -> io::Result<()> {
+        let is_altered = self.next_mac(frame).is_some_and(|mac| mac.verify_truncated_left(tag).is_err());
+        if is_altered { Err(malformed("a frame was altered on its way")) } else { Ok(()) }
+    }
+
     fn tag_bytes(&self) -> usize {
-        if self.key.is_some() { TAG_BYTES } else { 0 }
+        if self.has_key() { TAG_BYTES } else { 0 }
     }
 
     fn next_mac(&mut self, frame: &[u8]) -> Option<Hmac> {
@@ -73,9 +89,7 @@ impl Encoder<Frame> for Seal {
         out.put_u64(frame.call);
         out.put_u32(frame.message_bytes);
         out.put_slice(&frame.piece);
-        if let Some(mac) = self.next_mac(&out[start..]) {
-            out.put_slice(&mac.finalize().into_bytes()[..TAG_BYTES]);
-        }
+        self.sign(out, start);
         Ok(())
     }
 }
@@ -99,9 +113,7 @@ impl Decoder for Seal {
         input.advance(LENGTH_BYTES);
         let mut frame = input.split_to(length - self.tag_bytes()).freeze();
         let tag = input.split_to(self.tag_bytes());
-        if self.next_mac(&frame).is_some_and(|mac| mac.verify_truncated_left(&tag).is_err()) {
-            return Err(malformed("a frame was altered on its way"));
-        }
+        self.verify(&frame, &tag)?;
         let kind = *KINDS.get(usize::from(frame.get_u8())).ok_or_else(|| malformed("a frame is of an unknown kind"))?;
         Ok(Some(Frame { kind, call: frame.get_u64(), message_bytes: frame.get_u32(), piece: frame }))
     }

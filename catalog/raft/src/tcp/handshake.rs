@@ -15,12 +15,13 @@
 use std::io;
 
 use hmac::{KeyInit, Mac};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::frame::{Hmac, Seal};
 use super::stray;
 use super::tls::{SessionSecret, Tls};
+use crate::ByteStream;
 
 pub const MAGIC: [u8; 8] = *b"FULMARcl";
 const OLDEST_VERSION: u16 = 1;
@@ -31,13 +32,25 @@ const ACCEPTED: u8 = 1;
 const REJECTED: u8 = 0;
 const WRONG_KEY: &str = "it has another cluster key (FULMAR_CLUSTER_KEY)";
 
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+/// What a connection is for. The caller says so by the purpose of its proof.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Calls,
+    Bytes,
+}
 
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+impl Use {
+    fn proof(self) -> Purpose {
+        match self {
+            Self::Calls => Purpose::CallerProof,
+            Self::Bytes => Purpose::StreamProof,
+        }
+    }
+}
 
 /// An authenticated connection.
 pub struct Channel {
-    pub stream: Box<dyn Stream>,
+    pub stream: Box<dyn ByteStream>,
     pub sending: Seal,
     pub receiving: Seal,
 }
@@ -66,6 +79,7 @@ enum Purpose {
     CalleeProof = 2,
     CallerFrames = 3,
     CalleeFrames = 4,
+    StreamProof = 5,
 }
 
 impl Credentials {
@@ -73,7 +87,7 @@ impl Credentials {
         Self { key: keyed(key), tls }
     }
 
-    pub async fn open(&self, mut stream: TcpStream) -> Result<Channel, Failure> {
+    pub async fn open(&self, mut stream: TcpStream, wanted: Use) -> Result<Channel, Failure> {
         stream.set_nodelay(true)?;
         let ours = Greeting::new(self.tls.is_some());
         stream.write_all(&ours.0).await?;
@@ -86,10 +100,10 @@ impl Credentials {
 
         let (mut stream, session) = match &self.tls {
             Some(tls) => secured(tls.connect(stream).await?),
-            None => (Box::new(stream) as Box<dyn Stream>, None),
+            None => (Box::new(stream) as Box<dyn ByteStream>, None),
         };
         let transcript = Transcript { key: &self.key, caller: ours, callee: theirs, session };
-        write(&mut stream, &transcript.derive(Purpose::CallerProof)).await?;
+        write(&mut stream, &transcript.derive(wanted.proof())).await?;
         if stream.read_u8().await? != ACCEPTED || !transcript.proves(Purpose::CalleeProof, read(&mut stream).await?) {
             return Err(Failure::Mismatch(WRONG_KEY.to_owned()));
         }
@@ -97,7 +111,7 @@ impl Credentials {
         Ok(Channel { stream, sending, receiving })
     }
 
-    pub async fn accept(&self, mut stream: TcpStream) -> Result<Channel, Failure> {
+    pub async fn accept(&self, mut stream: TcpStream) -> Result<(Channel, Use), Failure> {
         stream.set_nodelay(true)?;
         let start = read(&mut stream).await?;
         if start != MAGIC {
@@ -110,16 +124,17 @@ impl Credentials {
 
         let (mut stream, session) = match &self.tls {
             Some(tls) => secured(tls.accept(stream).await?),
-            None => (Box::new(stream) as Box<dyn Stream>, None),
+            None => (Box::new(stream) as Box<dyn ByteStream>, None),
         };
         let transcript = Transcript { key: &self.key, caller: theirs, callee: ours, session };
-        if !transcript.proves(Purpose::CallerProof, read(&mut stream).await?) {
+        let proof = read(&mut stream).await?;
+        let Some(wanted) = [Use::Calls, Use::Bytes].into_iter().find(|it| transcript.proves(it.proof(), proof)) else {
             write(&mut stream, &[REJECTED]).await?;
             return Err(Failure::Mismatch(WRONG_KEY.to_owned()));
-        }
+        };
         write(&mut stream, &[&[ACCEPTED][..], &transcript.derive(Purpose::CalleeProof)].concat()).await?;
         let (sending, receiving) = (transcript.seal(Purpose::CalleeFrames), transcript.seal(Purpose::CallerFrames));
-        Ok(Channel { stream, sending, receiving })
+        Ok((Channel { stream, sending, receiving }, wanted))
     }
 }
 
@@ -127,17 +142,19 @@ fn keyed(key: &[u8]) -> Hmac {
     Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
 }
 
-fn secured((stream, secret): (impl Stream + 'static, SessionSecret)) -> (Box<dyn Stream>, Option<SessionSecret>) {
+fn secured(
+    (stream, secret): (impl ByteStream + 'static, SessionSecret),
+) -> (Box<dyn ByteStream>, Option<SessionSecret>) {
     (Box::new(stream), Some(secret))
 }
 
-async fn read<const BYTES: usize>(stream: &mut impl Stream) -> io::Result<[u8; BYTES]> {
+async fn read<const BYTES: usize>(stream: &mut impl ByteStream) -> io::Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];
     stream.read_exact(&mut bytes).await?;
     Ok(bytes)
 }
 
-async fn write(stream: &mut impl Stream, bytes: &[u8]) -> io::Result<()> {
+async fn write(stream: &mut impl ByteStream, bytes: &[u8]) -> io::Result<()> {
     stream.write_all(bytes).await?;
     stream.flush().await
 }

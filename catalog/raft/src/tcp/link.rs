@@ -17,7 +17,8 @@ use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, FramedWrite};
 
 use super::frame::{Frame, Kind, PIECE_BYTES, Seal, malformed};
-use super::handshake::{Channel, Stream};
+use super::handshake::Channel;
+use crate::ByteStream;
 
 pub const MAX_MESSAGE_BYTES: usize = 3 << 29;
 const PING_INTERVAL: Duration = Duration::from_millis(500);
@@ -87,7 +88,7 @@ impl Outbox {
 }
 
 pub struct Writer {
-    sink: FramedWrite<WriteHalf<Box<dyn Stream>>, Seal>,
+    sink: FramedWrite<WriteHalf<Box<dyn ByteStream>>, Seal>,
     frames: SelectAll<BoxStream<'static, Frame>>,
 }
 
@@ -115,7 +116,7 @@ impl Writer {
 }
 
 pub struct Reader {
-    frames: FramedRead<ReadHalf<Box<dyn Stream>>, Seal>,
+    frames: FramedRead<ReadHalf<Box<dyn ByteStream>>, Seal>,
     unfinished: [Vec<u8>; LANES.len()],
 }
 

@@ -1,14 +1,15 @@
-//! Calls between nodes over TCP.
+//! Calls and byte streams between nodes over TCP.
 //!
 //! A node keeps one connection to each node that it calls, and all its calls share it. `handshake` has both ends prove
 //! that they hold the cluster key, `frame` seals what follows, and `link` cuts messages into frames and watches for
-//! silence. `caller` and `callee` are the two ends.
+//! silence. `caller` and `callee` are the two ends. A byte stream has a connection to itself, under TLS or `sealed`.
 
 mod callee;
 mod caller;
 mod frame;
 mod handshake;
 mod link;
+mod sealed;
 mod stray;
 mod tls;
 
@@ -24,14 +25,16 @@ use futures::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{CallError, Receiver, Transport};
+use crate::{ByteStream, CallError, Receiver, Transport};
 use handshake::Credentials;
 pub use tls::Tls;
 
 const ACCEPT_BACKLOG: u32 = 1024;
+const MAX_UNTAKEN_STREAMS: usize = 4096;
 /// A refused node tries again and again, so a warning is not repeated within this time.
 const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_RECENT_WARNINGS: usize = 64;
@@ -40,6 +43,7 @@ const MAX_RECENT_WARNINGS: usize = 64;
 pub struct TcpTransport {
     address: SocketAddr,
     endpoint: Arc<Endpoint>,
+    incoming: Mutex<Option<mpsc::Receiver<Box<dyn ByteStream>>>>,
 }
 
 /// What a transport's tasks share.
@@ -48,6 +52,8 @@ struct Endpoint {
     runtime: Handle,
     closed: CancellationToken,
     receiver: RwLock<Option<Receiver>>,
+    /// None once it has closed.
+    streams: Mutex<Option<mpsc::Sender<Box<dyn ByteStream>>>>,
     peers: Mutex<HashMap<String, caller::Peer>>,
     recent_warnings: Mutex<HashMap<String, Instant>>,
 }
@@ -59,16 +65,18 @@ impl TcpTransport {
             |error| Error::new(SqlState::SystemError, format!("cannot bind {listen} for the cluster: {error}"));
         let listener = open_port(listen).map_err(cannot_bind)?;
         let address = listener.local_addr().map_err(cannot_bind)?;
+        let (streams, incoming) = mpsc::channel(MAX_UNTAKEN_STREAMS);
         let endpoint = Arc::new(Endpoint {
             credentials: Credentials::new(key, tls),
             runtime: Handle::current(),
             closed: CancellationToken::new(),
             receiver: RwLock::default(),
+            streams: Mutex::new(Some(streams)),
             peers: Mutex::default(),
             recent_warnings: Mutex::default(),
         });
         endpoint.spawn(callee::accept(endpoint.clone(), listener));
-        Ok(Self { address, endpoint })
+        Ok(Self { address, endpoint, incoming: Mutex::new(Some(incoming)) })
     }
 
     /// With the port that was picked, if it was asked for port 0.
@@ -93,12 +101,21 @@ impl Transport for TcpTransport {
         *self.endpoint.receiver.write() = Some(receiver);
     }
 
+    fn connect(&self, address: &str) -> BoxFuture<'static, io::Result<Box<dyn ByteStream>>> {
+        Box::pin(caller::connect(self.endpoint.clone(), address.to_owned()))
+    }
+
+    fn incoming(&self) -> mpsc::Receiver<Box<dyn ByteStream>> {
+        self.incoming.lock().take().unwrap_or_else(|| mpsc::channel(1).1)
+    }
+
     fn runtime(&self) -> Option<Handle> {
         Some(self.endpoint.runtime.clone())
     }
 
     fn close(&self) {
         self.endpoint.closed.cancel();
+        self.endpoint.streams.lock().take();
         // Dropped outside the lock, since it may hold the last reference to whatever owns this transport.
         let receiver = self.endpoint.receiver.write().take();
         drop(receiver);

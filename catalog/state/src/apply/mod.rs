@@ -13,9 +13,7 @@ impl Catalog {
     pub fn apply(&mut self, entry: &Entry) -> Outcome {
         let applied = match entry {
             Entry::Commit(commit) => self.commit(commit),
-            Entry::Cluster(change) => {
-                self.cluster.changed(change).map(|next| self.cluster = Arc::new(next)).map_err(Refusal::Cluster)
-            }
+            Entry::Cluster(change) => self.change_cluster(change).map_err(Refusal::Cluster),
             Entry::Sequence(change) => return self.move_sequence(change),
             Entry::Replace(replace) => self.replace(replace),
             Entry::Expire { now } => {
@@ -47,13 +45,13 @@ impl Catalog {
                 }
                 Ok(())
             }
-            Entry::EndLease(lease) => self.leases.remove(lease).map(drop).ok_or(Refusal::LeaseEnded(*lease)),
+            Entry::EndLease(lease) => self.end_lease(*lease),
         };
         applied.map_or_else(Outcome::Refused, |()| Outcome::Applied(self.version))
     }
 
     fn check_leases(&self, files: &[Arc<DataFile>]) -> Result<(), Refusal> {
-        let ended = files.iter().map(|file| file.id.lease).find(|lease| !self.leases.contains_key(lease));
+        let ended = files.iter().map(|file| file.id.lease).find(|&lease| self.lease(lease).is_none());
         ended.map_or(Ok(()), |lease| Err(Refusal::LeaseEnded(lease)))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fulmar_types::{Objective, Type, Value, key, parse_bool};
 use serde::{Deserialize, Serialize};
 
-use crate::{Index, Materialized, Reference, SchemaId, Template};
+use crate::{DEFAULT_SET, Index, Materialized, Reference, SchemaId, Template};
 
 pub const DEFAULT_HISTORY: Duration = Duration::from_secs(15 * 60);
 
@@ -346,6 +346,11 @@ impl Table {
     /// Whether the nodes that answer queries keep its files in memory.
     pub fn is_serving(&self) -> bool {
         self.parameters.iter().any(|(name, value)| name == "serving" && parse_bool(value) == Some(true))
+    }
+
+    /// The set of data servers that it is confined to.
+    pub fn server_set(&self) -> &str {
+        self.parameters.iter().find(|(name, _)| name == "servers").map_or(DEFAULT_SET, |(_, set)| set)
     }
 
     pub fn objective(&self) -> Objective {

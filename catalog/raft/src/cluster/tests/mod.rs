@@ -80,8 +80,14 @@ impl Cluster {
         let Machine { address, roles, tuning, disk, .. } = &self.machines[index];
         let join = self.machines.iter().find(|other| other.node.is_some()).map(|other| other.address.clone());
         let (transport, advertise) = (self.network.transport(address), address.clone());
-        let peering =
-            Some(Peering { transport, advertise, join, roles: roles.parse().unwrap(), site: Default::default() });
+        let peering = Some(Peering {
+            transport,
+            advertise,
+            join,
+            roles: roles.parse().unwrap(),
+            site: Default::default(),
+            set: fulmar_state::DEFAULT_SET.into(),
+        });
         Node::open_in(Path::new("/log"), Arc::new(disk.clone()), *tuning, Setup { store_owner: self.id, peering })
     }
 

@@ -155,6 +155,7 @@ impl Cluster {
         let options = Options {
             peering: Some(Peering {
                 transport,
+                set: fulmar_state::DEFAULT_SET.into(),
                 advertise: machine.address.clone(),
                 join,
                 roles: machine.roles,
