@@ -8,8 +8,8 @@ use fulmar_types::{Error, Result, SqlState};
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
-use crate::Site;
 use crate::roster::Roster;
+use crate::{Predecessor, Site, Successor};
 
 /// The set of a data server, and of a table, that names none.
 pub const DEFAULT_SET: &str = "default";
@@ -103,6 +103,8 @@ pub struct Enrolment {
     pub address: String,
     pub roles: Roles,
     pub site: Site,
+    /// Whether its store is a second site's.
+    pub is_standby: bool,
     pub set: String,
     pub release: String,
     /// The feature levels that its binary can run at.
@@ -114,6 +116,8 @@ pub struct Member {
     pub address: String,
     pub roles: Roles,
     pub site: Site,
+    /// Whether that is a second site.
+    pub is_standby: bool,
     /// The set that it is in while it is a data server.
     pub set: String,
     /// The lowest number that was free in its site and set when it came there. Only a data server has one.
@@ -141,7 +145,7 @@ impl Member {
     }
 
     pub fn should_vote(&self) -> bool {
-        self.roles.meta && !self.is_leaving
+        self.roles.meta && !self.is_leaving && !self.is_standby
     }
 }
 
@@ -155,6 +159,11 @@ pub enum ClusterChange {
     Forget(NodeId),
     SetFeatureLevel(u32),
     MoveToSet(NodeId, String),
+    /// Refuses every later commit. The first fence stands.
+    Fence(Successor),
+    Unfence,
+    /// A predecessor has answered that it is fenced, at this version.
+    NoteFenced(ClusterId, u64),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -165,6 +174,9 @@ pub struct Cluster {
     retired: OrdSet<u64>,
     feature_level: u32,
     primary_site: Site,
+    successor: Option<Successor>,
+    /// Oldest first.
+    predecessors: Vec<Predecessor>,
 }
 
 impl Cluster {
@@ -180,7 +192,21 @@ impl Cluster {
 
     /// Whether the node is a member in a second site.
     pub fn is_standby(&self, id: NodeId) -> bool {
-        self.member(id).is_some_and(|member| member.site != self.primary_site)
+        self.member(id).is_some_and(|member| member.is_standby)
+    }
+
+    /// Some once the cluster is fenced.
+    pub fn successor(&self) -> Option<&Successor> {
+        self.successor.as_ref()
+    }
+
+    pub fn predecessors(&self) -> &[Predecessor] {
+        &self.predecessors
+    }
+
+    /// The first site's members that follow the log.
+    pub fn primary_replicas(&self) -> impl Iterator<Item = (NodeId, &Member)> {
+        self.replicas().filter(|(_, member)| !member.is_standby)
     }
 
     pub fn member(&self, id: NodeId) -> Option<&Member> {
@@ -225,12 +251,62 @@ impl Cluster {
             ClusterChange::Leave(id) => next.dismiss(*id)?,
             ClusterChange::Forget(id) => next.forget(*id),
             ClusterChange::MoveToSet(id, set) => next.move_to_set(*id, set)?,
+            ClusterChange::Fence(successor) => _ = next.successor.get_or_insert_with(|| successor.clone()),
+            ClusterChange::Unfence => next.successor = None,
+            ClusterChange::NoteFenced(cluster, version) => {
+                let fenced = next.predecessors.iter_mut().filter(|old| old.cluster == *cluster);
+                fenced.for_each(|old| old.fenced_at = Some(*version));
+            }
             ClusterChange::SetFeatureLevel(level) => next.raise_level(*level)?,
         }
         if !next.replicas().any(|(_, member)| member.should_vote()) {
             return Err(refusal("a cluster needs at least one node with the meta role"));
         }
         Ok(next)
+    }
+
+    /// See [`Catalog::promoted`](crate::Catalog::promoted).
+    pub(crate) fn promoted(
+        &self,
+        id: NodeId,
+        old: ClusterId,
+        shared_version: u64,
+        fenced_at: Option<u64>,
+    ) -> Result<Self> {
+        let (mut next, own) = (self.clone(), self.copy_of(id)?);
+        next.predecessors.push(Predecessor {
+            cluster: old,
+            site: self.primary_site.clone(),
+            addresses: self.primary_replicas().map(|(_, member)| member.address.clone()).collect(),
+            shared_version,
+            fenced_at,
+            successor: Successor { site: own.site.clone(), address: own.address.clone() },
+        });
+        self.members().filter(|&(other, _)| other != id).for_each(|(other, _)| next.forget(other));
+        (next.primary_site, next.successor) = (own.site.clone(), None);
+        let roles = Roles { root: true, meta: true, ..own.roles };
+        next.members.put(id, Member { roles, is_standby: false, is_leaving: false, ..own });
+        Ok(next)
+    }
+
+    /// A node that names no site is in the first, whatever that is called. A lone node may rename it.
+    fn site_for(&mut self, id: NodeId, new: &Enrolment) -> Result<Site> {
+        let (site, is_named) = (&new.site, new.site != Site::default());
+        if is_named && !new.is_standby && self.members().all(|(other, _)| other == id) {
+            self.primary_site = site.clone();
+        }
+        let primary = &self.primary_site;
+        if new.is_standby && site == primary {
+            return Err(refusal(format!("site \"{site}\" takes the commits, and this store is not its own")));
+        }
+        if !new.is_standby && is_named && site != primary {
+            return Err(refusal(format!("the store is that of site \"{primary}\", and not of \"{site}\""))
+                .hint("A second site needs a store of its own."));
+        }
+        match self.member(id).filter(|old| old.is_standby && old.site != *site) {
+            Some(old) => Err(refusal(format!("node {id} is in site \"{}\"", old.site)).hint(REJOIN)),
+            None => Ok(if new.is_standby { site } else { primary }.clone()),
+        }
     }
 
     fn copy_of(&self, id: NodeId) -> Result<Member> {
@@ -272,10 +348,10 @@ impl Cluster {
         }
         if self.members().len() == 0 {
             self.feature_level = *new.levels.end();
-            self.primary_site = new.site.clone();
         }
         check_level(self.feature_level, &new.levels, &new.release)?;
         let id = self.with_token(new.token).unwrap_or(NodeId(self.last_id.0 + 1));
+        let site = self.site_for(id, new)?;
         let (mut roles, mut set, mut is_leaving) = (new.roles, &new.set, false);
         if let Some(old) = self.member(id) {
             if old.start == new.start {
@@ -296,7 +372,8 @@ impl Cluster {
         let member = Member {
             address: new.address.clone(),
             roles,
-            site: new.site.clone(),
+            site,
+            is_standby: new.is_standby,
             set: set.clone(),
             seat: 0,
             release: new.release.clone(),

@@ -259,4 +259,6 @@ pub enum Refusal {
     Miscounted,
     Cluster(fulmar_types::Error),
     SequenceExhausted,
+    /// Another site takes the commits now.
+    Fenced(crate::Successor),
 }

@@ -5,7 +5,7 @@
 //! work of one that has been replaced.
 //!
 //! A data server outside Raft reads and writes files only for a node that asks it to, so its own lease says no more than
-//! that it is up. It has no duty, and nobody waits for it.
+//! that it is up. It has no duty, and nobody waits for it. The same holds for every node of a second site.
 
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, ClusterChange, LeaseId, Member, NodeId, Refusal, TableId};
+
+const LEASES_OF_A_CLUSTER: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
@@ -29,6 +31,14 @@ pub(crate) struct Leases {
     of_others: OrdMap<NodeId, LeaseId>,
     granted: u64,
     ended_of_replicas: u64,
+}
+
+impl Leases {
+    /// All have ended, and so have as many more as the old cluster could ever grant.
+    pub fn of_a_new_cluster(&self) -> Self {
+        let granted = (self.granted / LEASES_OF_A_CLUSTER + 1) * LEASES_OF_A_CLUSTER;
+        Self { granted, ended_of_replicas: self.ended_of_replicas + 1, ..Self::default() }
+    }
 }
 
 /// Work that one lease does for the whole cluster.
@@ -51,7 +61,7 @@ impl Catalog {
         self.leases.all.iter().map(|(id, lease)| (*id, *lease))
     }
 
-    /// Only those of nodes that follow the log, which alone hold files and have duties.
+    /// Only those of the first site's nodes that follow the log, which alone hold files and have duties.
     pub fn replica_leases(&self) -> impl Iterator<Item = (LeaseId, Lease)> {
         self.leases.of_replicas.iter().filter_map(|&id| Some((id, self.lease(id)?)))
     }
@@ -100,7 +110,8 @@ impl Catalog {
 
     /// A node outside Raft that has a lease keeps it, back on duty.
     pub(crate) fn begin_lease(&mut self, node: NodeId) -> LeaseId {
-        let is_replica = self.cluster.member(node).map_or(!self.cluster.has_removed(node), Member::is_replica);
+        let works = |member: &Member| member.is_replica() && !member.is_standby;
+        let is_replica = self.cluster.member(node).map_or(!self.cluster.has_removed(node), works);
         let (new, leases) = (LeaseId(self.leases.granted + 1), &mut self.leases);
         let id = if is_replica {
             leases.of_replicas.insert(new);

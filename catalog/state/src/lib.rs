@@ -15,7 +15,7 @@
 //! | `history/` | what old versions need, reading them, and letting them go |
 //! | `lease` | which nodes may add files, and which of them does what upkeep |
 //! | `cluster`, `roster` | the nodes, their roles, sets and seats, and the feature level |
-//! | `site` | the groups of nodes that share a store, and which of them takes commits |
+//! | `site`, `promote` | the groups of nodes that share a store, and making a second one take the commits |
 //! | `tenure` | which locks are still held, as far as a commit needs to know |
 //! | `prune` | ruling out tablets without reading them |
 
@@ -30,6 +30,7 @@ mod entry;
 mod history;
 mod lease;
 mod object;
+mod promote;
 mod prune;
 mod reauthorize;
 mod reshape;
@@ -76,7 +77,7 @@ pub use object::template::{self, Piece, Template};
 pub use object::view::{Materialized, View};
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
-pub use site::Site;
+pub use site::{Predecessor, Site, Successor};
 pub use table_state::TableState;
 pub use tenure::{LockSession, Tenure};
 pub use viewpoint::Viewpoint;

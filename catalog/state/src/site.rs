@@ -7,6 +7,8 @@ use std::sync::Arc;
 use fulmar_types::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
 
+use crate::ClusterId;
+
 const MAX_NAME_BYTES: usize = 63;
 
 /// A site's name. The default is `main`.
@@ -36,4 +38,36 @@ impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
+}
+
+/// The site that was promoted in a cluster's place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Successor {
+    pub site: Site,
+    /// The cluster address of the node that was promoted.
+    pub address: String,
+}
+
+impl Successor {
+    /// For a write to the cluster that it has replaced.
+    pub fn refusal(&self) -> Error {
+        let Self { site, address } = self;
+        Error::new(SqlState::ReadOnlySqlTransaction, format!("this site is fenced: site \"{site}\" has been promoted"))
+            .detail(format!("It was promoted on the node at {address}. What is read here is out of date."))
+            .hint(format!("Connect to site \"{site}\"."))
+    }
+}
+
+/// A cluster that this one was promoted from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Predecessor {
+    pub cluster: ClusterId,
+    pub site: Site,
+    /// Those of its nodes that could take a commit.
+    pub addresses: Vec<String>,
+    /// The last version that the two have in common.
+    pub shared_version: u64,
+    /// Its last version, once it has been fenced.
+    pub fenced_at: Option<u64>,
+    pub successor: Successor,
 }

@@ -11,6 +11,9 @@ use crate::{Catalog, DataFile, Delta, DeltaKind, Entry, Object, Outcome, Refusal
 
 impl Catalog {
     pub fn apply(&mut self, entry: &Entry) -> Outcome {
+        if let (Some(successor), Entry::Commit(_) | Entry::Sequence(_)) = (self.cluster.successor(), entry) {
+            return Outcome::Refused(Refusal::Fenced(successor.clone()));
+        }
         let applied = match entry {
             Entry::Commit(commit) => self.commit(commit),
             Entry::Cluster(change) => self.change_cluster(change).map_err(Refusal::Cluster),

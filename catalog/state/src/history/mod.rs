@@ -74,6 +74,16 @@ impl Catalog {
         self.history.times.iter()
     }
 
+    /// When the version after this one was committed, as far as [`Self::versions`] reaches back.
+    pub fn superseded_at(&self, version: u64) -> Option<i64> {
+        self.history.times.first_after(version)
+    }
+
+    /// The last version that changed a definition.
+    pub fn defined_at(&self) -> u64 {
+        self.defined_at
+    }
+
     /// Whether every later commit will have a later time, whatever its proposer's clock says.
     pub fn is_settled(&self, time: i64) -> bool {
         self.history.times.is_settled(time)

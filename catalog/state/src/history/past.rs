@@ -57,6 +57,10 @@ struct Source<'a> {
 impl Catalog {
     pub fn resolve_version(&self, as_of: &AsOf) -> Result<u64> {
         match as_of {
+            AsOf::Version(version) if self.history.times.is_skipped(*version) => {
+                Err(Error::new(SqlState::SnapshotTooOld, format!("version {version} is lost"))
+                    .detail("If the former site committed it, this one was promoted without it."))
+            }
             AsOf::Version(version) if *version <= self.version => Ok(*version),
             AsOf::Version(version) => {
                 let error =
