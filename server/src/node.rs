@@ -11,14 +11,16 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use fulmar_engine::{Engine, MAX_SESSIONS, STACK_BYTES};
+use fulmar_engine::{DataNode, Engine, MAX_SESSIONS, STACK_BYTES};
+use fulmar_state::Roles;
 use fulmar_tables::{Options, Priority};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
 use crate::config::Config;
-use crate::wire::Encryption;
+use crate::http::Served;
+use crate::wire::{Encryption, Host};
 use crate::{Failure, cluster, demo, http, in_full, wire};
 
 /// Comes before the SQL address in the log, once the node serves. Scripts wait for it.
@@ -49,6 +51,10 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
     let bound = config.cluster.as_ref().map(|cluster| cluster::bind(cluster, config.tls.clone())).transpose()?;
     let (peering, _cluster_threads) = bound.unzip();
 
+    if peering.as_ref().is_some_and(|peering| peering.roles == Roles::DATA_ONLY) {
+        announce_http();
+        return serve_data(config, Options { peering, ..config.storage.clone() }, &port, &serving, stop).await;
+    }
     let advertised = peering.as_ref().map(|peering| peering.advertise.clone());
     let opening = open(config, Options { peering, ..config.storage.clone() });
     let engine = match advertised {
@@ -60,7 +66,7 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
             tracing::info!("starting as the node {advertised}; until its cluster answers, {address} refuses SQL");
             tokio::select! {
                 opened = opening => opened?,
-                never = port.accept(None) => match never {},
+                never = port.accept(Err(wire::starting_up)) => match never {},
                 () = &mut stop => {
                     tracing::info!("stopped");
                     return Ok(());
@@ -72,10 +78,10 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
         demo::print_guide(address);
     }
 
-    serving.send_replace(Some(engine.clone()));
+    serving.send_replace(Some(Served::Sql(engine.clone())));
     tracing::info!("{READY_LINE}{address}");
     let ousted = tokio::select! {
-        never = port.accept(Some(&engine)) => match never {},
+        never = port.accept(Ok(engine.clone())) => match never {},
         reason = engine.node().stopped() => Some(reason),
         () = stop => None,
     };
@@ -97,10 +103,47 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
     Ok(())
 }
 
+/// The rest of [`run`] for a node whose only role is `data`.
+async fn serve_data(
+    config: &Config,
+    options: Options,
+    port: &SqlPort,
+    serving: &watch::Sender<Option<Served>>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
+    let (mut stop, mut refusing) = (pin!(stop), pin!(port.accept(Err(wire::serves_data_only))));
+    tracing::info!("starting as a data server, which takes no SQL clients");
+    let node = tokio::select! {
+        opened = DataNode::open(&config.data, options) => opened.map_err(|error| cannot_open(config, &error))?,
+        never = &mut refusing => match never {},
+        () = &mut stop => {
+            tracing::info!("stopped");
+            return Ok(());
+        }
+    };
+    serving.send_replace(Some(Served::Data(node.clone())));
+    tracing::info!("{READY_LINE}{}", port.listener.local_addr()?);
+    let ousted = tokio::select! {
+        never = refusing => match never {},
+        reason = node.stopped() => Some(reason),
+        () = stop => None,
+    };
+    serving.send_replace(None);
+    node.shutdown().await;
+    if let Some(reason) = ousted {
+        return Err(in_full(&reason).into());
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn cannot_open(config: &Config, error: &fulmar_types::Error) -> String {
+    format!("cannot open {}: {}", config.data.display(), in_full(error))
+}
+
 /// Gives an engine that is fit to be shown to clients.
 async fn open(config: &Config, options: Options) -> Result<Arc<Engine>, Failure> {
-    let cannot_open = |error| format!("cannot open {}: {}", config.data.display(), in_full(&error));
-    let engine = Engine::open(&config.data, options).await.map_err(cannot_open)?;
+    let engine = Engine::open(&config.data, options).await.map_err(|error| cannot_open(config, &error))?;
     if let Err(failure) = prepare(config, &engine).await {
         if let Err(error) = engine.shutdown().await {
             tracing::warn!("cannot stop cleanly: {error}");
@@ -142,14 +185,13 @@ impl SqlPort {
         })
     }
 
-    /// Without an engine, clients are told to come back later.
-    async fn accept(&self, engine: Option<&Arc<Engine>>) -> Infallible {
+    async fn accept(&self, host: Host) -> Infallible {
         loop {
             match self.listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
                 Ok(_) if self.threads.iter().map(ConnectionThread::connections).sum::<usize>() >= MAX_CONNECTIONS => {}
                 Ok(stream) => {
                     if let Some(thread) = self.threads.iter().min_by_key(|thread| thread.connections()) {
-                        thread.adopt(stream, engine.cloned(), self.encryption.clone());
+                        thread.adopt(stream, host.clone(), self.encryption.clone());
                     }
                 }
                 Err(error) => {
@@ -198,11 +240,11 @@ impl ConnectionThread {
         self.runtime.metrics().num_alive_tasks()
     }
 
-    fn adopt(&self, stream: std::net::TcpStream, engine: Option<Arc<Engine>>, encryption: Option<Arc<Encryption>>) {
+    fn adopt(&self, stream: std::net::TcpStream, host: Host, encryption: Option<Arc<Encryption>>) {
         self.runtime.spawn(async move {
             // Registered here, so that this thread's poller is the one that hears from the socket.
             match stream.set_nodelay(true).and_then(|()| TcpStream::from_std(stream)) {
-                Ok(stream) => wire::serve(stream, engine, encryption).await,
+                Ok(stream) => wire::serve(stream, host, encryption).await,
                 Err(error) => tracing::warn!("cannot set up a connection: {error}"),
             }
         });

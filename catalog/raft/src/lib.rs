@@ -23,7 +23,7 @@ mod tcp;
 mod tuning;
 mod type_config;
 
-pub use cluster::{Handler, Leadership, NodeStatus, Service};
+pub use cluster::{Handler, Leadership, Messenger, NodeStatus, Outpost, Service};
 pub use folder::{file_error, require_space};
 pub use identity::{Peering, Setup};
 pub use node::Node;

@@ -18,11 +18,11 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::cluster::{Handler, Leadership, NodeStatus, Peers, Replica, Service, Typed, decode, encode};
+use crate::cluster::{Handler, Leadership, Messenger, NodeStatus, Peers, Replica, Service, Typed, decode, encode};
 use crate::folder::Folder;
 use crate::group::{Group, accepted, enrolment, needs_peering, shutting_down};
 use crate::identity::Setup;
-use crate::log::Log;
+use crate::log::{Log, holds_log};
 use crate::seam::disk::Disk;
 use crate::seam::host::blocking;
 use crate::state_machine::{LogSize, StateMachine};
@@ -94,6 +94,11 @@ impl Node {
         accepted(group.append_own(Entry::Cluster(ClusterChange::Enrol(own))).await?)?;
         self.replica.note_leader(Some(Leadership { node: group.id, term: self.replica.term() }));
         Ok(())
+    }
+
+    /// Whether one has ever started in `dir`.
+    pub fn is_in(dir: &Path, disk: &Arc<dyn Disk>) -> bool {
+        disk.list(dir).is_ok_and(|names| holds_log(&names))
     }
 
     pub fn id(&self) -> NodeId {
@@ -194,6 +199,10 @@ impl Node {
         self.replica.silence(node)
     }
 
+    pub fn messenger(&self) -> Messenger {
+        self.replica.messenger()
+    }
+
     /// The handler runs on the calling runtime, and to its end even if its caller has gone.
     pub fn serve(&self, service: Service, handler: Arc<dyn Handler>) {
         self.replica.services.register(service, handler);
@@ -230,9 +239,13 @@ impl Node {
         self.replica.status().boxed()
     }
 
-    /// This and the next three return once the change has taken effect.
+    /// This and the next four return once the change has taken effect.
     pub fn set_roles(&self, node: NodeId, roles: Roles) -> BoxFuture<'_, Result<()>> {
         self.replica.change(ClusterChange::SetRoles(node, roles)).boxed()
+    }
+
+    pub fn move_to_set(&self, node: NodeId, set: &str) -> BoxFuture<'_, Result<()>> {
+        self.replica.change(ClusterChange::MoveToSet(node, set.into())).boxed()
     }
 
     pub fn remove(&self, node: NodeId) -> BoxFuture<'_, Result<()>> {

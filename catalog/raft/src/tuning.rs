@@ -87,6 +87,11 @@ impl Timing {
         self.heartbeat * 5
     }
 
+    /// How often a data server outside Raft tells the leader that it lives. An idle connection would ping as often.
+    pub(crate) fn pulse(&self) -> Duration {
+        self.heartbeat * 2
+    }
+
     /// A node that has not answered for this long counts as down.
     pub(crate) fn alive(&self) -> Duration {
         self.heartbeat * 10

@@ -3,11 +3,18 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use fulmar_tables::StoreLocation;
+use fulmar_tables::{DataServer, StoreLocation};
 
 use crate::Failure;
 
 pub fn run(data: &Path, store: Option<&str>) -> Result<(), Failure> {
+    if let Some(node) = run_offline(async { DataServer::check(data, &locate(store)?).await })? {
+        let whose =
+            if node.0 == 0 { "a data server that has not joined".into() } else { format!("data server {node}") };
+        let mut out = io::stdout().lock();
+        writeln!(out, "note: no table was checked; for that, name the folder of a node with the meta role")?;
+        return Ok(writeln!(out, "{} is sound: it belongs to {whose}, and holds only a cache", data.display())?);
+    }
     let report = run_offline(async { fulmar_tables::check(data, &locate(store)?).await })?;
     let mut out = io::stdout().lock();
     for fault in &report.faults {

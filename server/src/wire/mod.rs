@@ -36,6 +36,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 pub use encryption::Encryption;
 use frontend::{decode, tag};
 use socket::{Frame, Socket};
+pub use startup::{serves_data_only, starting_up};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -62,20 +63,22 @@ impl From<Error> for Stop {
     }
 }
 
-/// Talks to one client until either side ends the connection. There is no engine while the node is starting.
-pub async fn serve(stream: TcpStream, engine: Option<Arc<Engine>>, encryption: Option<Arc<Encryption>>) {
+/// The engine, or what clients are told while there is none.
+pub type Host = Result<Arc<Engine>, fn() -> Error>;
+
+/// Talks to one client until either side ends the connection.
+pub async fn serve(stream: TcpStream, host: Host, encryption: Option<Arc<Encryption>>) {
     let deadline = Instant::now() + STARTUP_TIMEOUT;
     let encryption = encryption.as_deref();
     let is_loopback = stream.peer_addr().is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
     // Boxed, so that a connection does not carry the state of a TLS handshake for life.
     let opening = Box::pin(startup::open(stream, encryption));
     let Ok(Some(mut socket)) = timeout_at(deadline, opening).await else { return };
-    let stop =
-        match timeout_at(deadline, startup::negotiate(&mut socket, engine.as_ref(), is_loopback, encryption)).await {
-            Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
-            Ok(Err(stop)) => stop,
-            Err(_) => Stop::Gone,
-        };
+    let stop = match timeout_at(deadline, startup::negotiate(&mut socket, &host, is_loopback, encryption)).await {
+        Ok(Ok(session)) => return Connection { socket, session, skipping: false }.serve().await,
+        Ok(Err(stop)) => stop,
+        Err(_) => Stop::Gone,
+    };
     hang_up(&mut socket, stop).await;
 }
 

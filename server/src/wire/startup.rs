@@ -15,12 +15,12 @@ use pgwire::messages::{DecodeContext, Message};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::Stop;
 use super::encryption::{ALPN, Encryption};
 use super::frontend::{decode, violation};
 use super::scram::{self, Scram};
 use super::socket::Socket;
 use super::stream::Stream;
+use super::{Host, Stop};
 
 const NEWEST_MINOR_VERSION: u16 = 2;
 const TLS_HANDSHAKE_RECORD: u8 = 0x16;
@@ -51,7 +51,7 @@ pub async fn open(mut stream: TcpStream, encryption: Option<&Encryption>) -> Opt
 
 pub async fn negotiate(
     socket: &mut Socket,
-    engine: Option<&Arc<Engine>>,
+    host: &Host,
     is_loopback: bool,
     encryption: Option<&Encryption>,
 ) -> Result<Session, Stop> {
@@ -70,7 +70,7 @@ pub async fn negotiate(
             _ if CancelRequest::is_cancel_request_packet(&packet) => {
                 // There is no answer, so that a guess learns nothing.
                 if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &DecodeContext::default())
-                    && let Some(engine) = engine
+                    && let Ok(engine) = host
                 {
                     engine.cancel(request.pid, &request.secret_key.to_bytes());
                 }
@@ -78,7 +78,7 @@ pub async fn negotiate(
             }
             version if version >> 16 == 3 => {
                 let login = Login { offers_tls: encryption.is_some(), ..read_login(socket, packet)? };
-                let engine = engine.ok_or_else(starting_up)?;
+                let engine = host.as_ref().map_err(|refusal| refusal())?;
                 Box::pin(sign_in(socket, engine, &login.user, is_loopback, encryption)).await?;
                 return Ok(start_session(socket, engine, &login)?);
             }
@@ -92,7 +92,13 @@ pub async fn negotiate(
     }
 }
 
-fn starting_up() -> Error {
+pub fn serves_data_only() -> Error {
+    Error::new(SqlState::CannotConnectNow, "this node takes no clients without the root role")
+        .detail("It is a data server.")
+        .hint("Connect to a root, which fulmar.nodes lists.")
+}
+
+pub fn starting_up() -> Error {
     Error::new(SqlState::CannotConnectNow, "the database system is starting up")
         .detail("This node is waiting to hear from a majority of its cluster, or is catching up with it.")
 }

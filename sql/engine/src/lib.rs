@@ -3,6 +3,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `engine` | what all sessions share, and the list of them |
+//! | `data_node` | in place of all this, on a node whose only role is `data` |
 //! | `sign_in` | who may connect, and what they must prove |
 //! | `session` | one client's prepared statements, portals and transaction |
 //! | `backend` | a session as other threads reach it: its activity, its functions' effects, advisory locks |
@@ -22,6 +23,7 @@
 mod backend;
 mod block;
 mod cursor;
+mod data_node;
 mod engine;
 mod interrupt;
 mod plan;
@@ -37,6 +39,7 @@ mod statement;
 mod sweeper;
 mod workers;
 
+pub use data_node::DataNode;
 pub use engine::{Engine, Login, MAX_SESSIONS};
 pub use plan::Field;
 pub use portal::{Format, Formats, Portal, Prepared};

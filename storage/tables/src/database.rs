@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::compact::{self, Upkeep};
+use crate::data_server::refuse_data_servers;
 use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFile};
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
@@ -60,6 +61,7 @@ impl Database {
 
     /// Every file goes through `disk`, and every decision by time through `clock`.
     pub async fn open_on(dir: &Path, disk: Arc<dyn Disk>, clock: Arc<dyn Clock>, options: Options) -> Result<Self> {
+        refuse_data_servers(dir, &disk)?;
         // The log's lock stands for the whole folder, so nothing is written before it is taken.
         let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
         let store_owner = store.owner().await?;
@@ -206,7 +208,9 @@ impl Shared {
 
 /// Makes a stopped member of a cluster its only node. Blocks.
 pub fn salvage(dir: &Path) -> Result<Salvaged> {
-    fulmar_raft::salvage(&dir.join(LOG_FOLDER), Arc::new(RealDisk))
+    let disk: Arc<dyn Disk> = Arc::new(RealDisk);
+    refuse_data_servers(dir, &disk).map_err(|error| error.hint("Salvage a node that has the meta role."))?;
+    fulmar_raft::salvage(&dir.join(LOG_FOLDER), disk)
 }
 
 /// For another node that asks something of this one.

@@ -2,6 +2,7 @@
 //!
 //! A lease has no time in the log and is never renewed there, so an idle cluster writes nothing. The leader judges by
 //! the answers to its heartbeats. If it judges wrongly, work is lost but no data: apply refuses what an ended lease wrote.
+//! A data server outside Raft cannot propose, so the leader begins its lease when it hears from it, and judges it here.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -53,14 +54,14 @@ async fn try_to_take_over(node: &Node, store: &Store, is_owned: bool) -> Result<
     if !is_owned {
         store.claim(node.cluster_id()).await?;
     }
-    for (id, lease) in catalog.lease_holders() {
+    for (id, lease) in catalog.replica_leases() {
         if lease.node == node.id() || !is_member(&catalog, lease.node) {
             node.propose(Entry::EndLease(id)).await?;
         }
     }
     // With no lease left nobody reads, and the orphans can make room before anything more is written.
     let catalog = node.catalog();
-    if catalog.leases().next().is_none() {
+    if catalog.replica_leases().next().is_none() {
         for file in catalog.named_files() {
             orphans.remove(&file.id);
         }
@@ -92,7 +93,7 @@ async fn tend_own(shared: &Shared) -> Result<()> {
     let can_work = shared.node.is_alone() || !shared.files.store.is_failing(pause).await;
     let (node, catalog, own) = (&shared.node, shared.node.catalog(), shared.files.lease());
     // A request whose answer was lost may have begun one too.
-    let mut strays = catalog.lease_holders().filter(|&(id, lease)| lease.node == node.id() && id != own);
+    let mut strays = catalog.replica_leases().filter(|&(id, lease)| lease.node == node.id() && id != own);
     match (catalog.lease(own), strays.next()) {
         (None, _) => {
             shared.files.write_under(begin(node).await?);
@@ -124,7 +125,7 @@ async fn judge_others(shared: &Shared) -> Result<()> {
             tracing::warn!("ended the lease of node {}, which has gone", lease.node.0);
         } else if lease.on_duty && silence >= timeout / OFF_DUTY_SHARE {
             node.propose(Entry::SetOnDuty { lease: id, on_duty: false }).await?;
-            tracing::info!("node {} does not answer, so others take over its upkeep", lease.node.0);
+            tracing::info!("node {} does not answer, so others take over its work", lease.node.0);
         }
     }
     Ok(())

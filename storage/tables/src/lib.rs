@@ -5,6 +5,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `database`, `options` | opening and closing a data folder; the sizes that steer everything else |
+//! | `data_server` | the folder of a node that has no log and no catalog |
 //! | `priority` | which threads give way to which |
 //! | `lease` | this node's right to write files and do upkeep, and ending that of nodes that have gone |
 //! | `transaction` | uncommitted changes, and their one entry in the log |
@@ -22,6 +23,7 @@ mod aggregate;
 mod batch;
 mod check;
 mod compact;
+mod data_server;
 mod database;
 mod files;
 mod lease;
@@ -39,6 +41,7 @@ mod write;
 pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
+pub use data_server::DataServer;
 pub use database::{Database, salvage};
 pub use files::{CacheStatus, DeadPositions, MoveReport, Scratch, StoreLocation, move_store};
 pub use fulmar_artus::{Access, ArrayAccess, Column, Form, Step, can_split};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fulmar_state::{ClusterChange, Entry, NodeId, Roles, removed};
+use fulmar_state::{Catalog, ClusterChange, Entry, Member, NodeId, Roles, removed};
 use fulmar_types::{Error, Result, SqlState};
 use openraft::async_runtime::WatchReceiver;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ pub struct NodeStatus {
     pub id: NodeId,
     pub address: String,
     pub roles: Roles,
+    /// A data server's set, and its seat there.
+    pub seat: Option<(String, u32)>,
     pub release: String,
     pub max_level: u32,
     pub is_leader: bool,
@@ -41,21 +43,37 @@ impl Replica {
     }
 
     pub(super) fn own_status(&self) -> Vec<NodeStatus> {
-        let (catalog, applied) = (self.group.machine.catalog(), self.group.machine.position());
+        let catalog = self.group.machine.catalog();
+        self.status_of(&catalog, catalog.cluster().members())
+    }
+
+    /// Without the data servers outside Raft, of which there may be many.
+    pub(super) fn replica_status(&self) -> Vec<NodeStatus> {
+        let catalog = self.group.machine.catalog();
+        self.status_of(&catalog, catalog.cluster().replicas())
+    }
+
+    fn status_of<'a>(&self, catalog: &Catalog, nodes: impl Iterator<Item = (NodeId, &'a Member)>) -> Vec<NodeStatus> {
+        let applied = self.group.machine.position();
         let members = self.group.raft.server_metrics().borrow_watched().membership_config.clone();
         let leader = self.leader().filter(|_| !self.reads.is_failing()).map(|leader| leader.node);
-        let status = catalog.cluster().members().map(|(id, member)| {
+        let status = nodes.map(|(id, member)| {
             let is_own = id == self.group.id;
             let stored = if is_own { self.is_leader().then_some(applied) } else { self.stored_by(id) };
+            let alive = match member.is_replica() {
+                true => is_own || self.peers.heard(id).is_some_and(|heard| heard.elapsed() < self.timing.alive()),
+                false => leader.is_some() && catalog.is_up(id),
+            };
             NodeStatus {
                 id,
                 address: member.address.clone(),
                 roles: member.roles,
+                seat: member.is_data_server().then(|| (member.set.clone(), member.seat)),
                 release: member.release.clone(),
                 max_level: member.max_level,
                 is_leader: leader == Some(id),
                 is_voter: members.voter_ids().any(|voter| voter == id.0),
-                alive: is_own || self.peers.heard(id).is_some_and(|heard| heard.elapsed() < self.timing.alive()),
+                alive,
                 lag: stored.map(|stored| applied.saturating_sub(stored)),
             }
         });

@@ -17,18 +17,18 @@ use crate::log::Log;
 use crate::tuning::{Timing, Tuning};
 
 /// Pauses between attempts, and now and then says why they fail.
-struct Waiting {
+pub(super) struct Waiting {
     timing: Timing,
     told: Instant,
 }
 
 impl Waiting {
-    fn new(timing: Timing) -> Self {
+    pub fn new(timing: Timing) -> Self {
         Self { timing, told: Instant::now() }
     }
 
     /// Gives the error back if another attempt would end the same way.
-    async fn after(&mut self, error: Error) -> Result<()> {
+    pub async fn after(&mut self, error: Error) -> Result<()> {
         if !matches!(error.state(), SqlState::ConnectionFailure | SqlState::CannotConnectNow) {
             return Err(error);
         }
@@ -60,7 +60,7 @@ impl Peers {
     }
 
     /// Follows one referral to the leader.
-    async fn enrol_at(&self, mut address: String, own: &Enrolment) -> Result<NodeId> {
+    pub(super) async fn enrol_at(&self, mut address: String, own: &Enrolment) -> Result<NodeId> {
         let request = Request::Enrol(own.clone());
         for _ in 0..2 {
             let answer = timeout(self.tuning().timing.alive(), self.call_at(&address, None, &request)).await;
@@ -112,13 +112,8 @@ impl Replica {
         let in_turn = addresses.iter().nth(attempt % addresses.len().max(1)).cloned();
         let leader = self.leader().filter(|_| attempt.is_multiple_of(addresses.len() + 1));
         let address = leader.and_then(|leader| self.peers.address_of(leader.node)).or(in_turn);
-        match self.peers.enrol_at(address.ok_or_else(no_majority)?, own).await {
-            // One peer with the wrong key or cluster must not keep a member from the others.
-            Err(error) if error.state().code().starts_with("28") && attempt < addresses.len() * ROUNDS_OF_REFUSALS => {
-                Err(unreachable(error.to_string()))
-            }
-            enrolled => enrolled.map(drop),
-        }
+        let enrolled = self.peers.enrol_at(address.ok_or_else(no_majority)?, own).await;
+        enrolled.map(drop).map_err(|error| unless_worth_another_round(error, attempt, addresses.len()))
     }
 
     /// The majority that records a new address may need the node that has moved.
@@ -129,10 +124,13 @@ impl Replica {
         }
     }
 
+    pub(super) fn leader_address(&self) -> Result<String> {
+        self.leader().and_then(|leader| self.peers.address_of(leader.node)).ok_or_else(no_majority)
+    }
+
     pub(super) async fn admit(self: &Arc<Self>, new: Enrolment) -> Result<Admission> {
         if !self.is_leader() {
-            let address = self.leader().and_then(|leader| self.peers.address_of(leader.node));
-            return address.map(Admission::AskAt).ok_or_else(no_majority);
+            return self.leader_address().map(Admission::AskAt);
         }
         // A new leader's catalog may lag.
         self.reach(self.read_index(self.group.id, false).await?.position, self.timing.probe()).await?;
@@ -145,15 +143,22 @@ impl Replica {
         let change = ClusterChange::Enrol(new.clone());
         cluster.changed(&change)?;
         let is_up = |node| self.silence(node).is_none_or(|silence| silence < self.timing.alive());
-        let mut holders = cluster.members().filter(|(_, member)| member.address == new.address && !member.is_leaving);
-        if let Some((holder, _)) = holders.find(|&(node, _)| Some(node) != known && is_up(node)) {
+        if let Some(holder) = cluster.at_address(&new.address).filter(|&node| Some(node) != known && is_up(node)) {
             return Err(unreachable(format!("node {holder} has lately answered at {}", new.address)));
         }
         if known.and_then(|node| cluster.member(node)).is_none_or(|member| member.start != new.start) {
             accepted(self.append_as_leader(Entry::Cluster(change)).await?)?;
         }
-        self.group.machine.catalog().cluster().with_token(token).map(Admission::Admitted).ok_or_else(no_majority)
+        let node = self.group.machine.catalog().cluster().with_token(token).ok_or_else(no_majority)?;
+        self.pulses.note(node, new.start);
+        Ok(Admission::Admitted(node))
     }
+}
+
+/// One peer with the wrong key or cluster must not keep a member from the others.
+pub(super) fn unless_worth_another_round(error: Error, attempt: usize, peers: usize) -> Error {
+    let is_refusal = error.state().code().starts_with("28");
+    if is_refusal && attempt < peers * ROUNDS_OF_REFUSALS { unreachable(error.to_string()) } else { error }
 }
 
 /// How often a member asks all its peers before it takes a refusal of its key or cluster for an answer.

@@ -40,11 +40,11 @@ pub(super) struct Seen {
 }
 
 pub(super) fn next_step(cluster: &Cluster, seen: &Seen) -> Option<Step> {
-    let mut staying = cluster.members().filter(|(_, member)| !member.is_leaving);
+    let mut staying = cluster.replicas().filter(|(_, member)| !member.is_leaving);
     if let Some((node, member)) = staying.find(|(node, member)| seen.addresses.get(node) != Some(&member.address)) {
         return Some(Step::SetAddress(node, member.address.clone()));
     }
-    let should_vote = cluster.members().filter(|(_, member)| member.should_vote()).map(|(node, _)| node);
+    let should_vote = cluster.replicas().filter(|(_, member)| member.should_vote()).map(|(node, _)| node);
     let wanted: BTreeSet<_> =
         should_vote.filter(|node| seen.voters.contains(node) || seen.ready.contains(node)).collect();
     let is_viable = |voters: &BTreeSet<NodeId>| voters.intersection(&seen.ready).count() * 2 > voters.len();
@@ -59,7 +59,7 @@ pub(super) fn next_step(cluster: &Cluster, seen: &Seen) -> Option<Step> {
     if (next != seen.voters || seen.is_joint) && is_viable(&next) {
         return Some(Step::SetVoters(next));
     }
-    let (node, _) = cluster.members().find(|(node, member)| member.is_leaving && !seen.voters.contains(node))?;
+    let (node, _) = cluster.replicas().find(|(node, member)| member.is_leaving && !seen.voters.contains(node))?;
     Some(if seen.addresses.contains_key(&node) { Step::Remove(node) } else { Step::Forget(node) })
 }
 
@@ -97,7 +97,7 @@ impl Replica {
         if stored.log_id() != self.group.raft.server_metrics().borrow_watched().membership_config.log_id() {
             return None;
         }
-        let status = self.own_status();
+        let status = self.replica_status();
         let ready = status.iter().filter(|node| node.alive && node.lag.is_some_and(|lag| lag <= PROMOTION_LAG));
         Some(Seen {
             leader: self.group.id,
@@ -165,7 +165,8 @@ impl Replica {
 
     /// Before a clean stop, so that writes pause for a round trip and not for an election.
     pub async fn retire(&self) {
-        let status = if self.group.failure().is_none() && self.is_leader() { self.own_status() } else { Vec::new() };
+        let status =
+            if self.group.failure().is_none() && self.is_leader() { self.replica_status() } else { Vec::new() };
         let others = status.iter().filter(|node| node.id != self.group.id && node.is_voter && node.alive);
         if let Some(successor) = others.min_by_key(|node| self.peers.heard(node.id).map(|heard| heard.elapsed()))
             && let Err(error) = self.hand_over(successor.id).await

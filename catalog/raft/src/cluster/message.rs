@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
+use super::pulses::Beat;
 use super::snapshot_transfer::Piece;
 use crate::envelope;
 use crate::proposal::Proposal;
@@ -50,6 +51,10 @@ pub enum Request {
     Status,
     HandOver(NodeId),
     Service(Service, Bytes),
+    /// From a data server outside Raft. Gives an [`Echo`](super::pulses::Echo).
+    Beat(Beat),
+    /// Gives the member's address, if there is such a member.
+    Locate(NodeId),
 }
 
 #[derive(Serialize, Deserialize)]

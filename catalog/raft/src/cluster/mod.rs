@@ -9,15 +9,19 @@
 //! | `propose` | committing an entry from any node, once |
 //! | `reads`, `leases` | knowing that the local catalog is current; the leader's side of that |
 //! | `admin` | the state of the nodes, and changes that an operator asks for |
-//! | `services` | calls between the layers above |
+//! | `services`, `messenger` | calls between the layers above |
+//! | `outpost`, `pulses` | a data server outside Raft; the leader's side of its heartbeat |
 
 mod admin;
 mod join;
 mod leases;
 mod membership;
 mod message;
+mod messenger;
+mod outpost;
 mod peers;
 mod propose;
+mod pulses;
 mod reads;
 mod receive;
 mod replication;
@@ -42,7 +46,10 @@ use tokio::time::{Instant, sleep};
 pub use self::admin::NodeStatus;
 use self::leases::Leases;
 pub use self::message::{decode, encode};
+pub use self::messenger::Messenger;
+pub use self::outpost::Outpost;
 pub use self::peers::Peers;
+use self::pulses::Pulses;
 use self::reads::Reads;
 use self::services::Services;
 pub use self::services::{Handler, Service, Typed};
@@ -68,6 +75,7 @@ pub struct Replica {
     reads: Reads,
     leases: Leases,
     incoming: Incoming,
+    pulses: Pulses,
     /// When another node last asked for a read index, which each does every second.
     called_at: Mutex<Instant>,
 }
@@ -88,6 +96,7 @@ impl Replica {
             reads,
             leases,
             incoming,
+            pulses: Pulses::default(),
             called_at: Mutex::new(started),
         }
     }
@@ -159,7 +168,7 @@ impl Replica {
             let is_behind = |node: &NodeStatus| {
                 node.alive && node.id != self.group.id && self.stored_by(node.id).is_some_and(|has| has < position)
             };
-            while self.own_status().iter().any(is_behind) && Instant::now() < deadline {
+            while self.replica_status().iter().any(is_behind) && Instant::now() < deadline {
                 sleep(self.timing.retry()).await;
             }
         };

@@ -178,6 +178,9 @@ impl Replica {
         if node == self.group.id {
             return Some(Duration::ZERO);
         }
+        if let Some(member) = self.group.machine.catalog().cluster().member(node).filter(|it| !it.is_replica()) {
+            return Some(self.pulses.silence(node, member.start, since));
+        }
         Some(self.peers.heard_or_met(node).map_or(Duration::ZERO, |heard| heard.max(since).elapsed()))
     }
 

@@ -12,24 +12,13 @@ use tokio::time::Instant;
 
 use super::message::{Header, Request, decode, encode, unreadable};
 use super::peers::unreachable;
-use super::{Replica, no_majority};
+use super::{Peers, Replica, no_majority};
 use crate::Receiver;
 use crate::type_config::TypeConfig;
 
 impl Replica {
     pub(super) fn receiver(self: &Arc<Self>) -> Receiver {
-        let replica = Arc::downgrade(self);
-        Arc::new(move |message| {
-            let replica = replica.upgrade();
-            async move {
-                let reply = match replica {
-                    Some(replica) => replica.receive(message).await,
-                    None => Err(unreachable("the node has stopped")),
-                };
-                reply.or_else(|error| encode(&Err::<(), _>(error))).unwrap_or_default()
-            }
-            .boxed()
-        })
+        receiver_for(self, |replica, message| async move { replica.receive(message).await })
     }
 
     async fn receive(self: &Arc<Self>, message: Bytes) -> Result<Bytes> {
@@ -73,22 +62,16 @@ impl Replica {
             Request::Status if self.leads_steadily() => reply(self.own_status()),
             Request::Status => Err(no_majority()),
             Request::HandOver(to) => reply(self.hand_over(to).await?),
+            Request::Beat(beat) => reply(self.hear(from, beat).await?),
+            Request::Locate(node) => reply(group.machine.catalog().cluster().member(node).map(|it| &it.address)),
             Request::Service(service, request) => reply(self.services.handle(from, service, request).await?),
         }
     }
 
     fn check_sender(&self, header: &Header) -> Result<()> {
-        let (ours, theirs) = (self.peers.cluster(), header.cluster);
-        if ours != theirs {
-            let address = self.peers.peering().map_or("", |peering| &peering.advertise);
-            let message = format!("the node at {address} belongs to another cluster: {ours}, and not {theirs}");
-            return Err(Error::new(SqlState::InvalidAuthorizationSpecification, message)
-                .hint("Check --join and --store. A node takes its cluster from the store that it first starts with."));
-        }
-        // A node that took over an address must not answer, or vote, for the one that had it.
-        match header.to.filter(|&to| to != self.group.id) {
-            Some(to) => Err(unreachable(format!("node {} now has the address of node {to}", self.group.id))),
-            None if self.group.failure().is_some() => Err(unreachable(format!("node {} has stopped", self.group.id))),
+        self.peers.check_addressee(header)?;
+        match self.group.failure() {
+            Some(_) => Err(unreachable(format!("node {} has stopped", self.group.id))),
             None => Ok(()),
         }
     }
@@ -112,6 +95,46 @@ impl Replica {
     }
 }
 
-fn reply(value: impl Serialize) -> Result<Bytes> {
+impl Peers {
+    pub(super) fn check_addressee(&self, header: &Header) -> Result<()> {
+        let (ours, theirs) = (self.cluster(), header.cluster);
+        if ours != theirs {
+            let address = self.peering().map_or("", |peering| &peering.advertise);
+            let message = format!("the node at {address} belongs to another cluster: {ours}, and not {theirs}");
+            return Err(Error::new(SqlState::InvalidAuthorizationSpecification, message)
+                .hint("Check --join and --store. A node takes its cluster from the store that it first starts with."));
+        }
+        // A node that took over an address must not answer, or vote, for the one that had it.
+        match header.to.filter(|&to| to != self.id()) {
+            Some(to) => Err(unreachable(format!("node {} now has the address of node {to}", self.id()))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// It does not keep the node alive.
+pub(super) fn receiver_for<N, F>(
+    node: &Arc<N>,
+    receive: impl Fn(Arc<N>, Bytes) -> F + Send + Sync + 'static,
+) -> Receiver
+where
+    N: Send + Sync + 'static,
+    F: Future<Output = Result<Bytes>> + Send + 'static,
+{
+    let node = Arc::downgrade(node);
+    Arc::new(move |message| {
+        let receiving = node.upgrade().map(|node| receive(node, message));
+        async move {
+            let reply = match receiving {
+                Some(receiving) => receiving.await,
+                None => Err(unreachable("the node has stopped")),
+            };
+            reply.or_else(|error| encode(&Err::<(), _>(error))).unwrap_or_default()
+        }
+        .boxed()
+    })
+}
+
+pub(super) fn reply(value: impl Serialize) -> Result<Bytes> {
     encode(&Ok::<_, ()>(value))
 }

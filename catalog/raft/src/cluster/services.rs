@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use super::Replica;
 use super::message::{Request, decode, encode};
 use super::peers::{cause, unreachable};
+use super::{Peers, Replica};
 
 /// These travel by position: add new ones last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,7 +78,28 @@ impl Replica {
         if to == self.group.id {
             return self.services.handle(to, service, request).await;
         }
-        let answer = self.peers.call(to, &Request::Service(service, request)).await;
+        let address = {
+            let catalog = self.group.machine.catalog();
+            catalog.cluster().member(to).filter(|member| !member.is_replica()).map(|member| member.address.clone())
+        };
+        self.peers.call_service(to, address.as_deref(), service, request).await
+    }
+}
+
+impl Peers {
+    /// A member of the Raft group needs no `address`.
+    pub(super) async fn call_service(
+        &self,
+        to: NodeId,
+        address: Option<&str>,
+        service: Service,
+        request: Bytes,
+    ) -> Result<Bytes> {
+        let request = Request::Service(service, request);
+        let answer = match address {
+            Some(address) => self.call_at(address, Some(to), &request).await,
+            None => self.call(to, &request).await,
+        };
         answer.map_err(|error| unreachable(format!("could not reach node {to}: {}", cause(error))))?
     }
 }

@@ -119,7 +119,7 @@ impl Shared {
 
     /// None, unless every other node that has a lease answers. One that stays silent loses its lease in time.
     async fn held_nowhere(&self, catalog: &Catalog, condemned: &BTreeSet<FileId>) -> Vec<FileId> {
-        let others = || catalog.lease_holders().map(|(_, lease)| lease).filter(|lease| lease.node != self.node.id());
+        let others = || catalog.replica_leases().map(|(_, lease)| lease).filter(|lease| lease.node != self.node.id());
         if condemned.is_empty() || others().any(|lease| !lease.on_duty) {
             return Vec::new();
         }
