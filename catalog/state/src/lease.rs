@@ -25,7 +25,7 @@ pub struct Lease {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Leases {
-    all: OrdMap<LeaseId, Lease>,
+    pub all: OrdMap<LeaseId, Lease>,
     of_replicas: OrdSet<LeaseId>,
     /// Each of the other members has at most one.
     of_others: OrdMap<NodeId, LeaseId>,
@@ -164,7 +164,7 @@ impl Catalog {
 }
 
 /// SplitMix64's finaliser.
-fn mix(value: u64) -> u64 {
+pub(crate) fn mix(value: u64) -> u64 {
     let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ (value >> 31)

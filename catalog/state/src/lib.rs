@@ -15,6 +15,7 @@
 //! | `history/` | what old versions need, reading them, and letting them go |
 //! | `lease` | which nodes may add files, and which of them does what upkeep |
 //! | `cluster`, `roster` | the nodes, their roles, sets and seats, and the feature level |
+//! | `placement` | which data server reads which file |
 //! | `site`, `promote` | the groups of nodes that share a store, and making a second one take the commits |
 //! | `tenure` | which locks are still held, as far as a commit needs to know |
 //! | `prune` | ruling out tablets without reading them |
@@ -30,6 +31,7 @@ mod entry;
 mod history;
 mod lease;
 mod object;
+mod placement;
 mod promote;
 mod prune;
 mod reauthorize;
@@ -75,6 +77,7 @@ pub use object::table::{
 };
 pub use object::template::{self, Piece, Template};
 pub use object::view::{Materialized, View};
+pub use placement::{Placement, Seating};
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
 pub use site::{Predecessor, Site, Successor};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use fulmar_state::{ClusterId, DatabaseId, NodeId, RoleId, Roles, TableId};
+use fulmar_state::{ClusterId, DatabaseId, Member, NodeId, RoleId, Roles, Site, TableId};
 
 /// The caller need fill in only what the statement's tables read.
 #[derive(Default)]
@@ -13,6 +14,9 @@ pub struct Live {
     pub nodes: Vec<NodeState>,
     pub cluster: Option<ClusterState>,
     pub caches: Vec<CacheState>,
+    pub data_servers: Vec<DataServerState>,
+    /// That of the node that runs the statement.
+    pub own_site: Site,
     pub pinned: BTreeMap<TableId, PinnedState>,
     pub sessions: Vec<SessionState>,
     pub locks: Vec<LockState>,
@@ -117,10 +121,21 @@ pub struct ClusterState {
     pub version: u64,
 }
 
-/// One tier of the cache of the node that runs the statement.
+pub struct DataServerState {
+    pub id: NodeId,
+    pub member: Member,
+    pub is_up: bool,
+    /// These two as the node that runs the statement sees it.
+    pub is_avoided: bool,
+    pub latency: Option<Duration>,
+    /// None if it did not answer.
+    pub scanned_rows: Option<u64>,
+}
+
+/// One tier of one node's cache.
 pub struct CacheState {
     pub node: NodeId,
-    pub tier: &'static str,
+    pub tier: String,
     pub capacity_bytes: u64,
     pub used_bytes: u64,
     pub hits: u64,
@@ -130,7 +145,7 @@ pub struct CacheState {
     pub pinned_bytes: u64,
 }
 
-/// How much of a serving table that cache has pinned.
+/// How much of a serving table this node's cache has pinned.
 pub struct PinnedState {
     pub files: u64,
     pub bytes: u64,

@@ -9,13 +9,13 @@ use fulmar_types::{Error, Result, SqlState};
 
 use crate::database::LOG_FOLDER;
 use crate::files::{Cache, Files, Scratch, Store};
-use crate::{Options, StoreLocation};
+use crate::{Depot, Options, StoreLocation};
 
 const MEMBER_FOLDER: &str = "member";
 
 pub struct DataServer {
     outpost: Outpost,
-    files: Files,
+    depot: Depot,
 }
 
 impl DataServer {
@@ -36,7 +36,8 @@ impl DataServer {
         // Its lock stands for the whole folder.
         let outpost = Outpost::open(&dir.join(MEMBER_FOLDER), disk, options.log, setup).await?;
         let cache = Cache::open(dir, outpost.cluster_id(), &options).await?;
-        Ok(Self { outpost, files: Files::new(store, LeaseId::default(), cache, &Catalog::default()) })
+        let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default()));
+        Ok(Self { depot: Depot::open(outpost.messenger(), dir, files), outpost })
     }
 
     /// Verifies a stopped data server's folder, and that the store is its cluster's if one is named. Gives None for any
@@ -64,7 +65,11 @@ impl DataServer {
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch::new(&self.files.store)
+        self.depot.scratch()
+    }
+
+    pub fn depot(&self) -> Depot {
+        self.depot.clone()
     }
 
     /// Whether the leader has lately heard from it.
@@ -80,7 +85,7 @@ impl DataServer {
     /// Ends its lease, writes out the disk cache and frees the folder.
     pub async fn shutdown(&self) {
         self.outpost.withdraw().await;
-        self.files.cache.close().await;
+        self.depot.files().cache.close().await;
         self.outpost.close();
     }
 }

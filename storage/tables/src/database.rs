@@ -20,7 +20,7 @@ use crate::lease::take_over;
 use crate::lock::{self, Locks};
 use crate::serving::Serving;
 use crate::transaction::{Oids, Stamps};
-use crate::{Options, Transaction, View};
+use crate::{Depot, Fleet, Options, Transaction, View};
 
 pub(crate) const LOG_FOLDER: &str = "log";
 /// How long a node of a cluster that stops tries to hand back its lease.
@@ -39,7 +39,9 @@ pub(crate) struct Shared {
     pub options: Options,
     pub clock: Arc<dyn Clock>,
     pub node: Node,
-    pub files: Files,
+    pub files: Arc<Files>,
+    pub depot: Depot,
+    pub fleet: Fleet,
     pub upkeep: Upkeep,
     pub serving: Serving,
     pub oids: Oids,
@@ -77,8 +79,11 @@ impl Database {
             Ok(started) => started,
             Err(error) => return node.shutdown().await.and(Err(error)),
         };
-        let shared = Arc::new(Shared {
-            files: Files::new(store, lease, cache, &node.catalog()),
+        let files = Arc::new(Files::new(store, lease, cache, &node.catalog()));
+        let shared = Arc::new_cyclic(|weak| Shared {
+            depot: Depot::open(node.messenger(), dir, files.clone()),
+            fleet: Fleet::of(node.messenger(), weak),
+            files,
             upkeep: Upkeep::default(),
             serving: Serving::default(),
             oids,
@@ -121,6 +126,14 @@ impl Database {
 
     pub fn node(&self) -> &Node {
         &self.shared.node
+    }
+
+    pub fn depot(&self) -> Depot {
+        self.shared.depot.clone()
+    }
+
+    pub fn fleet(&self) -> Fleet {
+        self.shared.fleet.clone()
     }
 
     pub fn scratch(&self) -> Scratch {

@@ -17,6 +17,8 @@
 //! | `check` | verifying a stopped server's folder |
 //! | `compact` | flushing fresh rows, merging files and expiring history |
 //! | `rewrite` | copying a table into a new definition while it is written |
+//! | `depot` | cutting a table into portions, and reading one without a catalog |
+//! | `fleet` | what a root knows of the data servers |
 //! | `serving` | keeping a table in memory, and loading its new files before they are used |
 
 mod aggregate;
@@ -25,7 +27,9 @@ mod check;
 mod compact;
 mod data_server;
 mod database;
+mod depot;
 mod files;
+mod fleet;
 mod lease;
 mod lock;
 mod options;
@@ -43,7 +47,9 @@ pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use data_server::DataServer;
 pub use database::{Database, salvage};
+pub use depot::{Depot, Division, Figures, Portion};
 pub use files::{CacheStatus, DeadPositions, MoveReport, Scratch, StoreLocation, move_store};
+pub use fleet::{Fleet, Standing};
 pub use fulmar_artus::{Access, ArrayAccess, Column, Form, Step, can_split};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;

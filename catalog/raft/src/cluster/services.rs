@@ -27,12 +27,15 @@ pub enum Service {
     Ids,
     Barriers,
     Serving,
+    Ping,
+    Figures,
 }
 
 pub trait Handler: Send + Sync {
     fn handle(&self, from: NodeId, request: Bytes) -> BoxFuture<'static, Result<Bytes>>;
 }
 
+/// A handler made of a function of typed requests.
 pub struct Typed<H, Q>(H, PhantomData<fn(Q)>);
 
 impl<H, Q> Typed<H, Q> {

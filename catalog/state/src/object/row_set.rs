@@ -113,6 +113,31 @@ impl RowSet {
         })
     }
 
+    /// The ids that lie in any of the spans. Chunks that a span covers are shared.
+    pub fn within(&self, spans: &[Range<u64>]) -> Self {
+        let mut part = Self::default();
+        for span in spans {
+            for (&chunk, bits) in self.chunks.range(chunks_of(span)) {
+                let low = within(span, chunk);
+                if bits.range_cardinality(low.clone()) == bits.len() && !part.chunks.contains_key(&chunk) {
+                    part.len += bits.len();
+                    part.chunks.insert(chunk, bits.clone());
+                } else {
+                    let mut mask = RoaringBitmap::new();
+                    mask.insert_range(low);
+                    part.edit(chunk, |kept| *kept |= mask & &**bits);
+                }
+            }
+        }
+        part
+    }
+
+    /// False only of a set that was read from bytes which no set wrote.
+    pub fn is_sound(&self) -> bool {
+        self.chunks.values().all(|bits| bits.max().is_some_and(|low| u64::from(low) < CHUNK_IDS))
+            && self.chunks.values().map(|bits| bits.len()).sum::<u64>() == self.len
+    }
+
     fn edit(&mut self, chunk: u64, change: impl FnOnce(&mut RoaringBitmap)) {
         let bits = Arc::make_mut(self.chunks.entry(chunk).or_default());
         self.len -= bits.len();

@@ -317,6 +317,13 @@ impl Table {
         oids.chain(self.indexes.iter().map(|index| index.oid)).filter(|&oid| oid != 0)
     }
 
+    /// Whether a file reads alike under both. Equality alone takes a default of `1.0` for one of `1.00`.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        self.epoch == other.epoch
+            && self == other
+            && self.columns.iter().zip(&other.columns).all(|(own, other)| own.missing.identical(&other.missing))
+    }
+
     /// Never that of a hidden column.
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|candidate| candidate.name == column && !candidate.hidden)

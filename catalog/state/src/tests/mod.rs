@@ -1,6 +1,7 @@
 //! Scripts of entries, with what each must answer.
 
 mod history;
+mod placement;
 mod row_set;
 mod sequence;
 mod tenure;

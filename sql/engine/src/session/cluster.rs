@@ -1,12 +1,13 @@
 //! The cluster from SQL: the statements that change it, and the rows of the tables that describe it.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 
 use fulmar_binder::{ClusterCommand, NodeName};
 use fulmar_raft::{Node, NodeStatus};
-use fulmar_state::{NodeId, RoleId};
-use fulmar_system::{CacheState, ClusterState, Live, NodeState, PinnedState, SystemTable};
-use fulmar_tables::{CacheStatus, Pinned};
+use fulmar_state::{Catalog, NodeId, RoleId};
+use fulmar_system::{CacheState, ClusterState, DataServerState, Live, NodeState, PinnedState, SystemTable};
+use fulmar_tables::{CacheStatus, Figures, Fleet, Pinned, Standing};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::{Session, Severity};
@@ -36,9 +37,16 @@ impl Session {
             live.nodes = members.into_iter().map(|member| node_state(member, node.id())).collect();
         }
         live.cluster = reads("cluster").then(|| cluster_state(node));
-        if reads("caches") {
-            live.caches = self.engine.database.caches().into_iter().map(|tier| cache_state(tier, node.id())).collect();
+        if reads("caches") || reads("data_servers") {
+            let (depot, fleet) = (self.engine.database.depot(), self.engine.database.fleet());
+            let mut figures = self.interrupts.guard(pin!(async { Ok(fleet.figures().await) })).await?;
+            figures.insert(node.id(), depot.figures());
+            live.data_servers = data_servers(&node.catalog(), &fleet, &figures);
+            for (id, Figures { caches, .. }) in figures {
+                live.caches.extend(caches.into_iter().map(|tier| cache_state(tier, id)));
+            }
         }
+        live.own_site = node.catalog().cluster().member(node.id()).map(|own| own.site.clone()).unwrap_or_default();
         if tables.iter().any(|system| system.table.name == "tables") {
             let pinned = self.engine.database.pinned().into_iter();
             live.pinned =
@@ -93,6 +101,16 @@ fn node_state(status: NodeStatus, here: NodeId) -> NodeState {
         release: status.release,
         max_feature_level: status.max_level,
     }
+}
+
+fn data_servers(catalog: &Catalog, fleet: &Fleet, figures: &BTreeMap<NodeId, Figures>) -> Vec<DataServerState> {
+    let servers = catalog.cluster().members().filter(|(_, member)| member.is_data_server());
+    let states = servers.map(|(id, member)| {
+        let Standing { is_avoided, latency } = fleet.standing(id);
+        let scanned_rows = figures.get(&id).map(|figures| figures.scanned_rows);
+        DataServerState { id, member: member.clone(), is_up: catalog.is_up(id), is_avoided, latency, scanned_rows }
+    });
+    states.collect()
 }
 
 fn cache_state(status: CacheStatus, node: NodeId) -> CacheState {

@@ -1,10 +1,10 @@
-//! The tiers of one server's cache.
+//! The tiers of each node's cache.
 
 use crate::Source;
 
 rows!(caches, Live, |Source { live, .. }| for cache in &live.caches => {
     node_id = cache.node.0,
-    tier = cache.tier,
+    tier = &cache.tier,
     capacity_bytes = cache.capacity_bytes,
     used_bytes = cache.used_bytes,
     hits = cache.hits,

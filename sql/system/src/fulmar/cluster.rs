@@ -1,5 +1,7 @@
 //! The servers, and the cluster as one of them sees it.
 
+use fulmar_types::Interval;
+
 use crate::Source;
 
 rows!(nodes, Live, |Source { live, .. }| for node in &live.nodes => {
@@ -24,4 +26,16 @@ rows!(cluster, Live, |Source { live, .. }| for state in live.cluster.iter() => {
     feature_level = state.feature_level,
     log_position = state.log_position,
     version = state.version,
+});
+
+rows!(data_servers, Live, |Source { live, .. }| for server in &live.data_servers => {
+    node_id = server.id.0,
+    address = Some(&server.member.address).filter(|address| !address.is_empty()),
+    site = server.member.site.to_string(),
+    server_set = &server.member.set,
+    seat = server.member.seat,
+    is_up = server.is_up,
+    is_avoided = server.is_avoided,
+    latency = server.latency.map(|latency| Interval::new(0, 0, latency.as_micros() as i64)),
+    scanned_rows = server.scanned_rows,
 });

@@ -21,6 +21,7 @@ pub(crate) const FILLERS: &[Filler] = &[
     history::snapshots,
     cluster::nodes,
     cluster::cluster,
+    cluster::data_servers,
     caches::caches,
 ];
 

@@ -1,6 +1,6 @@
 //! One row for each partition of each file.
 
-use fulmar_state::{DataFile, PartitionBy, Table, Tablet, TimeUnit};
+use fulmar_state::{DataFile, NodeId, PartitionBy, Placement, Site, Table, Tablet, TimeUnit};
 use fulmar_types::datetime::{MICROS_PER_DAY, MICROS_PER_HOUR, civil_from_days, date_is_finite, timestamp_is_finite};
 use fulmar_types::{Style, Type, Value, to_text};
 
@@ -8,9 +8,16 @@ use super::readable_states;
 use super::tables::{list, term};
 use crate::{Names, Source};
 
-fn every_tablet(names: Names<'_>) -> impl Iterator<Item = (&Table, &DataFile, &Tablet)> {
-    let files = readable_states(names).flat_map(|state| state.files.iter().map(|file| (&*state.table, &**file)));
-    files.flat_map(|(table, file)| file.tablets.iter().map(move |tablet| (table, file, tablet)))
+/// Each with its file's first and second server in the site.
+fn every_tablet<'a>(
+    names: Names<'a>,
+    site: &'a Site,
+) -> impl Iterator<Item = (&'a Table, &'a DataFile, &'a Tablet, [Option<NodeId>; 2])> {
+    let files = readable_states(names).flat_map(move |state| {
+        let placement = Placement::of(names.catalog, site, state.table.server_set());
+        state.files.iter().map(move |file| (&*state.table, &**file, placement.choices(file.id)))
+    });
+    files.flat_map(|(table, file, servers)| file.tablets.iter().map(move |tablet| (table, file, tablet, servers)))
 }
 
 /// Such as `month(day) = 2025-03, bucket(8, video) = 5`. Keys cannot be decoded, but every row of a tablet has the
@@ -48,7 +55,7 @@ fn period(unit: TimeUnit, days: i32, hour: i64) -> String {
     }
 }
 
-rows!(tablets, Data, |Source { names, .. }| for (table, file, tablet) in every_tablet(names) => {
+rows!(tablets, Data, |Source { names, live, .. }| for (table, file, tablet, servers) in every_tablet(names, &live.own_site) => {
     table_oid = table.id,
     schema_name = names.schema_name(table.schema),
     table_name = &table.name,
@@ -58,4 +65,6 @@ rows!(tablets, Data, |Source { names, .. }| for (table, file, tablet) in every_t
     first_row = tablet.rows.start,
     rows = tablet.rows.len(),
     file_bytes = file.bytes,
+    first_server = servers[0].map(|id| id.0),
+    second_server = servers[1].map(|id| id.0),
 });

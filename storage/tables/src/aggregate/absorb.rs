@@ -14,7 +14,7 @@ use crate::read::{ScanParts, View, table_gone};
 impl View {
     /// As [`View::scan`] with tests of key columns, or None if the facts cannot stand for the merged `columns`.
     pub fn scan_facts(&self, table: TableId, tests: &[(usize, Test)], columns: &[usize]) -> Result<Option<ScanParts>> {
-        let parts = self.parts(table)?;
+        let parts = self.parts_to_scan(table)?;
         let definition = &parts.iter().flatten().next().ok_or_else(|| table_gone(table))?.layout.table;
         let facts = self.scan_stored(table, tests)?;
         Ok(columns.iter().all(|&position| is_safe(definition, &facts, position)).then_some(facts))

@@ -27,7 +27,7 @@ pub(super) enum Folded {
 }
 
 /// The positions that a fold of these must have: themselves, and what tells which fact came last.
-pub(super) fn inputs_of(table: &Table, positions: &[usize]) -> Vec<usize> {
+pub(crate) fn inputs_of(table: &Table, positions: &[usize]) -> Vec<usize> {
     let mut inputs = positions.to_vec();
     for &position in positions {
         let rule = Rule::of(table, position);

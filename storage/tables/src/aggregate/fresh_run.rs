@@ -34,6 +34,9 @@ pub(super) struct FreshRun {
 impl FreshRun {
     /// None if the part has no live fresh facts.
     pub fn of(part: Part<'_>) -> Result<Option<Arc<Self>>> {
+        if part.shipped.is_some() {
+            return Self::of_portion(part);
+        }
         let facts = part.fresh.rows();
         let (Some(first), Some(last)) = (facts.front(), facts.back()) else { return Ok(None) };
         let mut dead: Vec<_> = part.dead.iter().flat_map(|dead| dead.range(first.id..last.id + 1)).collect();
@@ -59,6 +62,18 @@ impl FreshRun {
         let run = Arc::new(Self { serial, columns, rows, keys, facts: facts.len(), last: last.clone(), dead });
         *latest = Some(run.clone());
         Ok(Some(run).filter(|run| run.rows > 0))
+    }
+
+    /// Its facts are columns already, and no later scan has them.
+    fn of_portion(part: Part<'_>) -> Result<Option<Arc<Self>>> {
+        let (table, batches) = (&part.layout.table, part.live_fresh_batches()?);
+        if batches.is_empty() {
+            return Ok(None);
+        }
+        let (columns, rows) = collapse(table, batches.iter().map(|batch| batch.columns().to_vec()))?;
+        let (serial, keys) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), placement_keys(table, &columns)?);
+        let last = FreshRow { id: 0, version: 0, values: Arc::default() };
+        Ok(Some(Arc::new(Self { serial, columns, rows, keys, facts: 0, last, dead: Vec::new() })))
     }
 
     /// A row's partition followed by its key.

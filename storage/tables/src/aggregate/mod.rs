@@ -39,8 +39,10 @@ mod totals;
 use std::sync::OnceLock;
 
 pub(crate) use collapse::{collapse, narrow};
+pub(crate) use facts::inputs_of;
 use fulmar_state::Fresh;
 use fulmar_types::Result;
+pub(crate) use scan::key_tests;
 pub use scan::{MergedScan, Overlaps};
 pub(crate) use seek::{fact_ids, needs_merging, seek_merged};
 pub use slice::{Merged, Overflow};

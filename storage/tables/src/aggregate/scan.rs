@@ -39,23 +39,18 @@ impl View {
     ///
     /// A key that fails a test may come with only some of its facts, so the caller must filter by every test.
     pub fn scan_merged(&self, table: TableId, tests: &[(usize, Test)], columns: &[usize]) -> Result<MergedScan> {
-        let parts = self.parts(table)?;
+        let parts = self.parts_to_scan(table)?;
         let layout = parts.iter().flatten().next().ok_or_else(|| table_gone(table))?.layout;
         let table = &layout.table;
-        // A fact's measures say nothing of its key's. LIKE sees padding that differs among the facts of one key.
-        let is_of_key = |(position, test): &&(usize, Test)| {
-            let sees_padding = matches!(test, Test::Text(_)) && table.type_at(*position) == Type::Char(None);
-            *position < table.columns.len() && Rule::of(table, *position).is_none() && !sees_padding
-        };
-        let key_tests: Vec<_> = tests.iter().filter(is_of_key).cloned().collect();
+        let key_tests = key_tests(table, tests);
 
-        let (mut tablets, mut fresh) = (Vec::new(), Vec::new());
+        let (mut tablets, mut fresh, mut all) = (Vec::new(), Vec::new(), 0);
         for part in parts.iter().flatten() {
-            tablets.extend(part.tablets());
+            let (matching, pruned) = part.matching_tablets(&key_tests);
+            all += matching.len() + pruned;
+            tablets.extend(matching);
             fresh.extend(FreshRun::of(*part)?);
         }
-        let all = tablets.len();
-        tablets.retain(|tablet| tablet.may_match_all(&key_tests));
 
         let (lone, mut overlapping) = lone_tablets(tablets);
         let mut plain = ScanParts::default();
@@ -84,6 +79,16 @@ impl View {
         };
         Ok(MergedScan { plain, overlaps })
     }
+}
+
+/// The tests that all the facts of a key pass or fail alike.
+pub(crate) fn key_tests(table: &Table, tests: &[(usize, Test)]) -> Vec<(usize, Test)> {
+    // A fact's measures say nothing of its key's. LIKE sees padding that differs among the facts of one key.
+    let is_of_key = |(position, test): &&(usize, Test)| {
+        let sees_padding = matches!(test, Test::Text(_)) && table.type_at(*position) == Type::Char(None);
+        *position < table.columns.len() && Rule::of(table, *position).is_none() && !sees_padding
+    };
+    tests.iter().filter(is_of_key).cloned().collect()
 }
 
 /// The tablets whose keys no other's span reaches, and the rest.

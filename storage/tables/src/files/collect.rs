@@ -114,6 +114,7 @@ impl Shared {
         self.files.refresh(registry, &catalog);
         let named = named_ids(&catalog);
         self.files.past.release_all_but(&named);
+        self.files.kept.retain(|id| named.contains(&id));
         (catalog, named)
     }
 

@@ -44,6 +44,7 @@ pub use self::store::Scratch;
 pub(crate) use self::store::move_store_on;
 pub(crate) use self::store::{FILES_AT_ONCE, Store};
 pub use self::store::{MoveReport, StoreLocation, move_store};
+use crate::depot::Kept;
 use crate::read::{Layout, PastViews};
 
 /// A file's description with its handle.
@@ -87,6 +88,7 @@ pub(crate) struct Files {
     pub store: Arc<Store>,
     pub cache: Arc<Cache>,
     pub past: PastViews,
+    pub kept: Kept,
     /// Those that this process has had, oldest first.
     leases: Mutex<Vec<LeaseId>>,
     next_number: AtomicU64,
@@ -106,6 +108,7 @@ impl Files {
             store: Arc::new(store),
             cache: Arc::new(cache),
             past: PastViews::default(),
+            kept: Kept::default(),
             leases: Mutex::new(vec![lease]),
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
@@ -178,6 +181,22 @@ impl Files {
     /// A file that the caller holds or the catalog names, under this definition and description.
     pub fn reopen(&self, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
         self.open(&mut self.registry.lock(), table, meta)
+    }
+
+    /// The same for a description that came from another node. None if it cannot be of the file that is open here.
+    pub fn reopen_described(&self, table: &Arc<Table>, meta: Arc<DataFile>) -> Option<StoredFile> {
+        let registry = &mut *self.registry.lock();
+        registry.get(&meta.id).is_none_or(|handle| handle.fits(&meta)).then(|| self.open(registry, table, meta))
+    }
+
+    /// A node that has none writes only under other nodes' leases, and so has the default for its own.
+    pub fn has_catalog(&self) -> bool {
+        self.lease() != LeaseId::default()
+    }
+
+    /// On a node without a catalog, which has no collector to do so: drops the handles that nobody holds.
+    pub fn forget_unused(&self) {
+        self.registry.lock().retain(|_, handle| Arc::strong_count(handle) > 1);
     }
 
     fn open(&self, registry: &mut Registry, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {

@@ -79,6 +79,15 @@ impl Default for Handle {
     }
 }
 
+impl Handle {
+    /// Whether the description agrees with what has been opened or read of the file.
+    pub fn fits(&self, meta: &DataFile) -> bool {
+        let is_alike = |file: Arc<OpenFile>| (file.meta.rows, file.meta.bytes) == (meta.rows, meta.bytes);
+        self.opened.lock().iter().filter_map(Weak::upgrade).all(is_alike)
+            && self.header.peek().as_ref().is_none_or(|header| header.rows == meta.rows as usize)
+    }
+}
+
 pub(crate) struct OpenFile {
     pub id: FileId,
     pub table: Arc<Table>,
@@ -107,7 +116,9 @@ impl OpenFile {
         let mut opened = handle.opened.lock();
         opened.retain(|file| file.strong_count() > 0);
         let others: Vec<_> = opened.iter().filter_map(Weak::upgrade).collect();
-        if let Some(same) = others.iter().find(|file| Arc::ptr_eq(&file.table, table) && file.numbers_rows_as(meta)) {
+        // Each request to a data server brings its own copy of the definition.
+        let is_defined_alike = |file: &Self| Arc::ptr_eq(&file.table, table) || file.table.is_identical(table);
+        if let Some(same) = others.iter().find(|file| is_defined_alike(file) && file.numbers_rows_as(meta)) {
             return same.clone();
         }
         let mut file = Self {

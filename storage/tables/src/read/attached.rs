@@ -1,5 +1,5 @@
 //! Rows that a view reads as a table although its catalog does not have them: a table at another version, a system
-//! table, or what a data-modifying WITH query returned.
+//! table, what a data-modifying WITH query returned, or a portion.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,15 +8,18 @@ use arrow_array::RecordBatch;
 use fulmar_state::{Fresh, FreshRow, RowSet, Table, TableState};
 
 use super::fresh::FreshBatches;
-use super::{Layout, NO_ROWS, Part};
+use super::{Layout, Part};
 use crate::batch::row_of;
+use crate::depot::Shipped;
 
 /// Keeps its files from being deleted.
 #[derive(Clone)]
 pub struct Attached {
     fresh: Fresh,
     layout: Arc<Layout>,
-    dead: RowSet,
+    dead: [RowSet; 2],
+    /// In place of `fresh`.
+    shipped: Option<Arc<Shipped>>,
 }
 
 impl Attached {
@@ -32,11 +35,15 @@ impl Attached {
                 batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| row_of(table, batch.columns(), row)));
             fresh.extend(table, rows.zip(0..).map(|(values, id)| FreshRow { id, version: 0, values }));
         }
-        Self { fresh, layout: Arc::new(layout), dead: RowSet::default() }
+        Self { fresh, layout: Arc::new(layout), dead: Default::default(), shipped: None }
     }
 
     pub(super) fn state(state: &TableState, layout: Arc<Layout>) -> Self {
-        Self { fresh: state.fresh.clone(), layout, dead: state.dead.clone() }
+        Self { fresh: state.fresh.clone(), layout, dead: [state.dead.clone(), RowSet::new()], shipped: None }
+    }
+
+    pub(crate) fn portion(layout: Arc<Layout>, dead: [RowSet; 2], shipped: Shipped) -> Self {
+        Self { fresh: Fresh::default(), layout, dead, shipped: Some(Arc::new(shipped)) }
     }
 
     /// The definition that its rows have.
@@ -46,12 +53,17 @@ impl Attached {
 
     pub(super) fn hiding(&self, rows: &RowSet) -> Self {
         let mut fewer = self.clone();
-        fewer.dead.add(rows);
+        fewer.dead[1].add(rows);
         fewer
     }
 
     pub(super) fn part(&self) -> Part<'_> {
-        Part { fresh: &self.fresh, layout: &self.layout, dead: [&self.dead, &NO_ROWS] }
+        let fresh = self.shipped.as_ref().map_or(&self.fresh, |shipped| shipped.rows(&self.layout.table));
+        Part { fresh, ..self.part_to_scan() }
+    }
+
+    pub(super) fn part_to_scan(&self) -> Part<'_> {
+        Part { fresh: &self.fresh, layout: &self.layout, dead: self.dead.each_ref(), shipped: self.shipped.as_deref() }
     }
 }
 

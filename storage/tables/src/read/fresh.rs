@@ -25,7 +25,7 @@ const MIN_BATCH_ROWS: usize = 512;
 #[derive(Default)]
 pub(super) struct FreshBatches {
     /// Rows that came as batches, and are in no index.
-    given: Vec<(RecordBatch, Zones)>,
+    pub given: Vec<(RecordBatch, Zones)>,
     converted: Mutex<Converted>,
 }
 
@@ -37,7 +37,7 @@ struct Converted {
 }
 
 #[derive(Clone)]
-pub(super) struct FreshBatch {
+pub(crate) struct FreshBatch {
     /// The table's columns, and then the row ids, which ascend.
     pub rows: RecordBatch,
     pub zones: Zones,
@@ -91,7 +91,10 @@ impl Part<'_> {
     }
 
     /// With the dead rows. None is empty.
-    pub(super) fn fresh_batches(&self) -> Result<Vec<FreshBatch>> {
+    pub(crate) fn fresh_batches(&self) -> Result<Vec<FreshBatch>> {
+        if let Some(shipped) = self.shipped {
+            return Ok(shipped.batches.clone());
+        }
         let (table, cache, fresh) = (&*self.layout.table, &self.layout.fresh_batches, self.fresh.rows());
         if fresh.is_empty() {
             let mut next_id = 0;
@@ -132,7 +135,7 @@ impl Part<'_> {
     }
 }
 
-fn batch_of(table: &Table, mut columns: Vec<ArrayRef>, ids: ArrayRef) -> Result<FreshBatch> {
+pub(crate) fn batch_of(table: &Table, mut columns: Vec<ArrayRef>, ids: ArrayRef) -> Result<FreshBatch> {
     let fields = table.columns.iter().map(|column| Field::new(&column.name, column.ty.arrow(), true));
     let fields: Vec<_> = fields.chain([Field::new("row id", ids.data_type().clone(), false)]).collect();
     columns.push(ids);

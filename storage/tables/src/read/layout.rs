@@ -9,6 +9,7 @@ use fulmar_state::{Fresh, KeySpan, RowSet, Table};
 use super::fresh::FreshBatches;
 use super::{TableStatistics, TabletScan};
 use crate::aggregate::MergeCaches;
+use crate::depot::Shipped;
 use crate::files::StoredFile;
 
 pub(crate) static NO_ROWS: LazyLock<RowSet> = LazyLock::new(RowSet::default);
@@ -20,6 +21,8 @@ pub(crate) struct Part<'a> {
     pub layout: &'a Layout,
     /// The ids of the rows to hide: those that commits have deleted, and those that the transaction has.
     pub dead: [&'a RowSet; 2],
+    /// If it is a portion.
+    pub shipped: Option<&'a Shipped>,
 }
 
 impl Part<'_> {
@@ -79,6 +82,11 @@ impl Layout {
     /// Whether its files are more than the cache can hold, so that a seek should load only the blocks that it needs.
     pub fn is_sought_by_blocks(&self) -> bool {
         self.files.first().is_some_and(|file| self.file_bytes > file.open.cache.unpinned_bytes() as u64)
+    }
+
+    /// Whether it has rows that were attached as batches.
+    pub fn has_given_rows(&self) -> bool {
+        !self.fresh_batches.given.is_empty()
     }
 
     /// How many files a search for one value of a unique key may have to ask.

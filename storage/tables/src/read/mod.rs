@@ -18,6 +18,7 @@ mod view;
 pub use attached::Attached;
 pub use fields::Field;
 pub(crate) use file_rows::{FileRows, RowBatch};
+pub(crate) use fresh::{FreshBatch, batch_of};
 pub use hit::{Hit, LiveRows};
 pub(crate) use layout::{Layout, NO_ROWS, Part, runs_of};
 pub(crate) use past::{PastViews, named_ids};

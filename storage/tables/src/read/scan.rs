@@ -42,7 +42,7 @@ pub(super) type HeldColumns = Arc<[(usize, Arc<Column>)]>;
 impl View {
     /// Tests name columns by position. Only tablets are pruned by them: the caller filters rows.
     pub fn scan(&self, table: TableId, tests: &[(usize, Test)]) -> Result<ScanParts> {
-        if self.parts(table)?.iter().flatten().any(|part| part.layout.table.is_aggregate()) {
+        if self.parts_to_scan(table)?.iter().flatten().any(|part| part.layout.table.is_aggregate()) {
             return Err(Error::internal("an aggregate table was scanned without being merged"));
         }
         self.scan_stored(table, tests)
@@ -51,14 +51,10 @@ impl View {
     /// The rows as they are stored, which on an aggregate table are facts.
     pub(crate) fn scan_stored(&self, table: TableId, tests: &[(usize, Test)]) -> Result<ScanParts> {
         let mut parts = ScanParts::default();
-        for part in self.parts(table)?.into_iter().flatten() {
-            for tablet in part.tablets() {
-                if tablet.may_match_all(tests) {
-                    parts.tablets.push(tablet);
-                } else {
-                    parts.pruned += 1;
-                }
-            }
+        for part in self.parts_to_scan(table)?.into_iter().flatten() {
+            let (tablets, pruned) = part.matching_tablets(tests);
+            parts.tablets.extend(tablets);
+            parts.pruned += pruned;
             parts.fresh.extend(part.live_fresh_batches()?);
         }
         Ok(parts)
@@ -66,6 +62,15 @@ impl View {
 }
 
 impl Part<'_> {
+    /// Those that a scan must read, file by file, and how many the tests ruled out.
+    pub(crate) fn matching_tablets(&self, tests: &[(usize, Test)]) -> (Vec<TabletScan>, usize) {
+        let shown = self.tablets().filter(|tablet| self.shipped.is_none_or(|shipped| shipped.shows(tablet.tablet())));
+        let mut all = 0;
+        let matching: Vec<_> = shown.inspect(|_| all += 1).filter(|tablet| tablet.may_match_all(tests)).collect();
+        let pruned = all - matching.len();
+        (matching, pruned)
+    }
+
     /// Each knows its dead rows, which those of a layout's runs do not.
     pub(crate) fn tablets(&self) -> impl Iterator<Item = TabletScan> {
         let (shared, scan) = (Arc::new(self.dead.map(RowSet::clone)), Some(ScanId::next()));

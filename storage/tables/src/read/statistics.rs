@@ -20,7 +20,7 @@ pub struct TableStatistics {
 impl View {
     /// Empty for a table that does not exist.
     pub fn statistics(&self, table: TableId) -> TableStatistics {
-        let parts = self.parts(table).unwrap_or_default();
+        let parts = self.parts_to_scan(table).unwrap_or_default();
         let Some(first) = parts.iter().flatten().next() else { return TableStatistics::default() };
         let pieces: Vec<_> = parts.iter().flatten().flat_map(Part::statistics).collect();
         let pieces: Vec<_> = pieces.iter().map(|piece| (piece.rows, &piece.columns[..])).collect();

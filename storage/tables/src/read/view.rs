@@ -101,7 +101,12 @@ impl View {
     /// The committed rows, less those that the transaction has deleted.
     pub(crate) fn committed(&self, table: TableId) -> Option<Part<'_>> {
         let state = self.state(table)?;
-        Some(Part { fresh: &state.fresh, layout: self.layouts.get(table)?, dead: [&state.dead, self.hidden(table)] })
+        Some(Part {
+            fresh: &state.fresh,
+            layout: self.layouts.get(table)?,
+            dead: [&state.dead, self.hidden(table)],
+            shipped: None,
+        })
     }
 
     /// The committed rows and the transaction's own. At least one is there.
@@ -120,6 +125,14 @@ impl View {
         Ok([committed, own])
     }
 
+    /// The same for a reader that takes fresh rows only as batches. A portion's `fresh` is then empty.
+    pub(crate) fn parts_to_scan(&self, table: TableId) -> Result<[Option<Part<'_>>; 2]> {
+        match self.override_of(table) {
+            Some(Override::Attached(attached)) => Ok([Some(attached.part_to_scan()), None]),
+            _ => self.parts(table),
+        }
+    }
+
     /// The rows that are dead to this view alone.
     fn hidden(&self, table: TableId) -> &RowSet {
         match self.override_of(table) {
@@ -128,7 +141,7 @@ impl View {
         }
     }
 
-    pub(super) fn own_write(&self, table: TableId) -> Option<&OwnWrite> {
+    pub(crate) fn own_write(&self, table: TableId) -> Option<&OwnWrite> {
         self.own.as_ref()?.get(&table).map(Arc::as_ref)
     }
 

@@ -101,7 +101,7 @@ impl TableCopy {
         }
 
         let layout = Layout::new(new.clone(), self.files.clone());
-        let copied = Part { fresh: &Fresh::default(), layout: &layout, dead: [&self.dead, &NO_ROWS] };
+        let copied = Part { fresh: &Fresh::default(), layout: &layout, dead: [&self.dead, &NO_ROWS], shipped: None };
         KeyCheck { shared: &self.shared, table: &new, reporter: &self.reporter }.files(&files, &[Some(copied)]).await?;
         self.files.extend(files);
         Ok(Round::Copied { rows })

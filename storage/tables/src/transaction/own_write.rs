@@ -64,7 +64,7 @@ impl OwnWrite {
     }
 
     pub fn part(&self) -> Part<'_> {
-        Part { fresh: &self.fresh, layout: &self.layout, dead: [&NO_ROWS, &self.dead] }
+        Part { fresh: &self.fresh, layout: &self.layout, dead: [&NO_ROWS, &self.dead], shipped: None }
     }
 
     pub fn live_fresh(&self) -> impl Iterator<Item = &FreshRow> {

@@ -99,7 +99,8 @@ impl<'a> OneKey<'a> {
         if rows_in(self.new) * SEEK_COST * (1 + old.key_depth(self.key)) < rows_in(&old.files) {
             files.clear();
             for file in self.new {
-                self.seek_each(file, Part { fresh: &Fresh::default(), layout: &old, dead: part.dead }).await?;
+                self.seek_each(file, Part { fresh: &Fresh::default(), layout: &old, dead: part.dead, shipped: None })
+                    .await?;
             }
         }
         let rows = part.fresh.rows().iter().filter(|row| is_new(row.version) && !part.is_dead(row.id));

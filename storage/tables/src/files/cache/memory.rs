@@ -31,7 +31,7 @@ pub(super) struct Memory {
     leaving: Arc<Leaving>,
     /// Held while a piece is admitted, pinned or unpinned.
     door: Mutex<()>,
-    capacity_bytes: usize,
+    pub capacity_bytes: usize,
     pinned_bytes: AtomicUsize,
     pub counters: Counters,
 }

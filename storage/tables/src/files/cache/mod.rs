@@ -84,6 +84,10 @@ impl Cache {
         self.memory.unpinned_bytes()
     }
 
+    pub fn capacity_bytes(&self) -> usize {
+        self.memory.capacity_bytes
+    }
+
     pub fn most_pinned_bytes(&self) -> usize {
         self.memory.most_pinned_bytes()
     }

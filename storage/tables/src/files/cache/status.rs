@@ -3,10 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use serde::{Deserialize, Serialize};
+
 /// One row of `fulmar.caches`. Counts are of pieces: a header, a column, a key's filter or a part of one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CacheStatus {
-    pub tier: &'static str,
+    pub tier: String,
     pub capacity_bytes: u64,
     pub used_bytes: u64,
     pub hits: u64,
@@ -33,9 +35,9 @@ impl Counters {
         self.missed_bytes.fetch_add(bytes, Relaxed);
     }
 
-    pub fn status(&self, tier: &'static str, capacity_bytes: u64, used_bytes: u64) -> CacheStatus {
+    pub fn status(&self, tier: &str, capacity_bytes: u64, used_bytes: u64) -> CacheStatus {
         CacheStatus {
-            tier,
+            tier: tier.into(),
             capacity_bytes,
             used_bytes,
             hits: self.hits.0.iter().map(|stripe| stripe.0.load(Relaxed)).sum(),
