@@ -34,17 +34,17 @@ async fn one_command_starts_a_cluster_and_starts_it_again() {
     let refusal = spawn(folder.path(), &["--nodes", "2"]).ready().err().unwrap();
     assert!(refusal.contains("has 3 nodes, not 2"), "{refusal}");
 
-    let cluster = spawn(folder.path(), &["--nodes", "4"]);
+    let cluster = spawn(folder.path(), &["--nodes", "4", "--data-servers", "1"]);
     let nodes = addresses(&cluster);
     let totals = "SELECT (TABLE t) || ' on ' || count(*) FROM fulmar.nodes";
-    assert_eq!(first_value(&client(&nodes[3]).await, totals).await.unwrap(), "7 on 4");
+    assert_eq!(first_value(&client(&nodes[3]).await, totals).await.unwrap(), "7 on 5");
 
     client(&nodes[0]).await.batch_execute("DROP NODE 1").await.unwrap();
     cluster.wait_for("node 1 stopped").unwrap();
     cluster.stop().await;
     let cluster = spawn(folder.path(), &[]);
     let nodes = addresses(&cluster);
-    assert_eq!(first_value(&client(&nodes[0]).await, totals).await.unwrap(), "7 on 3");
+    assert_eq!(first_value(&client(&nodes[0]).await, totals).await.unwrap(), "7 on 4");
 
     // Even a kill leaves no node behind.
     drop(cluster);

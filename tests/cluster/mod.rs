@@ -1,5 +1,6 @@
 //! Several `fulmar serve` processes on loopback that share a folder as their store.
 
+mod data_servers;
 mod local;
 mod locks;
 mod membership;
@@ -29,6 +30,7 @@ struct Node {
     port: Port,
     roles: String,
     join: Option<String>,
+    variables: Vec<(String, String)>,
     server: Option<Server>,
 }
 
@@ -69,7 +71,13 @@ impl Cluster {
 
     /// Starts one more node, and waits until it serves.
     pub fn add(&mut self, roles: &str) -> usize {
+        self.add_with(roles, &[])
+    }
+
+    /// With variables of its own, which it keeps at every restart.
+    pub fn add_with(&mut self, roles: &str, variables: &[(&str, &str)]) -> usize {
         let node = self.plan(roles);
+        self.nodes[node].variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         self.restart(node);
         node
     }
@@ -77,7 +85,13 @@ impl Cluster {
     /// Gives a node its folder and flags, and does not start it. It will join through a node that is running now.
     pub fn plan(&mut self, roles: &str) -> usize {
         let join = self.running().first().map(|&node| self.address(node));
-        self.nodes.push(Node { port: Port::claim(), roles: roles.to_owned(), join, server: None });
+        self.nodes.push(Node {
+            port: Port::claim(),
+            roles: roles.to_owned(),
+            join,
+            variables: Vec::new(),
+            server: None,
+        });
         self.nodes.len() - 1
     }
 
@@ -90,6 +104,7 @@ impl Cluster {
         command.env("FULMAR_CLUSTER_LISTEN", self.address(node)).env("FULMAR_ROLES", &self.nodes[node].roles);
         command.env("FULMAR_CACHE_DISK", "64MB");
         command.envs(self.nodes[node].join.as_ref().map(|join| ("FULMAR_JOIN", join)));
+        command.envs(self.nodes[node].variables.iter().cloned());
         command
     }
 
@@ -118,6 +133,15 @@ impl Cluster {
     /// `kill -9`.
     pub fn kill(&mut self, node: usize) {
         self.nodes[node].server = None;
+    }
+
+    /// SIGSTOP.
+    pub fn pause(&self, node: usize) {
+        self.server(node).signal("STOP");
+    }
+
+    pub fn resume(&self, node: usize) {
+        self.server(node).signal("CONT");
     }
 
     /// Sends SIGTERM and expects a clean exit.

@@ -20,6 +20,9 @@ fn flags_that_do_not_go_together_are_refused_before_anything_is_made() {
         ("--join localhost", "", "names no port"),
         ("--roles root,leader", "", "leader"),
         ("--roles meta --demo", "", "--demo needs the role root"),
+        ("--server-set hot", "FULMAR_CLUSTER_LISTEN", "--server-set needs --cluster-listen"),
+        ("--roles root --server-set hot", "", "--server-set needs the role data"),
+        ("--server-set a,b", "", "invalid name for a set"),
         ("--tls-cert node.pem", "", "--tls-cert and --tls-key go together"),
         ("--store ftp://files", "", "--store: "),
     ] {

@@ -23,20 +23,26 @@ use crate::config::{CLUSTER_KEY, DEFAULT_LISTEN, port_above, read_file, resolve_
 use crate::node::READY_LINE;
 
 const DEFAULT_NODES: usize = 3;
+/// Data servers' ports start above those of the most nodes that there can be.
+const DATA_PORT_OFFSET: u16 = 10;
 const CLUSTER_PORT_OFFSET: u16 = 2000;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// Long enough to watch the others take over from a node that was killed.
 const RESTART_DELAY: Duration = Duration::from_secs(5);
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 /// These would make every node the same node.
-const WITHHELD_VARIABLES: [&str; 5] =
-    ["FULMAR_CONFIG", "FULMAR_HTTP", "FULMAR_ADVERTISE", "FULMAR_JOIN", "FULMAR_ROLES"];
+const WITHHELD_VARIABLES: [&str; 6] =
+    ["FULMAR_CONFIG", "FULMAR_HTTP", "FULMAR_ADVERTISE", "FULMAR_JOIN", "FULMAR_ROLES", "FULMAR_SERVER_SET"];
 
 #[derive(clap::Args)]
 pub struct LocalClusterArgs {
     /// How many nodes to run [default: 3, or as many as the folder has]
     #[arg(long, env = "FULMAR_NODES", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=9))]
     nodes: Option<u8>,
+
+    /// How many more to run whose only role is data [default: as many as the folder has]
+    #[arg(long, env = "FULMAR_DATA_SERVERS", value_name = "N", value_parser = clap::value_parser!(u8).range(0..=64))]
+    data_servers: Option<u8>,
 
     /// The cluster's folder, created if missing
     #[arg(long, env = "FULMAR_DATA", value_name = "DIR", default_value = "./fulmar-cluster")]
@@ -53,12 +59,17 @@ pub struct LocalClusterArgs {
 
 pub fn run(args: LocalClusterArgs) -> Result<(), Failure> {
     let listen = resolve_address("--listen", &args.listen)?;
-    let plan = Plan::settle(&args.data, args.nodes.map(usize::from), listen)?;
-    let node = |index: usize| -> Result<_, Failure> {
-        let (data, listen) = (args.data.join(format!("node-{}", index + 1)), port_above(listen, index as u16, "SQL")?);
-        Ok(LocalNode { data, listen, process: None, news: Arc::default(), restart_at: None })
-    };
-    let nodes = (0..plan.addresses.len()).map(node).collect::<Result<_, _>>()?;
+    let plan = Plan::settle(&args, listen)?;
+    let mut nodes = Vec::new();
+    for (kind, addresses, is_data_only) in [("node", &plan.addresses, false), ("data server", &plan.data_servers, true)]
+    {
+        for (&address, index) in addresses.iter().zip(0..) {
+            let name = format!("{kind} {}", index + 1);
+            let listen = port_above(listen, index + if is_data_only { DATA_PORT_OFFSET } else { 0 }, "SQL")?;
+            let (data, news) = (args.data.join(name.replace(' ', "-")), Arc::default());
+            nodes.push(LocalNode { name, is_data_only, address, data, listen, process: None, news, restart_at: None });
+        }
+    }
     let mut cluster = LocalCluster { store: args.store.unwrap_or_else(|| args.data.join("store")), plan, nodes };
 
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -78,34 +89,42 @@ pub fn run(args: LocalClusterArgs) -> Result<(), Failure> {
 struct Plan {
     key: String,
     addresses: Vec<SocketAddr>,
+    #[serde(default)]
+    data_servers: Vec<SocketAddr>,
 }
 
 impl Plan {
     /// Reads the folder's plan or makes one, with as many nodes as are wanted.
-    fn settle(folder: &Path, wanted: Option<usize>, listen: SocketAddr) -> Result<Self, Failure> {
+    fn settle(args: &LocalClusterArgs, listen: SocketAddr) -> Result<Self, Failure> {
+        let folder = &args.data;
         let path = folder.join("cluster.toml");
-        let mut plan = if path.exists() {
+        let mut plan: Self = if path.exists() {
             read_file(&path)?
         } else if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(format!("{} is neither empty nor a local cluster's folder", folder.display()).into());
         } else {
-            Self { key: hex::encode(rand::random::<[u8; 32]>()), addresses: Vec::new() }
+            Self { key: hex::encode(rand::random::<[u8; 32]>()), addresses: Vec::new(), data_servers: Vec::new() }
         };
-        let known = plan.addresses.len();
-        let wanted = wanted.unwrap_or(if known == 0 { DEFAULT_NODES } else { known });
-        if wanted < known {
-            return Err(format!("the cluster in {} has {known} nodes, not {wanted}", folder.display()).into());
-        }
-        if wanted > known {
-            // All are held at once, so that they differ.
-            let bind = |index: usize| -> Result<_, Failure> {
-                let port = port_above(listen, CLUSTER_PORT_OFFSET + index as u16, "the cluster")?.port();
-                let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-                Ok(bound.map_err(|error| format!("cannot bind port {port} for the cluster: {error}"))?)
-            };
-            for listener in (known..wanted).map(bind).collect::<Result<Vec<_>, _>>()? {
-                plan.addresses.push(listener.local_addr()?);
+        // All are held at once, so that they differ.
+        let mut held = Vec::new();
+        for (kind, addresses, wanted, at_first, offset) in [
+            ("nodes", &mut plan.addresses, args.nodes, DEFAULT_NODES, 0),
+            ("data servers", &mut plan.data_servers, args.data_servers, 0, DATA_PORT_OFFSET),
+        ] {
+            let known = addresses.len();
+            let wanted = wanted.map_or(if known == 0 { at_first } else { known }, usize::from);
+            if wanted < known {
+                return Err(format!("the cluster in {} has {known} {kind}, not {wanted}", folder.display()).into());
             }
+            for index in known..wanted {
+                let port = port_above(listen, CLUSTER_PORT_OFFSET + offset + index as u16, "the cluster")?.port();
+                let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+                let listener = bound.map_err(|error| format!("cannot bind port {port} for the cluster: {error}"))?;
+                addresses.push(listener.local_addr()?);
+                held.push(listener);
+            }
+        }
+        if !held.is_empty() {
             let written = fs::create_dir_all(folder).and_then(|()| plan.write(&path));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
@@ -113,10 +132,11 @@ impl Plan {
     }
 
     fn write(&self, path: &Path) -> io::Result<()> {
-        let addresses: Vec<_> = self.addresses.iter().map(SocketAddr::to_string).collect();
+        let [addresses, data_servers] =
+            [&self.addresses, &self.data_servers].map(|all| all.iter().map(SocketAddr::to_string).collect::<Vec<_>>());
         let draft = path.with_extension("new");
         let mut file = fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        writeln!(file, "key = {:?}\naddresses = {addresses:?}", self.key)?;
+        writeln!(file, "key = {:?}\naddresses = {addresses:?}\ndata_servers = {data_servers:?}", self.key)?;
         file.sync_all()?;
         fs::rename(draft, path)
     }
@@ -129,6 +149,9 @@ struct LocalCluster {
 }
 
 struct LocalNode {
+    name: String,
+    is_data_only: bool,
+    address: SocketAddr,
     data: PathBuf,
     listen: SocketAddr,
     process: Option<Child>,
@@ -166,7 +189,7 @@ impl LocalCluster {
             let news = |node: usize| &self.nodes[node].news;
             let ended: Vec<_> = starting.iter().copied().filter(|&node| news(node).is_over.load(SeqCst)).collect();
             if let Some(node) = ended.iter().find(|&&node| !news(node).is_dropped.load(SeqCst)) {
-                return Err(format!("node {} did not start", node + 1).into());
+                return Err(format!("{} did not start", self.nodes[*node].name).into());
             }
             starting.retain(|&node| news(node).serving.get().is_none() && !ended.contains(&node));
             for node in ended {
@@ -181,13 +204,12 @@ impl LocalCluster {
     fn spawn(&mut self, index: usize) -> Result<(), Failure> {
         let members = (0..self.nodes.len()).filter(|&other| other != index && self.nodes[other].data.exists());
         let member = members.min_by_key(|&other| self.nodes[other].news.serving.get().is_none());
+        let join = member.map(|member| format!("--join={}", self.nodes[member].address));
         let node = &mut self.nodes[index];
         let mut command = Command::new(env::current_exe()?);
         command.arg("serve").arg("--data").arg(&node.data).arg("--store").arg(&self.store);
-        command
-            .arg(format!("--listen={}", node.listen))
-            .arg(format!("--cluster-listen={}", self.plan.addresses[index]));
-        command.args(member.map(|member| format!("--join={}", self.plan.addresses[member])));
+        command.arg(format!("--listen={}", node.listen)).arg(format!("--cluster-listen={}", node.address));
+        command.args(join).args(node.is_data_only.then_some("--roles=data"));
         WITHHELD_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         // In a group of its own, it hears of Ctrl-C from us alone.
         command.env(CLUSTER_KEY, &self.plan.key).stdin(Stdio::null()).stderr(Stdio::piped()).process_group(0);
@@ -199,11 +221,11 @@ impl LocalCluster {
                 _ => Err(io::Error::last_os_error()),
             });
         }
-        let mut process = command.spawn().map_err(|error| format!("cannot start node {}: {error}", index + 1))?;
-        let (log, news) = (process.stderr.take(), node.news.clone());
+        let mut process = command.spawn().map_err(|error| format!("cannot start {}: {error}", node.name))?;
+        let (log, news, name) = (process.stderr.take(), node.news.clone(), node.name.clone());
         thread::spawn(move || {
             for line in log.into_iter().flat_map(|log| BufReader::new(log).lines()).map_while(Result::ok) {
-                let _ = writeln!(io::stderr(), "node {} | {line}", index + 1);
+                let _ = writeln!(io::stderr(), "{name} | {line}");
                 if let Some(address) = line.split_once(READY_LINE).and_then(|(_, address)| address.parse().ok()) {
                     news.serving.get_or_init(|| address);
                 }
@@ -217,10 +239,11 @@ impl LocalCluster {
 
     fn print_guide(&self) {
         let mut guide = String::from("\nThe cluster is ready. Every node takes reads and writes:\n\n");
-        for (node, number) in self.nodes.iter().zip(1..) {
+        for node in &self.nodes {
             if let (Some(address), Some(process)) = (node.news.serving.get(), &node.process) {
                 let (host, port, pid) = (address.ip(), address.port(), process.id());
-                guide += &format!("  psql -h {host} -p {port} -U postgres    # node {number}, process {pid}\n");
+                let psql = format!("psql -h {host} -p {port} -U postgres    ");
+                guide += &format!("  {}# {}, process {pid}\n", if node.is_data_only { "" } else { &psql }, node.name);
             }
         }
         eprintln!(
@@ -236,10 +259,10 @@ impl LocalCluster {
                 let node = &mut self.nodes[index];
                 match node.reap() {
                     Some(status) if status.signal().is_some() => {
-                        tracing::warn!("node {} ended ({status}), and starts again in {RESTART_DELAY:?}", index + 1);
+                        tracing::warn!("{} ended ({status}), and starts again in {RESTART_DELAY:?}", node.name);
                         node.restart_at = Some(Instant::now() + RESTART_DELAY);
                     }
-                    Some(status) => tracing::warn!("node {} stopped ({status})", index + 1),
+                    Some(status) => tracing::warn!("{} stopped ({status})", node.name),
                     None if node.restart_at.is_some_and(|time| time <= Instant::now()) => self.spawn(index)?,
                     None => {}
                 }
@@ -262,9 +285,9 @@ impl LocalCluster {
             if started.elapsed() > STOP_TIMEOUT {
                 signal_all(&self.nodes, libc::SIGKILL);
             }
-            for (node, number) in self.nodes.iter_mut().zip(1..) {
+            for node in &mut self.nodes {
                 if let Some(status) = node.reap().filter(|status| !status.success()) {
-                    outcome = Err(format!("node {number} did not stop cleanly ({status})").into());
+                    outcome = Err(format!("{} did not stop cleanly ({status})", node.name).into());
                 }
             }
             tokio::time::sleep(POLL_INTERVAL).await;

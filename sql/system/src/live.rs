@@ -99,6 +99,8 @@ pub struct NodeState {
     /// None for a server that takes no peers.
     pub address: Option<String>,
     pub roles: Roles,
+    /// A data server's set, and its seat there.
+    pub seat: Option<(String, u32)>,
     pub is_leader: bool,
     pub is_voter: bool,
     /// Whether it is the node that runs the statement.

@@ -1,6 +1,6 @@
 //! ALTER NODE, DROP NODE and ALTER CLUSTER.
 
-use fulmar_state::NodeId;
+use fulmar_state::{NodeId, check_set_name};
 use fulmar_types::{Error, Result, SqlState};
 use sqlparser::tokenizer::Token;
 
@@ -16,9 +16,13 @@ impl Cursor {
         }
         let command = if self.eat("alter node") {
             let node = self.node_name()?;
-            self.parameter_of("node", &["roles"])?;
-            let position = self.position();
-            ClusterCommand::SetRoles { node, roles: self.string()?.parse().map_err(|e: Error| e.at(position))? }
+            let name = self.parameter_of("node", &["roles", "server_set"])?;
+            let (position, value) = (self.position(), self.string()?);
+            let command = match name {
+                "roles" => value.parse().map(|roles| ClusterCommand::SetRoles { node, roles }),
+                _ => check_set_name(&value).map(|()| ClusterCommand::MoveToSet { node, set: value }),
+            };
+            command.map_err(|error| error.at(position))?
         } else {
             self.expect("alter cluster")?;
             match self.parameter_of("cluster", &["leader", "feature_level"])? {

@@ -122,6 +122,7 @@ impl SettingChange {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterCommand {
     SetRoles { node: NodeName, roles: Roles },
+    MoveToSet { node: NodeName, set: String },
     DropNode { node: NodeName, if_exists: bool },
     SetLeader(NodeName),
     SetFeatureLevel(u32),
@@ -130,7 +131,7 @@ pub enum ClusterCommand {
 impl ClusterCommand {
     pub fn tag(&self) -> &'static str {
         match self {
-            Self::SetRoles { .. } => "ALTER NODE",
+            Self::SetRoles { .. } | Self::MoveToSet { .. } => "ALTER NODE",
             Self::DropNode { .. } => "DROP NODE",
             Self::SetLeader(_) | Self::SetFeatureLevel(_) => "ALTER CLUSTER",
         }

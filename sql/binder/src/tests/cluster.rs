@@ -1,7 +1,7 @@
 use fulmar_state::{NodeId, Roles};
 
 use super::{bind_with, sqlstate};
-use crate::ClusterCommand::{DropNode, SetFeatureLevel, SetLeader, SetRoles};
+use crate::ClusterCommand::{DropNode, MoveToSet, SetFeatureLevel, SetLeader, SetRoles};
 use crate::{NodeName, SessionCommand};
 
 #[test]
@@ -11,6 +11,7 @@ fn cluster_commands_are_read() {
     for (sql, expected) in [
         ("ALTER NODE 2 SET (roles = 'data, root')", SetRoles { node: second(), roles }),
         ("alter node 'db2:7433' set (ROLES='root,data')", SetRoles { node: address(), roles }),
+        ("ALTER NODE 2 SET (server_set = 'hot')", MoveToSet { node: second(), set: "hot".into() }),
         ("DROP NODE '2'", DropNode { node: second(), if_exists: false }),
         ("DROP NODE IF EXISTS 'db2:7433'", DropNode { node: address(), if_exists: true }),
         ("ALTER CLUSTER SET (leader = 'db2:7433')", SetLeader(address())),
@@ -27,6 +28,7 @@ fn faulty_cluster_commands_are_rejected() {
         ("ALTER NODE 2 SET (roles = 'root,voter')", "22023"),
         ("ALTER NODE 2 SET (roles = '')", "22023"),
         ("ALTER NODE 2 SET (leader = 2)", "22023"),
+        ("ALTER NODE 2 SET (server_set = 'a, b')", "22023"),
         ("ALTER NODE 2", "42601"),
         ("DROP NODE", "42601"),
         ("DROP NODE db2", "42601"),

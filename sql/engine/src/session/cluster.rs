@@ -61,6 +61,7 @@ async fn change(here: &Node, command: &ClusterCommand) -> Result<()> {
     match command {
         ClusterCommand::SetRoles { node, roles } if roles.root => here.set_roles(resolve(here, node)?, *roles).await,
         ClusterCommand::SetRoles { node, roles } => here.set_roles(resolve_spare(here, node)?, *roles).await,
+        ClusterCommand::MoveToSet { node, set } => here.move_to_set(resolve(here, node)?, set).await,
         ClusterCommand::DropNode { node, .. } => here.remove(resolve_spare(here, node)?).await,
         ClusterCommand::SetLeader(node) => here.make_leader(resolve(here, node)?).await,
         ClusterCommand::SetFeatureLevel(level) => here.set_feature_level(*level).await,
@@ -93,6 +94,7 @@ fn node_state(status: NodeStatus, here: NodeId) -> NodeState {
         id: status.id,
         address: Some(status.address).filter(|address| !address.is_empty()),
         roles: status.roles,
+        seat: status.seat,
         is_leader: status.is_leader,
         is_voter: status.is_voter,
         is_local: status.id == here,

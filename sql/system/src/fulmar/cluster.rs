@@ -15,6 +15,8 @@ rows!(nodes, Live, |Source { live, .. }| for node in &live.nodes => {
     lag_entries = node.lag_entries,
     release = &node.release,
     max_feature_level = node.max_feature_level,
+    server_set = node.seat.as_ref().map(|(set, _)| set),
+    seat = node.seat.as_ref().map(|(_, seat)| u64::from(*seat)),
 });
 
 rows!(cluster, Live, |Source { live, .. }| for state in live.cluster.iter() => {

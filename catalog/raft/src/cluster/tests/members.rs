@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn roles_decide_who_votes_and_can_change_at_run_time() {
     simulate_seed(1, async {
-        let mut cluster = Cluster::start(1, &["meta", "root", "meta,data", "data"]).await;
+        let mut cluster = Cluster::start(1, &["meta", "root", "meta,data", "root,data"]).await;
         assert_eq!(cluster.voters(1).await, [1, 3]);
         let root = cluster.node(1);
         root.set_roles(NodeId(2), "root,meta".parse().unwrap()).await.unwrap();

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use fulmar_state::{Column, DEFAULT_HISTORY, PartitionBy, Table, TimeUnit};
+use fulmar_state::{Column, DEFAULT_HISTORY, PartitionBy, Table, TimeUnit, check_set_name};
 use fulmar_types::datetime::MICROS_PER_DAY;
 use fulmar_types::{Error, Objective, Result, SqlState, Style, Type, Value, parse_bool, parse_text};
 use sqlparser::ast::Ident;
@@ -16,7 +16,7 @@ use crate::parse::syntax::Positioned;
 
 /// In the order in which they are applied, since the others may name only the key of an aggregate table.
 const LISTS: [&str; 3] = ["aggregate", "sort_by", "partition_by"];
-const SCALARS: [&str; 4] = ["history", "fillfactor", "serving", "optimize_for"];
+const SCALARS: [&str; 5] = ["history", "fillfactor", "serving", "servers", "optimize_for"];
 /// Reserved for kinds of table that do not exist yet.
 const UNSUPPORTED: [&str; 5] = ["time_column", "ttl", "downsample", "retain", "tenant_column"];
 
@@ -151,6 +151,7 @@ fn apply(table: &mut Table, name: &str, value: &str) -> Result<()> {
         }
         "fillfactor" => check_fillfactor(value)?,
         "serving" if parse_bool(value).is_some() => {}
+        "servers" => check_set_name(value)?,
         "optimize_for" => {
             let detail = "Valid values are \"balanced\", \"size\", and \"speed\".";
             Objective::named(value).ok_or_else(|| bad().detail(detail))?;

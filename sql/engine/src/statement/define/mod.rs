@@ -9,7 +9,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use fulmar_binder::{Changes, FUTURE_TEMPORARY_SCHEMA, NewTable, Settings, define, discard};
-use fulmar_state::{Catalog, Securable, Sequence, Table};
+use fulmar_state::{Catalog, DEFAULT_SET, Securable, Sequence, Table};
 use fulmar_types::{Error, Result, SqlState};
 
 pub(crate) use self::stage::{lock_changed, stage};
@@ -52,6 +52,10 @@ impl Session {
         }
         changes.notices.drain(..).for_each(|notice| self.notify(Severity::Notice, notice));
         changes.warnings.drain(..).for_each(|warning| self.notify(Severity::Warning, warning));
+        let moved = changes.altered.iter().filter(|change| change.old.server_set() != change.new.server_set());
+        for table in changes.created.iter().chain(moved.map(|change| &change.new)) {
+            self.warn_of_empty_set(&catalog, table);
+        }
         for sequence in &changes.sequences {
             let old = catalog.sequence(sequence.id).map(|old| &**old);
             let position = self.interrupts.guard(pin!(self.sequences.redefine(old, sequence))).await?;
@@ -124,7 +128,19 @@ impl Session {
         let properties = catalog.first_properties(Securable::Table, viewpoint.user, viewpoint.database, Some(schema));
         storage.change_objects(&catalog, Vec::new(), Vec::new(), vec![(table.id.0, properties)]);
         self.temporary.on_commit.extend(new.on_commit.map(|action| (table.id, action)));
+        self.warn_of_empty_set(&catalog, &table);
         Ok(Some(table))
+    }
+
+    /// No error, since a dump may be restored before its servers have joined.
+    fn warn_of_empty_set(&mut self, catalog: &Catalog, table: &Table) {
+        let (cluster, set) = (catalog.cluster(), table.server_set());
+        if set != DEFAULT_SET && cluster.servers(cluster.primary_site(), set).next().is_none() {
+            let warning = Error::new(SqlState::Warning, format!("no data server is in the set \"{set}\""))
+                .detail(format!("Until one is, each root reads table \"{}\" itself.", table.name))
+                .hint("Start a server with --server-set, or move one with ALTER NODE.");
+            self.notify(Severity::Warning, warning);
+        }
     }
 
     pub(super) async fn vacuum(&self, tables: &[Arc<Table>]) -> Result<()> {

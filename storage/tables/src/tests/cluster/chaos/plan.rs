@@ -21,7 +21,7 @@ const THREE_NODES: [&str; 4] = [
 const FIVE_NODES: [&str; 3] = [
     "root,meta,data root,meta,data root,meta,data root,meta,data root,meta,data",
     "meta meta meta root,data root",
-    "root,meta root,meta meta root data",
+    "root,meta root,meta meta root root,data",
 ];
 
 /// Longer than any run, with every jump of a clock.
