@@ -122,6 +122,8 @@ pub struct Member {
     pub set: String,
     /// The lowest number that was free in its site and set when it came there. Only a data server has one.
     pub seat: u32,
+    /// The lowest number that no other replica had when it joined. It stays small where ids do not.
+    pub ordinal: u32,
     pub release: String,
     pub max_level: u32,
     /// It is being taken out of the Raft group, and will then be forgotten.
@@ -376,6 +378,7 @@ impl Cluster {
             is_standby: new.is_standby,
             set: set.clone(),
             seat: 0,
+            ordinal: 0,
             release: new.release.clone(),
             max_level: *new.levels.end(),
             is_leaving,

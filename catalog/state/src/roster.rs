@@ -12,6 +12,7 @@ pub struct Roster {
     /// Without those that are leaving.
     by_address: OrdMap<String, NodeId>,
     replicas: OrdSet<NodeId>,
+    by_ordinal: OrdMap<u32, NodeId>,
     /// The data servers of each site and set, by seat. None is empty.
     seats: OrdMap<(Site, String), OrdMap<u32, NodeId>>,
 }
@@ -42,9 +43,10 @@ impl Roster {
         self.by_address.get(address).copied()
     }
 
-    /// Adds or replaces a member, and chooses its seat.
+    /// Adds or replaces a member, and chooses its seat and ordinal.
     pub fn put(&mut self, id: NodeId, mut member: Member) {
         let stays = |old: &Member| old.is_data_server() && old.site == member.site && old.set == member.set;
+        let ordinal = self.get(id).map(|old| old.ordinal);
         let kept = self.remove(id).filter(stays).map(|old| old.seat);
         member.seat = 0;
         if member.is_data_server() {
@@ -56,6 +58,8 @@ impl Roster {
             self.by_address.insert(member.address.clone(), id);
         }
         if member.is_replica() {
+            member.ordinal = ordinal.unwrap_or_else(|| lowest_free(&self.by_ordinal));
+            self.by_ordinal.insert(member.ordinal, id);
             self.replicas.insert(id);
         }
         self.by_token.insert(member.token, id);
@@ -65,7 +69,9 @@ impl Roster {
     pub fn remove(&mut self, id: NodeId) -> Option<Member> {
         let member = self.members.remove(&id)?;
         self.by_token.remove(&member.token);
-        self.replicas.remove(&id);
+        if self.replicas.remove(&id).is_some() {
+            self.by_ordinal.remove(&member.ordinal);
+        }
         if !member.is_leaving {
             self.by_address.remove(&member.address);
         }

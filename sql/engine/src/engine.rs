@@ -27,7 +27,7 @@ use crate::{Session, Severity};
 
 pub const MAX_SESSIONS: usize = 10_000;
 /// Nodes number their sessions and transactions apart, so that one node does not take another's for its own.
-const NODE_SLOTS: u64 = 128;
+const NODE_SLOTS: u32 = 128;
 const PIDS_OF_NODE: i32 = 10_000_000;
 
 pub struct Engine {
@@ -43,6 +43,7 @@ pub struct Engine {
     pub(crate) advisory_locks: AdvisoryLocks,
     pub(crate) folder: Arc<Path>,
     started_at: i64,
+    node_slot: i32,
     last_transaction: AtomicI64,
     sessions: Mutex<Sessions>,
     session_ended: Notify,
@@ -78,6 +79,7 @@ impl Engine {
         let Options { query_memory_bytes, heavy_queries, .. } = options;
         let (database, workers) = (Database::open_with(folder, options).await?, Workers::on_current_runtime());
         let executor = Executor::new(query_memory_bytes, heavy_queries, database.scratch())?;
+        let ordinal = database.node().catalog().cluster().member(database.node().id()).map(|member| member.ordinal);
         Ok(Arc::new(Self {
             blocks: database.node().has_peering().then(|| Blocks::new(database.clone(), workers.clone())),
             sweeper: Sweeper::start(database.clone(), &workers),
@@ -90,6 +92,7 @@ impl Engine {
             advisory_locks: AdvisoryLocks::default(),
             folder: folder.into(),
             started_at: now(),
+            node_slot: (ordinal.unwrap_or(0) % NODE_SLOTS) as i32,
             last_transaction: AtomicI64::new(0),
             sessions: Mutex::default(),
             session_ended: Notify::new(),
@@ -128,16 +131,12 @@ impl Engine {
             .hint("Connect to a root, which fulmar.nodes lists."))
     }
 
-    fn node_slot(&self) -> i32 {
-        (self.node().id().0.wrapping_sub(1) % NODE_SLOTS) as i32
-    }
-
     /// By the clock, so that the numbers go on rising after a restart.
     pub(crate) fn new_transaction_id(&self) -> i64 {
         let time = now();
         let next = |last: i64| time.max(last + 1);
         let last = self.last_transaction.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |last| Some(next(last)));
-        next(last.unwrap_or_default()) * NODE_SLOTS as i64 + i64::from(self.node_slot())
+        next(last.unwrap_or_default()) * i64::from(NODE_SLOTS) + i64::from(self.node_slot)
     }
 
     fn register(&self, catalog: &Catalog, make: impl FnOnce(i32) -> Backend) -> Result<Arc<Backend>> {
@@ -150,7 +149,7 @@ impl Engine {
         }
         let pid = loop {
             sessions.last_pid = sessions.last_pid % PIDS_OF_NODE + 1;
-            let pid = self.node_slot() * PIDS_OF_NODE + sessions.last_pid;
+            let pid = self.node_slot * PIDS_OF_NODE + sessions.last_pid;
             if !sessions.by_pid.contains_key(&pid) {
                 break pid;
             }

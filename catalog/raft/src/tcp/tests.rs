@@ -289,6 +289,70 @@ async fn a_stray_client_is_told_what_it_has_reached() {
     }
 }
 
+/// Both ends of a new stream.
+async fn stream(from: &TcpTransport, to: &TcpTransport, address: SocketAddr) -> [Box<dyn ByteStream>; 2] {
+    [from.connect(&address.to_string()).await.unwrap(), to.incoming().recv().await.unwrap()]
+}
+
+#[tokio::test]
+async fn a_stream_carries_bytes_both_ways_beside_calls() {
+    for tls in [None, Some(self_signed())] {
+        let (caller, callee) = (bind(KEY, tls.clone()), echo(KEY, tls));
+        let [near, far] = stream(&caller, &callee, callee.address()).await;
+        let sent: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(12_000);
+        let ((mut replies, mut requests), (from, to)) = (tokio::io::split(near), tokio::io::split(far));
+        let send = async {
+            requests.write_all(&sent[..7]).await?;
+            requests.write_all(&[]).await?;
+            // Vectored, and cut within a part.
+            requests.write_all_buf(&mut bytes::Buf::chain(&sent[7..100_000], &sent[100_000..])).await?;
+            requests.shutdown().await
+        };
+        let mut received = Vec::new();
+        tokio::try_join!(send, pump(from, to, |_| {}), replies.read_to_end(&mut received)).unwrap();
+        assert!(received == sent);
+        assert_eq!(outcome(&caller, callee.address(), "a call").await, "a call");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_needs_the_key() {
+    for tls in [None, Some(self_signed())] {
+        let (caller, callee) = (bind(b"another", tls.clone()), bind(KEY, tls));
+        let refusal = caller.connect(&callee.address().to_string()).await.err().unwrap();
+        assert!(refusal.to_string().contains("another cluster key"), "{refusal}");
+        until_warned(&callee, "another cluster key").await;
+        let mut incoming = callee.incoming();
+        callee.close();
+        assert!(incoming.recv().await.is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_is_altered_or_cut_short_is_an_error() {
+    for tls in [None, Some(self_signed())] {
+        for is_altered in [true, false] {
+            let (caller, callee) = (bind(KEY, tls.clone()), bind(KEY, tls.clone()));
+            let is_armed = Arc::new(AtomicBool::new(false));
+            let armed = is_armed.clone();
+            let alter =
+                move |bytes: &mut Vec<u8>| *bytes.last_mut().unwrap() ^= u8::from(armed.load(Ordering::Relaxed));
+            let [mut near, mut far] = stream(&caller, &callee, editing_proxy(callee.address(), alter).await).await;
+            is_armed.store(is_altered, Ordering::Relaxed);
+            near.write_all(b"pay 100").await.unwrap();
+            near.flush().await.unwrap();
+            drop(near);
+            let mut received = Vec::new();
+            let error = far.read_to_end(&mut received).await.unwrap_err();
+            let expected = match is_altered {
+                true => (io::ErrorKind::InvalidData, &b""[..]),
+                false => (io::ErrorKind::UnexpectedEof, &b"pay 100"[..]),
+            };
+            assert_eq!((error.kind(), &received[..]), expected);
+        }
+    }
+}
+
 #[test]
 fn a_frame_that_is_changed_dropped_or_repeated_is_noticed() {
     let seal = || Seal::new(Some(Hmac::new_from_slice(KEY).unwrap()));

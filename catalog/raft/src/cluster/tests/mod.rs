@@ -1,6 +1,7 @@
 //! Nodes on a simulated network. Each commit takes one version, so the version counts the commits applied.
 
 mod members;
+mod outposts;
 mod reads;
 mod writes;
 
@@ -76,8 +77,8 @@ impl Cluster {
         self.machines.len() - 1
     }
 
-    fn opening(&self, index: usize) -> BoxFuture<'static, Result<Node>> {
-        let Machine { address, roles, tuning, disk, .. } = &self.machines[index];
+    fn setup(&self, index: usize) -> Setup {
+        let Machine { address, roles, .. } = &self.machines[index];
         let join = self.machines.iter().find(|other| other.node.is_some()).map(|other| other.address.clone());
         let (transport, advertise) = (self.network.transport(address), address.clone());
         let peering = Some(Peering {
@@ -88,7 +89,12 @@ impl Cluster {
             site: Default::default(),
             set: fulmar_state::DEFAULT_SET.into(),
         });
-        Node::open_in(Path::new("/log"), Arc::new(disk.clone()), *tuning, Setup { store_owner: self.id, peering })
+        Setup { store_owner: self.id, peering }
+    }
+
+    fn opening(&self, index: usize) -> BoxFuture<'static, Result<Node>> {
+        let Machine { tuning, disk, .. } = &self.machines[index];
+        Node::open_in(Path::new("/log"), Arc::new(disk.clone()), *tuning, self.setup(index))
     }
 
     async fn boot(&mut self, index: usize) -> Result<()> {
