@@ -12,7 +12,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, ClusterChange, LeaseId, Member, NodeId, Refusal, TableId};
+use crate::{Catalog, ClusterChange, INGEST_SET, LeaseId, Member, NodeId, Refusal, TableId};
 
 const LEASES_OF_A_CLUSTER: u64 = 1_000_000_000;
 
@@ -94,16 +94,18 @@ impl Catalog {
         self.leases.ended_of_replicas
     }
 
-    /// Prefers leases that are on duty, and among those the `data` nodes. Then it goes by rendezvous hashing, so a node
-    /// that comes or goes moves no duty between two others. Replicas must agree on this, so it is part of the log's format.
+    /// Prefers leases that are on duty, and among those the data servers: first those set apart for ingestion, and then
+    /// those of the table's set. Then it goes by rendezvous hashing, so a node that comes or goes moves no duty between
+    /// two others. Replicas must agree on this, so it is part of the log's format.
     pub fn worker(&self, duty: Duty) -> Option<(LeaseId, NodeId)> {
-        let subject = match duty {
-            Duty::Table(table) => u64::from(table.0),
-            Duty::Housekeeping => 0,
+        let (subject, set) = match duty {
+            Duty::Table(id) => (u64::from(id.0), self.table(id).map(|table| table.server_set())),
+            Duty::Housekeeping => (0, None),
         };
         let rank = |&(id, lease): &(LeaseId, Lease)| {
-            let has_role = self.cluster().member(lease.node).is_some_and(|member| member.roles.data);
-            (lease.on_duty, has_role, mix(mix(subject) ^ lease.node.0), id)
+            let server = self.cluster().member(lease.node).filter(|member| member.roles.data);
+            let fitness = server.map(|server| (server.set == INGEST_SET, Some(server.set.as_str()) == set));
+            (lease.on_duty, fitness, mix(mix(subject) ^ lease.node.0), id)
         };
         self.replica_leases().max_by_key(rank).map(|(id, lease)| (id, lease.node))
     }

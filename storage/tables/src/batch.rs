@@ -40,6 +40,10 @@ pub(crate) fn value_bytes(array: &dyn Array) -> usize {
     }
 }
 
+pub(crate) fn bytes_of(columns: &[ArrayRef]) -> usize {
+    columns.iter().map(|array| value_bytes(array)).sum()
+}
+
 /// The same values, copied if they would keep much larger buffers alive, as those that a filter left do.
 pub(crate) fn without_slack(array: ArrayRef) -> ArrayRef {
     fn copied<T: ByteViewType>(views: &GenericByteViewArray<T>) -> Option<ArrayRef> {

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use fulmar_raft::{Disk, Messenger, Node, Outpost, RealDisk, Setup, blocking};
 use fulmar_state::{Catalog, LeaseId, NodeId};
 use fulmar_types::{Error, Result, SqlState};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::database::LOG_FOLDER;
+use crate::delegate;
 use crate::files::{Cache, Files, Scratch, Store};
 use crate::{Depot, Options, StoreLocation};
 
@@ -16,6 +18,8 @@ const MEMBER_FOLDER: &str = "member";
 pub struct DataServer {
     outpost: Outpost,
     depot: Depot,
+    /// Runs other nodes' jobs.
+    desk: AbortOnDropHandle<()>,
 }
 
 impl DataServer {
@@ -37,7 +41,9 @@ impl DataServer {
         let outpost = Outpost::open(&dir.join(MEMBER_FOLDER), disk, options.log, setup).await?;
         let cache = Cache::open(dir, outpost.cluster_id(), &options).await?;
         let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default()));
-        Ok(Self { depot: Depot::open(outpost.messenger(), dir, files), outpost })
+        let depot = Depot::open(outpost.messenger(), dir, files);
+        let desk = AbortOnDropHandle::new(tokio::spawn(delegate::serve(&depot, &options)));
+        Ok(Self { outpost, depot, desk })
     }
 
     /// Verifies a stopped data server's folder, and that the store is its cluster's if one is named. Gives None for any
@@ -85,6 +91,7 @@ impl DataServer {
     /// Ends its lease, writes out the disk cache and frees the folder.
     pub async fn shutdown(&self) {
         self.outpost.withdraw().await;
+        self.desk.abort();
         self.depot.files().cache.close().await;
         self.outpost.close();
     }

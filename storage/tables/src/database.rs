@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::compact::{self, Upkeep};
 use crate::data_server::refuse_data_servers;
+use crate::delegate::Agency;
 use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFile};
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
@@ -42,6 +43,7 @@ pub(crate) struct Shared {
     pub files: Arc<Files>,
     pub depot: Depot,
     pub fleet: Fleet,
+    pub agency: Agency,
     pub upkeep: Upkeep,
     pub serving: Serving,
     pub oids: Oids,
@@ -84,6 +86,7 @@ impl Database {
             depot: Depot::open(node.messenger(), dir, files.clone()),
             fleet: Fleet::of(node.messenger(), weak),
             files,
+            agency: Agency::default(),
             upkeep: Upkeep::default(),
             serving: Serving::default(),
             oids,

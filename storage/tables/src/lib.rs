@@ -16,6 +16,7 @@
 //! | `files` | the folder of files, the cache, and deleting what no view can reach |
 //! | `check` | verifying a stopped server's folder |
 //! | `compact` | flushing fresh rows, merging files and expiring history |
+//! | `delegate` | having data servers encode, merge and verify, and doing that for others |
 //! | `rewrite` | copying a table into a new definition while it is written |
 //! | `depot` | cutting a table into portions, and reading one without a catalog |
 //! | `fleet` | what a root knows of the data servers |
@@ -27,6 +28,7 @@ mod check;
 mod compact;
 mod data_server;
 mod database;
+mod delegate;
 mod depot;
 mod files;
 mod fleet;
@@ -47,6 +49,7 @@ pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned};
 pub use data_server::DataServer;
 pub use database::{Database, salvage};
+pub use delegate::WorkDone;
 pub use depot::{Depot, Division, Figures, Portion};
 pub use files::{CacheStatus, DeadPositions, MoveReport, Scratch, StoreLocation, move_store};
 pub use fleet::{Fleet, Standing};

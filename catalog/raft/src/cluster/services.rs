@@ -29,6 +29,7 @@ pub enum Service {
     Serving,
     Ping,
     Figures,
+    Jobs,
 }
 
 pub trait Handler: Send + Sync {

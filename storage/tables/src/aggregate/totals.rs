@@ -56,15 +56,6 @@ impl Totals {
         }
         Ok(())
     }
-
-    /// Adds the totals of other facts of the same table.
-    pub fn absorb(&mut self, other: Self) {
-        for ((_, rule, total), (.., more)) in self.measures.iter_mut().zip(other.measures) {
-            if rule.measure != Measure::SketchUnion || total.is_null() {
-                rule.merge(total, more);
-            }
-        }
-    }
 }
 
 impl PartialEq for Totals {

@@ -36,11 +36,11 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use self::announce::Announcer;
-pub(crate) use self::background::start;
+pub(crate) use self::background::{SpareThreads, start};
 pub(crate) use self::barrier::Barrier;
 pub use self::chore::{Chore, Planned};
 use self::ledger::Ledger;
-pub(crate) use self::merge::Merger;
+pub(crate) use self::merge::{Merger, PieceOrder};
 pub(crate) use self::pressure::make_room;
 use crate::database::Shared;
 

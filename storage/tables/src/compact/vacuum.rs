@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fulmar_state::{DataFile, Duty, RowSet, TableId};
 use fulmar_types::Result;
+use futures::future::try_join_all;
 
 use super::errand::{Errand, Progress};
 use super::flush::flush;
@@ -15,7 +16,11 @@ use super::policy::Policy;
 use super::{announce, history};
 use crate::Database;
 use crate::database::Shared;
-use crate::files::StoredFile;
+use crate::delegate::{Offer, Placed, Weight, Work};
+use crate::files::{StoredFile, descriptions, rows_in};
+
+/// If they all fail, this node verifies as many files at once.
+const MAX_VERIFIERS: usize = 16;
 
 impl Database {
     /// Leaves the rows that the tables have now in files that are verified, sorted, disjoint, free of dead rows,
@@ -59,9 +64,7 @@ pub(super) async fn vacuum(shared: &Arc<Shared>, table: TableId) -> Result<Progr
     if flush(shared, table, |_| true).await? == Progress::Moved {
         return Ok(Progress::Moved);
     }
-    for file in files_of(shared, table) {
-        file.open.verify().await?;
-    }
+    verify(shared, files_of(shared, table)).await?;
     let is_old = |file: &DataFile| *file.versions.start() <= version;
     let mut dead_counts = DeadCounts::new();
     while shared.has_duty(Duty::Table(table)) {
@@ -78,6 +81,32 @@ pub(super) async fn vacuum(shared: &Arc<Shared>, table: TableId) -> Result<Progr
         }
     }
     Ok(Progress::Moved)
+}
+
+/// The nodes that share the table's work take a part each.
+async fn verify(shared: &Arc<Shared>, files: Vec<StoredFile>) -> Result<()> {
+    let Some(table) = files.first().map(|file| &file.open.table) else { return Ok(()) };
+    let verify_part = async |files: &[StoredFile]| {
+        let mut _shift = None;
+        if shared.would_delegate(rows_in(files), files.iter().map(|file| file.meta.decoded_bytes as usize).sum()) {
+            let bytes = files.iter().map(|file| file.meta.bytes).max().unwrap_or(0);
+            let (work, weight) = (Work::Verify(descriptions(files)), Weight { bytes, is_background: true });
+            let Placed::Here(shift) = shared.delegate(Offer { table, work, weight, rows: &[] }, None).await? else {
+                return Ok(());
+            };
+            _shift = shift;
+        }
+        for file in files {
+            file.open.verify().await?;
+            shared.depot.output().note_verified(file.meta.bytes);
+        }
+        Ok(())
+    };
+    let (nodes, mut parts) = (shared.crew_size(table).min(MAX_VERIFIERS), Vec::new());
+    for part in files.chunks(files.len().div_ceil(nodes)) {
+        parts.push(verify_part(part));
+    }
+    try_join_all(parts).await.map(drop)
 }
 
 /// No other table's files stay pinned.

@@ -7,7 +7,7 @@ use fulmar_raft::Service;
 use serde::{Deserialize, Serialize};
 
 use super::Depot;
-use crate::CacheStatus;
+use crate::{CacheStatus, WorkDone};
 
 /// What one node has done since it started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,11 +16,16 @@ pub struct Figures {
     pub caches: Vec<CacheStatus>,
     /// For tasks.
     pub scanned_rows: u64,
+    pub work: WorkDone,
 }
 
 impl Depot {
     pub fn figures(&self) -> Figures {
-        Figures { caches: self.files().cache.status(), scanned_rows: self.0.scanned_rows.load(Relaxed) }
+        Figures {
+            caches: self.files().cache.status(),
+            scanned_rows: self.0.scanned_rows.load(Relaxed),
+            work: self.output().so_far(),
+        }
     }
 
     /// Answers on the cluster's own threads, so that a node whose other threads are all busy is not taken for lost.

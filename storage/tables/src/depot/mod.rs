@@ -32,6 +32,8 @@ pub use self::figures::Figures;
 pub(crate) use self::kept::Kept;
 pub use self::portion::Portion;
 pub(crate) use self::shipped::Shipped;
+pub(crate) use self::sound::check_described;
+use crate::delegate::Output;
 use crate::files::Files;
 use crate::{Attached, Scratch, View};
 
@@ -46,13 +48,21 @@ struct Inner {
     files: Arc<Files>,
     empty: View,
     scanned_rows: AtomicU64,
+    output: Output,
 }
 
 impl Depot {
     /// It answers pings from now on.
     pub(crate) fn open(messenger: Messenger, folder: &Path, files: Arc<Files>) -> Self {
         let (empty, scanned_rows) = (View::new(Arc::default(), Arc::default()), AtomicU64::new(0));
-        let depot = Self(Arc::new(Inner { messenger, folder: folder.into(), files, empty, scanned_rows }));
+        let depot = Self(Arc::new(Inner {
+            messenger,
+            folder: folder.into(),
+            files,
+            empty,
+            scanned_rows,
+            output: Output::default(),
+        }));
         depot.listen();
         depot
     }
@@ -81,6 +91,10 @@ impl Depot {
 
     pub(crate) fn files(&self) -> &Arc<Files> {
         &self.0.files
+    }
+
+    pub(crate) fn output(&self) -> &Output {
+        &self.0.output
     }
 
     /// Of a catalog that has no tables.

@@ -1,5 +1,7 @@
 //! Checks what readers take for granted of a catalog, in a portion that came from another node.
 
+use std::sync::Arc;
+
 use fulmar_state::{DataFile, PartitionBy, RowIds, RowSet, Table, Tablet};
 use fulmar_types::{Error, Result, SqlState, Zone};
 
@@ -10,23 +12,34 @@ const MAX_FILE_BYTES: u64 = 1 << 40;
 
 impl Portion {
     pub(super) fn check(&self) -> Result<()> {
-        let table = &*self.table;
-        let ordered = table.sort_by.iter().chain(table.keys.iter().flat_map(|key| &key.columns)).copied();
-        if !ordered.chain(table.partition_by.iter().map(|term| term.column())).all(|at| at < table.columns.len()) {
-            return Err(malformed(table, "its definition names a column that it lacks"));
+        if self.buckets.as_ref().is_some_and(|buckets| buckets.place >= bucket_terms(&self.table)) {
+            return Err(malformed(&self.table, "it is limited to the buckets of a term that it lacks"));
         }
-        let terms = table.partition_by.iter().filter(|term| matches!(term, PartitionBy::Bucket(..))).count();
-        if self.buckets.as_ref().is_some_and(|buckets| buckets.place >= terms) {
-            return Err(malformed(table, "it is limited to the buckets of a term that it lacks"));
-        }
-        if !self.dead.iter().all(RowSet::is_sound) {
-            return Err(malformed(table, "its set of deleted rows is miscounted"));
-        }
-        match self.files.iter().find(|file| !is_sound(table, terms, file)) {
-            Some(file) => Err(malformed(table, &format!("the description of file {} does not fit it", file.id))),
-            None => Ok(()),
-        }
+        check_described(&self.table, &self.files, &self.dead)
     }
+}
+
+pub(crate) fn check_described<'a>(
+    table: &Table,
+    files: impl IntoIterator<Item = &'a Arc<DataFile>>,
+    dead: &[RowSet],
+) -> Result<()> {
+    let ordered = table.sort_by.iter().chain(table.keys.iter().flat_map(|key| &key.columns)).copied();
+    if !ordered.chain(table.partition_by.iter().map(|term| term.column())).all(|at| at < table.columns.len()) {
+        return Err(malformed(table, "its definition names a column that it lacks"));
+    }
+    if !dead.iter().all(RowSet::is_sound) {
+        return Err(malformed(table, "its set of deleted rows is miscounted"));
+    }
+    let terms = bucket_terms(table);
+    match files.into_iter().find(|file| !is_sound(table, terms, file)) {
+        Some(file) => Err(malformed(table, &format!("the description of file {} does not fit it", file.id))),
+        None => Ok(()),
+    }
+}
+
+fn bucket_terms(table: &Table) -> usize {
+    table.partition_by.iter().filter(|term| matches!(term, PartitionBy::Bucket(..))).count()
 }
 
 fn is_sound(table: &Table, bucket_terms: usize, file: &DataFile) -> bool {

@@ -16,6 +16,7 @@ mod indexes;
 mod open_file;
 mod parts;
 mod pin;
+mod reserve;
 mod store;
 
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub use self::dead::DeadPositions;
 pub(crate) use self::dead::id_at;
 use self::open_file::Handle;
 pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
+pub(crate) use self::reserve::Reserved;
 pub use self::store::Scratch;
 #[cfg(test)]
 pub(crate) use self::store::move_store_on;

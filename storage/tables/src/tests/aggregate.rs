@@ -410,11 +410,7 @@ async fn any_order_of_collapses_gives_the_same_rows_and_totals() {
     let table = create(&database, definition(&[])).await;
     let totals = |batches: &[Vec<arrow_array::ArrayRef>]| {
         let mut all = Totals::new(&table);
-        for batch in batches {
-            let mut own = Totals::new(&table);
-            own.add(batch).unwrap();
-            all.absorb(own);
-        }
+        batches.iter().for_each(|batch| all.add(batch).unwrap());
         all
     };
     for seed in 0..20 {

@@ -11,17 +11,29 @@ use fulmar_artus::{ColumnData, Contents, Header, KeyData, zone_of};
 use fulmar_state::{DataFile, Delta, FileId, KeySpan, PartitionBy, RowIds, Table, Tablet};
 use fulmar_types::{Error, Result, Type, Zone, key, value_at};
 
-use super::Reporter;
 use super::key_source::exemption;
 use super::order::{Order, keys_after, partition_terms};
 use super::postings::{describe, invert_indexed};
-use super::sink::{Chunk, Origin};
+use super::{Chunk, Form, Repeat};
 use crate::aggregate::{collapse, is_partial, partial_zone, stored_type};
 use crate::batch::{typed, value_bytes};
 use crate::files::Hidden;
 
-pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -> Result<(DataFile, Bytes)> {
-    let (first_row, is_archive) = (chunk.first_row, matches!(origin, Origin::Archive));
+pub(crate) struct Encoded {
+    pub meta: DataFile,
+    pub bytes: Bytes,
+    /// The chunk's row at each place of the file. None if they came in order.
+    pub order: Option<Vec<u32>>,
+}
+
+pub(crate) fn encode(
+    table: &Table,
+    id: FileId,
+    chunk: Chunk,
+    form: Form,
+    refuse: &dyn Fn(Repeat) -> Error,
+) -> Result<Encoded> {
+    let (first_row, is_archive) = (chunk.first_row, form == Form::Archive);
     let (mut rows, mut decoded_bytes) = (chunk.rows, chunk.bytes);
     let mut columns;
     if table.is_aggregate() && !is_archive {
@@ -32,26 +44,18 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
     }
     let on_repeat = |key: usize, row: usize| {
         let values = typed(table, &columns, &table.keys[key].columns).into_iter();
-        let values: Vec<_> = values.map(|(array, ty)| value_at(array, ty, row)).collect();
-        match origin {
-            Origin::Statement(reporter) | Origin::Redefinition(reporter) => {
-                reporter.duplicate_key(table, key, &values, Some(first_row + row as u64))
-            }
-            _ => Error::internal(format!("committed rows of table \"{}\" share a key", table.name)),
-        }
+        let values = values.map(|(array, ty)| value_at(array, ty, row)).collect();
+        refuse(Repeat { key, values, row: first_row + row as u64 })
     };
     let arrangement =
         if is_archive { Arrangement::none(table, rows) } else { arrange(table, &columns, rows, &on_repeat)? };
     let Arrangement { order, mut tablets, spans, indexes } = arrangement;
-    let order = order.into_rows();
-    if let Origin::Statement(Reporter { arrivals: Some(arrivals), .. }) = origin {
-        arrivals.record(id, first_row, order.as_deref())?;
-    }
-    if let Some(order) = order.map(UInt32Array::from) {
+    let order = order.into_rows().map(UInt32Array::from);
+    if let Some(order) = &order {
         // One at a time, so that the chunk is not in memory twice.
         for column in &mut columns {
             crate::Priority::give_way();
-            *column = take(column, &order, None)?;
+            *column = take(column, order, None)?;
         }
     }
     if tablets.len() > 1 {
@@ -59,7 +63,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
     }
 
     let postings = if is_archive { Vec::new() } else { invert_indexed(table, &columns)? };
-    let has_ids = !matches!(origin, Origin::Statement(_));
+    let has_ids = form != Form::New;
     let declared = || table.columns.iter().zip(&columns);
     let partial: Vec<_> = declared().map(|(column, array)| is_partial(column, array)).collect();
     let mut labels: Vec<_> = declared().map(|(column, array)| (column.id, stored_type(column, array))).collect();
@@ -84,7 +88,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         (row_ids, id_span, versions) = (RowIds::Stored, ids.0..ids.1 + 1, times.0..=times.1);
     }
     let zone = |(zone, &is_partial): (&Zone, &bool)| if is_partial { partial_zone(zone) } else { zone.clone() };
-    let file = DataFile {
+    let meta = DataFile {
         id,
         bytes: written.bytes.len() as u64,
         rows: rows as u32,
@@ -101,7 +105,7 @@ pub(super) fn encode(table: &Table, id: FileId, chunk: Chunk, origin: &Origin) -
         indexes: describe(&contents.indexes, &written.header, &tablets),
         tablets,
     };
-    Ok((file, written.bytes))
+    Ok(Encoded { meta, bytes: written.bytes, order: order.map(|order| order.into_parts().1.into()) })
 }
 
 fn column_ids(table: &Table, positions: &[usize]) -> Vec<u32> {

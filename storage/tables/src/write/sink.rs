@@ -9,12 +9,12 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use fulmar_raft::{blocking, cores};
 use fulmar_state::{FreshRow, Table};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::{Error, Result};
 use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Reporter;
-use super::encode::encode;
-use crate::batch::{value_bytes, without_slack};
+use super::{Maker, Origin};
+use crate::batch::{bytes_of, without_slack};
 use crate::database::Shared;
 use crate::files::StoredFile;
 use crate::read::RowBatch;
@@ -23,22 +23,13 @@ use crate::read::RowBatch;
 const MAX_ENCODERS: usize = 4;
 /// The same for a statement, whose client is waiting.
 const MAX_STATEMENT_ENCODERS: usize = 8;
-
-#[derive(Clone)]
-pub(crate) enum Origin {
-    /// New rows, whose keys may repeat.
-    Statement(Reporter),
-    /// Committed rows. Their ids and versions follow the table's columns.
-    Rewrite,
-    /// The same for a new definition, whose keys they may repeat.
-    Redefinition(Reporter),
-    /// Committed rows with their ids and versions, to be stored as they come: unsorted, unmerged and without keys.
-    Archive,
-}
+/// Each further node that shares the work adds this many, so that one chunk travels while another is encoded.
+const CHUNKS_PER_NODE: usize = 2;
+const MAX_SHARED_CHUNKS: usize = 16;
 
 /// The rows of one file to be.
 #[derive(Default)]
-pub(super) struct Chunk {
+pub(crate) struct Chunk {
     /// Columns, and their length.
     pub batches: Vec<(Vec<ArrayRef>, usize)>,
     /// How many rows the sink took before these.
@@ -47,26 +38,41 @@ pub(super) struct Chunk {
     pub bytes: usize,
 }
 
+impl Chunk {
+    pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
+        self.rows += rows;
+        self.bytes += bytes_of(&columns);
+        self.batches.push((columns.into_iter().map(without_slack).collect(), rows));
+    }
+}
+
 pub(crate) struct FileSink {
-    shared: Arc<Shared>,
+    maker: Maker,
     table: Arc<Table>,
     origin: Origin,
     chunk: Chunk,
-    /// Oldest first. If the sink is dropped they run to their end, and the collector takes their files.
+    /// Oldest first. If the sink is dropped, those on this node run to their end, and the collector takes their files.
     in_flight: VecDeque<JoinHandle<Result<StoredFile>>>,
+    /// Stops those on other nodes.
+    dropped: (CancellationToken, DropGuard),
     files: Vec<StoredFile>,
     tablets: usize,
 }
 
 impl FileSink {
     pub fn new(shared: &Arc<Shared>, table: &Arc<Table>, origin: Origin) -> Self {
-        let (shared, table) = (shared.clone(), table.clone());
+        Self::made_by(Maker::Any(shared.clone()), table, origin)
+    }
+
+    pub fn made_by(maker: Maker, table: &Arc<Table>, origin: Origin) -> Self {
+        let dropped = CancellationToken::new();
         Self {
-            shared,
-            table,
+            maker,
+            table: table.clone(),
             origin,
             chunk: Chunk::default(),
             in_flight: VecDeque::new(),
+            dropped: (dropped.clone(), dropped.drop_guard()),
             files: Vec::new(),
             tablets: 0,
         }
@@ -77,7 +83,7 @@ impl FileSink {
         let row_bytes = (bytes_of(&columns) / rows.max(1)).max(1);
         let mut done = 0;
         while done < rows {
-            let options = &self.shared.options;
+            let options = self.maker.options();
             let fitting = (options.file_bytes - self.chunk.bytes).div_ceil(row_bytes);
             let taken = (rows - done).min(options.file_rows - self.chunk.rows).min(fitting);
             self.push(columns.iter().map(|array| array.slice(done, taken)).collect(), taken);
@@ -96,13 +102,11 @@ impl FileSink {
 
     /// Adds canonical columns to the current file, however full it is.
     pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
-        self.chunk.rows += rows;
-        self.chunk.bytes += bytes_of(&columns);
-        self.chunk.batches.push((columns.into_iter().map(without_slack).collect(), rows));
+        self.chunk.push(columns, rows);
     }
 
     pub async fn cut_if_full(&mut self) -> Result<()> {
-        let options = &self.shared.options;
+        let options = self.maker.options();
         if self.chunk.rows >= options.file_rows || self.chunk.bytes >= options.file_bytes {
             self.cut().await?;
         }
@@ -130,19 +134,13 @@ impl FileSink {
             // One core is left for whoever feeds the sink.
             _ => cores().saturating_sub(1).clamp(1, MAX_ENCODERS),
         };
-        self.wait_until_in_flight(encoders - 1).await?;
-        let (shared, table, origin) = (self.shared.clone(), self.table.clone(), self.origin.clone());
+        let shared = self.maker.nodes(&self.table).saturating_sub(1) * CHUNKS_PER_NODE;
+        self.wait_until_in_flight((encoders + shared).min(MAX_SHARED_CHUNKS) - 1).await?;
         let next = Chunk { first_row: self.chunk.first_row + self.chunk.rows as u64, ..Chunk::default() };
-        let (id, chunk) = (shared.files.new_id(), mem::replace(&mut self.chunk, next));
-        self.in_flight.push_back(tokio::spawn(async move {
-            let (encoding, is_served) = (table.clone(), shared.serves(&table) && !matches!(origin, Origin::Archive));
-            let (meta, bytes) = blocking(move || encode(&encoding, id, chunk, &origin)).await?;
-            let file = shared.files.create(&table, meta, bytes.clone()).await?;
-            if is_served {
-                file.open.pin_written(&bytes).await?;
-            }
-            Ok(file)
-        }));
+        let (id, chunk) = (self.maker.new_id().await?, mem::replace(&mut self.chunk, next));
+        let making =
+            self.maker.clone().make(self.table.clone(), id, chunk, self.origin.clone(), self.dropped.0.clone());
+        self.in_flight.push_back(tokio::spawn(making));
         Ok(())
     }
 
@@ -154,19 +152,6 @@ impl FileSink {
             self.tablets += file.meta.tablets.len();
             self.files.push(file);
         }
-        let limit = self.shared.options.statement_tablets;
-        if self.tablets > limit && matches!(self.origin, Origin::Statement(_) | Origin::Redefinition(_)) {
-            let message = format!("too many partitions in one write to table \"{}\"", self.table.name);
-            return Err(Error::new(SqlState::ProgramLimitExceeded, message)
-                .detail(format!("The limit is {limit}, and a partition counts once for each file that it is in."))
-                .hint(
-                    "Partition by fewer values, such as bucket(n, column), or write the rows in order of partition.",
-                ));
-        }
-        Ok(())
+        self.origin.check_tablets(&self.table, self.tablets, self.maker.options())
     }
-}
-
-fn bytes_of(columns: &[ArrayRef]) -> usize {
-    columns.iter().map(|array| value_bytes(array)).sum()
 }

@@ -65,7 +65,7 @@ struct Watch {
 pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
     let options = &shared.options;
     let mut backoff = Backoff::new("merge files", options.tick);
-    let mut threads = SpareThreads::default();
+    let threads = SpareThreads::default();
     let earlier =
         |state: &TableState| (state.table.id, Watch { counted_rows: state.next_row_id(), ..Watch::default() });
     let mut watches: BTreeMap<TableId, Watch> = shared.node.catalog().states().map(earlier).collect();
@@ -102,7 +102,7 @@ pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
                 continue;
             }
             let was_hindered = is_hindered(&shared, table);
-            let merged = merge_once(&shared, table, seen.2, watch, &mut threads).await;
+            let merged = merge_once(&shared, table, seen.2, watch, &threads).await;
             match merged {
                 Ok(true) => is_busy = true,
                 Ok(false) if !was_hindered && !is_hindered(&shared, table) => watch.settle(seen, kept_rows),
@@ -134,7 +134,7 @@ async fn merge_once(
     table: TableId,
     is_idle: bool,
     watch: &mut Watch,
-    threads: &mut SpareThreads,
+    threads: &SpareThreads,
 ) -> Result<bool> {
     let tidy = is_idle.then_some(Goal::Tidy { budget_rows: watch.credit_rows });
     for goal in tidy.into_iter().chain([Goal::Reclaim, Goal::Overlapping]) {

@@ -13,8 +13,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use self::backoff::Backoff;
+pub(crate) use self::threads::SpareThreads;
 use super::{announce, errand};
 use crate::database::Shared;
+use crate::delegate;
 use crate::files::serve_cluster;
 use crate::lease::keep_leased;
 use crate::serving;
@@ -25,6 +27,7 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
         serve_cluster(shared);
         serving::listen(shared);
         tasks.spawn(keep_leased(shared.clone()));
+        tasks.spawn(delegate::serve(&shared.depot, &shared.options));
         tasks.spawn(errand::serve(shared));
         tasks.spawn(announce::serve(shared));
     }

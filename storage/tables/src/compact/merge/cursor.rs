@@ -11,7 +11,8 @@ use fulmar_state::{RowSet, Table};
 use fulmar_types::{Result, key};
 
 use super::Tally;
-use super::split::{KeyRange, Slice};
+use super::piece::Slice;
+use super::split::KeyRange;
 use crate::aggregate::collapse;
 use crate::read::{FileRows, RowBatch};
 use crate::write::{partition_end, placement_keys};

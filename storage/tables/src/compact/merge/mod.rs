@@ -4,24 +4,32 @@
 //! was taken once, and the files as they are stored have the inputs' row count or totals.
 
 mod cursor;
+mod piece;
 mod split;
 mod verify;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use fulmar_raft::blocking;
 use fulmar_state::{RowSet, Table};
 use fulmar_types::{Error, Result};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 
-use self::cursor::{Cursor, round};
-use self::split::{Piece, split};
+pub(crate) use self::piece::PieceOrder;
+use self::piece::{Output, Piece};
+use self::split::{held_bytes, split};
+use self::verify::verify_counts;
 pub(super) use self::verify::{Tally, dead_ids};
 use super::policy::{Extent, Policy};
-use crate::Priority;
 use crate::database::Shared;
+use crate::delegate::{Offer, Placed, Weight, Work};
 use crate::files::{StoredFile, rows_in};
-use crate::write::{FileSink, Origin};
+use crate::write::{Maker, Origin};
+
+/// How often a merge on another node is asked whether it is still wanted.
+const RECONSIDER_EVERY: Duration = Duration::from_millis(100);
 
 /// Asked between rounds. A merge stops once it says no.
 pub(super) type Wanted = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -77,22 +85,23 @@ impl Merger {
         }
         self.shared.files.store.require_space(live_runs.iter().flatten().map(|file| file.meta.bytes).sum())?;
 
-        let mut running = JoinSet::new();
-        for (place, piece) in
-            split(&self.table, live_runs, &self.shared.files.store, &self.shared.options).await?.into_iter().enumerate()
-        {
-            let work = self.clone().merge_piece(piece, purged.clone(), is_wanted.clone());
+        let (store, options) = (&self.shared.files.store, &self.shared.options);
+        let each = options.merge_threads.min((options.merge_bytes / held_bytes(&live_runs).max(1)) as usize).max(1);
+        let pieces = split(&self.table, live_runs, store, options, each * self.shared.crew_size(&self.table)).await?;
+        let (mut running, room_here) = (JoinSet::new(), Arc::new(Semaphore::new(each)));
+        for (place, piece) in pieces.into_iter().enumerate() {
+            let work = self.clone().merge_piece(piece, purged.clone(), is_wanted.clone(), room_here.clone());
             running.spawn(async move { (place, work.await) });
         }
-        let (mut outputs, mut taken) = (vec![Vec::new(); running.len()], Tally::new(&self.table));
+        let (mut outputs, mut taken) = (vec![Vec::new(); running.len()], 0);
         while let Some(finished) = running.join_next().await {
             let (place, output) = finished.map_err(Error::internal)?;
-            let Some((files, tally)) = output? else { return Ok(None) };
+            let Some((files, rows)) = output? else { return Ok(None) };
             outputs[place] = files;
-            taken.absorb(tally);
+            taken += rows;
         }
         let files = outputs.concat();
-        taken.verify(input_rows - purged.len(), &files).await?;
+        verify_counts(&self.table, taken, input_rows - purged.len(), &files)?;
         Ok(Some(Merged { files, purged }))
     }
 
@@ -101,31 +110,38 @@ impl Merger {
         piece: Piece,
         dead: RowSet,
         is_wanted: Wanted,
-    ) -> Result<Option<(Vec<StoredFile>, Tally)>> {
-        // A round may overfill the file that it ends, by at most a half.
-        let batch_rows = self.shared.options.file_rows / 2 / piece.runs.len().max(1);
-        let mut sink = FileSink::new(&self.shared, &self.table, self.origin);
-        let mut tally = Tally::new(&self.table);
-        let mut cursors: Vec<_> = piece.runs.into_iter().map(|run| Cursor::new(run, &piece.keys)).collect();
-        while is_wanted() {
-            let closed = cursors.iter_mut().filter(|cursor| !cursor.is_open());
-            let opening = closed.map(|cursor| cursor.open_next_if_needed(&dead)).collect();
-            self.shared.files.store.overlap(opening).await?;
-            cursors.retain(Cursor::is_open);
-            if cursors.is_empty() {
-                return Ok(Some((sink.finish().await?, tally)));
-            }
-            let table = self.table.clone();
-            let work = blocking(move || {
-                for batch in round(&table, &mut cursors, batch_rows, &mut tally)? {
-                    Priority::give_way();
-                    sink.push(batch.columns, batch.rows);
+        room_here: Arc<Semaphore>,
+    ) -> Result<Option<Output>> {
+        let (Self { shared, table, origin }, (rows, bytes)) = (self, piece.size());
+        let mut _shift = None;
+        if shared.would_delegate(rows, bytes) {
+            let bytes = held_bytes(piece.runs.iter().map(|run| run.iter().map(|slice| &slice.file)));
+            // A merge of small files is brief, and queries are slower until it is done.
+            let weight = Weight { bytes, is_background: rows > shared.options.file_rows };
+            let offer = Offer { table: &table, work: Work::Merge(piece.order(&dead)), weight, rows: &[] };
+            let placed = tokio::select! {
+                biased;
+                () = until_unwanted(&is_wanted) => return Ok(None),
+                placed = shared.delegate(offer, None) => placed?,
+            };
+            match placed {
+                Placed::Here(shift) => _shift = shift,
+                Placed::Done(done) => {
+                    let done = origin.accept(&shared, &table, done).await?;
+                    let tablets = done.files.iter().map(|file| file.meta.tablets.len()).sum();
+                    origin.check_tablets(&table, tablets, &shared.options)?;
+                    return Ok(Some((done.files, done.rows_taken)));
                 }
-                Ok((cursors, sink, tally))
-            });
-            (cursors, sink, tally) = work.await?;
-            sink.cut_if_full().await?;
+            }
         }
-        Ok(None)
+        let _turn = room_here.acquire().await.map_err(Error::internal)?;
+        let output = piece.merge(Maker::Here(shared.clone()), &table, origin, &dead, is_wanted).await?;
+        Ok(output.inspect(|&(_, rows)| shared.depot.output().note_merged(rows)))
+    }
+}
+
+async fn until_unwanted(is_wanted: &Wanted) {
+    while is_wanted() {
+        sleep(RECONSIDER_EVERY).await;
     }
 }

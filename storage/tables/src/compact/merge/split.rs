@@ -3,13 +3,14 @@
 //! As in Mesa, the bounds come from a sample of the keys. A file is sorted, so its samples also say which of its rows a
 //! range may need.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, NullArray};
 use fulmar_state::Table;
 use fulmar_types::Result;
+use serde::{Deserialize, Serialize};
 
+use super::piece::{Piece, Slice};
 use crate::Options;
 use crate::files::{Store, StoredFile, rows_in};
 use crate::write::placement_keys;
@@ -18,19 +19,9 @@ use crate::write::placement_keys;
 const STRETCHES: usize = 32;
 /// Each piece ends in a file that is not full, so a shorter one is not worth having.
 const MIN_FILES_PER_PIECE: usize = 2;
+const MAX_PIECES: usize = 64;
 
-pub(super) struct Piece {
-    pub keys: KeyRange,
-    pub runs: Vec<Vec<Slice>>,
-}
-
-/// Some rows of a file, among which are all that it has in a piece's range.
-pub(super) struct Slice {
-    pub file: StoredFile,
-    pub rows: Range<usize>,
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct KeyRange {
     from: Vec<u8>,
     until: Option<Vec<u8>>,
@@ -52,17 +43,20 @@ struct Sampled {
     samples: Vec<(usize, Vec<u8>)>,
 }
 
-/// The pieces in order of their keys.
+/// The most that a merge of these runs holds of their files.
+pub(super) fn held_bytes<'a, R: IntoIterator<Item = &'a StoredFile>>(runs: impl IntoIterator<Item = R>) -> u64 {
+    runs.into_iter().filter_map(|run| run.into_iter().map(|file| file.meta.bytes).max()).sum()
+}
+
+/// At most `most` pieces, in order of their keys.
 pub(super) async fn split(
     table: &Table,
     runs: Vec<Vec<StoredFile>>,
     store: &Store,
     options: &Options,
+    most: usize,
 ) -> Result<Vec<Piece>> {
-    let held_bytes: u64 = runs.iter().filter_map(|run| run.iter().map(|file| file.meta.bytes).max()).sum();
-    let count = (rows_in(runs.iter().flatten()) / (MIN_FILES_PER_PIECE * options.file_rows))
-        .min(options.merge_threads)
-        .min((options.merge_bytes / held_bytes.max(1)) as usize);
+    let count = (rows_in(runs.iter().flatten()) / (MIN_FILES_PER_PIECE * options.file_rows)).min(most).min(MAX_PIECES);
     if count < 2 || (table.sort_by.is_empty() && table.partition_by.is_empty()) {
         let whole = |file: StoredFile| Slice { rows: 0..file.meta.rows as usize, file };
         let runs = runs.into_iter().map(|run| run.into_iter().map(whole).collect()).collect();

@@ -29,21 +29,14 @@ impl Tally {
         self.totals.add(&batch.columns)
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.totals.absorb(other.totals);
+    pub fn rows(&self) -> u64 {
+        self.rows
     }
 
     /// `live_rows` is how many the inputs have, by the catalog. An aggregate table's files are read back.
     pub async fn verify(self, live_rows: u64, files: &[StoredFile]) -> Result<()> {
         let Self { table, rows, totals } = self;
-        let failed =
-            |what| Error::internal(format!("compaction of table \"{}\" {what}", table.name)).table(&table.name);
-        let written = rows_in(files) as u64;
-        let may_be_fewer = table.is_aggregate() && (1..rows).contains(&written);
-        if rows != live_rows || (written != rows && !may_be_fewer) {
-            return Err(failed(format!("took {rows} of {live_rows} live rows and wrote {written}")));
-        }
+        verify_counts(&table, rows, live_rows, files)?;
         if !table.is_aggregate() {
             return Ok(());
         }
@@ -58,8 +51,21 @@ impl Tally {
             });
             stored = work.await?;
         }
-        if stored == totals { Ok(()) } else { Err(failed("changed the totals of its measures".into())) }
+        if stored == totals { Ok(()) } else { Err(failed(&table, "changed the totals of its measures")) }
     }
+}
+
+pub(super) fn verify_counts(table: &Table, taken: u64, live_rows: u64, files: &[StoredFile]) -> Result<()> {
+    let written = rows_in(files) as u64;
+    let may_be_fewer = table.is_aggregate() && (1..taken).contains(&written);
+    if taken != live_rows || (written != taken && !may_be_fewer) {
+        return Err(failed(table, &format!("took {taken} of {live_rows} live rows and wrote {written}")));
+    }
+    Ok(())
+}
+
+fn failed(table: &Table, what: &str) -> Error {
+    Error::internal(format!("compaction of table \"{}\" {what}", table.name)).table(&table.name)
 }
 
 /// Those of `dead` that the file holds. Reads only its row ids, and caches nothing.
