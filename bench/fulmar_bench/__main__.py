@@ -15,6 +15,7 @@ from .workloads import (
     commits,
     copy,
     dashboards,
+    data_servers,
     ingest,
     load,
     lookup,
@@ -45,6 +46,7 @@ WORKLOADS = {
     "s3": s3.run,
     "zipf": zipf.run,
     "cluster": cluster.run,
+    "data_servers": data_servers.run,
 }
 
 

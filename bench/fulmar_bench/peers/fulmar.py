@@ -12,7 +12,12 @@ from . import process, s3, wire
 
 
 def serve(
-    options: Options, data: Path, *flags: str, store: s3.Store | None = None, variables: Mapping[str, str] | None = None
+    options: Options,
+    data: Path,
+    *flags: str,
+    store: s3.Store | None = None,
+    variables: Mapping[str, str] | None = None,
+    is_ready: Callable[[process.Server], bool] = wire.accepts_connections,
 ) -> AbstractContextManager[process.Server]:
     port = process.free_port()
     arguments = ["serve", "--data", str(data), "--listen", f"{process.HOST}:{port}", "--http", "off", *flags]
@@ -22,7 +27,7 @@ def serve(
     if store:
         arguments += ["--store", store.url]
         environment |= store.variables
-    return process.serve([options.fulmar_binary, *arguments], port, wire.accepts_connections, environment)
+    return process.serve([options.fulmar_binary, *arguments], port, is_ready, environment)
 
 
 def ddl(table: Table, **parameters: str) -> str:
