@@ -1,6 +1,7 @@
 //! Several `fulmar serve` processes on loopback that share a folder as their store.
 
 mod data_servers;
+mod figures;
 mod local;
 mod locks;
 mod membership;

@@ -6,6 +6,8 @@
 //! Silence is counted in short sleeps and not read from a clock. A pause of the root's own is then one sleep.
 
 mod health;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

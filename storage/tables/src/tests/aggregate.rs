@@ -21,7 +21,7 @@ const WIDTH: usize = 14;
 /// Floats are whole multiples of this, and too far apart for their sums to be exact.
 const FLOAT_UNIT: f64 = 1.0 / (1_u64 << 40) as f64;
 
-fn definition(partition_by: &[PartitionBy]) -> TableDefinition {
+pub(super) fn definition(partition_by: &[PartitionBy]) -> TableDefinition {
     let measures = [
         ("small", Type::Int2, Measure::Sum),
         ("large", Type::Int8, Measure::Sum),
@@ -53,7 +53,7 @@ fn spelled(rng: &mut StdRng, number: i128) -> Value {
     Value::Numeric(Numeric::from_fixed(number * 10_i128.pow(scale.into()), scale))
 }
 
-fn fact(rng: &mut StdRng, keys: &std::ops::Range<i64>) -> Vec<Value> {
+pub(super) fn fact(rng: &mut StdRng, keys: &std::ops::Range<i64>) -> Vec<Value> {
     let (tag, least) = (rng.random_range(0..2), rng.random_range(0..4));
     let fact = vec![
         Value::Int(rng.random_range(keys.clone())),
@@ -121,14 +121,14 @@ fn answer(table: &Table, facts: &Rows) -> Rows {
 }
 
 #[track_caller]
-fn assert_identical(found: &Rows, wanted: &Rows, what: &str) {
+pub(super) fn assert_identical(found: &Rows, wanted: &Rows, what: &str) {
     for (found, wanted) in found.iter().zip(wanted) {
         assert!(found.iter().zip(wanted).all(|(a, b)| a.identical(b)), "{what}:\n{found:?}\nis not\n{wanted:?}");
     }
     assert_eq!(found.len(), wanted.len(), "{what}");
 }
 
-async fn rows_of(table: &Table, parts: &ScanParts, columns: &[usize]) -> Rows {
+pub(super) async fn rows_of(table: &Table, parts: &ScanParts, columns: &[usize]) -> Rows {
     let mut rows = Rows::new();
     for tablet in &parts.tablets {
         let mut stored = Vec::new();
@@ -147,7 +147,12 @@ async fn rows_of(table: &Table, parts: &ScanParts, columns: &[usize]) -> Rows {
 }
 
 /// The rows in key order, unfiltered, and how many stored rows were folded for them.
-async fn scan_merged(view: &View, table: &Table, tests: &[(usize, Test)], columns: &[usize]) -> (Rows, usize) {
+pub(super) async fn scan_merged(
+    view: &View,
+    table: &Table,
+    tests: &[(usize, Test)],
+    columns: &[usize],
+) -> (Rows, usize) {
     let scan = view.scan_merged(table.id, tests, columns).unwrap();
     let (mut rows, mut folded) = (rows_of(table, &scan.plain, columns).await, 0);
     while let Some(slice) = scan.overlaps.next().await.unwrap() {
@@ -161,7 +166,7 @@ async fn scan_merged(view: &View, table: &Table, tests: &[(usize, Test)], column
     (sorted(rows), folded)
 }
 
-async fn seek_merged(view: &View, table: &Table, key: SeekKey<'_>, columns: &[usize]) -> Result<Rows> {
+pub(super) async fn seek_merged(view: &View, table: &Table, key: SeekKey<'_>, columns: &[usize]) -> Result<Rows> {
     let mut found = Rows::new();
     let mut visit = |hit: Hit<'_>| {
         match hit {
@@ -206,7 +211,7 @@ async fn check(view: &View, table: &Table, facts: &Rows, rng: &mut StdRng, what:
     }
 }
 
-async fn open_quiet(file_rows: usize) -> (TempDir, Database) {
+pub(super) async fn open_quiet(file_rows: usize) -> (TempDir, Database) {
     let dir = tempfile::tempdir().unwrap();
     let options = Options { background: false, flush_rows: 1000, file_rows, ..small_options() };
     let database = Database::open_with(dir.path(), options).await.unwrap();

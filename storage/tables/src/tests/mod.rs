@@ -8,6 +8,7 @@ mod files;
 mod keys;
 mod locks;
 mod model;
+mod portions;
 mod reads;
 mod remote;
 mod rewrite;
