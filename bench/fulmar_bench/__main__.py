@@ -19,6 +19,7 @@ from .workloads import (
     ingest,
     load,
     lookup,
+    remote_lookups,
     s3,
     seek,
     serving,
@@ -47,6 +48,7 @@ WORKLOADS = {
     "zipf": zipf.run,
     "cluster": cluster.run,
     "data_servers": data_servers.run,
+    "remote_lookups": remote_lookups.run,
 }
 
 

@@ -30,6 +30,7 @@ WORKLOADS = (
     "zipf",
     "cluster",
     "data_servers",
+    "remote_lookups",
 )
 ENGINES = ("fulmar", "datafusion", "duckdb", "chdb", "postgres", "redis")
 PARTS = ("writes", "connections", "growth", "tpch", "web")

@@ -8,7 +8,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,7 +88,7 @@ class Cluster:
         store = ["--store", str(self._folder / "store"), "--cache-disk", "0"]
         return ["--roles", roles, "--cluster-listen", address, *store]
 
-    def add_server(self) -> None:
+    def add_server(self, *, pinned: bool = True) -> None:
         address, index = f"{process.HOST}:{process.free_port()}", len(self.servers)
 
         def is_up(_: Server) -> bool:
@@ -97,7 +97,7 @@ class Cluster:
 
         flags = [*self._flags("data", address), "--join", self._address]
         data = self._folder / f"server-{index}"
-        with _pinned(index):
+        with _pinned(index) if pinned else nullcontext():
             server = fulmar.serve(self._options, data, *flags, variables=self._variables, is_ready=is_up)
             self.servers.append(self._running.enter_context(server))
 
