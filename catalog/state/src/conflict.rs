@@ -24,8 +24,7 @@ pub(crate) fn check(state: &TableState, write: &Write) -> Result<(), Refusal> {
     if write.truncate {
         return Ok(());
     }
-    let is_mixed = |&version: &u64| state.files.iter().any(|file| straddles(&file.versions, version));
-    if !state.are_live(&write.deletes) || write.erased_at.iter().any(is_mixed) {
+    if !state.are_live(&write.deletes) || write.erased_at.iter().any(|&version| state.files.straddles(version)) {
         return Err(Refusal::RowsChanged(write.table));
     }
     if (0..state.table.keys.len()).any(|key| may_repeat(state, write, key)) {
@@ -41,8 +40,8 @@ fn straddles(versions: &RangeInclusive<u64>, version: u64) -> bool {
 fn may_repeat(state: &TableState, write: &Write, key: usize) -> bool {
     let table = &state.table;
     let mut later_spans: Vec<&KeySpan> = Vec::new();
-    if state.newest_in_files > write.checked_at {
-        let later = state.files.iter().filter(|file| *file.versions.end() > write.checked_at);
+    if state.files.totals().last_version > write.checked_at {
+        let later = state.files.written_after(write.checked_at);
         later_spans.extend(later.filter_map(|file| file.keys.get(key)?.as_ref()));
     }
     let own_spans = || write.files.iter().filter_map(|file| file.keys.get(key)?.as_ref());

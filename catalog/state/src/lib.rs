@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `object/` | plain data: definitions, files, fresh rows, sets of row ids |
 //! | `catalog`, `table_state` | one version of everything, and of one table |
+//! | `file_list`, `tree`, `ids` | a table's files, the persistent tree that holds them, and its live row ids |
 //! | `directory`, `dependency` | names, and what each definition needs of others |
 //! | `viewpoint`, `authority`, `reauthorize` | the search path, what a role may do, and that in an older catalog |
 //! | `entry`, `apply/`, `conflict` | what the log holds, its effect, and when it is refused |
@@ -28,7 +29,9 @@ mod conflict;
 mod dependency;
 mod directory;
 mod entry;
+mod file_list;
 mod history;
+mod ids;
 mod lease;
 mod object;
 mod placement;
@@ -42,6 +45,7 @@ mod table_state;
 mod tenure;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod viewpoint;
 
 pub use authority::Authority;
@@ -56,6 +60,7 @@ pub use entry::{
     Alteration, Commit, Definitions, Entry, Inputs, ObjectChange, Outcome, PropertiesChange, Refusal, Replace,
     Rewritten, SnapshotChange, Write,
 };
+pub use file_list::{FileList, FileTotals, PlacedFile};
 pub use history::{AsOf, Era, EraId, Past, Snapshot, version_expired};
 pub use lease::{Duty, Lease};
 pub use object::Object;
@@ -83,4 +88,5 @@ pub use reshape::{is_widening, reshape_row, widen};
 pub use site::{Predecessor, Site, Successor};
 pub use table_state::TableState;
 pub use tenure::{LockSession, Tenure};
+pub use tree::{Cursor, Tree, TreeItem, TreeIter};
 pub use viewpoint::Viewpoint;

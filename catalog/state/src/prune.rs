@@ -1,7 +1,7 @@
 //! Rules out files and tablets from the catalog alone. "May match" errs only towards yes.
 
 use std::mem::discriminant;
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 use std::slice;
 
 use fulmar_types::{Test, Value, Zone, key};
@@ -17,9 +17,20 @@ pub fn bucket_of(key: &[u8], buckets: u32) -> u32 {
 impl DataFile {
     /// Whether a row of `tablet`, which is one of this file's, may pass a test of the column at `position`.
     pub fn may_match(&self, table: &Table, tablet: &Tablet, position: usize, test: &Test) -> bool {
-        let tight = tablet.zones.iter().find(|(column, _)| *column == position).map(|(_, zone)| zone);
-        let Some(zone) = tight.or(self.zones.get(position)) else { return true };
-        test.may_match(zone) && may_be_in_buckets(table, tablet, position, test, zone)
+        let buckets = tablet.buckets.iter().map(|&bucket| bucket..=bucket);
+        self.zone(tablet, position).is_none_or(|zone| table.may_match(position, test, zone, buckets))
+    }
+
+    /// Likewise for every test, of the tablet at this place.
+    #[inline]
+    pub fn may_match_all(&self, table: &Table, tablet: usize, tests: &[(usize, Test)]) -> bool {
+        tests.iter().all(|(position, test)| self.may_match(table, &self.tablets[tablet], *position, test))
+    }
+
+    /// The tightest that the catalog has: the tablet's own, or the file's.
+    pub fn zone<'a>(&'a self, tablet: &'a Tablet, position: usize) -> Option<&'a Zone> {
+        let own = tablet.zones.iter().find(|(column, _)| *column == position);
+        own.map(|(_, zone)| zone).or(self.zones.get(position))
     }
 
     /// The places of those of its tablets that neither their zones nor an index's bitmaps rule out.
@@ -40,7 +51,26 @@ impl DataFile {
     }
 }
 
-fn may_be_in_buckets(table: &Table, tablet: &Tablet, position: usize, test: &Test, zone: &Zone) -> bool {
+impl Table {
+    /// Whether some rows may pass a test of the column at `position`, given its zone and the range of each `bucket` term.
+    pub fn may_match(
+        &self,
+        position: usize,
+        test: &Test,
+        zone: &Zone,
+        buckets: impl Iterator<Item = RangeInclusive<u32>>,
+    ) -> bool {
+        test.may_match(zone) && may_be_in_buckets(self, buckets, position, test, zone)
+    }
+}
+
+fn may_be_in_buckets(
+    table: &Table,
+    ranges: impl Iterator<Item = RangeInclusive<u32>>,
+    position: usize,
+    test: &Test,
+    zone: &Zone,
+) -> bool {
     let values = match test {
         Test::In(values) => values,
         Test::Range(Bound::Included(low), Bound::Included(high)) if low == high => slice::from_ref(low),
@@ -50,7 +80,7 @@ fn may_be_in_buckets(table: &Table, tablet: &Tablet, position: usize, test: &Tes
         PartitionBy::Bucket(buckets, column) => Some((buckets, column)),
         _ => None,
     });
-    terms.zip(&tablet.buckets).filter(|((_, column), _)| *column == position).all(|((buckets, _), &bucket)| {
+    terms.zip(ranges).filter(|((_, column), _)| *column == position).all(|((buckets, _), range)| {
         let mut encoded = Vec::new();
         values.iter().any(|value: &Value| {
             // An integer may equal a numeric, but it need not hash like one.
@@ -59,7 +89,7 @@ fn may_be_in_buckets(table: &Table, tablet: &Tablet, position: usize, test: &Tes
             }
             encoded.clear();
             key::encode(value, table.columns[position].ty, &mut encoded);
-            bucket_of(&encoded, buckets) == bucket
+            range.contains(&bucket_of(&encoded, buckets))
         })
     })
 }

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::conflict::Erasures;
 use crate::history::Trail;
-use crate::{DataFile, Fresh, FreshRow, RowSet, Table};
+use crate::ids::Ids;
+use crate::{DataFile, FileList, Fresh, FreshRow, RowSet, Table};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "StoredTable", into = "StoredTable")]
 pub struct TableState {
     pub table: Arc<Table>,
     /// Oldest first. While this is the same `Arc`, the definition is the same and `fresh` only grows at its end.
-    pub files: Arc<[Arc<DataFile>]>,
+    pub files: Arc<FileList>,
     pub fresh: Fresh,
     /// The deleted rows that are still in `files` or `fresh`.
     pub dead: RowSet,
@@ -25,30 +26,6 @@ pub struct TableState {
     pub(crate) ids: Ids,
     pub(crate) erasures: Erasures,
     pub(crate) trail: Trail,
-    /// No row in a file is newer than this.
-    pub(crate) newest_in_files: u64,
-}
-
-/// The ids given out, and which were never deleted. It keeps the live ones and not the dead, so its size follows the
-/// table's, and yet it answers for rows that a merge dropped long ago.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Ids {
-    pub next: u64,
-    /// Every id from here to `next` is live, so an append need not touch the set.
-    tracked: u64,
-    live: RowSet,
-}
-
-impl Ids {
-    pub fn delete(&mut self, ids: &RowSet) {
-        self.live.insert_range(self.tracked..self.next);
-        self.tracked = self.next;
-        self.live.remove(ids);
-    }
-
-    pub fn delete_all(&mut self) {
-        *self = Self { next: self.next, tracked: self.next, live: RowSet::new() };
-    }
 }
 
 /// A [`TableState`] without what can be derived.
@@ -77,7 +54,7 @@ impl From<StoredTable> for TableState {
 
 impl From<TableState> for StoredTable {
     fn from(state: TableState) -> Self {
-        let TableState { table, files, fresh, dead, changed_at, created_at, ids, erasures, trail, .. } = state;
+        let TableState { table, files, fresh, dead, changed_at, created_at, ids, erasures, trail } = state;
         let (files, fresh) = (files.to_vec(), fresh.rows().clone());
         Self { table, files, fresh, dead, changed_at, created_at, ids, erasures, trail }
     }
@@ -87,7 +64,7 @@ impl TableState {
     pub fn empty(table: Arc<Table>, version: u64) -> Self {
         Self {
             table,
-            files: Arc::new([]),
+            files: Arc::default(),
             fresh: Fresh::default(),
             dead: RowSet::new(),
             changed_at: version,
@@ -95,7 +72,6 @@ impl TableState {
             ids: Ids::default(),
             erasures: Erasures::default(),
             trail: Trail::starting_at(version),
-            newest_in_files: 0,
         }
     }
 
@@ -106,20 +82,16 @@ impl TableState {
 
     /// Whether a commit gave out this id and none has deleted it. A fact that was merged into another stays live.
     pub fn is_live(&self, id: u64) -> bool {
-        if id < self.ids.tracked { self.ids.live.contains(id) } else { id < self.ids.next }
+        self.ids.is_live(id)
     }
 
     /// Every id that is not live, whether or not its row is still stored.
     pub fn deleted_ids(&self) -> RowSet {
-        let mut ids = RowSet::new();
-        ids.insert_range(0..self.ids.tracked);
-        ids.difference(&self.ids.live)
+        self.ids.deleted()
     }
 
     pub fn live_ids(&self) -> RowSet {
-        let mut live = self.ids.live.clone();
-        live.insert_range(self.ids.tracked..self.ids.next);
-        live
+        self.ids.live()
     }
 
     pub fn are_live(&self, ids: &RowSet) -> bool {
@@ -128,12 +100,12 @@ impl TableState {
 
     /// In files and fresh, dead ones and unmerged facts included.
     pub fn stored_rows(&self) -> u64 {
-        rows_in(&self.files) + self.fresh.len() as u64
+        self.files.totals().rows + self.fresh.len() as u64
     }
 
     /// Without those kept only for old versions.
     pub fn file_bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.bytes).sum()
+        self.files.totals().bytes
     }
 
     /// No earlier version is read from this state.
@@ -147,8 +119,7 @@ impl TableState {
     }
 
     pub(crate) fn set_files(&mut self, files: Vec<Arc<DataFile>>) {
-        self.newest_in_files = *versions_of(&files).end();
-        self.files = files.into();
+        self.files = Arc::new(files.into());
     }
 }
 

@@ -40,7 +40,7 @@ impl DataServer {
         // Its lock stands for the whole folder.
         let outpost = Outpost::open(&dir.join(MEMBER_FOLDER), disk, options.log, setup).await?;
         let cache = Cache::open(dir, outpost.cluster_id(), &options).await?;
-        let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default()));
+        let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default(), &options));
         let depot = Depot::open(outpost.messenger(), dir, files);
         let desk = AbortOnDropHandle::new(tokio::spawn(delegate::serve(&depot, &options)));
         Ok(Self { outpost, depot, desk })

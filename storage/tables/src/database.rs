@@ -81,7 +81,7 @@ impl Database {
             Ok(started) => started,
             Err(error) => return node.shutdown().await.and(Err(error)),
         };
-        let files = Arc::new(Files::new(store, lease, cache, &node.catalog()));
+        let files = Arc::new(Files::new(store, lease, cache, &node.catalog(), &options));
         let shared = Arc::new_cyclic(|weak| Shared {
             depot: Depot::open(node.messenger(), dir, files.clone()),
             fleet: Fleet::of(node.messenger(), weak),

@@ -12,6 +12,7 @@
 //! | `lock` | locks on tables, rows, keys and batch ids |
 //! | `write` | a statement's rows: constraints, chunks, sorting, encoding |
 //! | `read` | views, scans, key seeks and statistics |
+//! | `viewer` | views of a catalog that has no log, for simulations |
 //! | `aggregate` | merging the facts of aggregate tables |
 //! | `files` | the folder of files, the cache, and deleting what no view can reach |
 //! | `check` | verifying a stopped server's folder |
@@ -42,11 +43,12 @@ mod serving;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod viewer;
 mod write;
 
 pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
-pub use compact::{Chore, Planned};
+pub use compact::{Chore, Planned, count_deltas};
 pub use data_server::DataServer;
 pub use database::{Database, salvage};
 pub use delegate::WorkDone;
@@ -61,4 +63,5 @@ pub use read::{Attached, Field, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKe
 pub use rewrite::Transform;
 pub use serving::Pinned;
 pub use transaction::{Savepoint, Transaction};
+pub use viewer::Viewer;
 pub use write::{TableWriter, check_row, failing_row};

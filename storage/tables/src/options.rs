@@ -37,6 +37,8 @@ pub struct Options {
     pub file_bytes: usize,
     /// The most tablets that one statement may write. The catalog holds each in memory.
     pub statement_tablets: usize,
+    /// A table with more tablets is kept in trees, which are slower to seek in than lists but quick to change.
+    pub flat_tablets: usize,
     /// Free space that files leave for the log, so that a load which fills the disk does not stop it.
     pub reserved_bytes: u64,
     /// The most files that a merge reads at once, by count and by stored size.
@@ -94,6 +96,7 @@ impl Default for Options {
             file_rows: 384 << 10,
             file_bytes: 64 << 20,
             statement_tablets: 1 << 20,
+            flat_tablets: 1024,
             reserved_bytes: 8 << 20,
             merge_files: 32,
             merge_bytes: 256 << 20,

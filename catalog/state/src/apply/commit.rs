@@ -111,14 +111,14 @@ fn delete(state: &mut TableState, write: &Write, version: u64) {
 fn append(state: &mut TableState, write: &Write, version: u64) {
     if !write.files.is_empty() {
         let first = state.ids.next;
-        let mut files = state.files.to_vec();
+        let mut files = Vec::new();
         for file in as_delta(&write.files, DeltaKind::Singleton, version) {
             let id_span = state.ids.next..state.ids.next + u64::from(file.rows);
             state.ids.next = id_span.end;
             let row_ids = RowIds::From(id_span.start);
             files.push(Arc::new(DataFile { row_ids, id_span, versions: version..=version, ..file }));
         }
-        state.set_files(files);
+        state.files = Arc::new(state.files.replacing(&[], files));
         // No version ever saw these, so the trail need not know when they went.
         let discarded: RowSet = write.discarded.range(0..state.ids.next - first).map(|row| first + row).collect();
         if !discarded.is_empty() {

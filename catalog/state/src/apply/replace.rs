@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use super::as_delta;
 use crate::table_state::{rows_in, versions_of};
-use crate::{Catalog, DataFile, DeltaKind, Fresh, Inputs, Refusal, Replace, TableState};
+use crate::{Catalog, DataFile, DeltaKind, Fresh, Inputs, PlacedFile, Refusal, Replace, TableState};
 
-/// A table's rows, split into what an entry replaces and what it leaves.
+/// What an entry replaces.
 struct Split {
-    replaced: Vec<Arc<DataFile>>,
-    kept: Vec<Arc<DataFile>>,
-    /// Where among `kept` the new files go: in the oldest input's place, which keeps an unsorted table in order.
-    place: usize,
+    /// In order. The new files go where the oldest was, which keeps an unsorted table in order.
+    replaced: Vec<PlacedFile>,
     fresh_rows: usize,
     versions: RangeInclusive<u64>,
     kind: DeltaKind,
@@ -28,23 +26,21 @@ impl Split {
                 let last = state.fresh.rows().get(rows.checked_sub(1)?)?;
                 Some(Self {
                     replaced: Vec::new(),
-                    kept: state.files.to_vec(),
-                    place: state.files.len(),
                     fresh_rows: *rows,
                     versions: first.version..=last.version,
                     kind: if first.version == last.version { DeltaKind::Singleton } else { DeltaKind::Cumulative },
                 })
             }
             Inputs::Files(ids) => {
-                let ids: BTreeSet<_> = ids.iter().collect();
-                let (replaced, kept): (Vec<_>, Vec<_>) =
-                    state.files.iter().cloned().partition(|file| ids.contains(&file.id));
-                let versions = versions_of(&replaced);
-                let is_base = versions.start() == versions_of(&state.files).start()
-                    || replaced.iter().any(|file| file.delta.kind == DeltaKind::Base);
-                let place = state.files.iter().position(|file| ids.contains(&file.id))?;
+                let ids: BTreeSet<_> = ids.iter().copied().collect();
+                let mut replaced =
+                    ids.into_iter().map(|id| state.files.get(id).cloned()).collect::<Option<Vec<_>>>()?;
+                replaced.sort_unstable_by_key(|placed| placed.place);
+                let versions = versions_of(&files_of(&replaced));
+                let is_base = *versions.start() == state.files.totals().first_version
+                    || replaced.iter().any(|placed| placed.file.delta.kind == DeltaKind::Base);
                 let kind = if is_base { DeltaKind::Base } else { DeltaKind::Cumulative };
-                (replaced.len() == ids.len()).then_some(Self { replaced, kept, place, fresh_rows: 0, versions, kind })
+                (!replaced.is_empty()).then_some(Self { replaced, fresh_rows: 0, versions, kind })
             }
         }
     }
@@ -60,23 +56,26 @@ impl Catalog {
 
         self.files_epoch += 1;
         let state = self.state_mut(entry.table)?;
-        let Split { replaced, mut kept, place, fresh_rows, versions, kind } = split;
+        let Split { replaced, fresh_rows, versions, kind } = split;
         let is_aggregate = state.table.is_aggregate();
         let outputs = as_delta(&entry.files, kind, entry.read_at).map(|file| {
             // A merged row keeps only the latest of its facts' versions.
             Arc::new(if is_aggregate { DataFile { versions: versions.clone(), ..file } } else { file })
         });
-        kept.splice(place..place, outputs);
-        state.set_files(kept);
+        state.files = Arc::new(state.files.replacing(&replaced, outputs.collect()));
         state.dead.remove(&entry.purged);
         if fresh_rows > 0 {
             state.fresh = Fresh::with_dead(&state.table, state.fresh.rows().skip(fresh_rows), &state.dead);
             state.trail.record_flush(*versions.start(), entry);
         } else {
-            state.trail.record_merge(replaced, entry);
+            state.trail.record_merge(files_of(&replaced), entry);
         }
         Ok(())
     }
+}
+
+fn files_of(placed: &[PlacedFile]) -> Vec<Arc<DataFile>> {
+    placed.iter().map(|placed| placed.file.clone()).collect()
 }
 
 fn check(state: &TableState, entry: &Replace, split: &Split) -> Result<(), Refusal> {
@@ -87,7 +86,7 @@ fn check(state: &TableState, entry: &Replace, split: &Split) -> Result<(), Refus
     {
         return Err(Refusal::Superseded);
     }
-    let (before, after) = (rows_in(&split.replaced) + split.fresh_rows as u64, rows_in(&entry.files));
+    let (before, after) = (rows_in(&files_of(&split.replaced)) + split.fresh_rows as u64, rows_in(&entry.files));
     let adds_up = if is_aggregate { after <= before } else { after + entry.purged.len() == before };
     let is_archived = entry.archive.is_empty() || rows_in(&entry.archive) == split.fresh_rows as u64;
     if adds_up && is_archived { Ok(()) } else { Err(Refusal::Miscounted) }

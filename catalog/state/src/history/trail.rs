@@ -19,7 +19,7 @@ pub(crate) struct Trail {
     /// Versions with the rows that they deleted, oldest first.
     listed_deletes: Vector<(u64, u64)>,
     bulk_deletes: Vector<(u64, RowSet)>,
-    retired: Arc<[Arc<Retired>]>,
+    retired: Vector<Arc<Retired>>,
 }
 
 /// What the versions before `until` read in place of the output of one flush or merge.
@@ -35,7 +35,7 @@ struct Retired {
 
 impl Trail {
     pub fn starting_at(since: u64) -> Self {
-        Self { since, listed_deletes: Vector::new(), bulk_deletes: Vector::new(), retired: Arc::new([]) }
+        Self { since, listed_deletes: Vector::new(), bulk_deletes: Vector::new(), retired: Vector::new() }
     }
 
     pub fn record_deletes(&mut self, version: u64, rows: &RowSet) {
@@ -77,7 +77,7 @@ impl Trail {
     }
 
     fn retire(&mut self, retired: Retired) {
-        self.retired = self.retired.iter().cloned().chain([Arc::new(retired)]).collect();
+        self.retired.push_back(Arc::new(retired));
     }
 
     /// Whether it holds anything that only versions before this one need.

@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 const CHUNK_BITS: u32 = 16;
-const CHUNK_IDS: u64 = 1 << CHUNK_BITS;
+pub(crate) const CHUNK_IDS: u64 = 1 << CHUNK_BITS;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowSet {
@@ -136,6 +136,14 @@ impl RowSet {
     pub fn is_sound(&self) -> bool {
         self.chunks.values().all(|bits| bits.max().is_some_and(|low| u64::from(low) < CHUNK_IDS))
             && self.chunks.values().map(|bits| bits.len()).sum::<u64>() == self.len
+    }
+
+    /// Removes the chunks that are full, of those that `among` reaches into, and gives their numbers.
+    pub(crate) fn take_full_chunks(&mut self, among: &Self) -> Vec<u64> {
+        let is_full = |chunk: &u64| self.chunks.get(chunk).is_some_and(|bits| bits.len() == CHUNK_IDS);
+        let full: Vec<_> = among.chunks.keys().copied().filter(is_full).collect();
+        full.iter().for_each(|&chunk| self.edit(chunk, RoaringBitmap::clear));
+        full
     }
 
     fn edit(&mut self, chunk: u64, change: impl FnOnce(&mut RoaringBitmap)) {

@@ -20,7 +20,7 @@ use super::partial::{Partial, Rule};
 use super::scan::lone_tablets;
 use super::stored::decode;
 use crate::files::{FILES_AT_ONCE, Stretch, id_at};
-use crate::read::{Hit, Part, Prefetch, Search, Seek, SeekKey, TabletScan, View, Visit};
+use crate::read::{Hit, LaidFiles, Part, Prefetch, Reach, Search, Seek, SeekKey, TabletScan, View, Visit};
 
 type Few<T> = SmallVec<[T; 8]>;
 
@@ -28,10 +28,13 @@ type Few<T> = SmallVec<[T; 8]>;
 pub(crate) fn needs_merging(parts: &[Option<Part<'_>>; 2]) -> bool {
     let mut filled = parts.iter().flatten().filter(|part| !part.fresh.is_empty() || !part.layout.files.is_empty());
     let is_compact = |part: &Part<'_>| {
-        *part.layout.merged.is_compact.get_or_init(|| {
-            let (_, overlapping) = lone_tablets(part.tablets().collect());
-            let is_partial = part.layout.files.iter().any(|file| file.meta.partial);
-            overlapping.is_empty() && !is_partial && !part.layout.table.sort_by.is_empty()
+        *part.layout.merged.is_compact.get_or_init(|| match &part.layout.files {
+            LaidFiles::Few(files) => {
+                let (_, overlapping) = lone_tablets(part.tablets());
+                let is_partial = files.iter().any(|file| file.meta.partial);
+                overlapping.is_empty() && !is_partial && !part.layout.table.sort_by.is_empty()
+            }
+            LaidFiles::Many(forest) => forest.is_compact() && !part.layout.table.sort_by.is_empty(),
         })
     };
     filled.next().is_some_and(|part| !part.fresh.is_empty() || !is_compact(part)) || filled.next().is_some()
@@ -127,13 +130,11 @@ pub(crate) async fn fact_ids(view: &View, table: &Table, keys: &[Vec<Value>]) ->
 /// The tablets whose spans reach into the search.
 fn candidates<'a>(part: &Part<'a>, search: &Search<'_>) -> Few<Cow<'a, TabletScan>> {
     if part.layout.table.sort_by.is_empty() {
-        return part.tablets().map(Cow::Owned).collect();
+        return part.tablets().into_iter().map(Cow::Owned).collect();
     }
-    let mut tablets = Few::new();
-    for run in &part.layout.by_order {
-        let start = run.partition_point(|(span, _)| *span.last < *search.low());
-        let reached = run[start..].iter().take_while(|(span, _)| !search.is_past(&span.first));
-        tablets.extend(reached.map(|(_, tablet)| Cow::Borrowed(tablet)));
+    let (mut tablets, mut reach) = (Few::new(), Reach::new(part.layout, None));
+    while let Some(tablet) = reach.next(search, &[]) {
+        tablets.push(Cow::Borrowed(tablet));
     }
     tablets
 }

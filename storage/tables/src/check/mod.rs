@@ -131,7 +131,13 @@ async fn check_catalog(catalog: &Catalog, store: Store, stored: &BTreeSet<FileId
         }
     }
 
-    let files = Files::new(store, LeaseId::default(), crate::files::Cache::new(CACHE_BYTES), catalog);
+    let files = Files::new(
+        store,
+        LeaseId::default(),
+        crate::files::Cache::new(CACHE_BYTES),
+        catalog,
+        &crate::Options::default(),
+    );
     let mut checker = Checker { files, log_folder, faults: report.faults, unreadable: BTreeSet::new() };
     let latest = catalog.states().map(|state| (state, true));
     let states: Vec<_> = latest.chain(catalog.eras().map(|(_, era)| (&*era.state, false))).collect();

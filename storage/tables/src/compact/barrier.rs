@@ -48,8 +48,7 @@ impl Barrier {
 
     /// Whether one of the table's files has combined facts of `version` or before with later ones.
     pub fn is_crossed(state: &TableState, version: u64) -> bool {
-        state.table.is_aggregate()
-            && state.files.iter().any(|file| (*file.versions.start()..*file.versions.end()).contains(&version))
+        state.table.is_aggregate() && state.files.straddles(version)
     }
 
     fn new(shared: &Shared, table: &Table, hold: Hold) -> Self {

@@ -9,7 +9,7 @@ use fulmar_types::Result;
 use super::Planned;
 use super::ledger::{Claim, Ledger, Plans};
 use super::merge::{Merged, Merger, Wanted, dead_ids};
-use super::policy::{DEAD_SHARE, Extent, Policy, Runs};
+use super::policy::{DEAD_SHARE, Extent, Policy, Runs, least_full};
 use crate::database::Shared;
 use crate::files::{StoredFile, descriptions, rows_in};
 use crate::write::Origin;
@@ -21,6 +21,13 @@ pub(super) enum Goal {
     Overlapping,
     Reclaim,
     Tidy { budget_rows: u64 },
+}
+
+/// The files that a choice looks at. The small ones are found without a walk of the rest.
+#[derive(Clone, Copy)]
+pub(super) enum Among {
+    All,
+    Small,
 }
 
 /// How many dead rows some files hold. The others are taken to hold none.
@@ -52,13 +59,15 @@ impl MergeJob {
             Goal::Reclaim => policy.dead_rows(),
             Goal::Tidy { budget_rows } => policy.tidy(budget_rows),
         };
-        Ok(Self::choose_among(shared, table, &dead_counts, |plans, file| !plans.is_claimed(file.id), pick))
+        let among = if matches!(goal, Goal::Small) { Among::Small } else { Among::All };
+        Ok(Self::choose_among(shared, table, among, &dead_counts, |plans, file| !plans.is_claimed(file.id), pick))
     }
 
     /// Shows `pick` the eligible files of each side of the table's barriers in turn.
     pub fn choose_among(
         shared: &Arc<Shared>,
         id: TableId,
+        among: Among,
         dead_counts: &DeadCounts,
         is_eligible: impl Fn(&Plans, &DataFile) -> bool,
         pick: impl Fn(&Policy<'_>) -> Option<Runs>,
@@ -66,17 +75,21 @@ impl MergeJob {
         let ledger = shared.upkeep.ledger(id);
         let mut plans = ledger.plans.lock();
         let view = shared.view();
-        let (state, layout) = (view.catalog().state(id)?, view.committed(id)?.layout);
-        let mut sides: BTreeMap<u64, Vec<&StoredFile>> = BTreeMap::new();
-        for file in layout.files.iter().filter(|file| is_eligible(&plans, &file.meta)) {
-            sides.entry(plans.barriers.side_of(*file.meta.versions.end())).or_default().push(file);
+        let (state, (full_rows, full_bytes)) = (view.catalog().state(id)?, least_full(&shared.options));
+        let files: Vec<_> = match among {
+            Among::All => state.files.iter().collect(),
+            Among::Small => state.files.smaller_than(full_rows, full_bytes).collect(),
+        };
+        let mut sides: BTreeMap<u64, Vec<&Arc<DataFile>>> = BTreeMap::new();
+        for file in files.into_iter().filter(|file| is_eligible(&plans, file)) {
+            sides.entry(plans.barriers.side_of(*file.versions.end())).or_default().push(file);
         }
         let runs: Vec<Vec<StoredFile>> = sides.values().find_map(|files| {
             let dead = |file: &DataFile| dead_counts.get(&file.id).copied().unwrap_or(0);
-            let extents: Vec<_> =
-                files.iter().map(|file| Extent::of(&state.table, &file.meta, dead(&file.meta))).collect();
+            let extents: Vec<_> = files.iter().map(|file| Extent::of(&state.table, file, dead(file))).collect();
             let runs = pick(&Policy { files: &extents, options: &shared.options })?;
-            Some(runs.iter().map(|run| run.iter().map(|&file| files[file].clone()).collect()).collect())
+            let open = |&file: &usize| shared.files.reopen(&state.table, files[file].clone());
+            Some(runs.iter().map(|run| run.iter().map(open).collect()).collect())
         })?;
 
         let inputs = || runs.iter().flatten().map(|file| &file.meta);
@@ -140,7 +153,7 @@ impl MergeJob {
         Arc::new(move || {
             let catalog = shared.node.catalog();
             let state = catalog.state(table.id).filter(|state| state.table.epoch == table.epoch);
-            state.is_some_and(|state| state.files.iter().any(|file| Some(file.id) == first))
+            state.is_some_and(|state| first.is_some_and(|first| state.files.contains(first)))
                 && shared.has_duty(Duty::Table(table.id))
                 && !(yields && ledger.plans.lock().is_vacuumed)
         })
@@ -151,12 +164,12 @@ impl MergeJob {
 /// that scans keep, so asking again costs only what has been deleted since.
 async fn count_dead(shared: &Shared, table: TableId, enough: impl Fn(&DataFile) -> u64) -> Result<DeadCounts> {
     let (view, mut counts) = (shared.view(), DeadCounts::new());
-    let Some(part) = view.committed(table) else { return Ok(counts) };
-    for file in &part.layout.files {
-        if part.dead[0].count_in(file.meta.id_span.clone()) >= enough(&file.meta)
-            && let Some(positions) = file.dead_positions(part.dead).await?
+    let Some(part) = view.committed(table).filter(|part| !part.dead[0].is_empty()) else { return Ok(counts) };
+    for file in part.layout.files.unopened() {
+        if part.dead[0].count_in(file.meta().id_span.clone()) >= enough(file.meta())
+            && let Some(positions) = file.open().dead_positions(part.dead).await?
         {
-            counts.insert(file.meta.id, positions.count());
+            counts.insert(file.meta().id, positions.count());
         }
     }
     Ok(counts)
@@ -170,8 +183,10 @@ async fn in_no_file(shared: &Shared, table: TableId, dead: RowSet) -> Result<Row
         return Ok(RowSet::new());
     };
     let mut ids: RowSet = dead.iter().filter(|&id| state.dead.contains(id) && state.fresh.row(id).is_none()).collect();
-    for file in &part.layout.files {
-        ids.remove(&dead_ids(file, &ids).await?);
+    for file in part.layout.files.unopened() {
+        if ids.any_in(file.meta().id_span.clone()) {
+            ids.remove(&dead_ids(file.open(), &ids).await?);
+        }
     }
     Ok(ids)
 }

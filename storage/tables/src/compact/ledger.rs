@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use fulmar_state::{DataFile, FileId};
+use fulmar_state::{FileId, FileList};
 use parking_lot::Mutex;
 
 use super::barrier::Barriers;
@@ -23,7 +23,7 @@ pub(super) struct Plans {
     /// The background leaves the table's merges to a VACUUM.
     pub is_vacuumed: bool,
     /// The last list of files in which writers found nothing to help with.
-    pub excused: Option<Weak<[Arc<DataFile>]>>,
+    pub excused: Option<Weak<FileList>>,
     /// The inputs of the merges under way, each with the number of those merges.
     claimed: BTreeMap<FileId, usize>,
 }

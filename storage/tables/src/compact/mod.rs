@@ -41,6 +41,7 @@ pub(crate) use self::barrier::Barrier;
 pub use self::chore::{Chore, Planned};
 use self::ledger::Ledger;
 pub(crate) use self::merge::{Merger, PieceOrder};
+pub use self::pressure::count_deltas;
 pub(crate) use self::pressure::make_room;
 use crate::database::Shared;
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fulmar_state::{Duty, Fresh, TableId, TableState};
+use fulmar_state::{DataFile, Duty, Fresh, Table, TableId, TableState};
 use fulmar_types::Result;
 
 use super::errand::{Errand, Progress};
@@ -21,6 +21,8 @@ const BACKLOG: usize = 3;
 pub(super) const TOTAL_FLUSH: usize = 8;
 /// At this many, the writers of every table wait.
 const TOTAL_BACKLOG: usize = 16;
+/// Writers count the deltas among this many of the newest files, which is where those pile up that upkeep is behind on.
+const RECENT_FILES: usize = 1024;
 
 pub(super) fn exceeds(fresh: &Fresh, options: &Options, times: usize) -> bool {
     fresh.len() >= options.flush_rows * times || fresh.bytes() >= options.flush_bytes * times
@@ -80,14 +82,20 @@ async fn help_merge(shared: &Arc<Shared>, table: TableId) {
         if ledger.plans.lock().excused.as_ref().is_some_and(|excused| excused.ptr_eq(&list)) {
             return;
         }
-        let extents: Vec<_> = files.iter().map(|file| Extent::of(&definition, file, 0)).collect();
-        let is_behind = Policy { files: &extents, options: &shared.options }.deltas() > shared.options.max_deltas;
+        let deltas = count_deltas(&definition, files.newest(RECENT_FILES), &shared.options);
+        let is_behind = deltas > shared.options.max_deltas;
         if is_behind && let Err(error) = merge_once(shared, table).await {
             tracing::error!("could not merge files of table \"{}\": {error}", definition.name);
         }
         // If that changed nothing, it is not tried again until something else has.
         ledger.plans.lock().excused = Some(list);
     }
+}
+
+/// How many of these a query pays for separately.
+pub fn count_deltas<'a>(table: &Table, files: impl Iterator<Item = &'a Arc<DataFile>>, options: &Options) -> usize {
+    let extents: Vec<_> = files.map(|file| Extent::of(table, file, 0)).collect();
+    Policy { files: &extents, options }.deltas()
 }
 
 async fn merge_once(shared: &Arc<Shared>, table: TableId) -> Result<()> {

@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 
 use super::errand::{Errand, Progress};
 use super::flush::flush;
-use super::job::{DeadCounts, MergeJob};
+use super::job::{Among, DeadCounts, MergeJob};
 use super::ledger::Ledger;
 use super::merge::dead_ids;
 use super::policy::Policy;
@@ -70,7 +70,8 @@ pub(super) async fn vacuum(shared: &Arc<Shared>, table: TableId) -> Result<Progr
     while shared.has_duty(Duty::Table(table)) {
         count_dead(&files_of(shared, table), &dead, &mut dead_counts).await?;
         let pick = |policy: &Policy<'_>| policy.tidy(u64::MAX);
-        if let Some(job) = MergeJob::choose_among(shared, table, &dead_counts, |_, file| is_old(file), pick) {
+        if let Some(job) = MergeJob::choose_among(shared, table, Among::All, &dead_counts, |_, file| is_old(file), pick)
+        {
             job.run().await?;
             shared.collect().await?;
             continue;
@@ -111,7 +112,7 @@ async fn verify(shared: &Arc<Shared>, files: Vec<StoredFile>) -> Result<()> {
 
 /// No other table's files stay pinned.
 fn files_of(shared: &Shared, table: TableId) -> Vec<StoredFile> {
-    shared.view().committed(table).map(|part| part.layout.files.clone()).unwrap_or_default()
+    shared.view().committed(table).map(|part| part.layout.files.to_vec()).unwrap_or_default()
 }
 
 async fn count_dead(files: &[StoredFile], dead: &RowSet, counts: &mut DeadCounts) -> Result<()> {

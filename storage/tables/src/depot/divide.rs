@@ -14,7 +14,7 @@ use super::shipped::{Packed, PackedArray};
 use crate::View;
 use crate::aggregate::{inputs_of, key_tests};
 use crate::batch::columns_of;
-use crate::read::{Part, table_gone};
+use crate::read::{Laid, Part, table_gone};
 
 /// Up to this many fresh rows are made into columns anew. More are taken from the batches that scans share.
 const FEW_ROWS: usize = 256;
@@ -56,12 +56,13 @@ impl View {
         let definition = &part.layout.table;
         let is_needed = needed_columns(definition, tests, columns)?;
         let tests = if definition.is_aggregate() { key_tests(definition, tests) } else { tests.to_vec() };
-        let (tablets, pruned) = part.matching_tablets(&tests);
-        let by_file = || tablets.chunk_by(|one, next| one.file.meta.id == next.file.meta.id);
+        let (tablets, pruned) = part.matching(&tests);
+        let by_file = || tablets.chunk_by(|(one, _), (next, _)| Arc::ptr_eq(one.meta(), next.meta()));
+        let rows = |&(file, index): &(Laid<'_>, usize)| file.meta().tablets[index].rows.len() as u64;
         Ok(Some(Division {
             table: definition.clone(),
-            files: by_file().map(|tablets| tablets[0].file.meta.clone()).collect(),
-            rows: by_file().map(|tablets| tablets.iter().map(|tablet| tablet.rows().len() as u64).sum()).collect(),
+            files: by_file().map(|tablets| tablets[0].0.meta().clone()).collect(),
+            rows: by_file().map(|tablets| tablets.iter().map(rows).sum()).collect(),
             pruned,
             dead: part.dead.map(RowSet::clone),
             fresh: Candidates::of(part, tests)?,

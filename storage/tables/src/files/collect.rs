@@ -18,9 +18,8 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use super::{FILES_AT_ONCE, Handle, Registry};
+use super::{FILES_AT_ONCE, NamedIds, Registry};
 use crate::database::{Shared, stopped};
-use crate::read::named_ids;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// In lease timeouts: when the store is listed again for uploads that were on their way, and when in any case.
@@ -78,9 +77,9 @@ impl Shared {
         let list_at = collector.list_at.get_or_insert(at_the_latest);
         if is_new || now >= *list_at {
             let listed = self.files.store.list().await?;
-            let mut registry = self.files.registry.lock();
+            // The lock is taken for each, since views wait for it.
             for id in listed.into_iter().filter(|id| !collector.condemned.contains(id)) {
-                registry.entry(id).or_default();
+                self.files.registry.lock().enter(id);
             }
             *list_at = if is_new { soon } else { at_the_latest };
         }
@@ -95,27 +94,27 @@ impl Shared {
     /// collect. Returns the catalog that it went by.
     fn condemn(&self, condemned: &mut BTreeSet<FileId>) -> Arc<Catalog> {
         let mut registry = self.files.registry.lock();
-        let (catalog, named) = self.release_unnamed(&mut registry);
+        let (catalog, _, unnamed) = self.release_unnamed(&mut registry);
         let own = self.files.leases.lock().clone();
         let is_housekeeper = catalog.worker(Duty::Housekeeping).is_some_and(|(lease, _)| own.contains(&lease));
         let has_ended = |lease: LeaseId| catalog.has_granted(lease) && catalog.lease(lease).is_none();
-        // Old versions' files must be deleted once history has passed, even if nobody here has read them.
-        for &id in &named {
-            registry.entry(id).or_default();
-        }
-        let unused = registry.extract_if(|id, handle| !named.contains(id) && is_free(handle)).map(|(id, _)| id);
+        let unused = unnamed.into_iter().filter(|&id| registry.forget(id));
         condemned.extend(unused.filter(|id| own.contains(&id.lease) || (is_housekeeper && has_ended(id.lease))));
         catalog
     }
 
-    /// Leaves only readers and writers holding the files that the latest catalog does not name.
-    fn release_unnamed(&self, registry: &mut Registry) -> (Arc<Catalog>, HashSet<FileId>) {
+    /// Leaves only readers and writers holding the files that the latest catalog does not name. Gives that catalog, the
+    /// files that it names, and the others that are known here.
+    fn release_unnamed(&self, registry: &mut Registry) -> (Arc<Catalog>, NamedIds, HashSet<FileId>) {
         let catalog = self.node.catalog();
         self.files.refresh(registry, &catalog);
-        let named = named_ids(&catalog);
-        self.files.past.release_all_but(&named);
-        self.files.kept.retain(|id| named.contains(&id));
-        (catalog, named)
+        let named = NamedIds::of(&catalog);
+        // Old versions' files must be deleted once history has passed, even if nobody here has read them.
+        named.others.iter().for_each(|&id| _ = registry.enter(id));
+        let unnamed = registry.unnamed(&named);
+        self.files.past.release(&unnamed);
+        self.files.kept.retain(|id| !unnamed.contains(&id));
+        (catalog, named, unnamed)
     }
 
     /// None, unless every other node that has a lease answers. One that stays silent loses its lease in time.
@@ -157,15 +156,15 @@ impl Shared {
         let behind = |_| Error::new(SqlState::CannotConnectNow, "this node is behind the log");
         timeout(ANSWER_WITHIN, self.node.reach(position)).await.map_err(behind)??;
         let mut registry = self.files.registry.lock();
-        let (_, named) = self.release_unnamed(&mut registry);
-        files.retain(|id| named.contains(id) || registry.get_mut(id).is_some_and(|handle| !is_free(handle)));
+        let (_, named, _) = self.release_unnamed(&mut registry);
+        files.retain(|id| named.contains(id) || registry.is_held(*id));
         Ok(files)
     }
 
     /// Why the store lacks a file that a reader holds: `error` itself if the file should be there.
     async fn explain_missing(&self, id: FileId, error: Error) -> Error {
         let is_current = self.node.catch_up(Duration::ZERO).await.is_ok();
-        if is_current && self.node.catalog().named_files().any(|file| file.id == id) {
+        if is_current && NamedIds::of(&self.node.catalog()).contains(&id) {
             return error;
         }
         let path = self.files.store.path(id);
@@ -194,9 +193,4 @@ pub(crate) fn serve_cluster(shared: &Arc<Shared>) {
         let shared = weak.upgrade();
         async move { shared.ok_or_else(stopped)?.held_here(inquiry).await }
     });
-}
-
-/// `get_mut` succeeds for the only holder, and sees all that the earlier holders did.
-fn is_free(handle: &mut Arc<Handle>) -> bool {
-    Arc::get_mut(handle).is_some()
 }

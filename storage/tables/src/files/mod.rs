@@ -13,9 +13,11 @@ mod children;
 mod collect;
 mod dead;
 mod indexes;
+mod lazy;
 mod open_file;
 mod parts;
 mod pin;
+mod registry;
 mod reserve;
 mod store;
 
@@ -26,7 +28,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use foldhash::HashMap;
-use fulmar_state::{Catalog, DataFile, FileId, LeaseId, Table, TableId};
+use fulmar_state::{Catalog, DataFile, FileId, FileList, LeaseId, Table, TableId, TableState};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 
@@ -38,16 +40,20 @@ use self::collect::Collector;
 pub(crate) use self::collect::serve_cluster;
 pub use self::dead::DeadPositions;
 pub(crate) use self::dead::id_at;
+pub(crate) use self::lazy::{LazyFile, Opener};
 use self::open_file::Handle;
 pub(crate) use self::open_file::{Hidden, OpenFile, key_order_position};
+pub(crate) use self::registry::NamedIds;
+use self::registry::Registry;
 pub(crate) use self::reserve::Reserved;
 pub use self::store::Scratch;
 #[cfg(test)]
 pub(crate) use self::store::move_store_on;
 pub(crate) use self::store::{FILES_AT_ONCE, Store};
 pub use self::store::{MoveReport, StoreLocation, move_store};
+use crate::Options;
 use crate::depot::Kept;
-use crate::read::{Layout, PastViews};
+use crate::read::{Forest, LaidFiles, Layout, PastViews};
 
 /// A file's description with its handle.
 #[derive(Clone)]
@@ -69,20 +75,12 @@ pub(crate) fn rows_in<'a>(files: impl IntoIterator<Item = &'a StoredFile>) -> us
 pub(crate) struct Layouts {
     epoch: u64,
     /// Each with the catalog's list that it was built from.
-    tables: HashMap<TableId, (FileList, Arc<Layout>)>,
+    tables: HashMap<TableId, (Arc<FileList>, Arc<Layout>)>,
 }
-
-type FileList = Arc<[Arc<DataFile>]>;
-type Registry = HashMap<FileId, Arc<Handle>>;
 
 impl Layouts {
     pub fn get(&self, table: TableId) -> Option<&Arc<Layout>> {
         self.tables.get(&table).map(|(_, layout)| layout)
-    }
-
-    /// In no order.
-    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        self.tables.values().flat_map(|(_, layout)| &layout.files)
     }
 }
 
@@ -94,6 +92,7 @@ pub(crate) struct Files {
     /// Those that this process has had, oldest first.
     leases: Mutex<Vec<LeaseId>>,
     next_number: AtomicU64,
+    flat_tablets: usize,
     latest: ArcSwap<Layouts>,
     /// Freeing them, with their fresh rows, takes too long for the lookup that may be the first to see their successors.
     retired: Mutex<Vec<Arc<Layouts>>>,
@@ -105,7 +104,10 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub fn new(store: Store, lease: LeaseId, cache: Cache, catalog: &Catalog) -> Self {
+    pub fn new(store: Store, lease: LeaseId, cache: Cache, catalog: &Catalog, options: &Options) -> Self {
+        // With history's files, which must be deleted once it has passed even if nobody has read them.
+        let mut registry = Registry::default();
+        catalog.named_files().for_each(|file| _ = registry.enter(file.id));
         let files = Self {
             store: Arc::new(store),
             cache: Arc::new(cache),
@@ -115,8 +117,8 @@ impl Files {
             next_number: AtomicU64::new(1),
             latest: ArcSwap::default(),
             retired: Mutex::default(),
-            // With history's files, which must be deleted once it has passed even if nobody has read them.
-            registry: Mutex::new(catalog.named_files().map(|file| (file.id, Arc::default())).collect()),
+            flat_tablets: options.flat_tablets,
+            registry: Mutex::new(registry),
             in_doubt: Arc::default(),
             has_lost_upload: AtomicBool::new(false),
             collector: tokio::sync::Mutex::default(),
@@ -150,6 +152,13 @@ impl Files {
             return old;
         }
         let new = self.lay_out(registry, catalog, &old);
+        let none = Arc::default();
+        for id in new.tables.keys().chain(old.tables.keys().filter(|id| !new.tables.contains_key(id))) {
+            let [before, after] = [&old, &new].map(|layouts| layouts.tables.get(id).map_or(&none, |(files, _)| files));
+            if !Arc::ptr_eq(before, after) {
+                registry.follow(before, after);
+            }
+        }
         self.latest.store(new.clone());
         new
     }
@@ -167,8 +176,12 @@ impl Files {
                     layout.clone()
                 }
                 earlier => {
-                    let files = state.files.iter().map(|file| self.open(registry, &state.table, file.clone()));
-                    let layout = Layout::new(state.table.clone(), files.collect());
+                    let layout = if state.files.totals().tablets > self.flat_tablets {
+                        self.lay_out_many(registry, state, earlier)
+                    } else {
+                        let files = state.files.iter().map(|file| self.open(registry, &state.table, file.clone()));
+                        Layout::new(state.table.clone(), files.collect())
+                    };
                     if let Some((_, earlier)) = earlier.filter(|(_, earlier)| earlier.table == state.table) {
                         layout.merged.inherit(&earlier.merged, &state.fresh);
                     }
@@ -180,6 +193,23 @@ impl Files {
         Arc::new(Layouts { epoch: catalog.files_epoch(), tables: tables.collect() })
     }
 
+    /// Changes the trees of `earlier` if it has any for this definition, in time for the files that differ.
+    fn lay_out_many(
+        &self,
+        registry: &mut Registry,
+        state: &TableState,
+        earlier: Option<&(Arc<FileList>, Arc<Layout>)>,
+    ) -> Layout {
+        let (table, store, cache) = (state.table.clone(), self.store.clone(), self.cache.clone());
+        let (files, forest) = match earlier.map(|(files, layout)| (files, &layout.files)) {
+            Some((files, LaidFiles::Many(forest))) if Arc::ptr_eq(&forest.opener.table, &table) => (&**files, forest),
+            _ => (&FileList::default(), &Forest::empty(Arc::new(Opener { table, cache, store }))),
+        };
+        let [lost, gained] = files.difference(&state.files);
+        let gained = gained.into_iter().map(|new| LazyFile::new(new, registry.enter(new.file.id), &forest.opener));
+        Layout::of_forest(forest.edited(&lost, &gained.map(Arc::new).collect::<Vec<_>>()), state.files.totals())
+    }
+
     /// A file that the caller holds or the catalog names, under this definition and description.
     pub fn reopen(&self, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
         self.open(&mut self.registry.lock(), table, meta)
@@ -188,7 +218,7 @@ impl Files {
     /// The same for a description that came from another node. None if it cannot be of the file that is open here.
     pub fn reopen_described(&self, table: &Arc<Table>, meta: Arc<DataFile>) -> Option<StoredFile> {
         let registry = &mut *self.registry.lock();
-        registry.get(&meta.id).is_none_or(|handle| handle.fits(&meta)).then(|| self.open(registry, table, meta))
+        registry.get(meta.id).is_none_or(|handle| handle.fits(&meta)).then(|| self.open(registry, table, meta))
     }
 
     /// A node that has none writes only under other nodes' leases, and so has the default for its own.
@@ -198,11 +228,11 @@ impl Files {
 
     /// On a node without a catalog, which has no collector to do so: drops the handles that nobody holds.
     pub fn forget_unused(&self) {
-        self.registry.lock().retain(|_, handle| Arc::strong_count(handle) > 1);
+        self.registry.lock().forget_unheld();
     }
 
     fn open(&self, registry: &mut Registry, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
-        let handle = registry.entry(meta.id).or_default();
+        let handle = registry.enter(meta.id);
         StoredFile { open: OpenFile::new(handle, table, &meta, &self.store, &self.cache), meta }
     }
 

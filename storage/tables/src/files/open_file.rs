@@ -3,7 +3,7 @@
 //! A file names its columns by id and never changes, so after an ALTER it may lack a column or hold a narrower type.
 //! Such a column is made or widened as it is loaded, and no reader sees the difference.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
@@ -55,8 +55,12 @@ pub(crate) fn key_order_position(table: &Table, key: usize) -> usize {
     table.columns.len() + Hidden::ALL.len() + key
 }
 
-/// There is one for each file, which is not deleted while anyone holds it.
-pub(super) struct Handle {
+/// There is one for each file, which is not deleted while anyone holds it. It is empty until the file is first opened.
+#[derive(Default)]
+pub(super) struct Handle(OnceLock<Box<Common>>);
+
+/// What all who have a file open share, whatever their definition of its table.
+pub(super) struct Common {
     pub header: Arc<Slot<Header>>,
     pub page_sums: Arc<Slot<PageSums>>,
     /// By column id.
@@ -67,19 +71,27 @@ pub(super) struct Handle {
     opened: Mutex<Vec<Weak<OpenFile>>>,
 }
 
-impl Default for Handle {
-    fn default() -> Self {
-        Self {
-            header: Slot::empty(),
-            page_sums: Slot::empty(),
-            indexes: Shelf::default(),
-            verified: Slot::empty(),
-            opened: Mutex::default(),
-        }
+impl Deref for Handle {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        self.0.get_or_init(|| {
+            Box::new(Common {
+                header: Slot::empty(),
+                page_sums: Slot::empty(),
+                indexes: Shelf::default(),
+                verified: Slot::empty(),
+                opened: Mutex::default(),
+            })
+        })
     }
 }
 
 impl Handle {
+    pub fn is_open(&self) -> bool {
+        self.0.get().is_some_and(|common| common.opened.lock().iter().any(|file| file.strong_count() > 0))
+    }
+
     /// Whether the description agrees with what has been opened or read of the file.
     pub fn fits(&self, meta: &DataFile) -> bool {
         let is_alike = |file: Arc<OpenFile>| (file.meta.rows, file.meta.bytes) == (meta.rows, meta.bytes);

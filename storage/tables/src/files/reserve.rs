@@ -16,7 +16,7 @@ pub(crate) struct Reserved<'a> {
 
 impl Files {
     pub fn reserve(&self, id: FileId) -> Reserved<'_> {
-        let handle = self.registry.lock().entry(id).or_default().clone();
+        let handle = self.registry.lock().enter(id).clone();
         Reserved { id, _handle: handle, upload: Upload { files: self, has_arrived: false } }
     }
 

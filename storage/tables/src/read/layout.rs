@@ -1,13 +1,14 @@
-//! A table's files, arranged for seeks.
+//! A table's files, arranged for pruning and seeks: a few in sorted runs, and many in a [`Forest`].
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use fulmar_state::{Fresh, KeySpan, RowSet, Table};
+use fulmar_state::{FileTotals, Fresh, KeySpan, RowSet, Table};
+use fulmar_types::Test;
 
 use super::fresh::FreshBatches;
-use super::{TableStatistics, TabletScan};
+use super::{Forest, Laid, LaidFiles, TableStatistics, TabletScan};
 use crate::aggregate::MergeCaches;
 use crate::depot::Shipped;
 use crate::files::StoredFile;
@@ -35,10 +36,11 @@ impl Part<'_> {
 /// Built once for each list of files, and shared by the views of every version that has that list.
 pub(crate) struct Layout {
     pub table: Arc<Table>,
-    pub files: Vec<StoredFile>,
+    pub files: LaidFiles,
+    pub tablets: usize,
     file_bytes: u64,
-    /// Tablets by sort key.
-    pub by_order: Vec<Run>,
+    /// Tablets by sort key. This and `by_key` are empty if the files are many.
+    pub(super) by_order: Vec<Run>,
     /// For each unique key: files, each by its first tablet. None where `by_order` serves that key as well.
     pub(super) by_key: Vec<Option<Vec<Run>>>,
     pub(super) statistics: OnceLock<TableStatistics>,
@@ -67,12 +69,23 @@ impl Layout {
             (!table.is_sorted_by(key) || runs.len() < by_order.len()).then_some(runs)
         };
         let by_key = (0..table.keys.len()).map(files_by).collect();
+        let tablets = files.iter().map(|file| file.meta.tablets.len()).sum();
+        let file_bytes = files.iter().map(|file| file.meta.bytes).sum();
+        Self { by_order, by_key, ..Self::without_runs(table, LaidFiles::Few(files), tablets, file_bytes) }
+    }
+
+    pub fn of_forest(forest: Forest, totals: FileTotals) -> Self {
+        Self::without_runs(forest.opener.table.clone(), LaidFiles::Many(forest), totals.tablets, totals.bytes)
+    }
+
+    fn without_runs(table: Arc<Table>, files: LaidFiles, tablets: usize, file_bytes: u64) -> Self {
         Self {
             table,
-            file_bytes: files.iter().map(|file| file.meta.bytes).sum(),
             files,
-            by_order,
-            by_key,
+            tablets,
+            file_bytes,
+            by_order: Vec::new(),
+            by_key: Vec::new(),
             statistics: OnceLock::new(),
             fresh_batches: FreshBatches::default(),
             merged: MergeCaches::default(),
@@ -81,7 +94,7 @@ impl Layout {
 
     /// Whether its files are more than the cache can hold, so that a seek should load only the blocks that it needs.
     pub fn is_sought_by_blocks(&self) -> bool {
-        self.files.first().is_some_and(|file| self.file_bytes > file.open.cache.unpinned_bytes() as u64)
+        self.files.cache().is_some_and(|cache| self.file_bytes > cache.unpinned_bytes() as u64)
     }
 
     /// Whether it has rows that were attached as batches.
@@ -91,7 +104,44 @@ impl Layout {
 
     /// How many files a search for one value of a unique key may have to ask.
     pub fn key_depth(&self, key: usize) -> usize {
-        self.by_key[key].as_ref().unwrap_or(&self.by_order).len()
+        self.depth(Some(key))
+    }
+
+    /// The same, or with no key how many runs of tablets there are in the sort order.
+    #[inline]
+    pub fn depth(&self, unique: Option<usize>) -> usize {
+        match &self.files {
+            LaidFiles::Few(_) => unique.and_then(|key| self.by_key[key].as_ref()).unwrap_or(&self.by_order).len(),
+            LaidFiles::Many(forest) => forest.for_seek(unique).depth(forest),
+        }
+    }
+
+    /// The tablets that may pass every test, each as its file and its place in that, in the catalog's order.
+    pub fn matching(&self, tests: &[(usize, Test)]) -> Vec<(Laid<'_>, usize)> {
+        match &self.files {
+            LaidFiles::Few(files) => {
+                let all = files.iter().flat_map(|file| (0..file.meta.tablets.len()).map(move |tablet| (file, tablet)));
+                let matching = all.filter(|(file, tablet)| file.meta.may_match_all(&self.table, *tablet, tests));
+                matching.map(|(file, tablet)| (Laid::Open(file), tablet)).collect()
+            }
+            LaidFiles::Many(forest) => {
+                forest.matching(tests).into_iter().map(|(file, tablet)| (Laid::Lazy(file), tablet)).collect()
+            }
+        }
+    }
+
+    /// The files whose spans of a unique key `meets` accepts. It must accept any span that includes one of those.
+    pub fn files_meeting(&self, key: usize, meets: impl Fn(&KeySpan) -> bool + Copy) -> Vec<&StoredFile> {
+        let near = match &self.files {
+            LaidFiles::Few(_) => self.files.unopened().collect(),
+            LaidFiles::Many(forest) => {
+                let mut near: Vec<_> = forest.for_seek(Some(key)).meeting(meets).map(|entry| &*entry.file).collect();
+                near.sort_unstable_by_key(|file| file.place);
+                near.into_iter().map(Laid::Lazy).collect::<Vec<_>>()
+            }
+        };
+        let is_met = |file: &Laid<'_>| file.meta().keys.get(key).and_then(Option::as_ref).is_some_and(meets);
+        near.into_iter().filter(is_met).map(Laid::open).collect()
     }
 }
 

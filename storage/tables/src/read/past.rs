@@ -10,7 +10,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use foldhash::HashSet;
 use fulmar_raft::blocking;
-use fulmar_state::{AsOf, Catalog, FileId, FreshRow, Past, Table, TableId, version_expired};
+use fulmar_state::{AsOf, Catalog, DataFile, FileId, FileList, FreshRow, Past, Table, TableId, version_expired};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 
@@ -18,7 +18,7 @@ use super::{Attached, FileRows, NO_ROWS, View};
 use crate::Database;
 use crate::batch::row_of;
 use crate::database::Shared;
-use crate::files::{Layouts, StoredFile};
+use crate::files::{Layouts, NamedIds, StoredFile};
 
 /// Enough for a report that compares a few versions of a few tables. Each may hold a flush's worth of rows a table.
 const KEPT_VIEWS: usize = 8;
@@ -66,11 +66,11 @@ async fn past_view(shared: &Shared, version: u64, only: Option<TableId>) -> Resu
         let layouts = files.layouts_of(&past.catalog, &Layouts::default());
         let archives = open_archives(shared, &past);
         // Holding a file keeps it only if the collector had not already let it go.
-        let named = named_ids(&shared.node.catalog());
-        if !layouts
-            .files()
-            .chain(archives.iter().flat_map(|(_, files)| files))
-            .all(|file| named.contains(&file.meta.id))
+        let named = NamedIds::of(&shared.node.catalog());
+        let mut archived = past.archives.iter().flat_map(|(_, files)| files);
+        let is_named = |file: &DataFile| named.contains(&file.id);
+        if !past.catalog.states().all(|state| state.files.iter().all(|file| is_named(file)))
+            || !archived.all(|file| is_named(file))
         {
             continue;
         }
@@ -123,10 +123,6 @@ async fn rows_until(file: &StoredFile, version: u64) -> Result<Vec<FreshRow>> {
     .await
 }
 
-pub(crate) fn named_ids(catalog: &Catalog) -> HashSet<FileId> {
-    catalog.named_files().map(|file| file.id).collect()
-}
-
 impl PastViews {
     /// A kept view, if it is the one that `latest` would give now.
     fn get(&self, latest: &Catalog, version: u64, only: Option<TableId>, now: i64) -> Option<View> {
@@ -147,8 +143,12 @@ impl PastViews {
         views.push_back(kept);
     }
 
-    /// Drops the views that would keep a file which nothing else needs.
-    pub fn release_all_but(&self, named: &HashSet<FileId>) {
-        self.0.lock().retain(|kept| kept.view.layouts().files().all(|file| named.contains(&file.meta.id)));
+    /// Drops the views that would keep one of these files, which nothing else needs.
+    pub fn release(&self, unnamed: &HashSet<FileId>) {
+        let has_any = |files: &FileList| match files.len() < unnamed.len() {
+            true => files.iter().any(|file| unnamed.contains(&file.id)),
+            false => unnamed.iter().any(|&id| files.contains(id)),
+        };
+        self.0.lock().retain(|kept| !kept.view.catalog().states().any(|state| has_any(&state.files)));
     }
 }

@@ -9,7 +9,7 @@ use fulmar_artus::{Column, InvertedIndex};
 use fulmar_state::{DataFile, RowIds, RowSet, TableId, Tablet};
 use fulmar_types::{Error, Result, Test, Zone};
 
-use super::{Field, Part, View};
+use super::{Field, Laid, Part, View};
 use crate::files::{DeadPositions, Hidden, ScanId, StoredFile};
 
 #[derive(Clone, Debug, Default)]
@@ -62,36 +62,46 @@ impl View {
 }
 
 impl Part<'_> {
-    /// Those that a scan must read, file by file, and how many the tests ruled out.
+    /// Those that a scan must read, file by file, and how many the tests ruled out. Each knows its dead rows, which
+    /// those of a layout's runs do not.
     pub(crate) fn matching_tablets(&self, tests: &[(usize, Test)]) -> (Vec<TabletScan>, usize) {
-        let shown = self.tablets().filter(|tablet| self.shipped.is_none_or(|shipped| shipped.shows(tablet.tablet())));
-        let mut all = 0;
-        let matching: Vec<_> = shown.inspect(|_| all += 1).filter(|tablet| tablet.may_match_all(tests)).collect();
+        let (shared, scan) = (Arc::new(self.dead.map(RowSet::clone)), Some(ScanId::next()));
+        let (matching, pruned) = self.matching(tests);
+        let mut tablets = Vec::with_capacity(matching.len());
+        for of_file in matching.chunk_by(|(one, _), (next, _)| Arc::ptr_eq(one.meta(), next.meta())) {
+            let file = of_file[0].0.open();
+            let dead = file.may_hold_any(self.dead).then(|| shared.clone());
+            let scan_of =
+                |&(_, index): &(_, usize)| TabletScan { dead: dead.clone(), scan, ..TabletScan::of(file, index) };
+            tablets.extend(of_file.iter().map(scan_of));
+        }
+        (tablets, pruned)
+    }
+
+    /// The same, each as its file and its place in that. It opens no file.
+    pub(crate) fn matching(&self, tests: &[(usize, Test)]) -> (Vec<(Laid<'_>, usize)>, usize) {
+        let (mut matching, mut all) = (self.layout.matching(tests), self.layout.tablets);
+        if let Some(shipped) = self.shipped {
+            matching.retain(|(file, index)| shipped.shows(&file.meta().tablets[*index]));
+            let tablets = self.layout.files.unopened().flat_map(|file| &file.meta().tablets);
+            all = tablets.filter(|tablet| shipped.shows(tablet)).count();
+        }
         let pruned = all - matching.len();
         (matching, pruned)
     }
 
-    /// Each knows its dead rows, which those of a layout's runs do not.
-    pub(crate) fn tablets(&self) -> impl Iterator<Item = TabletScan> {
-        let (shared, scan) = (Arc::new(self.dead.map(RowSet::clone)), Some(ScanId::next()));
-        self.layout.files.iter().flat_map(move |file| {
-            let dead = file.may_hold_any(self.dead).then(|| shared.clone());
-            TabletScan::all_of(file).map(move |tablet| TabletScan { dead: dead.clone(), scan, ..tablet })
-        })
+    pub(crate) fn tablets(&self) -> Vec<TabletScan> {
+        Part { shipped: None, ..*self }.matching_tablets(&[]).0
     }
 }
 
 impl TabletScan {
-    pub(super) fn all_of(file: &StoredFile) -> impl Iterator<Item = Self> {
-        (0..file.meta.tablets.len()).map(|index| Self {
-            file: file.clone(),
-            index,
-            dead: None,
-            narrowed: None,
-            held: None,
-            scan: None,
-            fields: None,
-        })
+    pub(crate) fn all_of(file: &StoredFile) -> impl Iterator<Item = Self> {
+        (0..file.meta.tablets.len()).map(|index| Self::of(file, index))
+    }
+
+    fn of(file: &StoredFile, index: usize) -> Self {
+        Self { file: file.clone(), index, dead: None, narrowed: None, held: None, scan: None, fields: None }
     }
 
     pub(crate) fn tablet(&self) -> &Tablet {
@@ -138,8 +148,7 @@ impl TabletScan {
 
     /// The tightest that the catalog has: the tablet's own, or its file's.
     pub fn zone(&self, position: usize) -> Option<&Zone> {
-        let own = self.tablet().zones.iter().find(|(column, _)| *column == position);
-        own.map(|(_, zone)| zone).or(self.file.meta.zones.get(position))
+        self.file.meta.zone(self.tablet(), position)
     }
 
     /// False only if no row can pass. Reads nothing.

@@ -15,9 +15,9 @@ use futures::future::{try_join, try_join_all};
 use smallvec::SmallVec;
 
 use super::hit::Ids;
-use super::{Hit, LiveRows, Part, TabletScan, View};
+use super::{Hit, LiveRows, Part, Reach, TabletScan, View};
 use crate::aggregate::{needs_merging, seek_merged};
-use crate::files::{FILES_AT_ONCE, Hidden, OpenFile, Stretch, key_order_position};
+use crate::files::{Hidden, OpenFile, Stretch, key_order_position};
 
 /// Once a search is down to this many rows, they take only a few cache lines of a column.
 const PREFETCH_ROWS: usize = 128;
@@ -56,8 +56,7 @@ impl View {
 
     /// How many runs of tablets a seek must search: for a value of this unique key, or else in the sort order.
     pub fn seek_depth(&self, table: TableId, unique: Option<usize>) -> Result<usize> {
-        let depth = |part: &Part<'_>| unique.map_or(part.layout.by_order.len(), |key| part.layout.key_depth(key));
-        Ok(self.parts(table)?.iter().flatten().map(depth).sum())
+        Ok(self.parts(table)?.iter().flatten().map(|part| part.layout.depth(unique)).sum())
     }
 
     /// Whether a seek of the table merges facts. It then visits its rows one by one and in order.
@@ -199,45 +198,35 @@ impl<'a> Search<'a> {
         if !part.fresh.is_empty() && self.in_fresh(part, visit)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        let files = self.unique.and_then(|key| part.layout.by_key[key].as_ref());
-        let mut has_looked_ahead = false;
-        for (index, run) in files.unwrap_or(&part.layout.by_order).iter().enumerate() {
-            let start = run.partition_point(|(span, _)| *span.last < *self.low());
-            for (span, tablet) in &run[start..] {
-                if self.is_past(&span.first) {
-                    break;
-                }
-                if files.is_none() && !tablet.may_match_all(self.seek.tests) {
-                    continue;
-                }
-                if let Some(key) = self.unique.filter(|_| ask_filters) {
-                    let file = &tablet.file.open;
-                    let cached = file.key_filters[key].peek().as_ref().map(|filter| filter.may_contain(self.low()));
-                    let may_contain = match cached {
-                        Some(answer) => answer,
-                        None => {
-                            let filter = self.load_filter(part, file, key);
-                            let ahead = self.load_ahead(part, index + 1, Some(key), &mut has_looked_ahead);
-                            Box::pin(try_join(filter, ahead)).await?.0.may_contain(self.low())
-                        }
-                    };
-                    if !may_contain {
-                        continue;
-                    }
-                }
-                let may_hold_dead = tablet.file.may_hold_any(part.dead);
-                let place = Place { part, tablet, whole_file: files.is_some(), may_hold_dead };
-                let flow = match self.in_cached(place, visit) {
-                    Some(flow) => flow?,
+        let (mut reach, mut has_looked_ahead) = (Reach::new(part.layout, self.unique), false);
+        while let Some(tablet) = reach.next(self, self.seek.tests) {
+            if let Some(key) = self.unique.filter(|_| ask_filters) {
+                let file = &tablet.file.open;
+                let cached = file.key_filters[key].peek().as_ref().map(|filter| filter.may_contain(self.low()));
+                let may_contain = match cached {
+                    Some(answer) => answer,
                     None => {
-                        let filter = self.unique.filter(|_| ask_filters);
-                        let ahead = self.load_ahead(part, index + 1, filter, &mut has_looked_ahead);
-                        Box::pin(try_join(self.in_uncached(place, visit), ahead)).await?.0
+                        let filter = self.load_filter(part, file, key);
+                        let ahead = self.load_ahead(part, &reach, Some(key), &mut has_looked_ahead);
+                        Box::pin(try_join(filter, ahead)).await?.0.may_contain(self.low())
                     }
                 };
-                if flow.is_break() {
-                    return Ok(flow);
+                if !may_contain {
+                    continue;
                 }
+            }
+            let may_hold_dead = tablet.file.may_hold_any(part.dead);
+            let place = Place { part, tablet, whole_file: reach.whole_files, may_hold_dead };
+            let flow = match self.in_cached(place, visit) {
+                Some(flow) => flow?,
+                None => {
+                    let filter = self.unique.filter(|_| ask_filters);
+                    let ahead = self.load_ahead(part, &reach, filter, &mut has_looked_ahead);
+                    Box::pin(try_join(self.in_uncached(place, visit), ahead)).await?.0
+                }
+            };
+            if flow.is_break() {
+                return Ok(flow);
             }
         }
         Ok(ControlFlow::Continue(()))
@@ -248,23 +237,19 @@ impl<'a> Search<'a> {
     async fn load_ahead(
         &self,
         part: &Part<'_>,
-        first_run: usize,
+        reach: &Reach<'_>,
         filter: Option<usize>,
         done: &mut bool,
     ) -> Result<()> {
         if std::mem::replace(done, true) {
             return Ok(());
         }
-        let files = self.unique.and_then(|key| part.layout.by_key[key].as_ref());
         let mut loads = Vec::new();
-        for run in files.unwrap_or(&part.layout.by_order).iter().skip(first_run).take(FILES_AT_ONCE) {
-            let Some((span, tablet)) = run.get(run.partition_point(|(span, _)| *span.last < *self.low())) else {
-                continue;
-            };
+        for tablet in reach.ahead(self, self.seek.tests) {
             let file = &tablet.file.open;
-            if file.is_remote() && !self.is_past(&span.first) && tablet.may_match_all(self.seek.tests) {
+            if file.is_remote() && tablet.may_match_all(self.seek.tests) {
                 let may_hold_dead = tablet.file.may_hold_any(part.dead);
-                let place = Place { part, tablet, whole_file: files.is_some(), may_hold_dead };
+                let place = Place { part, tablet, whole_file: reach.whole_files, may_hold_dead };
                 let needed: Vec<_> = self.needed(place).collect();
                 loads.push(async move {
                     match filter {

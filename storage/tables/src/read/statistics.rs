@@ -1,10 +1,10 @@
 //! Estimates for the planner, from zone maps alone.
 
 use fulmar_artus::zone_of;
-use fulmar_state::{OWN_ROWS, TableId};
+use fulmar_state::{OWN_ROWS, RowSet, TableId};
 use fulmar_types::{Value, Zone};
 
-use super::{Part, View};
+use super::{LaidFiles, Part, View};
 use crate::transaction::OwnWrite;
 
 /// Distinct counts are estimates, so a column this close to unique is taken to be.
@@ -24,7 +24,8 @@ impl View {
         let Some(first) = parts.iter().flatten().next() else { return TableStatistics::default() };
         let pieces: Vec<_> = parts.iter().flatten().flat_map(Part::statistics).collect();
         let pieces: Vec<_> = pieces.iter().map(|piece| (piece.rows, &piece.columns[..])).collect();
-        let committed = parts[0].map_or(0, |part| part.dead.iter().map(|dead| dead.count_in(0..OWN_ROWS)).sum());
+        let committed_in = |dead: &RowSet| dead.len() - dead.count_in(OWN_ROWS..u64::MAX);
+        let committed = parts[0].map_or(0, |part| part.dead.into_iter().map(committed_in).sum());
         let own = parts[1].and(self.own_write(table)).map_or(0, OwnWrite::dead_rows);
         combine(first.layout.table.columns.len(), &pieces).without(committed + own)
     }
@@ -49,9 +50,12 @@ impl<'a> Part<'a> {
     /// Those of the files together, which are worked out once for each list of them.
     pub(crate) fn stored_statistics(&self) -> &'a TableStatistics {
         let layout = self.layout;
-        layout.statistics.get_or_init(|| {
-            let files = layout.files.iter().map(|file| (u64::from(file.meta.rows), &file.meta.zones[..]));
-            combine(layout.table.columns.len(), &files.collect::<Vec<_>>())
+        layout.statistics.get_or_init(|| match &layout.files {
+            LaidFiles::Few(files) => {
+                let files = files.iter().map(|file| (u64::from(file.meta.rows), &file.meta.zones[..]));
+                combine(layout.table.columns.len(), &files.collect::<Vec<_>>())
+            }
+            LaidFiles::Many(forest) => forest.statistics(),
         })
     }
 
@@ -76,7 +80,8 @@ fn combine(width: usize, pieces: &[(u64, &[Zone])]) -> TableStatistics {
     TableStatistics { rows: pieces.iter().map(|(rows, _)| rows).sum(), columns: (0..width).map(column).collect() }
 }
 
-fn union(mut zones: Vec<&Zone>) -> Zone {
+/// It rules out no test that one of them does not, so it serves for pruning too.
+pub(super) fn union(mut zones: Vec<&Zone>) -> Zone {
     let rows = zones.iter().map(|zone| zone.rows).sum();
     let nulls = zones.iter().map(|zone| zone.nulls).sum();
     zones.retain(|zone| zone.nulls < zone.rows);

@@ -76,10 +76,6 @@ impl View {
         Ok(Attached::state(state, layout.clone()))
     }
 
-    pub(super) fn layouts(&self) -> &Layouts {
-        &self.layouts
-    }
-
     fn overriding(mut self, table: TableId, how: Override) -> Self {
         Arc::make_mut(self.overrides.get_or_insert_default()).insert(table, how);
         self

@@ -122,7 +122,8 @@ impl TableCopy {
         source.skipped.insert_range(0..first_id);
         for part in committed.into_iter().chain(own.filter(|_| self.reached.is_none())) {
             part.dead.into_iter().for_each(|dead| source.skipped.add(dead));
-            source.files.extend(part.layout.files.iter().filter(|file| file.meta.id_span.end > first_id).cloned());
+            let later = part.layout.files.unopened().filter(|file| file.meta().id_span.end > first_id);
+            source.files.extend(later.map(|file| file.open().clone()));
             source
                 .fresh
                 .extend(part.fresh.rows().iter().filter(|row| row.id >= first_id && !part.is_dead(row.id)).cloned());

@@ -112,7 +112,7 @@ async fn updating_the_same_rows_again_and_again_keeps_few_old_versions() {
         delete_where(&mut transaction, &table, |_| true).await;
         write(&mut transaction, &table, &rows(0..count)).await.unwrap();
         let own = transaction.own_write(table.id).unwrap();
-        assert!(own.fresh.len() < 300 && own.layout.files.len() < 2);
+        assert!(own.fresh.len() < 300 && own.layout.files.iter().count() < 2);
     }
     transaction.commit().await.unwrap();
     assert_eq!(database.view().state(table.id).unwrap().stored_rows(), 30);

@@ -241,7 +241,7 @@ async fn writers_merge_when_deltas_pile_up_and_do_not_fail_if_they_cannot() {
     let load = |load: i64| insert(&database, &table, (0..128).map(move |n| n * 100 + load));
     for number in 0..30 {
         load(number).await.unwrap();
-        assert!(database.view().committed(table.id).unwrap().layout.by_order.len() <= 11);
+        assert!(database.view().committed(table.id).unwrap().layout.depth(None) <= 11);
     }
     for _ in 0..100 {
         insert(&database, &table, 0..20).await.unwrap();
@@ -253,7 +253,7 @@ async fn writers_merge_when_deltas_pile_up_and_do_not_fail_if_they_cannot() {
         load(number).await.unwrap();
         files_on_disk(dir.path()).iter().for_each(|path| fs::write(path, "").unwrap());
     }
-    assert!(database.view().committed(table.id).unwrap().layout.by_order.len() > 15);
+    assert!(database.view().committed(table.id).unwrap().layout.depth(None) > 15);
 }
 
 #[tokio::test]

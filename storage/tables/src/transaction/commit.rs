@@ -67,7 +67,7 @@ impl Transaction {
     async fn propose(&mut self) -> Result<u64> {
         let rewritten = self.changes.staged.iter().flat_map(|staged| staged.rewritten.values());
         let files: Vec<StoredFile> =
-            self.own_writes().map(|own| &own.layout.files).chain(rewritten).flatten().cloned().collect();
+            self.own_writes().flat_map(|own| &own.layout.files).chain(rewritten.flatten()).cloned().collect();
         if !files.is_empty() {
             self.shared.herald(&files).boxed().await;
         }

@@ -110,7 +110,7 @@ impl OwnWrite {
     }
 
     pub fn add_files(&mut self, added: &[StoredFile], files: &Files) {
-        let mut all = self.layout.files.clone();
+        let mut all = self.layout.files.to_vec();
         for file in added {
             let id_span = self.next_id..self.next_id + u64::from(file.meta.rows);
             self.next_id = id_span.end;
@@ -155,7 +155,7 @@ impl OwnWrite {
     pub(super) fn reshaped(&self, new: &Arc<Table>, files: &Files) -> Self {
         let old = &self.layout.table;
         let rows = self.live_fresh().map(|row| FreshRow { values: reshape_row(old, new, &row.values), ..*row });
-        let layout = Arc::new(Layout::new(new.clone(), reshape_files(&self.layout.files, old, new, files)));
+        let layout = Arc::new(Layout::new(new.clone(), reshape_files(&self.layout.files.to_vec(), old, new, files)));
         Self { fresh: Fresh::new(new, rows), layout, dead_in_fresh: 0, ..self.clone() }
     }
 

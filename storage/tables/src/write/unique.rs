@@ -54,7 +54,8 @@ impl<'a> KeyCheck<'a> {
 
     /// Checks a transaction's rows, whose keys were free at `version`, against what has been committed since.
     pub async fn since(self, version: u64, own: Part<'a>, committed: Part<'a>) -> Result<()> {
-        for check in self.each_key(&own.layout.files, own.dead) {
+        let files = own.layout.files.to_vec();
+        for check in self.each_key(&files, own.dead) {
             for row in own.fresh.rows().iter().filter(|row| !own.is_dead(row.id)) {
                 let values = key_of(self.table, check.key, &row.values);
                 let is_exempt = self.table.keys[check.key].nulls_distinct && values.iter().any(Value::is_null);
@@ -92,9 +93,8 @@ impl<'a> OneKey<'a> {
     /// much the larger, the new keys are sought in them here and now.
     async fn candidates(&self, part: Part<'a>, after: Option<u64>) -> Result<Vec<Source<'a>>> {
         let (spans, is_new) = (self.new_spans(), |version| after.is_none_or(|after| version > after));
-        let meets = |file: &'a StoredFile| self.span(file).is_some_and(|span| spans.meet(span));
-        let mut files: Vec<_> = part.layout.files.iter().filter(|file| is_new(*file.meta.versions.end())).collect();
-        files.retain(|file| meets(file));
+        let mut files = part.layout.files_meeting(self.key, |span| spans.meet(span));
+        files.retain(|file| is_new(*file.meta.versions.end()));
         let old = Layout::new(self.check.table.clone(), files.iter().copied().cloned().collect());
         if rows_in(self.new) * SEEK_COST * (1 + old.key_depth(self.key)) < rows_in(&old.files) {
             files.clear();

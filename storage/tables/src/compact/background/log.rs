@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Weak};
 
-use fulmar_state::{Catalog, Duty};
+use fulmar_state::{Catalog, Duty, TableState};
 use tokio::time::sleep;
 
 use super::{Backoff, Steady};
@@ -57,6 +57,7 @@ pub(super) async fn keep_short(shared: Arc<Shared>) {
 /// About the size of a snapshot, without a pass over its rows.
 fn weigh(catalog: &Catalog) -> u64 {
     let states = catalog.states().chain(catalog.eras().map(|(_, era)| &*era.state));
-    let stored: usize = states.map(|state| state.fresh.bytes() + FILE_BYTES * state.named_files().count()).sum();
+    let files = |state: &TableState| state.files.len() + state.retired_files().chain(state.archives()).count();
+    let stored: usize = states.map(|state| state.fresh.bytes() + FILE_BYTES * files(state)).sum();
     (stored + VERSION_BYTES * catalog.versions().size_hint().0 + BATCH_BYTES * catalog.batches().size_hint().0) as u64
 }

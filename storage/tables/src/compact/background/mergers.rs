@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use fulmar_state::{DataFile, Duty, TableId, TableState};
+use fulmar_state::{Duty, TableId, TableState};
 use fulmar_types::Result;
 use tokio::time::sleep;
 
@@ -19,9 +19,11 @@ use crate::database::Shared;
 const TIDY_ROWS_PER_ROW: u64 = 16;
 /// After it has been tidied, a table keeps at most this many files' worth of what it has earned.
 const KEPT_CREDIT_FILES: u64 = 2;
+/// Looking for a merge of full files walks them all, so after finding none a table rests a tick for each so many.
+const FILES_A_TICK: usize = 4096;
 
 /// A list of files, by identity.
-type FileList = Weak<[Arc<DataFile>]>;
+type FileList = Weak<fulmar_state::FileList>;
 
 pub(super) async fn keep_small_files_few(shared: Arc<Shared>) {
     let mut backoff = Backoff::new("merge small files", shared.options.tick);
@@ -59,6 +61,7 @@ struct Watch {
     /// How many rows tidying may rewrite.
     credit_rows: u64,
     was_tidied: bool,
+    resting_ticks: usize,
 }
 
 /// Merges overlapping runs, reclaims dead rows and tidies idle tables, a merge for each table in turn.
@@ -85,7 +88,10 @@ pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
             let (files, version) = (list_of(state), state.changed_at);
             let is_same =
                 |last: &(FileList, u64, bool)| last.0.ptr_eq(&files) && (last.1, last.2) == (version, is_idle);
-            if !watch.settled.as_ref().is_some_and(is_same) {
+            if watch.resting_ticks > 0 {
+                watch.resting_ticks -= 1;
+            } else if !watch.settled.as_ref().is_some_and(is_same) {
+                watch.resting_ticks = state.files.len() / FILES_A_TICK;
                 unsettled.push((state.table.id, (files, version, is_idle)));
             }
         }
@@ -104,7 +110,7 @@ pub(super) async fn keep_runs_few(shared: Arc<Shared>) {
             let was_hindered = is_hindered(&shared, table);
             let merged = merge_once(&shared, table, seen.2, watch, &threads).await;
             match merged {
-                Ok(true) => is_busy = true,
+                Ok(true) => (is_busy, watch.resting_ticks) = (true, 0),
                 Ok(false) if !was_hindered && !is_hindered(&shared, table) => watch.settle(seen, kept_rows),
                 _ => {}
             }

@@ -129,7 +129,8 @@ impl Policy<'_> {
 
     fn is_small(&self, file: usize) -> bool {
         let Extent { rows, decoded_bytes, .. } = self.files[file];
-        rows < self.options.file_rows as u64 / 2 && decoded_bytes < self.options.file_bytes as u64 / 2
+        let (full_rows, full_bytes) = least_full(self.options);
+        rows < full_rows && decoded_bytes < full_bytes
     }
 
     /// The small files and the full ones.
@@ -169,6 +170,11 @@ impl Policy<'_> {
         runs.truncate(fitting.count().max(2));
         runs
     }
+}
+
+/// A file is small if it has fewer rows and fewer bytes before encoding than these.
+pub(super) fn least_full(options: &Options) -> (u64, u64) {
+    (options.file_rows as u64 / 2, options.file_bytes as u64 / 2)
 }
 
 /// The items from the first that weighs no more than all those after it. Merging only these rewrites a row about once

@@ -186,7 +186,8 @@ fn the_files_of_a_commit_in_doubt_stay_until_its_outcome_is_known() {
         let mut transaction = root.begin();
         write(&mut transaction, &table, &rows(0..200)).await.unwrap();
         let files = cluster.bucket.files().await;
-        let held = Arc::downgrade(&transaction.view().parts(table.id).unwrap()[1].unwrap().layout.files[0].open);
+        let held =
+            Arc::downgrade(&transaction.view().parts(table.id).unwrap()[1].unwrap().layout.files.to_vec()[0].open);
         cluster.network.cut(&cluster.machines[LEADER].address, &cluster.machines[ROOT].address);
         assert_eq!(transaction.commit().await.unwrap_err().state(), SqlState::TransactionResolutionUnknown);
         sleep(2 * SECOND).await;

@@ -105,6 +105,7 @@ fn options(dice: &mut Dice) -> Options {
         merge_files: dice.pick(&[2, 3, 32]),
         merge_threads: dice.pick(&[1, 3]),
         max_deltas: dice.pick(&[4, 48]),
+        flat_tablets: dice.pick(&[0, 4, 1 << 10]),
         sieve_keys: dice.pick(&[16, 1 << 10]),
         background: false,
         ..Options::default()

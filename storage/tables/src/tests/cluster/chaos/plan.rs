@@ -93,6 +93,7 @@ fn options(dice: &mut Dice) -> Options {
         file_rows: dice.pick(&[24, 200]),
         merge_files: dice.pick(&[2, 4, 32]),
         merge_threads: dice.pick(&[1, 3]),
+        flat_tablets: dice.pick(&[0, 4, 1 << 10]),
         max_deltas: dice.pick(&[4, 48]),
         idle_after: Duration::from_secs(dice.pick(&[5, 3600])),
         tick: Duration::from_millis(500),
