@@ -55,6 +55,8 @@ pub enum Request {
     Beat(Beat),
     /// Gives the member's address, if there is such a member.
     Locate(NodeId),
+    /// Shows that a node is where it says.
+    Hail,
 }
 
 #[derive(Serialize, Deserialize)]

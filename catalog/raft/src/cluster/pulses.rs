@@ -10,10 +10,11 @@ use fulmar_state::{Entry, NodeId, Start, old_copy};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::message::encode;
+use super::message::{Request, encode};
+use super::peers::{cause, unanswered, unreachable};
 use super::{Replica, no_majority};
 
 /// The members that follow the log, with their addresses.
@@ -77,22 +78,32 @@ impl Replica {
         }
         // Until then its catalog may lag.
         let catalog = self.leads_steadily().then(|| self.group.machine.catalog()).ok_or_else(no_majority)?;
-        match catalog.cluster().member(from).filter(|member| !member.is_replica()) {
-            Some(member) if member.start == beat.start => {}
+        let address = match catalog.cluster().member(from).filter(|member| !member.is_replica()) {
+            Some(member) if member.start == beat.start => &member.address,
             Some(member) if member.start.number >= beat.start.number => return Err(old_copy(from)),
             // Another has taken the lead, and enrolled it.
             _ => return Err(no_majority()),
-        }
+        };
         if beat.is_last {
             self.pulses.0.lock().insert(from, Pulse::Stopped(beat.start));
             if let Some((lease, _)) = catalog.lease_of(from) {
                 self.append_as_leader(Entry::EndLease(lease)).await?;
             }
         } else if self.pulses.note(from, beat.start) && !catalog.is_up(from) {
+            self.hail(from, address).await?;
             self.append_as_leader(Entry::BeginLease(from)).await?;
         }
         let staying = catalog.cluster().replicas().filter(|(_, member)| !member.is_leaving);
         let replicas: Replicas = staying.map(|(id, member)| (id, member.address.clone())).collect();
         Ok(Echo::Noted((digest(&replicas)? != beat.known).then_some(replicas)))
+    }
+
+    /// A server that calls out but cannot be called must not be given work.
+    async fn hail(&self, node: NodeId, address: &str) -> Result<()> {
+        // Less than the server waits for its beat, so that it hears why.
+        let answer =
+            timeout(self.timing.probe() * 3 / 4, self.peers.call_at(address, Some(node), &Request::Hail)).await;
+        let answer = answer.map_err(|_| unanswered(address)).and_then(|answer| answer.map_err(cause)?);
+        answer.map_err(|why| unreachable(format!("the leader cannot call this node; check --advertise: {why}")))
     }
 }

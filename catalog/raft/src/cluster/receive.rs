@@ -63,6 +63,7 @@ impl Replica {
             Request::Status => Err(no_majority()),
             Request::HandOver(to) => reply(self.hand_over(to).await?),
             Request::Beat(beat) => reply(self.hear(from, beat).await?),
+            Request::Hail => reply(()),
             Request::Locate(node) => reply(group.machine.catalog().cluster().member(node).map(|it| &it.address)),
             Request::Service(service, request) => reply(self.services.handle(from, service, request).await?),
         }

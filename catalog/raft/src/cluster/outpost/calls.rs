@@ -32,6 +32,7 @@ impl Post {
             Request::Service(service, request) => {
                 reply(self.services.handle(header.from.unwrap_or_default(), service, request).await?)
             }
+            Request::Hail => reply(()),
             // Any member can be named by --join.
             Request::Enrol(_) => reply(Admission::AskAt(self.leader_address()?)),
             Request::Beat(_) => reply(Echo::AskAt(self.leader_address()?)),

@@ -34,7 +34,7 @@ impl Post {
                 Err(_) if had_leader => {}
                 Err(error) => {
                     if told.elapsed() >= self.timing.patience {
-                        tracing::warn!("looking for the cluster's leader: {error}");
+                        tracing::warn!("waiting for the cluster: {error}");
                         told = Instant::now();
                     }
                     turn = turn.wrapping_add(ASKED_AT_ONCE);

@@ -99,6 +99,20 @@ fn it_is_replaced_removed_and_refused_as_others_are() {
 }
 
 #[test]
+fn it_is_not_up_while_the_leader_cannot_call_it() {
+    simulate_seed(5, async {
+        let mut cluster = Cluster::start(5, &[ALL]).await;
+        let index = cluster.add("data");
+        let mut setup = cluster.setup(index);
+        setup.peering.as_mut().unwrap().advertise = "nowhere".into();
+        let outpost = Outpost::open(Path::new("/member"), Arc::new(SimulatedDisk::default()), TUNING, setup).await;
+        let outpost = outpost.unwrap();
+        assert!(tokio::time::timeout(Duration::from_secs(10), outpost.report()).await.is_err());
+        assert!(!cluster.node(0).catalog().is_up(outpost.id()));
+    });
+}
+
+#[test]
 fn any_two_members_can_ask_each_other() {
     simulate_seed(4, async {
         let mut cluster = Cluster::start(4, &[ALL, "root"]).await;
