@@ -186,7 +186,7 @@ pub fn enrolment(identity: Identity, peering: Option<&Peering>, tuning: &Tuning)
         address: peering.map(|peering| peering.advertise.clone()).unwrap_or_default(),
         roles: peering.map_or(Roles::ALL, |peering| peering.roles),
         site: peering.map(|peering| peering.site.clone()).unwrap_or_default(),
-        is_standby: false,
+        is_standby: identity.is_standby,
         set: peering.map_or(DEFAULT_SET, |peering| &peering.set).into(),
         release: RELEASE.into(),
         levels: tuning.levels(),

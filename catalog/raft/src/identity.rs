@@ -13,6 +13,8 @@ use crate::seam::host::salt;
 pub struct Setup {
     /// The cluster that the store says it belongs to.
     pub store_owner: Option<ClusterId>,
+    /// Whether the store is a second site's.
+    pub is_standby: bool,
     /// None for a single server.
     pub peering: Option<Peering>,
 }
@@ -38,6 +40,8 @@ pub struct Identity {
     /// None until it has been admitted.
     pub node: Option<NodeId>,
     pub start: Start,
+    /// Whether it is in a second site. Only a promotion changes that.
+    pub is_standby: bool,
 }
 
 impl Identity {
@@ -45,6 +49,7 @@ impl Identity {
         let joins = setup.peering.as_ref().is_some_and(|peering| peering.join.is_some());
         let start = Start { number: stored.map_or(1, |stored| stored.start.number + 1), nonce: salt() };
         let token = stored.map_or_else(salt, |stored| stored.token);
+        let is_standby = setup.is_standby;
         // Until it is admitted, a folder is as good as new.
         match (stored.filter(|stored| stored.node.is_some()), setup.store_owner) {
             (Some(stored), Some(owner)) if owner != stored.cluster => {
@@ -54,8 +59,14 @@ impl Identity {
                     .hint("Pass this folder's own --store. To join another cluster, use an empty data folder."))
             }
             (Some(stored), None) if stored.node != Some(NodeId::FOUNDER) => Err(unowned_store()),
+            (Some(stored), _) if stored.is_standby != is_standby => {
+                let [first, second] = ["the first site's", "a second site's"];
+                let (store, folder) = if is_standby { (second, first) } else { (first, second) };
+                Err(refusal(format!("the store is {store}, and this data folder {folder}"))
+                    .hint("Pass this folder's own --store. To move to another site, use an empty data folder."))
+            }
             (Some(stored), _) => Ok(Self { start, ..stored }),
-            (None, Some(cluster)) if joins => Ok(Self { cluster, token, node: None, start }),
+            (None, Some(cluster)) if joins => Ok(Self { cluster, token, node: None, start, is_standby }),
             (None, Some(owner)) => Err(refusal(format!("the store belongs to cluster {owner}, and this log is new"))
                 .detail("The log is missing, or the store is another database's.")
                 .hint("To add this node to that cluster, pass --cluster-listen and --join.")),
@@ -64,7 +75,9 @@ impl Identity {
                 Err(refusal("the node that founds a cluster needs the meta role".into())
                     .hint("Add meta to --roles, or pass --join."))
             }
-            (None, None) => Ok(Self { cluster: ClusterId(salt()), token, node: Some(NodeId::FOUNDER), start }),
+            (None, None) => {
+                Ok(Self { cluster: ClusterId(salt()), token, node: Some(NodeId::FOUNDER), start, is_standby })
+            }
         }
     }
 }
@@ -72,7 +85,10 @@ impl Identity {
 fn unowned_store() -> Error {
     refusal("the store belongs to no cluster".into())
         .detail("All the nodes of a cluster share one store, which its founder marks when it first starts.")
-        .hint("Start the first node before the others, and give each the same --store.")
+        .hint(
+            "Start the first node before the others, and give each the same --store. \
+             To begin a second site, pass --site with a name other than main.",
+        )
 }
 
 fn refusal(message: String) -> Error {

@@ -2,12 +2,14 @@
 //!
 //! The methods return boxed futures so that openraft is compiled in this crate, and not again in each caller.
 
+mod standby;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fulmar_state::{Catalog, ClusterChange, ClusterId, Entry, NodeId, Outcome, Roles};
+use fulmar_state::{Catalog, ClusterChange, ClusterId, Entry, NodeId, Outcome, Refusal, Roles};
 use fulmar_types::{Error, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -23,6 +25,7 @@ use crate::folder::Folder;
 use crate::group::{Group, accepted, enrolment, needs_peering, shutting_down};
 use crate::identity::Setup;
 use crate::log::{Log, holds_log};
+use crate::mirror::Mirror;
 use crate::seam::disk::Disk;
 use crate::seam::host::blocking;
 use crate::state_machine::{LogSize, StateMachine};
@@ -58,7 +61,7 @@ impl Node {
     }
 
     /// Locks `dir`, creating it if need be. Returns once this node is a member and has every commit, and so waits for
-    /// as long as there is no majority.
+    /// as long as there is no majority. A node of a second site waits only to be admitted, at its first start.
     pub fn open_in(dir: &Path, disk: Arc<dyn Disk>, tuning: Tuning, setup: Setup) -> BoxFuture<'static, Result<Self>> {
         let folder = Folder::new(dir, disk);
         async move {
@@ -72,8 +75,11 @@ impl Node {
             let group = runtime.spawn(starting).await.map_err(|_| shutting_down())??;
             let replica = Arc::new(Replica::new(group, peers, runtime));
             let node = Self { tasks: replica.start().into(), replica, machine, _release: release };
-            if node.has_peering() {
-                node.replica.take_part().await?
+            if node.is_standby() {
+                node.take_part_later();
+            } else if node.has_peering() {
+                node.replica.take_part().await?;
+                node.replica.heed_successor().await?
             } else {
                 node.lead_alone().await?
             }
@@ -123,14 +129,15 @@ impl Node {
 
     /// None at all once it is being removed.
     pub fn roles(&self) -> Roles {
-        let catalog = self.catalog();
+        let catalog = self.latest();
         let member = catalog.cluster().member(self.id()).filter(|member| !member.is_leaving);
         member.map_or(Roles { root: false, meta: false, data: false }, |member| member.roles)
     }
 
     /// The catalog as it is applied here, without a lock. It holds every proposal that this node has answered.
+    /// In a second site it is the one that is served, which may be older.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.machine.catalog()
+        self.machine.mirror().map_or_else(|| self.machine.catalog(), Mirror::catalog)
     }
 
     /// Returns once the entry is durable on a majority and applied here. It is applied at most once.
@@ -138,10 +145,16 @@ impl Node {
     /// After 08007, a failure of the log, or if the future is dropped, it may still commit. After any other error it
     /// will not.
     pub fn propose(&self, entry: Entry) -> BoxFuture<'_, Result<Outcome>> {
-        if self.has_peering() {
-            self.replica.propose(Some(entry)).boxed()
+        let unless_fenced = |outcome| match outcome {
+            Ok(Outcome::Refused(Refusal::Fenced(successor))) => Err(successor.refusal()),
+            outcome => outcome,
+        };
+        if !self.has_peering() {
+            self.replica.group.append_own(entry).map(unless_fenced).boxed()
+        } else if self.is_standby() && matches!(entry, Entry::Commit(_) | Entry::Sequence(_)) {
+            std::future::ready(Err(self.read_only("a commit"))).boxed()
         } else {
-            self.replica.group.append_own(entry).boxed()
+            self.replica.propose(Some(entry)).map(unless_fenced).boxed()
         }
     }
 
@@ -153,17 +166,28 @@ impl Node {
     /// Whether [`Self::catalog`] is known to hold every commit that anyone saw more than `max_staleness` ago.
     #[inline]
     pub fn is_current(&self, max_staleness: Duration) -> bool {
-        self.is_alone() || self.replica.is_current(max_staleness)
+        self.is_alone()
+            || match self.machine.mirror() {
+                Some(mirror) => mirror.is_current(max_staleness),
+                None => self.replica.is_current(max_staleness),
+            }
     }
 
     /// Makes that true as of this call. 57P03 without a majority.
     pub fn catch_up(&self, max_staleness: Duration) -> BoxFuture<'_, Result<()>> {
-        async move { if self.is_current(max_staleness) { Ok(()) } else { self.replica.catch_up().await } }.boxed()
+        async move {
+            match self.machine.mirror() {
+                _ if self.is_current(max_staleness) => Ok(()),
+                Some(mirror) => self.catch_up_in(mirror).await,
+                None => self.replica.catch_up().await,
+            }
+        }
+        .boxed()
     }
 
-    /// Whether it can commit, as far as it has lately learnt.
+    /// Whether it can commit, as far as it has lately learnt. A second site needs nobody to serve.
     pub fn can_serve(&self) -> bool {
-        self.failure().is_none() && (self.is_alone() || self.replica.is_in_touch())
+        self.failure().is_none() && (self.is_standby() || self.is_in_touch())
     }
 
     /// A count of entries that covers all that this node has applied, or has told others is committed.
@@ -171,14 +195,18 @@ impl Node {
         self.machine.covering_position().max(self.replica.peers.announced())
     }
 
-    /// Waits until that many are applied here. 57P03 if they stop coming.
+    /// Waits until [`Self::catalog`] holds that many. 57P03 if they stop coming.
     pub fn reach(&self, position: u64) -> BoxFuture<'_, Result<()>> {
-        self.replica.reach(position, self.replica.group.tuning.timing.patience).boxed()
+        let patience = self.replica.group.tuning.timing.patience;
+        match self.machine.mirror() {
+            Some(mirror) => mirror.reach(position, patience).boxed(),
+            None => self.replica.reach(position, patience).boxed(),
+        }
     }
 
-    /// How many entries are applied here.
+    /// How many entries [`Self::catalog`] holds.
     pub fn changed(&self) -> watch::Receiver<u64> {
-        self.machine.watch_position()
+        self.machine.mirror().map_or_else(|| self.machine.watch_position(), Mirror::watch_position)
     }
 
     /// As far as this node knows.

@@ -9,12 +9,13 @@ use fulmar_types::{Error, Result, SqlState};
 use crate::folder::Folder;
 use crate::image::Image;
 use crate::log::{Recovered, holds_log, read_locked};
+use crate::mirror::Stages;
 use crate::seam::disk::{Disk, FolderLock};
 use crate::snapshot::SnapshotFile;
 
 /// No server can start on the folder while this is held.
 pub struct StoppedLog {
-    /// The catalog after the last entry, or each damaged file's error.
+    /// The catalog after the last entry, or the one that a node of a second site serves, or each damaged file's error.
     pub catalog: Result<Catalog, Vec<Error>>,
     /// None if the control file cannot be read.
     pub cluster: Option<ClusterId>,
@@ -39,10 +40,18 @@ impl StoppedLog {
         };
         let log = read_locked(folder, Box::new(Arc::clone(&lock)), &mut note);
         let cluster = log.as_ref().ok().and_then(|log| log.control.identity).map(|identity| identity.cluster);
-        let catalog = log.and_then(|log| replay(dir, &log, faults.is_empty())).map_err(|error| faults.push(error));
+        let catalog = log.and_then(|log| shown(dir, &log, faults.is_empty())).map_err(|error| faults.push(error));
         let catalog = catalog.map(|image| Arc::unwrap_or_clone(image.catalog));
         Ok(Some(Self { catalog: catalog.ok().filter(|_| faults.is_empty()).ok_or(faults), cluster, _lock: lock }))
     }
+}
+
+fn shown(dir: &Path, log: &Recovered, is_intact: bool) -> Result<Image> {
+    let latest = replay(dir, log, is_intact)?;
+    if !is_intact || log.control.identity.is_none_or(|identity| !identity.is_standby) {
+        return Ok(latest);
+    }
+    Ok(Stages::recover(log, &mut replay(dir, log, false)?)?.served)
 }
 
 /// Unless the segments are intact this only verifies the snapshot, and the catalog is of no use.

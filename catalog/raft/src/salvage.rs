@@ -23,7 +23,7 @@ pub struct Salvaged {
     pub dropped: Vec<NodeId>,
 }
 
-/// Takes every entry of the log as committed, and adds those that drop the other nodes. Blocks.
+/// Takes every entry of the log as committed, and adds those that drop the other nodes and lift a fence. Blocks.
 pub fn salvage(dir: &Path, disk: Arc<dyn Disk>) -> Result<Salvaged> {
     let folder = Folder::new(dir, disk);
     let no_member =
@@ -32,13 +32,17 @@ pub fn salvage(dir: &Path, disk: Arc<dyn Disk>) -> Result<Salvaged> {
         return Err(no_member());
     }
     let log = VerifiedLog::read(folder)?;
+    if log.identity().is_some_and(|identity| identity.is_standby) {
+        let error = Error::new(SqlState::ObjectNotInPrerequisiteState, "a second site's node cannot be salvaged");
+        return Err(error.hint("Use fulmar promote."));
+    }
     let image = replay(dir, log.recovered(), true)?;
     let cluster = image.catalog.cluster();
     let node = log.identity().and_then(|identity| identity.node).ok_or_else(no_member)?;
     let own = cluster.member(node).filter(|member| !member.is_leaving).ok_or_else(no_member)?;
     let dropped: Vec<_> = cluster.members().map(|(id, _)| id).filter(|&id| id != node).collect();
 
-    let mut changes = vec![ClusterChange::SetRoles(node, Roles::ALL)];
+    let mut changes = vec![ClusterChange::SetRoles(node, Roles::ALL), ClusterChange::Unfence];
     changes.extend(dropped.iter().map(|&id| ClusterChange::Forget(id)));
     let nodes = BTreeMap::from([(node.0, BasicNode::new(&own.address))]);
     let alone = Membership::new(vec![BTreeSet::from([node.0])], nodes).map_err(Error::internal)?;

@@ -1,6 +1,7 @@
 //! Snapshot files: the catalog, fresh rows included, as of one entry of the log.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use fulmar_types::Result;
 use openraft::LogIdOptionExt;
@@ -10,6 +11,7 @@ use crate::envelope::{self, Magic};
 use crate::folder::Folder;
 use crate::image::Image;
 use crate::log::Log;
+use crate::mirror::Mirror;
 use crate::seam::host::blocking;
 use crate::type_config::{SnapshotMeta, TypeConfig};
 
@@ -32,6 +34,10 @@ pub enum SnapshotData {
     Stored(SnapshotFile),
     /// From the leader, and verified.
     Received(Box<Image>),
+}
+
+pub fn encode(Image { meta, catalog, receipts }: &Image) -> Result<Vec<u8>> {
+    envelope::wrap(MAGIC, &(&meta.last_log_id, &meta.last_membership, catalog, receipts))
 }
 
 /// Decodes a snapshot file's bytes, wherever they came from.
@@ -61,9 +67,8 @@ impl SnapshotFile {
         self.folder.read(&name(self.number))
     }
 
-    fn write(&self, image: &Image, headroom_bytes: u64) -> Result<u64> {
-        let Image { meta, catalog, receipts } = image;
-        let bytes = envelope::wrap(MAGIC, &(&meta.last_log_id, &meta.last_membership, catalog, receipts))?;
+    pub fn write(&self, image: &Image, headroom_bytes: u64) -> Result<u64> {
+        let bytes = encode(image)?;
         self.folder.require_space(bytes.len() as u64 + headroom_bytes)?;
         let name = name(self.number);
         let stored = self.folder.create(&name, &bytes).and_then(|_| self.folder.sync());
@@ -76,6 +81,7 @@ impl SnapshotFile {
 pub struct Snapshots {
     folder: Folder,
     log: Log,
+    mirror: Option<Arc<Mirror>>,
     headroom_bytes: u64,
     /// With its stored size.
     current: Mutex<Option<(SnapshotMeta, u64)>>,
@@ -83,8 +89,14 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn new(folder: Folder, log: Log, headroom_bytes: u64, current: Option<(SnapshotMeta, u64)>) -> Self {
-        Self { folder, log, headroom_bytes, current: Mutex::new(current), saving: tokio::sync::Mutex::new(()) }
+    pub fn new(
+        folder: Folder,
+        log: Log,
+        mirror: Option<Arc<Mirror>>,
+        headroom_bytes: u64,
+        current: Option<(SnapshotMeta, u64)>,
+    ) -> Self {
+        Self { folder, log, mirror, headroom_bytes, current: Mutex::new(current), saving: tokio::sync::Mutex::new(()) }
     }
 
     pub fn current(&self) -> Option<Snapshot> {
@@ -105,6 +117,9 @@ impl Snapshots {
         let (number, headroom_bytes) = (image.position(), self.headroom_bytes);
         let file = SnapshotFile { folder: self.folder.clone(), number };
         let bytes = blocking(move || file.write(&image, headroom_bytes)).await?;
+        if let Some(mirror) = &self.mirror {
+            mirror.make_way(number).await?;
+        }
         self.log.adopt_snapshot(number).await?;
         *self.current.lock() = Some((snapshot.meta.clone(), bytes));
         Ok(snapshot)

@@ -20,11 +20,12 @@ use crate::folder::Folder;
 use crate::identity::{Identity, Setup};
 use crate::image::Image;
 use crate::log::{Log, VerifiedLog};
+use crate::mirror::{Mirror, Stages};
 use crate::proposal::Awaited;
 use crate::seam::host::blocking;
 use crate::snapshot::{Snapshot, SnapshotData, SnapshotFile, Snapshots};
 use crate::tuning::Tuning;
-use crate::type_config::{LogId, Membership, SnapshotMeta, TypeConfig};
+use crate::type_config::{LogEntry, LogId, Membership, SnapshotMeta, TypeConfig};
 
 /// What an entry costs in memory and at replay beyond its own bytes, so that many small ones also cause a snapshot.
 const ENTRY_WEIGHT_BYTES: u64 = 256;
@@ -52,6 +53,8 @@ struct Shared {
     covering: AtomicU64,
     moved: watch::Sender<u64>,
     awaited: Awaited,
+    /// Only in a second site.
+    mirror: Option<Arc<Mirror>>,
     snapshots: Snapshots,
     snapshot_after_bytes: u64,
     backlog_bytes: AtomicU64,
@@ -64,12 +67,16 @@ impl StateMachine {
     pub fn recover(folder: Folder, tuning: Tuning, setup: &Setup) -> Result<(Log, Self)> {
         let verified = VerifiedLog::read(folder.clone())?;
         let stored = verified.snapshot().map(|number| SnapshotFile { folder: folder.clone(), number }.read());
-        let (image, current) = match stored.transpose()? {
+        let (mut image, current) = match stored.transpose()? {
             Some((image, bytes)) => (image.clone(), Some((image.meta, bytes))),
             None => (Image::default(), None),
         };
         let identity = Identity::for_start(verified.identity(), setup)?;
+        let (recovered, first) = (verified.recovered(), image.position());
+        let stages = identity.is_standby.then(|| Stages::recover(recovered, &mut image)).transpose()?;
+        let backlog_bytes = recovered.entries.range(first..image.position()).map(|(_, entry)| weight_of(entry)).sum();
         let log = verified.start(identity, tuning)?;
+        let mirror = stages.map(|stages| Arc::new(Mirror::new(folder.clone(), log.clone(), stages, first)));
         let is_alone = image.catalog.cluster().members().len() <= 1;
         let shared = Shared {
             identity,
@@ -80,9 +87,10 @@ impl StateMachine {
             moved: watch::Sender::new(image.position()),
             applied: Mutex::new(image),
             awaited: Awaited::default(),
-            snapshots: Snapshots::new(folder, log.clone(), tuning.headroom_bytes, current),
+            snapshots: Snapshots::new(folder, log.clone(), mirror.clone(), tuning.headroom_bytes, current),
+            mirror,
             snapshot_after_bytes: tuning.snapshot_after_bytes,
-            backlog_bytes: AtomicU64::new(0),
+            backlog_bytes: AtomicU64::new(backlog_bytes),
             snapshot_due: Notify::new(),
         };
         Ok((log, Self(Arc::new(shared))))
@@ -95,6 +103,11 @@ impl StateMachine {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.0.catalog.load_full()
+    }
+
+    #[inline]
+    pub fn mirror(&self) -> Option<&Mirror> {
+        self.0.mirror.as_deref()
     }
 
     /// A node is enrolled before Raft knows of it, so this turns false before any other can read or write.
@@ -151,7 +164,7 @@ impl StateMachine {
         self.0.snapshots.save(self.image()).await
     }
 
-    fn image(&self) -> Image {
+    pub fn image(&self) -> Image {
         self.0.applied.lock().clone()
     }
 
@@ -174,6 +187,11 @@ impl StateMachine {
     }
 }
 
+fn weight_of(entry: &LogEntry) -> u64 {
+    ENTRY_WEIGHT_BYTES
+        + if let EntryPayload::Normal(proposal) = &entry.payload { proposal.entry.len() as u64 } else { 0 }
+}
+
 impl RaftStateMachine<TypeConfig> for StateMachine {
     type SnapshotData = SnapshotData;
     type SnapshotBuilder = SnapshotBuilder;
@@ -191,10 +209,13 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
         let (mut answers, mut receipts) = (Vec::new(), Vec::new());
         let mut weight_bytes = 0;
         while let Some((entry, responder)) = entries.try_next().await? {
+            let before = self.mirror().map(|mirror| (mirror, image.clone()));
             let outcome = image.apply(&entry).map_err(io::Error::other)?;
-            weight_bytes += ENTRY_WEIGHT_BYTES;
+            if let Some((mirror, before)) = before {
+                mirror.pass(before, &image);
+            }
+            weight_bytes += weight_of(&entry);
             if let EntryPayload::Normal(proposal) = &entry.payload {
-                weight_bytes += proposal.entry.len() as u64;
                 let own = proposal.origin.filter(|origin| origin.start == self.0.identity.start);
                 receipts.extend(own.and_then(|origin| Some((origin.number, outcome.clone()?))));
             }
@@ -233,6 +254,9 @@ impl RaftStateMachine<TypeConfig> for StateMachine {
         self.0.snapshots.install(image.clone()).await.map_err(io::Error::other)?;
         self.clear_backlog();
         let receipts = image.receipts.clone();
+        if let Some(mirror) = self.mirror() {
+            mirror.pass(self.image(), &image);
+        }
         self.publish(image);
         // The snapshot may have skipped entries that this node proposed and still waits for.
         receipts.of(self.0.identity.start).for_each(|(number, outcome)| self.0.awaited.answer(number, outcome.clone()));

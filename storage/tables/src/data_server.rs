@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use fulmar_raft::{Disk, Messenger, Node, Outpost, RealDisk, Setup, blocking};
+use fulmar_raft::{Disk, Messenger, Node, Outpost, RealDisk, blocking};
 use fulmar_state::{Catalog, LeaseId, NodeId};
 use fulmar_types::{Error, Result, SqlState};
 use tokio_util::task::AbortOnDropHandle;
@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::database::LOG_FOLDER;
 use crate::delegate;
 use crate::files::{Cache, Files, Scratch, Store};
+use crate::site::{setup_for, until_promoted};
 use crate::{Depot, Options, StoreLocation};
 
 const MEMBER_FOLDER: &str = "member";
@@ -18,6 +19,8 @@ const MEMBER_FOLDER: &str = "member";
 pub struct DataServer {
     outpost: Outpost,
     depot: Depot,
+    /// Only in a second site, whose promotion it watches for.
+    standby: Option<Options>,
     /// Runs other nodes' jobs.
     desk: AbortOnDropHandle<()>,
 }
@@ -36,14 +39,16 @@ impl DataServer {
         }
         let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
         store.share();
-        let setup = Setup { store_owner: store.owner().await?, peering: options.peering.clone() };
+        let known = Outpost::cluster_in(&dir.join(MEMBER_FOLDER), disk.clone());
+        let setup = setup_for((dir, MEMBER_FOLDER), known, &disk, &store, &options).await?;
+        let standby = setup.is_standby.then(|| options.clone());
         // Its lock stands for the whole folder.
         let outpost = Outpost::open(&dir.join(MEMBER_FOLDER), disk, options.log, setup).await?;
         let cache = Cache::open(dir, outpost.cluster_id(), &options).await?;
         let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default(), &options));
         let depot = Depot::open(outpost.messenger(), dir, files);
         let desk = AbortOnDropHandle::new(tokio::spawn(delegate::serve(&depot, &options)));
-        Ok(Self { outpost, depot, desk })
+        Ok(Self { outpost, depot, standby, desk })
     }
 
     /// Verifies a stopped data server's folder, and that the store is its cluster's if one is named. Gives None for any
@@ -85,7 +90,12 @@ impl DataServer {
 
     /// Returns when its cluster has no place for it any more.
     pub async fn stopped(&self) -> Error {
-        self.outpost.stopped().await
+        let Some(options) = &self.standby else { return self.outpost.stopped().await };
+        tokio::select! {
+            biased;
+            error = self.outpost.stopped() => error,
+            error = until_promoted(&self.depot.files().store, self.outpost.cluster_id(), options) => error,
+        }
     }
 
     /// Ends its lease, writes out the disk cache and frees the folder.

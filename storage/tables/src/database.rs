@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use fulmar_raft::{Clock, Disk, Node, RealDisk, Salvaged, Setup, SystemClock};
-use fulmar_state::{Entry, Outcome};
+use fulmar_raft::{Allegiance, Clock, Disk, Node, RealDisk, Salvaged, SystemClock};
+use fulmar_state::{Entry, LeaseId, Outcome};
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -20,6 +20,7 @@ use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFi
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
 use crate::serving::Serving;
+use crate::site::{self, Copies, setup_for};
 use crate::transaction::{Oids, Stamps};
 use crate::{Depot, Fleet, Options, Transaction, View};
 
@@ -46,6 +47,7 @@ pub(crate) struct Shared {
     pub agency: Agency,
     pub upkeep: Upkeep,
     pub serving: Serving,
+    pub copies: Copies,
     pub oids: Oids,
     pub next_ddl_stamp: AtomicU32,
     pub locks: Locks,
@@ -68,13 +70,14 @@ impl Database {
         refuse_data_servers(dir, &disk)?;
         // The log's lock stands for the whole folder, so nothing is written before it is taken.
         let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
-        let store_owner = store.owner().await?;
-        let setup = Setup { store_owner, peering: options.peering.clone() };
+        let known = Allegiance::read(&dir.join(LOG_FOLDER), disk.clone()).map(|folder| folder.cluster);
+        let setup = setup_for((dir, LOG_FOLDER), known, &disk, &store, &options).await?;
+        let is_owned = setup.store_owner.is_some();
         let node = Node::open_in(&dir.join(LOG_FOLDER), disk, options.log, setup).await?;
         // A leader keeps the locks, which this one cannot until it has listed the store and opened its cache.
         node.retire().await;
         let started = async {
-            let lease = take_over(&node, &store, store_owner.is_some()).await?;
+            let lease = if node.is_standby() { LeaseId::default() } else { take_over(&node, &store, is_owned).await? };
             Ok((lease, Oids::open(&node).await?, Cache::open(dir, node.cluster_id(), &options).await?))
         };
         let (lease, oids, cache) = match started.await {
@@ -89,6 +92,7 @@ impl Database {
             agency: Agency::default(),
             upkeep: Upkeep::default(),
             serving: Serving::default(),
+            copies: Copies::default(),
             oids,
             next_ddl_stamp: AtomicU32::new(0),
             locks: Locks::new(&node, options.log.timing.patience),
@@ -98,7 +102,12 @@ impl Database {
             node,
         });
         let mut background = compact::start(&shared);
-        if shared.node.has_peering() {
+        if shared.node.is_standby() {
+            if let Err(error) = site::follow(&shared, &mut background).await {
+                background.shutdown().await;
+                return shared.node.shutdown().await.and(Err(error));
+            }
+        } else if shared.node.has_peering() {
             background.spawn(lock::follow_leader(shared.clone()));
         }
         if let Err(error) = shared.warm(|_| true).await {
@@ -167,6 +176,11 @@ impl Database {
         Transaction::new(self.shared.clone())
     }
 
+    pub(crate) async fn stop_background(&self) {
+        let Some(mut tasks) = self.background.lock().as_mut().map(std::mem::take) else { return };
+        tasks.shutdown().await;
+    }
+
     /// Stops background work, seals the log and frees the folder for another server. Later commits fail.
     pub async fn shutdown(&self) -> Result<()> {
         let Some(mut background) = self.background.lock().take() else { return Ok(()) };
@@ -178,7 +192,9 @@ impl Database {
             let ended = shared.node.propose(Entry::EndLease(shared.files.lease())).await;
             ended.and(shared.collect().await)
         };
-        let left = if shared.node.is_alone() {
+        let left = if shared.node.is_standby() {
+            Ok(())
+        } else if shared.node.is_alone() {
             leave.await
         } else {
             // The others may be stopping too. What is left undone here, the leader and the housekeeper do later.

@@ -21,6 +21,7 @@
 //! | `rewrite` | copying a table into a new definition while it is written |
 //! | `depot` | cutting a table into portions, and reading one without a catalog |
 //! | `fleet` | what a root knows of the data servers |
+//! | `site` | a second site: copying files, comparing contents, and promotion |
 //! | `serving` | keeping a table in memory, and loading its new files before they are used |
 
 mod aggregate;
@@ -40,6 +41,7 @@ mod priority;
 mod read;
 mod rewrite;
 mod serving;
+mod site;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -62,6 +64,7 @@ pub use priority::Priority;
 pub use read::{Attached, Field, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use rewrite::Transform;
 pub use serving::Pinned;
+pub use site::{Checksum, Promotion, SiteRole, SiteStatus, promote, site_promoted};
 pub use transaction::{Savepoint, Transaction};
 pub use viewer::Viewer;
 pub use write::{TableWriter, check_row, failing_row};

@@ -82,6 +82,8 @@ impl Replica {
         if is_leased && reader != self.group.id {
             // Under steady writes every lease would only cost the next writer a round trip.
             is_leased = state.writes.is_idle_since(writes) && now >= state.last_write + self.timing.heartbeat;
+            // No commit waits for a second site.
+            is_leased &= !self.group.machine.catalog().cluster().is_standby(reader);
             if is_leased {
                 state.holders.insert(reader, now + self.timing.granted_lease());
             }

@@ -126,7 +126,7 @@ impl Replica {
         let (stored, catalog) = (self.group.machine.membership(), self.group.machine.catalog());
         let sets = stored.membership().get_joint_config();
         catalog.cluster().member(node).is_none_or(|member| {
-            !member.is_leaving && sets.iter().all(|voters| voters.contains(&node.0) == member.roles.meta)
+            !member.is_leaving && sets.iter().all(|voters| voters.contains(&node.0) == member.should_vote())
         })
     }
 

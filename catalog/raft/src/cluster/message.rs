@@ -5,7 +5,7 @@
 use std::fmt::Display;
 
 use bytes::Bytes;
-use fulmar_state::{ClusterId, Enrolment, NodeId};
+use fulmar_state::{ClusterId, Enrolment, NodeId, Site, Successor};
 use fulmar_types::{Error, Result, SqlState};
 use openraft::raft::{AppendEntriesRequest, TransferLeaderRequest, VoteRequest};
 use serde::de::DeserializeOwned;
@@ -55,6 +55,12 @@ pub enum Request {
     Beat(Beat),
     /// Gives the member's address, if there is such a member.
     Locate(NodeId),
+    /// Gives an [`Introduction`](super::Introduction), whatever cluster the header names.
+    Introduce(Site),
+    /// Gives the [`Successor`] of the cluster that the header names, if this node is of it.
+    Successor,
+    /// Gives [`Fenced`](super::Fenced).
+    Fence(Successor),
     /// Shows that a node is where it says.
     Hail,
 }

@@ -8,6 +8,7 @@
 //! | `membership` | the leader's work to make the Raft group match the catalog's list of nodes |
 //! | `propose` | committing an entry from any node, once |
 //! | `reads`, `leases` | knowing that the local catalog is current; the leader's side of that |
+//! | `succession` | fencing a cluster whose second site has been promoted |
 //! | `admin` | the state of the nodes, and changes that an operator asks for |
 //! | `services`, `messenger` | calls between the layers above |
 //! | `outpost`, `pulses` | a data server outside Raft; the leader's side of its heartbeat |
@@ -27,6 +28,7 @@ mod receive;
 mod replication;
 mod services;
 mod snapshot_transfer;
+mod succession;
 #[cfg(test)]
 mod tests;
 
@@ -54,6 +56,7 @@ use self::reads::Reads;
 use self::services::Services;
 pub use self::services::{Handler, Service, Typed};
 use self::snapshot_transfer::Incoming;
+pub use self::succession::{Fenced, Introduction};
 use crate::group::Group;
 use crate::tuning::Timing;
 
@@ -111,6 +114,8 @@ impl Replica {
             tasks.spawn_on(Arc::clone(self).follow_raft(), &self.runtime);
             tasks.spawn_on(Arc::clone(self).keep_current(), &self.runtime);
             tasks.spawn_on(Arc::clone(self).keep_membership(), &self.runtime);
+            tasks.spawn_on(Arc::clone(self).watch_for_successor(), &self.runtime);
+            tasks.spawn_on(Arc::clone(self).fence_predecessors(), &self.runtime);
         }
         tasks
     }

@@ -23,8 +23,10 @@ impl Replica {
 
     async fn receive(self: &Arc<Self>, message: Bytes) -> Result<Bytes> {
         let (header, body) = postcard::take_from_bytes::<Header>(&message).map_err(unreadable)?;
-        self.check_sender(&header)?;
         let request = decode(body);
+        if !matches!(request, Ok(Request::Introduce(_) | Request::Successor)) {
+            self.check_sender(&header)?;
+        }
         if !matches!(request, Ok(Request::Enrol(_))) {
             // An enrolment is refused with its release's name.
             self.check_levels(&header)?;
@@ -53,6 +55,9 @@ impl Replica {
                 self.reads.give_up_lease();
                 reply(())
             }
+            Request::Introduce(site) => reply(self.introduce(&site)?),
+            Request::Successor => reply(self.successor_of(header.cluster)),
+            Request::Fence(successor) => reply(self.accept_fence(successor).await?),
             _ if group.machine.catalog().cluster().has_removed(from) => Err(removed()),
             Request::Propose(forwarded) => reply(self.receive_proposal(forwarded).await?),
             Request::ReadIndex { wants_lease } => {

@@ -27,6 +27,7 @@ pub enum Service {
     Ids,
     Barriers,
     Serving,
+    Sites,
     Ping,
     Figures,
     Jobs,

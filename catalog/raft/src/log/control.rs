@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::envelope::{self, Magic};
 use crate::folder::Folder;
 use crate::identity::Identity;
+use crate::mirror::Progress;
 use crate::seam::host;
 use crate::type_config::{LogId, Vote};
 
@@ -23,6 +24,8 @@ pub struct Control {
     pub vote: Option<Vote>,
     pub snapshot: Option<u64>,
     pub purged: Option<LogId>,
+    /// Of a node in a second site.
+    pub progress: Progress,
     /// Oldest first. All but the last are exactly as long as recorded.
     pub segments: Vec<Segment>,
     /// Whether the last segment, too, is exactly as long as recorded.
@@ -39,8 +42,8 @@ pub struct Segment {
 
 impl Control {
     pub fn empty() -> Self {
-        let (salt, segments) = (host::salt(), Vec::new());
-        Self { salt, identity: None, vote: None, snapshot: None, purged: None, segments, sealed: true }
+        let (salt, segments, progress) = (host::salt(), Vec::new(), Progress::default());
+        Self { salt, identity: None, vote: None, snapshot: None, purged: None, progress, segments, sealed: true }
     }
 
     pub fn load(folder: &Folder) -> Result<Self> {

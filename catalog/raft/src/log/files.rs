@@ -7,6 +7,7 @@ use super::control::{Control, Segment};
 use super::recovery::Recovered;
 use super::segment::{self, Identity, Record};
 use crate::folder::{Folder, OpenFile};
+use crate::mirror::{Progress, SERVED_NAME};
 use crate::seam::disk::FolderLock;
 use crate::snapshot;
 use crate::tuning::Tuning;
@@ -105,6 +106,21 @@ impl Files {
     pub fn save_identity(&mut self, identity: crate::identity::Identity) -> Result<()> {
         self.control.identity = Some(identity);
         self.control.store(&self.folder)
+    }
+
+    pub fn save_progress(&mut self, progress: Progress) -> Result<()> {
+        self.control.progress = progress;
+        self.control.store(&self.folder)
+    }
+
+    /// Makes the log that of another cluster, and a stored snapshot that ends with `last` all that it holds.
+    pub fn begin_anew(&mut self, identity: crate::identity::Identity, vote: Vote, last: LogId) -> Result<()> {
+        let control = &mut self.control;
+        (control.identity, control.vote, control.purged) = (Some(identity), Some(vote), Some(last));
+        control.progress = Progress::default();
+        self.adopt_snapshot(last.index + 1)?;
+        self.folder.discard(SERVED_NAME);
+        self.seal()
     }
 
     pub fn adopt_snapshot(&mut self, number: u64) -> Result<()> {

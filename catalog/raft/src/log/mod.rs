@@ -20,11 +20,15 @@ use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
+pub use self::control::Control;
 use self::group_commit::Writer;
 pub use self::recovery::{Recovered, holds_log, read_locked};
 use self::segment::Record;
 use crate::folder::Folder;
 use crate::identity::Identity;
+use crate::image::Image;
+use crate::mirror::Progress;
+use crate::snapshot::SnapshotFile;
 use crate::tuning::Tuning;
 use crate::type_config::{LogEntry, LogId, TypeConfig, Vote};
 
@@ -78,6 +82,16 @@ impl VerifiedLog {
         files.seal()
     }
 
+    /// Puts `image` in the place of all that the log holds, and seals it. Its position must be after every entry.
+    pub fn begin_anew(self, identity: Identity, vote: Vote, image: &Image) -> Result<()> {
+        let last =
+            image.meta.last_log_id.ok_or_else(|| fulmar_types::Error::internal("a log was begun with nothing"))?;
+        let snapshot = SnapshotFile { folder: self.0.folder.clone(), number: image.position() };
+        let mut files = files::Files::resume(self.0, Tuning::DEFAULT)?;
+        snapshot.write(image, 0)?;
+        files.begin_anew(identity, vote, last)
+    }
+
     pub fn start(mut self, identity: Identity, tuning: Tuning) -> Result<Log> {
         self.0.control.identity = Some(identity);
         let entries = std::mem::take(&mut self.0.entries);
@@ -109,6 +123,15 @@ impl Log {
 
     pub async fn save_identity(&self, identity: Identity) -> Result<()> {
         self.writer.run(move |files| files.save_identity(identity)).await
+    }
+
+    /// It is stored after the entries that it counts.
+    pub async fn save_progress(&self, progress: Progress) -> Result<()> {
+        self.writer.run(move |files| files.save_progress(progress)).await
+    }
+
+    pub fn entries_from(&self, index: u64) -> Vec<LogEntry> {
+        self.memory.lock().entries.range(index..).map(|(_, entry)| entry.clone()).collect()
     }
 
     /// Makes a stored snapshot the one that recovery starts from, and deletes the one before.

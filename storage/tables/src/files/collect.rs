@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use fulmar_raft::Service;
-use fulmar_state::{Catalog, Duty, FileId, LeaseId};
+use fulmar_state::{Catalog, Duty, FileId, LeaseId, NodeId};
 use fulmar_types::{Error, Result, SqlState};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -150,6 +150,14 @@ impl Shared {
             }
         }
         outcome
+    }
+
+    /// Those of the files that a node holds once it has reached the position, in the same order.
+    pub async fn held_by(&self, node: NodeId, position: u64, files: Vec<FileId>) -> Result<Vec<FileId>> {
+        let silent = |_| Error::new(SqlState::ConnectionFailure, format!("node {node} did not answer in time"));
+        timeout(ANSWER_WITHIN * 2, self.node.ask(node, Service::Files, &Inquiry { position, files }))
+            .await
+            .map_err(silent)?
     }
 
     async fn held_here(&self, Inquiry { position, mut files }: Inquiry) -> Result<Vec<FileId>> {

@@ -49,7 +49,7 @@ pub(crate) use self::reserve::Reserved;
 pub use self::store::Scratch;
 #[cfg(test)]
 pub(crate) use self::store::move_store_on;
-pub(crate) use self::store::{FILES_AT_ONCE, Store};
+pub(crate) use self::store::{FILES_AT_ONCE, Heir, Store};
 pub use self::store::{MoveReport, StoreLocation, move_store};
 use crate::Options;
 use crate::depot::Kept;
@@ -104,12 +104,18 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub fn new(store: Store, lease: LeaseId, cache: Cache, catalog: &Catalog, options: &Options) -> Self {
+    pub fn new(
+        store: impl Into<Arc<Store>>,
+        lease: LeaseId,
+        cache: Cache,
+        catalog: &Catalog,
+        options: &Options,
+    ) -> Self {
         // With history's files, which must be deleted once it has passed even if nobody has read them.
         let mut registry = Registry::default();
         catalog.named_files().for_each(|file| _ = registry.enter(file.id));
         let files = Self {
-            store: Arc::new(store),
+            store: store.into(),
             cache: Arc::new(cache),
             past: PastViews::default(),
             kept: Kept::default(),
@@ -234,6 +240,12 @@ impl Files {
     fn open(&self, registry: &mut Registry, table: &Arc<Table>, meta: Arc<DataFile>) -> StoredFile {
         let handle = registry.enter(meta.id);
         StoredFile { open: OpenFile::new(handle, table, &meta, &self.store, &self.cache), meta }
+    }
+
+    /// None of them is deleted while the result lives, unless that was settled already.
+    pub fn hold(&self, ids: &[FileId]) -> impl Send + use<> {
+        let mut registry = self.registry.lock();
+        Vec::from_iter(ids.iter().map(|&id| registry.enter(id).clone()))
     }
 
     /// The one that new files are written under.

@@ -51,7 +51,7 @@ impl KeyGate {
         if !node.is_alone() {
             self.is_pausing.send_replace(true);
             let catalog = node.catalog();
-            let others = catalog.cluster().replicas().map(|(id, _)| id).filter(|&id| id != node.id());
+            let others = catalog.cluster().primary_replicas().map(|(id, _)| id).filter(|&id| id != node.id());
             let answers = join_all(others.map(|id| self.ask(node, id, &Call::Pause))).await;
             node.reach(answers.iter().flatten().map(|response| response.position).max().unwrap_or(0)).await?;
         }

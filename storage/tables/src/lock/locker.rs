@@ -100,7 +100,7 @@ impl Locker {
                 Verdict::Answered(Answer::Granted) if at + 1 < requests.len() => first = at + 1,
                 Verdict::Answered(answer) => {
                     match home {
-                        Home::Here(_) if node.is_alone() => {}
+                        Home::Here(_) if node.is_alone() || node.is_standby() => {}
                         Home::Here(_) => node.reach(node.position()).await?,
                         Home::There(guest) => node.reach(guest.position()).await?,
                     }

@@ -106,7 +106,9 @@ impl Locks {
     pub fn new(node: &Node, patience: Duration) -> Self {
         let (catalog, beat) = (node.catalog(), patience / BEATS_OF_PATIENCE);
         // With no other member, no transaction of the last epoch is left, so that one can go on.
-        let place = node.is_alone().then(|| Arc::new(Place::here(catalog.lock_epoch(), &catalog)));
+        // A second site commits nothing, so its readers' locks concern nobody else.
+        let place =
+            (node.is_alone() || node.is_standby()).then(|| Arc::new(Place::here(catalog.lock_epoch(), &catalog)));
         Self { place: place.into(), has_moved: Notify::new(), beat, key_gate: KeyGate::new(beat) }
     }
 

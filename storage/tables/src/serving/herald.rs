@@ -65,7 +65,7 @@ impl Shared {
     /// Without those that are thought to be away.
     fn other_roots(&self) -> Vec<NodeId> {
         let catalog = self.node.catalog();
-        let nodes = catalog.lease_holders().filter(|(_, lease)| lease.on_duty).map(|(_, lease)| lease.node);
+        let nodes = catalog.replica_leases().filter(|(_, lease)| lease.on_duty).map(|(_, lease)| lease.node);
         let is_root = |node| catalog.cluster().member(node).is_some_and(|member| member.roles.root);
         nodes.filter(|&node| node != self.node.id() && is_root(node)).collect()
     }

@@ -32,7 +32,7 @@ impl Oids {
     pub(super) async fn stock_up(&self, node: &Node) -> Result<()> {
         let _refill = self.refill.lock().await;
         let free = self.free.lock().clone();
-        if free.len() >= STATEMENT_OIDS || free.end == TableId::FIRST_ATTACHED.0 {
+        if free.len() >= STATEMENT_OIDS || node.is_standby() || free.end == TableId::FIRST_ATTACHED.0 {
             return Ok(());
         }
         match node.propose(Entry::ReserveOids(BLOCK_OIDS)).await.map_err(nothing_at_stake)? {

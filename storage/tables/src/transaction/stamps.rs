@@ -44,6 +44,9 @@ impl Stamps {
             node.catch_up(Duration::ZERO).await?;
             if !node.catalog().is_settled(time) {
                 node.propose(Entry::SettleTime(time)).await.map_err(nothing_at_stake)?;
+                if node.is_standby() {
+                    node.reach(node.position()).await?;
+                }
             }
         }
         Ok(())

@@ -48,7 +48,7 @@ impl Drop for InDoubt<'_> {
 impl Transaction {
     /// Whether a commit has anything to do, if only to confirm that the locks that were promised have been held.
     pub fn needs_commit(&self) -> bool {
-        self.has_writes() || (self.shared.node.has_peering() && self.locker.relies())
+        self.has_writes() || (self.shared.node.has_peering() && !self.shared.node.is_standby() && self.locker.relies())
     }
 
     /// For a transaction that has no entry for apply to refuse.

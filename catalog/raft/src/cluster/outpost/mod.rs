@@ -92,6 +92,12 @@ impl Outpost {
         Record::is_in(dir, disk)
     }
 
+    /// The cluster that has admitted it, if its folder can be read. Blocks.
+    pub fn cluster_in(dir: &Path, disk: Arc<dyn Disk>) -> Option<ClusterId> {
+        let identity = Record::load(&Folder::new(dir, disk)).ok()??.identity;
+        identity.node.map(|_| identity.cluster)
+    }
+
     /// Verifies a stopped one's folder. Gives its cluster, and its id if it has been admitted. Blocks.
     pub fn read(dir: &Path, disk: Arc<dyn Disk>) -> Result<Option<(ClusterId, Option<NodeId>)>> {
         let folder = Folder::new(dir, disk);

@@ -89,7 +89,7 @@ impl Cluster {
             site: Default::default(),
             set: fulmar_state::DEFAULT_SET.into(),
         });
-        Setup { store_owner: self.id, peering }
+        Setup { store_owner: self.id, is_standby: false, peering }
     }
 
     fn opening(&self, index: usize) -> BoxFuture<'static, Result<Node>> {

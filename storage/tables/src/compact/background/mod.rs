@@ -19,12 +19,23 @@ use crate::database::Shared;
 use crate::delegate;
 use crate::files::serve_cluster;
 use crate::lease::keep_leased;
-use crate::serving;
+use crate::{serving, site};
 
 pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     if shared.node.has_peering() {
         serve_cluster(shared);
+        site::listen(shared);
+    }
+    if shared.node.is_standby() {
+        if shared.options.background {
+            tasks.spawn(log::keep_short(shared.clone()));
+            tasks.spawn(keep_collecting(shared.clone()));
+            tasks.spawn(keep_warm(shared.clone()));
+        }
+        return tasks;
+    }
+    if shared.node.has_peering() {
         serving::listen(shared);
         tasks.spawn(keep_leased(shared.clone()));
         tasks.spawn(delegate::serve(&shared.depot, &shared.options));

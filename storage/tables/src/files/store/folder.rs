@@ -46,11 +46,23 @@ impl Folder {
         .await
     }
 
-    /// Writes a small file whole or not at all. Unless it may `replace` one, a file that exists is left as it is.
-    pub async fn put_atomically(&self, name: &'static str, bytes: Bytes, replace: bool) -> Result<()> {
-        let folder = self.clone();
+    /// The file appears whole or not at all.
+    pub async fn put_through(&self, draft: &str, name: &str, bytes: Bytes) -> Result<()> {
+        self.require_space(bytes.len() as u64)?;
+        let (folder, draft, path) = (self.clone(), self.path.join(draft), self.path.join(name));
         blocking(move || {
-            let (disk, path) = (&folder.disk, folder.path.join(name));
+            folder.write_synced(&draft, &bytes).inspect_err(|_| _ = folder.disk.remove(&draft))?;
+            folder.disk.rename(&draft, &path).map_err(|error| file_error("rename file", &draft, &error))?;
+            folder.sync_dir(&folder.path)
+        })
+        .await
+    }
+
+    /// Writes a small file whole or not at all. Unless it may `replace` one, a file that exists is left as it is.
+    pub async fn put_atomically(&self, name: &str, bytes: Bytes, replace: bool) -> Result<()> {
+        let (folder, path) = (self.clone(), self.path.join(name));
+        blocking(move || {
+            let disk = &folder.disk;
             let _lock = disk.lock(&folder.path).map_err(|error| file_error("lock directory", &folder.path, &error))?;
             match disk.size(&path) {
                 Ok(_) if !replace => return Ok(()),
@@ -105,7 +117,7 @@ impl Folder {
         file.sync().map_err(|error| file_error("fsync file", path, &error))
     }
 
-    fn sync_dir(&self, path: &Path) -> Result<()> {
+    pub fn sync_dir(&self, path: &Path) -> Result<()> {
         self.disk.sync_dir(path).map_err(|error| file_error("fsync directory", path, &error))
     }
 

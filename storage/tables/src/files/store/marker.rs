@@ -11,7 +11,7 @@
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use fulmar_state::ClusterId;
+use fulmar_state::{ClusterId, Site};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::{Kind, Store};
@@ -32,6 +32,8 @@ pub(super) enum State {
     Filling,
     /// The store that has taken its place.
     MovedTo(String),
+    /// In use by a second site.
+    Copy(Site),
 }
 
 impl Marker {
@@ -40,6 +42,7 @@ impl Marker {
             State::InUse => "in use".into(),
             State::Filling => "being filled".into(),
             State::MovedTo(store) => format!("moved to {store}"),
+            State::Copy(site) => format!("copies for site {site}"),
         };
         format!("fulmar store {VERSION}\ncluster {:016x}\n{state}\n", self.cluster.0).into()
     }
@@ -54,7 +57,10 @@ impl Marker {
         let state = match lines.next()?.strip_suffix('\n')? {
             "in use" => State::InUse,
             "being filled" => State::Filling,
-            other => State::MovedTo(other.strip_prefix("moved to ")?.into()),
+            other => match other.strip_prefix("copies for site ") {
+                Some(site) => State::Copy(site.parse().ok()?),
+                None => State::MovedTo(other.strip_prefix("moved to ")?.into()),
+            },
         };
         Some(Self { cluster, state }).filter(|marker| marker.encode() == text)
     }
@@ -65,7 +71,7 @@ impl Store {
     pub async fn owner(&self) -> Result<Option<ClusterId>> {
         let Some(Marker { cluster, state }) = self.marker().await? else { return Ok(None) };
         let why = match state {
-            State::InUse => return Ok(Some(cluster)),
+            State::InUse | State::Copy(_) => return Ok(Some(cluster)),
             State::Filling => "is incomplete: run fulmar move-store again to finish it".into(),
             State::MovedTo(store) => format!("has been moved to \"{store}\": give that as --store"),
         };

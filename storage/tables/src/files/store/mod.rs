@@ -11,9 +11,11 @@
 //! | `multipart` | uploads in parts |
 //! | `ranges` | which reads become one request |
 //! | `marker` | which cluster a store belongs to |
+//! | `copies` | what is different in a second site's store |
 //! | `relocate` | moving a stopped server's files to another store |
 //! | `scratch` | temporary files, which are always local |
 
+mod copies;
 mod folder;
 mod location;
 mod marker;
@@ -44,6 +46,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
+pub(crate) use self::copies::Heir;
 use self::folder::Folder;
 pub use self::location::StoreLocation;
 use self::objects::Objects;

@@ -67,6 +67,9 @@ impl Move {
         let moved = State::MovedTo(self.target_name());
         let source = from.marker().await?;
         from.require_owner(source.as_ref().map(|marker| marker.cluster), self.cluster)?;
+        if let Some(Marker { state: State::Copy(_), .. }) = source {
+            return Err(from.refused("is a second site's: to move it, begin a site on the new store"));
+        }
         if source == Some(self.marker(moved.clone())) {
             let target = to.marker().await?;
             to.require_owner(target.as_ref().map(|marker| marker.cluster), self.cluster)?;
@@ -105,6 +108,7 @@ impl Move {
             None => to.mark(self.marker(State::Filling), false).await?,
             Some(Marker { cluster, .. }) if cluster != self.cluster => {}
             Some(Marker { state: State::InUse, .. }) => return Err(to.refused("is in use by this cluster already")),
+            Some(Marker { state: State::Copy(_), .. }) => return Err(to.refused("is in use by a second site")),
             Some(_) => to.mark(self.marker(State::Filling), true).await?,
         }
         to.require_owner(to.marker().await?.map(|marker| marker.cluster), self.cluster)
