@@ -34,7 +34,7 @@ fn a_removed_node_learns_of_it_and_the_last_one_is_a_single_server_again() {
         assert_eq!(cluster.boot(0).await.unwrap_err(), fulmar_state::removed());
 
         let alone = |cluster: &Cluster| {
-            let setup = Setup { store_owner: cluster.id, peering: None };
+            let setup = Setup { store_owner: cluster.id, ..Setup::default() };
             Node::open_in(Path::new("/log"), Arc::new(cluster.machines[1].disk.after_kill()), TUNING, setup)
         };
         assert!(alone(&cluster).await.err().unwrap().to_string().contains("belongs to a cluster of several"));
