@@ -2,6 +2,7 @@
 
 mod data_servers;
 mod figures;
+mod ingest;
 mod local;
 mod locks;
 mod membership;

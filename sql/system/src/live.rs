@@ -130,8 +130,12 @@ pub struct DataServerState {
     /// These two as the node that runs the statement sees it.
     pub is_avoided: bool,
     pub latency: Option<Duration>,
-    /// None if it did not answer.
+    /// The rest are none if it did not answer.
     pub scanned_rows: Option<u64>,
+    pub jobs: Option<u64>,
+    pub encoded_rows: Option<u64>,
+    pub merged_rows: Option<u64>,
+    pub verified_bytes: Option<u64>,
 }
 
 /// One tier of one node's cache.

@@ -110,7 +110,19 @@ fn data_servers(catalog: &Catalog, fleet: &Fleet, figures: &BTreeMap<NodeId, Fig
     let states = servers.map(|(id, member)| {
         let Standing { is_avoided, latency } = fleet.standing(id);
         let scanned_rows = figures.get(&id).map(|figures| figures.scanned_rows);
-        DataServerState { id, member: member.clone(), is_up: catalog.is_up(id), is_avoided, latency, scanned_rows }
+        let work = figures.get(&id).map(|figures| figures.work);
+        DataServerState {
+            id,
+            member: member.clone(),
+            is_up: catalog.is_up(id),
+            is_avoided,
+            latency,
+            scanned_rows,
+            jobs: work.map(|work| work.jobs),
+            encoded_rows: work.map(|work| work.rows_encoded),
+            merged_rows: work.map(|work| work.rows_merged),
+            verified_bytes: work.map(|work| work.bytes_verified),
+        }
     });
     states.collect()
 }

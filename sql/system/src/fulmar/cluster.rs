@@ -40,4 +40,8 @@ rows!(data_servers, Live, |Source { live, .. }| for server in &live.data_servers
     is_avoided = server.is_avoided,
     latency = server.latency.map(|latency| Interval::new(0, 0, latency.as_micros() as i64)),
     scanned_rows = server.scanned_rows,
+    jobs = server.jobs,
+    encoded_rows = server.encoded_rows,
+    merged_rows = server.merged_rows,
+    verified_bytes = server.verified_bytes,
 });

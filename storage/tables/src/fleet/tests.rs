@@ -58,7 +58,11 @@ impl Root for Arc<Mutex<World>> {
     }
 
     fn figures(&self, node: NodeId) -> BoxFuture<'_, Result<Figures>> {
-        self.ping(node).map(move |reply| reply.map(|()| Figures { caches: Vec::new(), scanned_rows: node.0 })).boxed()
+        self.ping(node)
+            .map(move |reply| {
+                reply.map(|()| Figures { caches: Vec::new(), scanned_rows: node.0, work: Default::default() })
+            })
+            .boxed()
     }
 }
 
