@@ -62,7 +62,7 @@ impl Files {
         let files: Vec<_> = files.into_iter().map(open).collect::<Result<_>>()?;
         let known = self.kept.0.lock().note_use(&files, has_dead_rows);
         let is_new = known.is_none() && !files.is_empty();
-        let layout = known.unwrap_or_else(|| Arc::new(Layout::new(table, files)));
+        let layout = known.unwrap_or_else(|| Arc::new(Layout::for_scans(table, files)));
 
         let mut state = self.kept.0.lock();
         if is_new && layout.files.iter().all(|file| state.files.contains_key(&file.meta.id)) {

@@ -58,8 +58,9 @@ impl Attached {
     }
 
     pub(super) fn part(&self) -> Part<'_> {
-        let fresh = self.shipped.as_ref().map_or(&self.fresh, |shipped| shipped.rows(&self.layout.table));
-        Part { fresh, ..self.part_to_scan() }
+        let part = self.part_to_scan();
+        let Some(shipped) = part.shipped else { return part };
+        Part { fresh: shipped.rows(&self.layout.table), layout: self.layout.for_seeks(), ..part }
     }
 
     pub(super) fn part_to_scan(&self) -> Part<'_> {

@@ -46,6 +46,8 @@ pub(crate) struct Layout {
     pub(super) statistics: OnceLock<TableStatistics>,
     pub(super) fresh_batches: FreshBatches,
     pub merged: MergeCaches,
+    /// Of one that was made for scans alone.
+    with_runs: OnceLock<Box<Self>>,
 }
 
 /// In order, and overlapping at most in the key where one ends and the next begins.
@@ -69,9 +71,19 @@ impl Layout {
             (!table.is_sorted_by(key) || runs.len() < by_order.len()).then_some(runs)
         };
         let by_key = (0..table.keys.len()).map(files_by).collect();
+        Self { by_order, by_key, ..Self::for_scans(table, files) }
+    }
+
+    /// Seeks must go through [`Self::for_seeks`].
+    pub fn for_scans(table: Arc<Table>, files: Vec<StoredFile>) -> Self {
         let tablets = files.iter().map(|file| file.meta.tablets.len()).sum();
         let file_bytes = files.iter().map(|file| file.meta.bytes).sum();
-        Self { by_order, by_key, ..Self::without_runs(table, LaidFiles::Few(files), tablets, file_bytes) }
+        Self::without_runs(table, LaidFiles::Few(files), tablets, file_bytes)
+    }
+
+    /// The same files, arranged by the first call.
+    pub fn for_seeks(&self) -> &Self {
+        self.with_runs.get_or_init(|| Box::new(Self::new(self.table.clone(), self.files.to_vec())))
     }
 
     pub fn of_forest(forest: Forest, totals: FileTotals) -> Self {
@@ -89,6 +101,7 @@ impl Layout {
             statistics: OnceLock::new(),
             fresh_batches: FreshBatches::default(),
             merged: MergeCaches::default(),
+            with_runs: OnceLock::new(),
         }
     }
 
