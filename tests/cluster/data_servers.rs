@@ -68,7 +68,7 @@ async fn a_data_server_has_no_log_and_nobody_waits_for_it() {
 
 #[tokio::test]
 async fn a_data_server_follows_the_lead_and_restarts_without_the_node_that_it_joined() {
-    let mut cluster = Cluster::with_roles(&[ALL_ROLES, "root,meta", "root,meta", "data"]);
+    let mut cluster = Cluster::with_roles(&["root,meta", "root,meta", "root,meta", "data"]);
     let client = cluster.connect(1).await;
     cluster.stop(0).await;
     cluster.restart(3);
