@@ -47,6 +47,7 @@ impl DataServer {
         let cache = Cache::open(dir, outpost.cluster_id(), &options).await?;
         let files = Arc::new(Files::new(store, LeaseId::default(), cache, &Catalog::default(), &options));
         let depot = Depot::open(outpost.messenger(), dir, files);
+        crate::serving::serve_roots(&depot);
         let desk = AbortOnDropHandle::new(tokio::spawn(delegate::serve(&depot, &options)));
         Ok(Self { outpost, depot, standby, desk })
     }

@@ -22,12 +22,14 @@
 //! | `depot` | cutting a table into portions, and reading one without a catalog |
 //! | `fleet` | what a root knows of the data servers |
 //! | `site` | a second site: copying files, comparing contents, and promotion |
+//! | `courier` | sending lookups to data servers, and answering them there |
 //! | `serving` | keeping a table in memory, and loading its new files before they are used |
 
 mod aggregate;
 mod batch;
 mod check;
 mod compact;
+mod courier;
 mod data_server;
 mod database;
 mod delegate;
@@ -51,19 +53,20 @@ mod write;
 pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned, count_deltas};
+pub use courier::{Courier, Extent, Fetch, Fetched, Find, Route, SeekStanding, SentRows, SentTotals, Traffic};
 pub use data_server::DataServer;
 pub use database::{Database, salvage};
 pub use delegate::WorkDone;
 pub use depot::{Depot, Division, Figures, Portion};
 pub use files::{CacheStatus, DeadPositions, MoveReport, Scratch, StoreLocation, move_store};
 pub use fleet::{Fleet, Standing};
-pub use fulmar_artus::{Access, ArrayAccess, Column, Form, Step, can_split};
+pub use fulmar_artus::{Access, ArrayAccess, Column, Form, Step, Summary, can_split};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
 pub use priority::Priority;
 pub use read::{Attached, Field, Hit, LiveRows, Prefetch, ScanParts, Seek, SeekKey, TableStatistics, TabletScan, View};
 pub use rewrite::Transform;
-pub use serving::Pinned;
+pub use serving::{Held, Pinned};
 pub use site::{Checksum, Promotion, SiteRole, SiteStatus, promote, site_promoted};
 pub use transaction::{Savepoint, Transaction};
 pub use viewer::Viewer;

@@ -31,6 +31,8 @@ pub enum Service {
     Ping,
     Figures,
     Jobs,
+    Lookups,
+    Holdings,
 }
 
 pub trait Handler: Send + Sync {

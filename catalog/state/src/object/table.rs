@@ -360,6 +360,11 @@ impl Table {
         self.parameters.iter().find(|(name, _)| name == "servers").map_or(DEFAULT_SET, |(_, set)| set)
     }
 
+    /// Whether it names its set, so that no other node may read it in their place.
+    pub fn is_confined(&self) -> bool {
+        self.parameters.iter().any(|(name, _)| name == "servers")
+    }
+
     pub fn objective(&self) -> Objective {
         let given = self.parameters.iter().find(|(name, _)| name == "optimize_for");
         given.and_then(|(_, value)| Objective::named(value)).unwrap_or_default()

@@ -45,6 +45,7 @@ use fulmar_types::Result;
 pub(crate) use scan::key_tests;
 pub use scan::{MergedScan, Overlaps};
 pub(crate) use seek::{fact_ids, needs_merging, seek_merged};
+pub(crate) use seek_facts::{Room, visit_fresh_facts};
 pub use slice::{Merged, Overflow};
 pub(crate) use stored::{is_partial, partial_zone, stored_type};
 pub(crate) use totals::Totals;

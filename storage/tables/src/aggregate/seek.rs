@@ -19,6 +19,7 @@ use super::key_run::{FreshKey, Matches};
 use super::partial::{Partial, Rule};
 use super::scan::lone_tablets;
 use super::stored::decode;
+use crate::courier::SentRows;
 use crate::files::{FILES_AT_ONCE, Stretch, id_at};
 use crate::read::{Hit, LaidFiles, Part, Prefetch, Reach, Search, Seek, SeekKey, TabletScan, View, Visit};
 
@@ -42,19 +43,22 @@ pub(crate) fn needs_merging(parts: &[Option<Part<'_>>; 2]) -> bool {
 
 /// Visits one row for each key, in key order or its reverse. It has the id of the newest fact, a version no older than that fact's,
 /// and nulls in the columns that were not asked for.
+///
+/// With `sent`, those rows stand for the files'. It then gives false if it had to stop where some were cut.
 pub(crate) async fn seek_merged(
     parts: &[Option<Part<'_>>; 2],
     table: &Table,
     search: &Search<'_>,
     seek: &Seek<'_>,
     backwards: bool,
+    sent: Option<&[SentRows<'_>]>,
     visit: &mut Visit<'_>,
-) -> Result<()> {
+) -> Result<bool> {
     let mut inputs = inputs_of(table, seek.columns);
     inputs.extend(&table.sort_by);
     let (mut fresh, mut cursors) = (SmallVec::<[_; 2]>::new(), Few::new());
     for part in parts.iter().flatten() {
-        let mut tablets = candidates(part, search);
+        let mut tablets = if sent.is_some() { Few::new() } else { candidates(part, search) };
         tablets.retain(|tablet| {
             let may_match = |(at, test): &(usize, _)| Rule::of(table, *at).is_some() || tablet.may_match(*at, test);
             seek.tests.iter().all(may_match)
@@ -85,6 +89,7 @@ pub(crate) async fn seek_merged(
         }
     }
     let mut cursors: Few<_> = cursors.into_iter().collect();
+    cursors.extend(sent.into_iter().flatten().map(|&rows| Cursor::Stored(Found::sent(rows))));
     for (part, facts) in &fresh {
         for mut rest in facts.runs().map(|run| run.matching(*part, search)) {
             cursors.extend(rest.take_one(backwards).map(|first| Cursor::Fresh { current: Some(first), rest }));
@@ -114,7 +119,7 @@ pub(crate) async fn fact_ids(view: &View, table: &Table, keys: &[Vec<Value>]) ->
                 }
             }
             for found in all {
-                let live = found.rows.clone().map(|row| id_at(&found.ids, row)).filter(|&id| !part.is_dead(id));
+                let live = found.rows.clone().map(|row| found.cells.id(row)).filter(|&id| !part.is_dead(id));
                 ids.extend(live);
             }
             if !part.fresh.is_empty() {
@@ -155,10 +160,28 @@ struct Found<'a> {
     rows: Range<usize>,
     /// The one that it is at.
     row: Option<usize>,
-    ids: Arc<Column>,
     version: u64,
-    /// By position, as stored.
-    columns: Few<Option<Arc<Column>>>,
+    cells: Cells<'a>,
+}
+
+/// As they are stored.
+enum Cells<'a> {
+    /// The columns are by position.
+    Here {
+        ids: Arc<Column>,
+        columns: Few<Option<Arc<Column>>>,
+    },
+    Sent(SentRows<'a>),
+}
+
+impl Cells<'_> {
+    #[inline]
+    fn id(&self, row: usize) -> u64 {
+        match self {
+            Self::Here { ids, .. } => id_at(ids, row),
+            Self::Sent(rows) => rows.id(row),
+        }
+    }
 }
 
 impl<'a> Found<'a> {
@@ -184,7 +207,18 @@ impl<'a> Found<'a> {
             }
         }
         let ids = tablet.column(table.row_id_position()).await?;
-        Ok(Some(Self { part, rows, row: None, ids, version: *file.meta.versions.end(), columns }))
+        Ok(Some(Self {
+            part,
+            rows,
+            row: None,
+            version: *file.meta.versions.end(),
+            cells: Cells::Here { ids, columns },
+        }))
+    }
+
+    /// Only a lookup merges such rows, and it reads no version.
+    fn sent(rows: SentRows<'a>) -> Self {
+        Self { part: rows.part, rows: 0..rows.at_most(), row: None, version: 0, cells: Cells::Sent(rows) }
     }
 
     /// Whether [`Self::new`] would read nothing.
@@ -210,7 +244,7 @@ impl<'a> Found<'a> {
                     let mut columns: Few<_> = smallvec![None; ids_at + 1];
                     positions.iter().zip(&loaded).for_each(|(&at, column)| columns[at] = Some(column.clone()));
                     let (ids, version) = (loaded[positions.len() - 1].clone(), *tablet.file.meta.versions.end());
-                    all.push(Self { part, rows, row: None, ids, version, columns });
+                    all.push(Self { part, rows, row: None, version, cells: Cells::Here { ids, columns } });
                 }
             }
         }
@@ -219,9 +253,17 @@ impl<'a> Found<'a> {
 
     /// Not yet placed.
     fn cell(&self, table: &Table, row: usize, position: usize) -> Result<Partial> {
-        let Some(column) = &self.columns[position] else { return Ok(Partial::default()) };
-        let (value, declared) = (column.get(row), &table.columns[position]);
-        if column.ty() == declared.ty { Ok(Partial::Value(value)) } else { decode(declared, value) }
+        let declared = &table.columns[position];
+        let (value, is_partial) = match &self.cells {
+            Cells::Here { columns, .. } => {
+                let Some(column) = &columns[position] else { return Ok(Partial::default()) };
+                (column.get(row), column.ty() != declared.ty)
+            }
+            Cells::Sent(rows) => {
+                (rows.cell(row, position).cloned().unwrap_or_default(), rows.excerpt.partial.contains(&position))
+            }
+        };
+        if is_partial { decode(declared, value) } else { Ok(Partial::Value(value)) }
     }
 
     /// In the declared type; null if it does not fit.
@@ -255,12 +297,18 @@ impl Cursor<'_> {
 
     fn advance(&mut self, backwards: bool) {
         match self {
-            Self::Stored(Found { part, rows, row, ids, .. }) => {
-                let is_live = |&row: &usize| !part.is_dead(id_at(ids, row));
+            Self::Stored(Found { part, rows, row, cells, .. }) => {
+                let is_live = |&row: &usize| !part.is_dead(cells.id(row));
                 *row = if backwards { rows.rfind(is_live) } else { rows.find(is_live) };
             }
             Self::Fresh { current, rest } => *current = rest.take_one(backwards),
         }
+    }
+
+    /// Whether it is at the end of its rows, and more would have matched.
+    #[inline]
+    fn has_run_short(&self) -> bool {
+        matches!(self, Self::Stored(Found { row: None, cells: Cells::Sent(rows), .. }) if rows.is_cut())
     }
 
     /// None at the end.
@@ -290,7 +338,7 @@ impl Cursor<'_> {
 impl Share<'_> {
     fn id_and_version(self) -> (u64, u64) {
         match self {
-            Self::Stored(found, row) => (id_at(&found.ids, row), found.version),
+            Self::Stored(found, row) => (found.cells.id(row), found.version),
             Self::Fresh(facts) => (facts.newest().id, facts.newest().version),
         }
     }
@@ -308,7 +356,7 @@ impl Share<'_> {
             Self::Stored(found, row) if !rule.is_last() => found.cell(table, row, position),
             Self::Stored(found, row) => {
                 let order = rule.order_by.map(|by| found.value(table, row, by)).transpose()?.unwrap_or_default();
-                let (cell, id) = (found.cell(table, row, position)?, id_at(&found.ids, row));
+                let (cell, id) = (found.cell(table, row, position)?, found.cells.id(row));
                 Ok(rule.place(cell, id, |by| order_value(order, table.type_at(by))))
             }
         }
@@ -323,13 +371,17 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    fn visit_all(&self, cursors: &mut [Cursor<'_>], visit: &mut Visit<'_>) -> Result<()> {
+    /// False if a cursor ran short.
+    fn visit_all(&self, cursors: &mut [Cursor<'_>], visit: &mut Visit<'_>) -> Result<bool> {
         let nulls = std::iter::repeat_n(Value::Null, self.table.columns.len());
         let mut row = FreshRow { id: 0, version: 0, values: nulls.collect() };
         cursors.iter_mut().for_each(|cursor| cursor.start(self.backwards));
+        if cursors.iter().any(Cursor::has_run_short) {
+            return Ok(false);
+        }
         if self.search.equal.len() == self.table.sort_by.len() {
             // At most one key matches, so keys need not be compared.
-            return self.visit_one(cursors.iter().filter_map(Cursor::share), &mut row, visit).map(drop);
+            return self.visit_one(cursors.iter().filter_map(Cursor::share), &mut row, visit).map(|_| true);
         }
         let mut heads = BinaryHeap::with_capacity(cursors.len());
         let mut current: Few<(Vec<u8>, usize)> = (0..cursors.len()).map(|index| (Vec::new(), index)).collect();
@@ -341,16 +393,18 @@ impl Merger<'_> {
                         key.iter_mut().for_each(|byte| *byte = !*byte);
                     }
                     heads.push(Reverse((key, index)));
+                } else if cursors[index].has_run_short() {
+                    return Ok(false);
                 }
             }
-            let Some(Reverse(least)) = heads.pop() else { return Ok(()) };
+            let Some(Reverse(least)) = heads.pop() else { return Ok(true) };
             current.push(least);
             while heads.peek().is_some_and(|Reverse((key, _))| *key == current[0].0) {
                 current.extend(heads.pop().map(|Reverse(head)| head));
             }
             let shares = current.iter().filter_map(|&(_, index)| cursors[index].share());
             if self.visit_one(shares, &mut row, visit)?.is_break() {
-                return Ok(());
+                return Ok(true);
             }
             current.iter().for_each(|&(_, index)| cursors[index].advance(self.backwards));
         }

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::fresh_index::FreshFacts;
 use super::partial::Rule;
 use super::seek::needs_merging;
-use crate::read::{Hit, Search, Seek, View, Visit};
+use crate::read::{Hit, Part, Search, Seek, View, Visit};
 
 impl View {
     /// As [`View::seek`], but a key of an aggregate table may come as several rows. Gives false if they cannot stand
@@ -34,33 +34,48 @@ impl View {
             if part.fresh.is_empty() {
                 continue;
             }
-            let fresh = FreshFacts::of(*part, &search).await?;
-            for (_, facts) in fresh.runs().flat_map(|run| run.matching(*part, &search)) {
-                let mut flow = ControlFlow::Continue(());
-                if let Some(mut few) = facts.few() {
-                    while let Some(fact) = few.next().filter(|_| flow.is_continue()) {
-                        flow = checked(Hit::Fresh(fact))?;
-                    }
-                } else {
-                    let mut row = facts.newest().clone();
-                    for &position in seek.columns {
-                        let Some(rule) = Rule::of(table, position) else { continue };
-                        let Some(merged) = rule.narrow(&facts.merged(position)?) else { return Ok(false) };
-                        Arc::make_mut(&mut row.values)[position] = merged;
-                    }
-                    flow = checked(Hit::Fresh(&row))?;
-                }
-                if flow.is_break() {
-                    return Ok(!room.is_spent);
-                }
+            match visit_fresh_facts(*part, &search, seek.columns, &mut checked).await? {
+                None => return Ok(false),
+                Some(ControlFlow::Break(())) => return Ok(!room.is_spent),
+                Some(ControlFlow::Continue(())) => {}
             }
         }
         Ok(true)
     }
 }
 
+/// None if the facts of a hot key, which come merged, overflow a sum.
+pub(crate) async fn visit_fresh_facts(
+    part: Part<'_>,
+    search: &Search<'_>,
+    columns: &[usize],
+    visit: &mut Visit<'_>,
+) -> Result<Option<ControlFlow<()>>> {
+    let fresh = FreshFacts::of(part, search).await?;
+    for (_, facts) in fresh.runs().flat_map(|run| run.matching(part, search)) {
+        let mut flow = ControlFlow::Continue(());
+        if let Some(mut few) = facts.few() {
+            while let Some(fact) = few.next().filter(|_| flow.is_continue()) {
+                flow = visit(Hit::Fresh(fact))?;
+            }
+        } else {
+            let mut row = facts.newest().clone();
+            for &position in columns {
+                let Some(rule) = Rule::of(&part.layout.table, position) else { continue };
+                let Some(merged) = rule.narrow(&facts.merged(position)?) else { return Ok(None) };
+                Arc::make_mut(&mut row.values)[position] = merged;
+            }
+            flow = visit(Hit::Fresh(&row))?;
+        }
+        if flow.is_break() {
+            return Ok(Some(flow));
+        }
+    }
+    Ok(Some(ControlFlow::Continue(())))
+}
+
 /// How much more each sum may be given before some key's might overflow.
-struct Room<'a> {
+pub(crate) struct Room<'a> {
     table: &'a Table,
     columns: &'a [usize],
     /// For each of `columns` that is a sum, in units of its last digit.
@@ -69,7 +84,7 @@ struct Room<'a> {
 }
 
 impl<'a> Room<'a> {
-    fn new(table: &'a Table, columns: &'a [usize]) -> Self {
+    pub fn new(table: &'a Table, columns: &'a [usize]) -> Self {
         let limit = |&position: &usize| {
             let rule = Rule::of(table, position).filter(|rule| rule.measure == Measure::Sum)?;
             Some(match rule.ty {
@@ -83,7 +98,7 @@ impl<'a> Room<'a> {
     }
 
     /// False if the hit may overflow a sum, or holds a measure as a partial value.
-    fn take(&mut self, hit: &Hit<'_>) -> bool {
+    pub fn take(&mut self, hit: &Hit<'_>) -> bool {
         for (index, (&position, left)) in self.columns.iter().zip(&mut self.left).enumerate() {
             let ty = self.table.type_at(position);
             let greatest = match hit {
@@ -102,6 +117,18 @@ impl<'a> Room<'a> {
             }
         }
         true
+    }
+
+    /// The same for rows of one file, given at least the least and greatest of their values at each position.
+    pub fn take_values<'v, V: Iterator<Item = &'v Value>>(&mut self, values: impl Fn(usize) -> V) -> bool {
+        for (&position, left) in self.columns.iter().zip(&mut self.left) {
+            let (Some(room), ty) = (left, self.table.type_at(position)) else { continue };
+            match values(position).try_fold(0, |greatest, value| Some(magnitude(value, ty)?.max(greatest))) {
+                Some(greatest) if greatest <= *room => *room -= greatest,
+                _ => self.is_spent = true,
+            }
+        }
+        !self.is_spent
     }
 }
 

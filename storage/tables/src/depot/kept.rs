@@ -12,7 +12,7 @@ use fulmar_state::{DataFile, FileId, Table};
 use fulmar_types::Result;
 use parking_lot::Mutex;
 
-use super::sound::malformed;
+use super::sound::{check_described, malformed};
 use crate::files::{Files, StoredFile};
 use crate::read::Layout;
 
@@ -38,7 +38,7 @@ struct State {
 }
 
 struct Entry {
-    _file: StoredFile,
+    file: StoredFile,
     bytes: usize,
     used: u64,
 }
@@ -51,15 +51,7 @@ impl Files {
         files: Vec<Arc<DataFile>>,
         has_dead_rows: bool,
     ) -> Result<Arc<Layout>> {
-        let open = |meta: Arc<DataFile>| {
-            let id = meta.id;
-            self.reopen_described(&table, meta).ok_or_else(|| {
-                // Either description may be the wrong one.
-                self.kept.retain(|other| other != id);
-                malformed(&table, &format!("file {id} was described otherwise before"))
-            })
-        };
-        let files: Vec<_> = files.into_iter().map(open).collect::<Result<_>>()?;
+        let files = self.reopen_each(&table, files)?;
         let known = self.kept.0.lock().note_use(&files, has_dead_rows);
         let is_new = known.is_none() && !files.is_empty();
         let layout = known.unwrap_or_else(|| Arc::new(Layout::for_scans(table, files)));
@@ -71,16 +63,50 @@ impl Files {
                 state.layouts.pop_front();
             }
         }
-        let has_closed = state.shrink_to((self.cache.capacity_bytes() / CACHE_PART).max(LEAST_BYTES));
         drop(state);
+        self.close_excess();
+        Ok(layout)
+    }
+
+    /// The same with no layout. 08P01 if they are malformed.
+    pub(crate) fn open_described(&self, table: &Arc<Table>, files: &[Arc<DataFile>]) -> Result<Vec<StoredFile>> {
+        check_described(table, files, &[])?;
+        let files = self.reopen_each(table, files.to_vec())?;
+        self.kept.0.lock().note_use(&files, false);
+        self.close_excess();
+        Ok(files)
+    }
+
+    fn reopen_each(&self, table: &Arc<Table>, files: Vec<Arc<DataFile>>) -> Result<Vec<StoredFile>> {
+        let open = |meta: Arc<DataFile>| {
+            let id = meta.id;
+            self.reopen_described(table, meta).ok_or_else(|| {
+                // Either description may be the wrong one.
+                self.kept.retain(|other| other != id);
+                malformed(table, &format!("file {id} was described otherwise before"))
+            })
+        };
+        files.into_iter().map(open).collect()
+    }
+
+    fn close_excess(&self) {
+        let has_closed = self.kept.0.lock().shrink_to((self.cache.capacity_bytes() / CACHE_PART).max(LEAST_BYTES));
         if has_closed && !self.has_catalog() {
             self.forget_unused();
         }
-        Ok(layout)
     }
 }
 
 impl Kept {
+    /// As it was last described.
+    pub fn reuse(&self, id: FileId) -> Option<StoredFile> {
+        let State { files, uses, .. } = &mut *self.0.lock();
+        let entry = files.get_mut(&id)?;
+        *uses += 1;
+        entry.used = *uses;
+        Some(entry.file.clone())
+    }
+
     /// Closes the other files, unless a request is still using them.
     pub fn retain(&self, keep: impl Fn(FileId) -> bool) {
         self.0.lock().retain(|id, _| keep(id));
@@ -99,7 +125,7 @@ impl State {
             let dead_bytes = if has_dead_rows { file.meta.rows as usize / 4 } else { 0 };
             let bytes = (1 + file.meta.tablets.len()) * ENTRY_BYTES + file.meta.zones.len() * COLUMN_BYTES + dead_bytes;
             self.uses += 1;
-            let earlier = self.files.insert(file.meta.id, Entry { _file: file.clone(), bytes, used: self.uses });
+            let earlier = self.files.insert(file.meta.id, Entry { file: file.clone(), bytes, used: self.uses });
             self.bytes = self.bytes + bytes - earlier.map_or(0, |entry| entry.bytes);
         }
         let opened = |file: &StoredFile| Arc::as_ptr(&file.open);

@@ -38,7 +38,7 @@ pub(crate) struct Layout {
     pub table: Arc<Table>,
     pub files: LaidFiles,
     pub tablets: usize,
-    file_bytes: u64,
+    pub file_bytes: u64,
     /// Tablets by sort key. This and `by_key` are empty if the files are many.
     pub(super) by_order: Vec<Run>,
     /// For each unique key: files, each by its first tablet. None where `by_order` serves that key as well.

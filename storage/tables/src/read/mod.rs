@@ -14,6 +14,7 @@ mod prefetch;
 mod reach;
 mod scan;
 mod seek;
+mod seek_apart;
 mod seek_blocks;
 mod statistics;
 mod view;

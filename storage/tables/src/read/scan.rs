@@ -104,6 +104,13 @@ impl TabletScan {
         Self { file: file.clone(), index, dead: None, narrowed: None, held: None, scan: None, fields: None }
     }
 
+    pub(crate) fn nth_of(file: &StoredFile, index: usize) -> Option<Self> {
+        (index < file.meta.tablets.len())
+            .then(|| Self::all_of(file).next())
+            .flatten()
+            .map(|first| Self { index, ..first })
+    }
+
     pub(crate) fn tablet(&self) -> &Tablet {
         &self.file.meta.tablets[self.index]
     }

@@ -71,12 +71,10 @@ impl View {
         let Some(table) = parts.iter().flatten().map(|part| &*part.layout.table).next() else { return Ok(()) };
         let Some(search) = Search::new(table, seek)? else { return Ok(()) };
         if table.is_aggregate() && needs_merging(&parts) {
-            return Box::pin(seek_merged(&parts, table, &search, seek, backwards, visit)).await;
+            return Box::pin(seek_merged(&parts, table, &search, seek, backwards, None, visit)).await.map(drop);
         }
         for part in parts.iter().flatten() {
-            // With one run there is one tablet to ask, and a lookup usually finds its key there.
-            let ask_filters = search.unique.is_some_and(|key| part.layout.key_depth(key) > 1);
-            if search.run(part, ask_filters, visit).await?.is_break() {
+            if search.run(part, search.asks_filters(part), visit).await?.is_break() {
                 break;
             }
         }
@@ -95,14 +93,14 @@ impl Part<'_> {
 }
 
 pub(crate) struct Search<'a> {
-    table: &'a Table,
-    seek: &'a Seek<'a>,
+    pub(super) table: &'a Table,
+    pub(super) seek: &'a Seek<'a>,
     /// The positions of the columns that `equal` and then `range` constrain.
     pub searched: &'a [usize],
     pub equal: &'a [Value],
     pub(super) range: Option<Bounds<'a>>,
     /// The unique key that `equal` is a value of, so that at most one live row matches.
-    unique: Option<usize>,
+    pub unique: Option<usize>,
     /// That key again, if the rows are not sorted by it.
     pub(super) indirect: Option<usize>,
     /// The encoded lower bound, and after it the upper bound if that differs. They may admit rows that `range` does not.
@@ -272,7 +270,7 @@ impl<'a> Search<'a> {
     }
 
     /// The indexes have dropped the rows that commits deleted, but not those that the transaction hides.
-    fn in_fresh(&self, part: &Part<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+    pub fn in_fresh(&self, part: &Part<'_>, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
         if let Some(key) = self.unique {
             let row = part.fresh.get(self.table, key, self.low()).filter(|row| !part.is_dead(row.id));
             return row.map_or(Ok(ControlFlow::Continue(())), |row| self.found(Hit::Fresh(row), visit));
@@ -328,18 +326,23 @@ impl<'a> Search<'a> {
     }
 
     fn in_tablet(&self, place: Place<'_>, all: &[&Column], visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
-        let file = &place.tablet.file;
-        let (searched, columns) = all.split_at(self.searched.len() + usize::from(self.indirect.is_some()));
-        let rows = if self.indirect.is_some() {
+        let rows = self.rows_in(place.tablet, place.whole_file, all)?;
+        self.visit_rows(place, 0, rows, &all[self.searched.len() + usize::from(self.indirect.is_some())..], visit)
+    }
+
+    /// The columns are those to search, the key order if there is one, and any that are then to be read.
+    #[inline]
+    pub(super) fn rows_in(&self, tablet: &TabletScan, whole_file: bool, all: &[&Column]) -> Result<Range<usize>> {
+        let (file, searched) = (&tablet.file, &all[..self.searched.len() + usize::from(self.indirect.is_some())]);
+        Ok(if self.indirect.is_some() {
             self.through_key_order(searched).ok_or_else(|| file.open.damaged("its key index is malformed"))?
-        } else if place.whole_file {
+        } else if whole_file {
             let candidates = file.meta.tablets.iter().filter(|tablet| tablet.sort_keys.contains(self.low()));
             let mut found = candidates.map(|tablet| self.narrow(searched, tablet.row_range()));
             found.find(|rows| !rows.is_empty()).unwrap_or_default()
         } else {
-            self.narrow(all, place.tablet.rows())
-        };
-        self.visit_rows(place, 0, rows, columns, visit)
+            self.narrow(all, tablet.rows())
+        })
     }
 
     /// The columns are the row ids if they are needed, and those to hand over. They start at `first_row` of the file.

@@ -1,4 +1,4 @@
-//! Has the other roots load a serving table's new files before the entry that names them is proposed.
+//! Has the other roots and the data servers load a serving table's new files before the entry that names them is proposed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,25 +7,26 @@ use foldhash::HashSet;
 use fulmar_raft::Service;
 use fulmar_state::{DataFile, NodeId, Table};
 use fulmar_types::{Error, Result};
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
+use super::pin_each;
 use crate::database::{Shared, stopped};
 use crate::files::{OpenFile, StoredFile};
 
 /// A writer waits a second for the others, and one more for each of these, up to the most.
 const BYTES_A_SECOND: u64 = 64 << 20;
-const MAX_WAIT: Duration = Duration::from_secs(5);
-/// How long a root keeps files that no entry has named, once it has loaded them. That delays their deletion.
-const LAPSE_AFTER: Duration = Duration::from_secs(10);
+pub(super) const MAX_WAIT: Duration = Duration::from_secs(5);
+/// How long a node keeps files that no entry has named, once it has loaded them. That delays their deletion.
+pub(super) const LAPSE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
-struct Notice {
+pub(super) struct Notice {
     /// The entry may be the one that creates or alters it.
-    table: Arc<Table>,
-    files: Vec<Arc<DataFile>>,
+    pub table: Arc<Table>,
+    pub files: Vec<Arc<DataFile>>,
 }
 
 /// Announced files, each with the time at which it lapses. Held open, they share their pieces with the layout to come.
@@ -44,9 +45,9 @@ impl Expected {
 }
 
 impl Shared {
-    /// Returns once the other roots have loaded those of the files that are a serving table's, or have taken too long.
+    /// Returns once the others have loaded those of the files that are a serving table's, or have taken too long.
     pub async fn herald(&self, files: &[StoredFile]) {
-        if self.node.is_alone() {
+        if !self.node.has_peering() {
             return;
         }
         let tables = files.chunk_by(|one, next| Arc::ptr_eq(&one.open.table, &next.open.table));
@@ -59,7 +60,7 @@ impl Shared {
                 calls.push(timeout(patience, self.node.ask::<_, ()>(node, Service::Serving, notice)));
             }
         }
-        join_all(calls).await;
+        join(join_all(calls), self.preload(&notices, patience)).await;
     }
 
     /// Without those that are thought to be away.
@@ -78,7 +79,7 @@ impl Shared {
             return Ok(());
         }
         let files: Vec<_> = files.into_iter().map(|file| self.files.reopen(&table, file).open).collect();
-        let loaded = self.pin_each(&files).await;
+        let loaded = pin_each(&self.files, &files).await;
         let lapses_at = Instant::now() + LAPSE_AFTER;
         self.serving.expected.0.lock().extend(files.into_iter().map(|file| (lapses_at, file)));
         loaded

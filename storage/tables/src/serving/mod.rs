@@ -1,10 +1,13 @@
-//! Keeps the files of tables with `serving = true` pinned in the cache of every root.
+//! Keeps the files of tables with `serving = true` pinned in the cache of whoever answers their lookups: of every root
+//! that reads them itself, as described here, and of the data servers that [`assign`] tells.
 //!
 //! A new file is pinned before the entry that names it: by its writer, from the bytes in hand, and by the other roots
 //! when the writer tells them. That is for speed alone. Each root also pins whatever its latest catalog names and it
 //! lacks, and unpins what the catalog no longer names, so any step may fail or be repeated.
 
+mod assign;
 mod herald;
+mod holdings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
@@ -13,12 +16,16 @@ use foldhash::HashSet;
 use fulmar_state::{Table, TableId};
 use fulmar_types::Result;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::assign::keep_assigning;
 use self::herald::Expected;
 pub(crate) use self::herald::listen;
+pub use self::holdings::Held;
+pub(crate) use self::holdings::{Holdings, serve_roots};
 use crate::aggregate::prepare_seeks;
 use crate::database::Shared;
-use crate::files::OpenFile;
+use crate::files::{Files, OpenFile};
 use crate::{Database, View};
 
 #[derive(Default)]
@@ -31,7 +38,7 @@ pub(crate) struct Serving {
 }
 
 /// How much of a table's latest version is pinned.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pinned {
     pub files: u64,
     /// In memory.
@@ -55,7 +62,17 @@ impl Database {
 impl Shared {
     /// Whether this node pins the table's files.
     pub fn serves(&self, table: &Table) -> bool {
-        table.is_serving() && self.node.roles().root
+        table.is_serving() && self.node.roles().root && self.reads_itself(table)
+    }
+
+    /// As the catalog has it. A lookup that no data server answers is read here all the same.
+    fn reads_itself(&self, table: &Table) -> bool {
+        let catalog = self.node.catalog();
+        let Some(here) = catalog.cluster().member(self.node.id()).filter(|_| self.node.has_peering()) else {
+            return true;
+        };
+        let has_servers = || catalog.cluster().servers(&here.site, table.server_set()).any(|(id, _)| catalog.is_up(id));
+        self.is_server_of(&catalog, table) || !(table.is_confined() || has_servers())
     }
 
     /// Brings the pins of the chosen tables up to date with the latest version, and unpins the files of any table that
@@ -64,7 +81,7 @@ impl Shared {
         let mut files = {
             let view = self.view();
             let tables = view.catalog().states().map(|state| &state.table);
-            let tables = tables.filter(|table| is_chosen(table.id) && self.serves(table));
+            let tables = tables.filter(|table| is_chosen(table.id) && table.is_serving() && self.node.roles().root);
             for part in tables.filter_map(|table| view.committed(table.id)).collect::<Vec<_>>() {
                 part.stored_statistics();
                 prepare_seeks(part).await?;
@@ -74,11 +91,11 @@ impl Shared {
         self.files.free_retired();
         files.retain(|file| is_chosen(file.table.id));
         // New before old, since they may share pieces. Then again, in the room that the old have left.
-        let pinned = self.pin_each(&files).await;
+        let pinned = pin_each(&self.files, &files).await;
         self.unpin_departed(&files);
         pinned?;
         if files.iter().any(|file| file.pinned_bytes().is_none()) {
-            let pinned = self.pin_each(&files).await;
+            let pinned = pin_each(&self.files, &files).await;
             self.unpin_departed(&files);
             pinned?;
         }
@@ -95,14 +112,6 @@ impl Shared {
         let states = view.catalog().states().filter(|state| self.serves(&state.table));
         let parts = states.filter_map(|state| view.committed(state.table.id));
         parts.flat_map(|part| &part.layout.files).map(|file| file.open.clone()).collect()
-    }
-
-    async fn pin_each(&self, files: &[Arc<OpenFile>]) -> Result<()> {
-        let mut loads = Vec::new();
-        for file in files.iter().filter(|file| file.pinned_bytes().is_none()) {
-            loads.push(async move { Ok(file.pin().await) });
-        }
-        self.files.store.overlap(loads).await?.into_iter().collect()
     }
 
     /// `seen` are files that some version has named. They may have departed while they were being pinned.
@@ -138,4 +147,12 @@ impl Shared {
             }
         }
     }
+}
+
+async fn pin_each(all: &Files, files: &[Arc<OpenFile>]) -> Result<()> {
+    let mut loads = Vec::new();
+    for file in files.iter().filter(|file| file.pinned_bytes().is_none()) {
+        loads.push(async move { Ok(file.pin().await) });
+    }
+    all.store.overlap(loads).await?.into_iter().collect()
 }

@@ -34,6 +34,7 @@ impl Transaction {
             // After the locks, since a table that has become a serving one is read whole. The commit stands if that
             // fails, and the background tries again.
             self.shared.warm(|table| staged.table(table).is_some()).boxed().await.ok();
+            self.shared.assign(|table| staged.table(table).is_some()).boxed().await;
         }
         committed
     }

@@ -9,6 +9,7 @@ mod threads;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fulmar_state::Seating;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -37,6 +38,8 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     }
     if shared.node.has_peering() {
         serving::listen(shared);
+        serving::serve_roots(&shared.depot);
+        tasks.spawn(serving::keep_assigning(shared.clone()));
         tasks.spawn(keep_leased(shared.clone()));
         tasks.spawn(delegate::serve(&shared.depot, &shared.options));
         tasks.spawn(errand::serve(shared));
@@ -60,15 +63,19 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
 async fn keep_warm(shared: Arc<Shared>) {
     let (node, tick) = (&shared.node, shared.options.tick);
     let (mut backoff, mut applied) = (Backoff::new("load the files of a serving table", tick), node.changed());
-    let (mut tried, mut has_failed) = (None, false);
+    let (mut tried, mut seating, mut has_failed) = (None, None::<Seating>, false);
     loop {
         // A lone server's commits see to their own tables, and need not wake this task.
         if node.is_alone() || timeout(tick, applied.changed()).await.is_ok_and(|changed| changed.is_err()) {
             sleep(tick).await;
         }
         shared.forget_unfulfilled();
-        let state = Some((node.catalog().files_epoch(), node.roles().root, shared.files.cache.room_for_pins()));
-        if state != tried || (has_failed && backoff.allows(())) {
+        let catalog = node.catalog();
+        let state = Some((catalog.files_epoch(), shared.files.cache.room_for_pins()));
+        // Whether this node pins a table depends on its roles, and on which data servers are up.
+        let is_seated_alike = seating.replace(Seating::of(&catalog)).is_some_and(|last| last.holds_in(&catalog));
+        drop(catalog);
+        if state != tried || !is_seated_alike || (has_failed && backoff.allows(())) {
             let warmed = shared.warm(|_| true).await;
             (tried, has_failed) = (state, warmed.is_err());
             backoff.record((), warmed);
