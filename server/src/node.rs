@@ -13,7 +13,7 @@ use std::{io, thread};
 
 use fulmar_engine::{DataNode, Engine, MAX_SESSIONS, STACK_BYTES};
 use fulmar_state::Roles;
-use fulmar_tables::{Options, Priority};
+use fulmar_tables::{Options, Priority, site_promoted};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -35,8 +35,15 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// Lets a `DROP NODE` of this very node report its success before its session is ended.
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
+#[derive(PartialEq)]
+pub enum Ending {
+    Stop,
+    /// Another node of its site has been promoted, which its next start joins.
+    Rejoin,
+}
+
 /// Binds the ports, opens the data folder, and serves until `stop` or until the node's cluster has no place for it.
-pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<Ending, Failure> {
     let mut stop = pin!(stop);
     let port = SqlPort::bind(config)?;
     let address = port.listener.local_addr()?;
@@ -68,8 +75,7 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
                 opened = opening => opened?,
                 never = port.accept(Err(wire::starting_up)) => match never {},
                 () = &mut stop => {
-                    tracing::info!("stopped");
-                    return Ok(());
+                    return ended(None);
                 }
             }
         }
@@ -95,12 +101,21 @@ pub async fn run(config: &Config, stop: impl Future<Output = ()>) -> Result<(), 
     }
     drop(port.threads);
     let sealed = engine.shutdown().await;
-    if let Some(reason) = ousted {
-        return Err(in_full(&reason).into());
+    if ousted.is_none() {
+        sealed.map_err(|error| format!("cannot stop cleanly: {error}"))?;
     }
-    sealed.map_err(|error| format!("cannot stop cleanly: {error}"))?;
-    tracing::info!("stopped");
-    Ok(())
+    ended(ousted)
+}
+
+fn ended(ousted: Option<fulmar_types::Error>) -> Result<Ending, Failure> {
+    match ousted {
+        Some(reason) if reason == site_promoted() => Ok(Ending::Rejoin),
+        Some(reason) => Err(in_full(&reason).into()),
+        None => {
+            tracing::info!("stopped");
+            Ok(Ending::Stop)
+        }
+    }
 }
 
 /// The rest of [`run`] for a node whose only role is `data`.
@@ -110,15 +125,14 @@ async fn serve_data(
     port: &SqlPort,
     serving: &watch::Sender<Option<Served>>,
     stop: impl Future<Output = ()>,
-) -> Result<(), Failure> {
+) -> Result<Ending, Failure> {
     let (mut stop, mut refusing) = (pin!(stop), pin!(port.accept(Err(wire::serves_data_only))));
     tracing::info!("starting as a data server, which takes no SQL clients");
     let node = tokio::select! {
         opened = DataNode::open(&config.data, options) => opened.map_err(|error| cannot_open(config, &error))?,
         never = &mut refusing => match never {},
         () = &mut stop => {
-            tracing::info!("stopped");
-            return Ok(());
+            return ended(None);
         }
     };
     serving.send_replace(Some(Served::Data(node.clone())));
@@ -130,11 +144,7 @@ async fn serve_data(
     };
     serving.send_replace(None);
     node.shutdown().await;
-    if let Some(reason) = ousted {
-        return Err(in_full(&reason).into());
-    }
-    tracing::info!("stopped");
-    Ok(())
+    ended(ousted)
 }
 
 fn cannot_open(config: &Config, error: &fulmar_types::Error) -> String {
@@ -157,6 +167,9 @@ async fn prepare(config: &Config, engine: &Arc<Engine>) -> Result<(), Failure> {
     match (&config.first_password, engine.has_password()) {
         (None, false) => config.require_loopback()?,
         (None, true) => {}
+        (Some(_), false) if engine.node().is_standby() => {
+            return Err("FULMAR_PASSWORD cannot set a password in a second site: set it in the first".into());
+        }
         (Some(password), false) => {
             let set = engine.set_first_password(fulmar_types::password::verifier_of(password)).await;
             set.map_err(|error| format!("cannot set the password: {error}"))?;

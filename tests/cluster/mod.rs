@@ -9,6 +9,7 @@ mod membership;
 mod reads;
 mod refusals;
 mod sequences;
+mod sites;
 mod statements;
 
 use std::net::{TcpListener, UdpSocket};

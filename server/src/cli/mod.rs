@@ -1,9 +1,11 @@
 //! The command line.
 
 mod check;
+mod compare_sites;
 mod inspect;
 mod local_cluster;
 mod move_store;
+mod promote;
 mod salvage;
 mod serve;
 
@@ -64,6 +66,26 @@ enum Command {
         #[arg(long)]
         others_are_gone: bool,
     },
+    /// Compare two sites' contents at one version; exit 0 only if they are equal
+    CompareSites {
+        /// A superuser's PostgreSQL URL of a root in one site
+        #[arg(long, value_name = "URL")]
+        url: String,
+        /// The same for the other site
+        #[arg(long, value_name = "URL")]
+        other: String,
+        /// [default: the latest that both have]
+        #[arg(long, value_name = "VERSION", value_parser = clap::value_parser!(i64).range(0..))]
+        as_of: Option<i64>,
+    },
+    /// Make a second site take the commits, on one of its nodes that is stopped, and with that node's flags
+    Promote {
+        /// Go on even if the first site cannot be reached or copied, and lose what only it has
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        node: Box<ServeArgs>,
+    },
     /// Show an Artus file's encodings, sizes and indexes
     Inspect {
         /// A file under the data folder
@@ -89,6 +111,8 @@ pub fn run() -> ExitCode {
         Command::Check { data, store } => check::run(&data, store.as_deref()),
         Command::MoveStore { data, store, to } => move_store::run(&data, store.as_deref(), &to),
         Command::Salvage { data, others_are_gone } => salvage::run(&data, others_are_gone),
+        Command::CompareSites { url, other, as_of } => compare_sites::run(&url, &other, as_of),
+        Command::Promote { force, node } => promote::run(*node, force),
         Command::Inspect { file } => inspect::run(&file),
     };
     match outcome {

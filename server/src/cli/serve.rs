@@ -1,12 +1,15 @@
 //! `fulmar serve`: runs a node until a signal stops it.
 
-use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{env, io};
 
 use fulmar_engine::{MAX_SESSIONS, STACK_BYTES};
 use fulmar_tables::Priority;
 
 use super::stop_signal;
 use crate::config::{Config, ServeArgs};
+use crate::node::Ending;
 use crate::{Failure, node};
 
 /// The threads and descriptors to allow, beyond one for each session, for storage to work with.
@@ -28,7 +31,12 @@ pub fn run(args: ServeArgs) -> Result<(), Failure> {
     let outcome = background.block_on(async { node::run(&config, stop_signal()?).await });
     // The log is sealed by now, so whatever an abandoned statement still computes is of no use.
     background.shutdown_background();
-    outcome
+    if outcome? == Ending::Rejoin {
+        // Everything that the process holds is the former cluster's, so it begins again as a whole.
+        let error = Command::new(env::current_exe()?).args(env::args_os().skip(1)).exec();
+        return Err(format!("this node's site has been promoted, and it cannot start itself again: {error}").into());
+    }
+    Ok(())
 }
 
 /// The usual soft limit is 1,024, at which connections would leave the log unable to open its next file.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use fulmar_state::{ClusterId, DatabaseId, Member, NodeId, RoleId, Roles, Site, TableId};
+use fulmar_state::{ClusterId, DatabaseId, Member, NodeId, RoleId, Roles, Site, Table, TableId};
 
 /// The caller need fill in only what the statement's tables read.
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct Live {
     pub data_servers: Vec<DataServerState>,
     /// That of the node that runs the statement.
     pub own_site: Site,
+    pub sites: Vec<SiteState>,
+    pub checksums: Vec<ChecksumState>,
     pub pinned: BTreeMap<TableId, PinnedState>,
     pub sessions: Vec<SessionState>,
     pub locks: Vec<LockState>,
@@ -24,6 +27,27 @@ pub struct Live {
     pub settings: Vec<SettingState>,
     pub statements: Vec<StatementState>,
     pub cursors: Vec<CursorState>,
+}
+
+pub struct SiteState {
+    pub name: Site,
+    pub state: &'static str,
+    pub is_local: bool,
+    pub in_touch: bool,
+    pub version: Option<u64>,
+    pub lag_versions: Option<u64>,
+    pub lag_micros: Option<i64>,
+    pub lag_bytes: Option<u64>,
+    pub lost_from: Option<u64>,
+}
+
+pub struct ChecksumState {
+    /// None for the definitions of all but tables.
+    pub table: Option<Arc<Table>>,
+    pub definition: Option<u128>,
+    /// Their number and their checksum.
+    pub rows: Option<(u64, u128)>,
+    pub fault: Option<String>,
 }
 
 pub struct SessionState {

@@ -61,7 +61,12 @@ impl Replica {
             _ if group.machine.catalog().cluster().has_removed(from) => Err(removed()),
             Request::Propose(forwarded) => reply(self.receive_proposal(forwarded).await?),
             Request::ReadIndex { wants_lease } => {
-                *self.called_at.lock() = Instant::now();
+                if group.machine.catalog().cluster().is_standby(from) {
+                    // It may be too far away to answer a heartbeat in time.
+                    self.peers.note_heard(from);
+                } else {
+                    *self.called_at.lock() = Instant::now();
+                }
                 reply(self.read_index(from, wants_lease).await?)
             }
             Request::Status if self.leads_steadily() => reply(self.own_status()),

@@ -119,6 +119,10 @@ impl Blocks {
         Ok(self.latest(seen)?.last)
     }
 
+    pub fn check_writable(&self, function: &str) -> Result<()> {
+        self.database.node().check_writable(function)
+    }
+
     pub async fn give_back_all(&self) {
         let ids: Vec<_> = self.stocks.lock().by_sequence.keys().copied().collect();
         let returns = join_all(ids.into_iter().map(|id| self.give_back(id)));

@@ -129,6 +129,7 @@ impl State {
 
 impl Sequences for Drawer {
     fn next(&self, sequence: &Sequence) -> Result<i64> {
+        self.blocks.iter().try_for_each(|blocks| blocks.check_writable("nextval()"))?;
         let mut state = self.state.lock();
         state.check_writable("nextval", sequence)?;
         let value = match self.blocks_of(&state, sequence) {
@@ -141,6 +142,7 @@ impl Sequences for Drawer {
     }
 
     fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
+        self.blocks.iter().try_for_each(|blocks| blocks.check_writable("setval()"))?;
         let mut state = self.state.lock();
         state.check_writable("setval", sequence)?;
         let Sequence { name, min, max, .. } = sequence;

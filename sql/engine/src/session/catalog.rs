@@ -51,7 +51,8 @@ impl Session {
     }
 
     async fn attach_as(&self, reader: RoleId, view: View, tables: Vec<&'static SystemTable>) -> Result<View> {
-        let (engine, live) = (self.engine.clone(), self.live_state(&tables, reader).await?);
+        let (engine, mut live) = (self.engine.clone(), self.live_state(&tables, reader).await?);
+        self.describe_sites(&mut live, &tables, reader, &view).await?;
         let viewpoint = Viewpoint { user: reader, ..Viewpoint::clone(&self.context.viewpoint) };
         let attach = move || {
             tables.into_iter().try_fold(view, |view, system| {

@@ -83,7 +83,11 @@ fn resolve(here: &Node, name: &NodeName) -> Result<NodeId> {
 /// A node that is not the last root, without which no statement could undo the change.
 fn resolve_spare(here: &Node, name: &NodeName) -> Result<NodeId> {
     let (id, catalog) = (resolve(here, name)?, here.catalog());
-    if catalog.cluster().members().any(|(other, member)| other != id && member.roles.root && !member.is_leaving) {
+    if catalog
+        .cluster()
+        .members()
+        .any(|(other, member)| other != id && member.roles.root && !member.is_leaving && !member.is_standby)
+    {
         return Ok(id);
     }
     Err(Error::new(SqlState::ObjectNotInPrerequisiteState, "a cluster needs at least one node with the root role"))
@@ -139,7 +143,7 @@ fn cluster_state(node: &Node) -> ClusterState {
         node: node.id(),
         leader: leader.map(|leader| leader.node),
         term: leader.map(|leader| leader.term),
-        has_majority: node.can_serve(),
+        has_majority: node.failure().is_none() && node.is_in_touch(),
         feature_level: catalog.cluster().feature_level(),
         log_position: *node.changed().borrow(),
         version: catalog.version(),

@@ -38,8 +38,12 @@ impl Session {
         self.arrival.caught_up_at = None;
     }
 
-    /// Whether a view taken now has every commit that the client may know of.
+    /// Whether a view taken now has every commit that the client may know of. A second site promises only what
+    /// `fulmar.max_staleness` asks for.
     pub(super) fn is_current(&self) -> bool {
+        if self.engine.node().is_standby() {
+            return self.engine.database.is_current(self.settings.values().max_staleness);
+        }
         self.engine.database.is_current(Duration::ZERO)
             || self.arrival.caught_up_at.is_some_and(|time| time.elapsed() < MAX_SHARING)
     }

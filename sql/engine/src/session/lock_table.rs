@@ -20,6 +20,9 @@ impl Session {
         if !self.is_in_block() {
             return Err(only_in_blocks("LOCK TABLE"));
         }
+        if *mode > TableLock::RowExclusive {
+            self.engine.node().check_writable("LOCK TABLE")?;
+        }
         self.catch_up().await?;
         let (storage, wait) = (self.storage().clone(), if *nowait { Wait::NoWait } else { Wait::Wait });
         for (schema, name) in tables {

@@ -13,6 +13,7 @@ mod prepare;
 mod recall;
 mod savepoints;
 mod settings;
+mod sites;
 mod temporary;
 mod transaction;
 mod versions;

@@ -238,6 +238,7 @@ impl Session {
     }
 
     pub(crate) fn check_writable(&self, command: &str) -> Result<()> {
+        self.engine.node().check_writable(command)?;
         if self.settings.values().as_of.is_some() {
             let message = format!("cannot execute {command} while fulmar.as_of is set");
             return Err(Error::new(SqlState::ReadOnlySqlTransaction, message).hint("RESET fulmar.as_of first."));

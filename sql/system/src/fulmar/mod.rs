@@ -4,6 +4,7 @@ mod caches;
 mod cluster;
 mod deltas;
 mod history;
+mod sites;
 mod tables;
 mod tablets;
 
@@ -23,6 +24,8 @@ pub(crate) const FILLERS: &[Filler] = &[
     cluster::cluster,
     cluster::data_servers,
     caches::caches,
+    sites::sites,
+    sites::checksums,
 ];
 
 /// Those of the reader's database that the reader may select from, since a partition's name tells of its rows.

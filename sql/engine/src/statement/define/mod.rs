@@ -145,6 +145,7 @@ impl Session {
 
     pub(super) async fn vacuum(&self, tables: &[Arc<Table>]) -> Result<()> {
         self.check_alone("VACUUM")?;
+        self.engine.node().check_writable("VACUUM")?;
         let (database, ids) = (self.engine.database.clone(), tables.iter().map(|table| table.id).collect::<Vec<_>>());
         self.interrupts.guard(self.engine.workers.spawn(async move { database.vacuum(&ids).await })).await
     }
