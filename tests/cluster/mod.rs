@@ -5,6 +5,7 @@ mod figures;
 mod ingest;
 mod local;
 mod locks;
+mod lookups;
 mod membership;
 mod reads;
 mod refusals;

@@ -1,6 +1,6 @@
 //! Holds `KeyLookup`, and the plans that texts share, to the general path's answers, types and errors.
 
-mod generate;
+pub mod generate;
 mod pipeline;
 mod text;
 

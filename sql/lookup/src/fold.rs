@@ -1,11 +1,10 @@
 //! Groups the rows that a lookup finds, and aggregates each group.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use fulmar_functions::{Aggregate, RowAccumulator};
-use fulmar_tables::Column;
+use fulmar_tables::Summary;
 use fulmar_types::Value;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
@@ -67,17 +66,20 @@ impl<'a> Groups<'a> {
         group
     }
 
-    /// Takes a range of stored rows at once, if every call can. Gives whether it did.
-    pub fn push_stored(&mut self, lookup: &Lookup, columns: &[&Column], rows: Range<usize>) -> Option<bool> {
+    /// Takes some rows at once from the summary of each of the lookup's columns, if every call can. Gives whether it did.
+    pub fn push_totals(
+        &mut self,
+        lookup: &Lookup,
+        rows: usize,
+        summarize: impl Fn(usize) -> Option<Summary>,
+    ) -> Option<bool> {
         if !self.fold.keys.is_empty() || !lookup.per_row.is_empty() {
             return Some(false);
         }
         let total = |call: &Call| {
             let None = call.filter else { return None };
-            let Some(argument) = &call.argument else { return Some((None, rows.len())) };
-            let cell = argument.as_slot()?;
-            let column = columns[lookup.column_cells.iter().position(|&held| held == cell)?];
-            let summary = column.summarize(rows.clone())?;
+            let Some(argument) = &call.argument else { return Some((None, rows)) };
+            let summary = summarize(lookup.column_of(argument)?)?;
             let total = match call.function {
                 Aggregate::Sum | Aggregate::Avg => summary.sum?,
                 Aggregate::Min | Aggregate::Count => summary.min,

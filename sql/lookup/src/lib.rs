@@ -9,6 +9,7 @@
 //! | `lookup` | what a lookup is made of |
 //! | `recognize`, `key` | from a plan to a lookup; from its conditions to a key |
 //! | `run`, `keys`, `rows`, `fold` | seeking each key; the work on the rows found; their groups and aggregates |
+//! | `remote` | seeking through data servers |
 //! | `absorb` | which lookups need no merging of an aggregate table's facts |
 //! | `explain` | its lines in EXPLAIN |
 
@@ -19,6 +20,7 @@ mod key;
 mod keys;
 mod lookup;
 mod recognize;
+mod remote;
 mod rows;
 mod run;
 #[cfg(test)]

@@ -36,6 +36,14 @@ pub struct Lookup {
     pub(crate) outputs: usize,
 }
 
+impl Lookup {
+    /// The index in `columns`, if the expression is one of them as it is stored.
+    pub(crate) fn column_of(&self, expr: &Expr) -> Option<usize> {
+        let cell = expr.as_slot()?;
+        self.column_cells.iter().position(|&held| held == cell)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Step {
     Filter(Expr),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use fulmar_functions::{Context, Expr, eval_row};
-use fulmar_tables::Hit;
+use fulmar_tables::{Find, Hit};
 use fulmar_types::Value;
 use smallvec::SmallVec;
 
@@ -12,7 +12,7 @@ use crate::fold::Groups;
 use crate::lookup::{Limit, Order, Step, Wanted};
 
 /// Past these a vectorised scan is quicker, and a lookup would hold up the connections that share its thread.
-const MAX_ROWS: usize = 4096;
+pub(crate) const MAX_ROWS: usize = 4096;
 const MAX_STRING_BYTES: usize = 8 << 20;
 /// This many rows that are aggregated as stored cost about as much as one that is built.
 const STORED_ROWS_PER_ROW: usize = 16;
@@ -26,6 +26,10 @@ pub(crate) enum Stop {
     Decline,
     /// An aggregate table's facts turned out not to stand for its rows.
     MustMerge,
+    /// It needs more rows than a data server has sent.
+    Short,
+    /// No data server answers.
+    Unserved,
 }
 
 pub(crate) struct Rows<'a> {
@@ -101,19 +105,24 @@ impl<'a> Rows<'a> {
         &self.cells[index * width..][..width]
     }
 
+    pub fn needed(&self) -> usize {
+        self.needed
+    }
+
     /// Precedes a seek that visits its rows one by one, in the wanted order.
     pub fn expect_order(&mut self) {
         self.enough_here = self.kept.saturating_add(self.needed);
     }
 
     pub fn take(&mut self, hit: Hit<'_>) -> Result<(), Stop> {
-        let wanted = self.lookup.cutoff.map(|cutoff| cutoff.wanted);
         if let (Hit::Stored { columns, rows }, Some(groups)) = (&hit, &mut self.groups) {
             let examined = self.examined + rows.at_most().div_ceil(STORED_ROWS_PER_ROW);
             if rows.at_most() > 1
                 && examined <= MAX_ROWS
                 && let Some(rows) = rows.unbroken()
-                && groups.push_stored(self.lookup, columns, rows).ok_or(Stop::Decline)?
+                && groups
+                    .push_totals(self.lookup, rows.len(), |index| columns[index].summarize(rows.clone()))
+                    .ok_or(Stop::Decline)?
             {
                 self.examined = examined;
                 return Ok(());
@@ -130,17 +139,54 @@ impl<'a> Rows<'a> {
             Hit::Stored { rows, .. } if self.examined + rows.at_most().min(self.needed) > MAX_ROWS => {
                 return Err(Stop::Decline);
             }
-            Hit::Stored { columns, mut rows } => {
-                let enough =
-                    if wanted == Some(Wanted::Any) { self.needed } else { self.needed.saturating_add(self.kept) };
-                while self.kept < enough
-                    && let Some(row) = if wanted == Some(Wanted::Last) { rows.next_back() } else { rows.next() }
-                {
-                    self.examine(|index| columns[index].get(row)).ok_or(Stop::Decline)?;
+            Hit::Stored { columns, rows } => {
+                self.take_run(rows, |row, index| columns[index].get(row))?;
+            }
+        }
+        self.wants_more()
+    }
+
+    pub fn take_found(&mut self, find: Find<'_>) -> Result<(), Stop> {
+        let (lookup, columns) = (self.lookup, &self.lookup.columns);
+        match find {
+            Find::Here(hit) => return self.take(hit),
+            Find::Rows(rows) => {
+                let had_enough = self.take_run(rows.live(), |row, index| rows.get(row, columns[index]))?;
+                if !had_enough && rows.is_cut() {
+                    return Err(Stop::Short);
+                }
+            }
+            Find::Totals(totals) => {
+                self.examined += totals.rows().div_ceil(STORED_ROWS_PER_ROW);
+                let groups = self.groups.as_mut().filter(|_| self.examined <= MAX_ROWS).ok_or(Stop::Decline)?;
+                if groups.push_totals(lookup, totals.rows(), |index| totals.summary(columns[index])) != Some(true) {
+                    return Err(Stop::Decline);
                 }
             }
         }
-        match wanted {
+        self.wants_more()
+    }
+
+    /// Examines as many of some rows in sort order as can reach the answer, and gives whether there were that many.
+    #[inline]
+    fn take_run(
+        &mut self,
+        mut rows: impl DoubleEndedIterator<Item = usize>,
+        cell: impl Fn(usize, usize) -> Value,
+    ) -> Result<bool, Stop> {
+        let wanted = self.lookup.cutoff.map(|cutoff| cutoff.wanted);
+        let enough = if wanted == Some(Wanted::Any) { self.needed } else { self.needed.saturating_add(self.kept) };
+        while self.kept < enough
+            && let Some(row) = if wanted == Some(Wanted::Last) { rows.next_back() } else { rows.next() }
+        {
+            self.examine(|index| cell(row, index)).ok_or(Stop::Decline)?;
+        }
+        Ok(self.kept >= enough)
+    }
+
+    #[inline]
+    fn wants_more(&self) -> Result<(), Stop> {
+        match self.lookup.cutoff.map(|cutoff| cutoff.wanted) {
             Some(Wanted::Any) if self.kept >= self.needed => Err(Stop::Enough),
             _ if self.kept >= self.enough_here => Err(Stop::EnoughHere),
             _ => Ok(()),

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::Lookup;
 use crate::keys::Keys;
 use crate::lookup::Wanted;
+use crate::remote::Attempt;
 use crate::rows::{Rows, Stop};
 
 /// Enough for most keys and most statements' constants to stay off the heap.
@@ -19,7 +20,7 @@ impl Lookup {
     /// Hands each row of the answer to `sink`, in the order of the query's columns, and gives their number. `None`
     /// means that nothing was sent and that the general path must answer.
     ///
-    /// It suspends only to load a column that is not cached.
+    /// It suspends only to load a column that is not cached, or to wait for the data servers that the view leads to.
     pub async fn run(
         &self,
         view: &View,
@@ -33,12 +34,19 @@ impl Lookup {
             let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };
             constants.push(value);
         }
-        let mut as_facts = self.absorbs;
+        let mut route = view.route(self.table.id)?;
+        let mut attempt = Attempt { as_facts: self.absorbs, is_generous: self.cutoff.is_none() };
         loop {
             let Some(mut rows) = Rows::new(self, &constants, context) else { return Ok(None) };
-            match self.gather(view, &constants, as_facts, &mut rows).await? {
-                Some(Stop::Decline) => return Ok(None),
-                Some(Stop::MustMerge) => as_facts = false,
+            let stop = match &route {
+                None => self.gather(view, &constants, attempt.as_facts, &mut rows).await?,
+                Some(route) => Box::pin(self.gather_from(route, view, &constants, attempt, &mut rows)).await?,
+            };
+            match stop {
+                Some(Stop::Short) if !attempt.is_generous => attempt.is_generous = true,
+                Some(Stop::Decline | Stop::Short) => return Ok(None),
+                Some(Stop::MustMerge) => attempt.as_facts = false,
+                Some(Stop::Unserved) => route = None,
                 Some(Stop::Enough | Stop::EnoughHere) | None => {
                     let Some(order) = rows.finish() else { return Ok(None) };
                     for &index in &order {
@@ -63,12 +71,12 @@ impl Lookup {
         let tests = self.pruning_tests(constants);
         let Some(mut keys) = Keys::new(&self.key, constants) else { return Ok(Some(Stop::Decline)) };
         let wanted = self.cutoff.map(|cutoff| cutoff.wanted);
-        let comes_in_order = matches!(wanted, Some(Wanted::First | Wanted::Last)) && view.merges(self.table.id)?;
+        let comes_in_order = self.comes_in_order(view)?;
         let mut stop = None;
         while matches!(stop, None | Some(Stop::EnoughHere))
             && let Some(values) = keys.next()
         {
-            if values.iter().any(Value::is_null) || self.has_padding(values) {
+            if !self.may_find(values) {
                 continue;
             }
             let key = match self.key.unique {
@@ -98,6 +106,15 @@ impl Lookup {
         Ok(stop)
     }
 
+    /// Whether a seek visits its rows one by one, in the order that a LIMIT wants.
+    pub(crate) fn comes_in_order(&self, view: &View) -> Result<bool> {
+        Ok(self.cutoff.is_some_and(|cutoff| cutoff.wanted != Wanted::Any) && view.merges(self.table.id)?)
+    }
+
+    pub(crate) fn may_find(&self, key: &[Value]) -> bool {
+        !key.iter().any(Value::is_null) && !self.has_padding(key)
+    }
+
     /// A `char(n)` is compared as text without its padding, so it never equals text that ends in a space. The key
     /// encoding would take that space for padding.
     fn has_padding(&self, key: &[Value]) -> bool {
@@ -107,7 +124,7 @@ impl Lookup {
         })
     }
 
-    fn pruning_tests(&self, constants: &[Value]) -> Vec<(usize, Test)> {
+    pub(crate) fn pruning_tests(&self, constants: &[Value]) -> Vec<(usize, Test)> {
         let comparisons = self.key.pruning.iter().filter(|(_, _, value)| !constants[*value].is_null());
         comparisons.map(|&(position, op, value)| (position, Test::compare(op, constants[value].clone()))).collect()
     }

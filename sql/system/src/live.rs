@@ -21,6 +21,8 @@ pub struct Live {
     pub sites: Vec<SiteState>,
     pub checksums: Vec<ChecksumState>,
     pub pinned: BTreeMap<TableId, PinnedState>,
+    pub pins: Vec<PinState>,
+    pub lookups: Vec<LookupState>,
     pub sessions: Vec<SessionState>,
     pub locks: Vec<LockState>,
     /// These three are the reader's own.
@@ -179,4 +181,25 @@ pub struct CacheState {
 pub struct PinnedState {
     pub files: u64,
     pub bytes: u64,
+}
+
+/// The files of a serving table that one data server has been told to pin.
+pub struct PinState {
+    pub node: NodeId,
+    pub table: TableId,
+    pub files: u64,
+    pub pinned: PinnedState,
+}
+
+/// What this root has sent to one data server.
+pub struct LookupState {
+    pub node: NodeId,
+    pub seeks: u64,
+    pub requests: u64,
+    pub calls: u64,
+    pub descriptions: u64,
+    pub hedges: u64,
+    pub failures: u64,
+    pub patience: Duration,
+    pub is_silent: bool,
 }

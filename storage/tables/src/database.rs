@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::compact::{self, Upkeep};
+use crate::courier::Courier;
 use crate::data_server::refuse_data_servers;
 use crate::delegate::Agency;
 use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFile};
@@ -32,6 +33,8 @@ const LEAVE_WITHIN: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Database {
     pub(crate) shared: Arc<Shared>,
+    /// None on a single server.
+    pub(crate) courier: Option<Courier>,
     /// Taken by the first shutdown.
     background: Arc<Mutex<Option<JoinSet<()>>>>,
 }
@@ -113,7 +116,7 @@ impl Database {
         if let Err(error) = shared.warm(|_| true).await {
             tracing::error!("could not load all the files of serving tables: {error}");
         }
-        Ok(Self { background: Arc::new(Mutex::new(Some(background))), shared })
+        Ok(Self { background: Arc::new(Mutex::new(Some(background))), courier: Courier::of(&shared), shared })
     }
 
     /// The latest committed version.

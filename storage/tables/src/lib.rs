@@ -53,7 +53,7 @@ mod write;
 pub use aggregate::{Merged, MergedScan, Overflow, Overlaps};
 pub use check::{CheckReport, check};
 pub use compact::{Chore, Planned, count_deltas};
-pub use courier::{Courier, Extent, Fetch, Fetched, Find, Route, SeekStanding, SentRows, SentTotals, Traffic};
+pub use courier::{Extent, Fetch, Fetched, Find, Route, SeekStanding, SentRows, SentTotals, Traffic};
 pub use data_server::DataServer;
 pub use database::{Database, salvage};
 pub use delegate::WorkDone;

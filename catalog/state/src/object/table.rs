@@ -360,9 +360,9 @@ impl Table {
         self.parameters.iter().find(|(name, _)| name == "servers").map_or(DEFAULT_SET, |(_, set)| set)
     }
 
-    /// Whether it names its set, so that no other node may read it in their place.
+    /// Whether it names a set other than the default, so that no other node may read it in their place.
     pub fn is_confined(&self) -> bool {
-        self.parameters.iter().any(|(name, _)| name == "servers")
+        self.server_set() != DEFAULT_SET
     }
 
     pub fn objective(&self) -> Objective {

@@ -52,7 +52,7 @@ impl Session {
         if !(is_plain && reads_latest && self.is_current()) {
             return Ok(None);
         }
-        let view = self.engine.database.view();
+        let view = self.engine.database.routing(self.engine.database.view());
         self.context.version = view.catalog().version();
         Ok(Some(Burst { view, parameters: Vec::new(), cells: Vec::new() }))
     }

@@ -5,9 +5,11 @@ use std::pin::pin;
 
 use fulmar_binder::{ClusterCommand, NodeName};
 use fulmar_raft::{Node, NodeStatus};
-use fulmar_state::{Catalog, NodeId, RoleId};
-use fulmar_system::{CacheState, ClusterState, DataServerState, Live, NodeState, PinnedState, SystemTable};
-use fulmar_tables::{CacheStatus, Figures, Fleet, Pinned, Standing};
+use fulmar_state::{Catalog, NodeId, RoleId, TableId};
+use fulmar_system::{
+    CacheState, ClusterState, DataServerState, Live, LookupState, NodeState, PinState, PinnedState, SystemTable,
+};
+use fulmar_tables::{CacheStatus, Figures, Fleet, Held, Pinned, Standing, Traffic};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::{Session, Severity};
@@ -51,6 +53,13 @@ impl Session {
             let pinned = self.engine.database.pinned().into_iter();
             live.pinned =
                 pinned.map(|(table, Pinned { files, bytes })| (table, PinnedState { files, bytes })).collect();
+        }
+        if reads("pins") {
+            let holdings = self.interrupts.guard(pin!(async { Ok(self.engine.database.holdings().await) })).await?;
+            live.pins = holdings.into_iter().map(pin_state).collect();
+        }
+        if reads("lookups") {
+            live.lookups = self.engine.database.lookup_traffic().into_iter().map(lookup_state).collect();
         }
         self.describe_sessions(&mut live, reader, reads);
         Ok(live)
@@ -134,6 +143,15 @@ fn data_servers(catalog: &Catalog, fleet: &Fleet, figures: &BTreeMap<NodeId, Fig
 fn cache_state(status: CacheStatus, node: NodeId) -> CacheState {
     let CacheStatus { tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions, pinned_bytes } = status;
     CacheState { node, tier, capacity_bytes, used_bytes, hits, misses, missed_bytes, evictions, pinned_bytes }
+}
+
+fn pin_state((node, table, Held { files, pinned }): (NodeId, TableId, Held)) -> PinState {
+    PinState { node, table, files, pinned: PinnedState { files: pinned.files, bytes: pinned.bytes } }
+}
+
+fn lookup_state(traffic: Traffic) -> LookupState {
+    let Traffic { server: node, seeks, requests, calls, descriptions, hedges, failures, patience, is_silent } = traffic;
+    LookupState { node, seeks, requests, calls, descriptions, hedges, failures, patience, is_silent }
 }
 
 fn cluster_state(node: &Node) -> ClusterState {

@@ -57,6 +57,7 @@ impl Session {
             && needs_only_view(plan)
         {
             self.context.version = view.catalog().version();
+            let view = self.engine.database.routing(view);
             Outcome::Rows(self.query(Run { plan, params: &portal.parameters, view: &view }).await?)
         } else {
             // Boxed, or every query would move a future as large as the largest statement's.

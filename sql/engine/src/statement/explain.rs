@@ -84,10 +84,12 @@ impl Session {
     /// Finds the path of the statement's query of this index, and starts it if `start`.
     pub(super) async fn trace(&self, run: Run<'_>, index: usize, start: bool) -> Result<(Option<Rows>, Path)> {
         // A lookup may decline once it sees the data, which only running it can show.
-        let rows = if start { self.take_shortcut(run, index).await? } else { None };
+        let view = run.view.clone().tracing();
+        let rows = if start { self.take_shortcut(Run { view: &view, ..run }, index).await? } else { None };
         Ok(match self.shortcut(run.plan, index).filter(|_| rows.is_some() || !start) {
             Some(Shortcut::Lookup { lookup, .. }) => {
-                let (title, details) = lookup.explain();
+                let ((title, mut details), servers) = (lookup.explain(), view.traced());
+                details.extend((!servers.is_empty()).then(|| ("Servers", servers.join(", "))));
                 (rows, Path::Shortcut(PlanStep::unplanned(title, details, None)))
             }
             Some(Shortcut::Constants(_)) => (rows, Path::Shortcut(result())),

@@ -81,6 +81,7 @@ impl Session {
         if plan.source.session_command().is_none() {
             self.interrupts.check()?;
         }
+        let view = self.engine.database.routing(view);
         let run = Run { plan, params, view: &view };
         Ok(match &plan.bound.statement {
             Statement::Query(_) => Outcome::Rows(self.query(run).await?),

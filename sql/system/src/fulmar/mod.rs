@@ -4,6 +4,7 @@ mod caches;
 mod cluster;
 mod deltas;
 mod history;
+mod serving;
 mod sites;
 mod tables;
 mod tablets;
@@ -24,6 +25,8 @@ pub(crate) const FILLERS: &[Filler] = &[
     cluster::cluster,
     cluster::data_servers,
     caches::caches,
+    serving::pins,
+    serving::lookups,
     sites::sites,
     sites::checksums,
 ];

@@ -19,7 +19,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::message::{Reply, malformed};
-use crate::Fleet;
 use crate::database::Shared;
 
 /// With this many calls under way and not overdue, errands wait for the next.
@@ -44,7 +43,6 @@ struct Job {
 pub(super) struct Server {
     pub id: NodeId,
     shared: Arc<Shared>,
-    fleet: Fleet,
     pub counts: Counts,
     replies: AtomicU64,
     usual: Mutex<Option<Latency>>,
@@ -85,11 +83,10 @@ impl Latency {
 
 impl Line {
     /// Its task ends when it is dropped.
-    pub fn open(id: NodeId, shared: Arc<Shared>, fleet: Fleet, runtime: &Handle) -> Self {
+    pub fn open(id: NodeId, shared: Arc<Shared>, runtime: &Handle) -> Self {
         let server = Arc::new(Server {
             id,
             shared,
-            fleet,
             counts: Counts::default(),
             replies: AtomicU64::new(0),
             usual: Mutex::default(),
@@ -160,7 +157,7 @@ impl Server {
                 if has_failed {
                     self.note_failure();
                 } else if was_light {
-                    self.fleet.note(self.id, Ok(latency));
+                    self.shared.fleet.note(self.id, Ok(latency));
                 }
             }
             Err(error) => {
@@ -178,7 +175,7 @@ impl Server {
 
     fn note_failure(&self) {
         self.counts.failures.fetch_add(1, Relaxed);
-        self.fleet.note(self.id, Err(()));
+        self.shared.fleet.note(self.id, Err(()));
     }
 
     fn note_silence(&self) {

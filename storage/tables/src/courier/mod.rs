@@ -34,13 +34,13 @@ pub use self::message::Extent;
 pub(crate) use self::message::{Described, Edition};
 use crate::database::Shared;
 use crate::read::Part;
-use crate::{Database, Fleet, View};
+use crate::{Database, View};
 
 const MAX_EDITIONS: usize = 4096;
 
 /// Carries a root's lookups to data servers. Clones share their lines.
 #[derive(Clone)]
-pub struct Courier {
+pub(crate) struct Courier {
     lines: Arc<Lines>,
     /// The servers that have answered, if that is wanted.
     trace: Option<Arc<Mutex<BTreeSet<NodeId>>>>,
@@ -48,7 +48,6 @@ pub struct Courier {
 
 struct Lines {
     shared: Arc<Shared>,
-    fleet: Fleet,
     runtime: Handle,
     by_server: ArcSwap<BTreeMap<NodeId, Arc<Line>>>,
     budget: Budget,
@@ -82,13 +81,45 @@ pub struct Traffic {
     pub is_silent: bool,
 }
 
+impl Database {
+    /// The same view, whose [`View::route`] then leads to data servers.
+    #[inline]
+    pub fn routing(&self, mut view: View) -> View {
+        view.courier.clone_from(&self.courier);
+        view
+    }
+
+    pub fn lookup_traffic(&self) -> Vec<Traffic> {
+        self.courier.as_ref().map(Courier::traffic).unwrap_or_default()
+    }
+}
+
+impl View {
+    /// None if this node reads the table itself.
+    #[inline]
+    pub fn route(&self, table: TableId) -> Result<Option<Route<'_>>> {
+        self.courier.as_ref().map_or(Ok(None), |courier| courier.route(self, table))
+    }
+
+    /// The same view, which remembers the servers that answer its lookups.
+    pub fn tracing(mut self) -> Self {
+        self.courier.iter_mut().for_each(|courier| courier.trace = Some(Arc::default()));
+        self
+    }
+
+    /// Their addresses.
+    pub fn traced(&self) -> Vec<String> {
+        let Some(Courier { lines, trace: Some(trace) }) = &self.courier else { return Vec::new() };
+        trace.lock().iter().filter_map(|&server| lines.shared.fleet.address(server)).collect()
+    }
+}
+
 impl Courier {
     /// None on a single server.
-    pub fn of(database: &Database) -> Option<Self> {
+    pub fn of(shared: &Arc<Shared>) -> Option<Self> {
         let lines = Lines {
-            runtime: database.depot().messenger().transport()?.runtime().unwrap_or_else(Handle::current),
-            shared: database.shared.clone(),
-            fleet: database.fleet(),
+            runtime: shared.depot.messenger().transport()?.runtime().unwrap_or_else(Handle::current),
+            shared: shared.clone(),
             by_server: ArcSwap::default(),
             budget: Budget::full(),
             editions: Mutex::default(),
@@ -96,18 +127,7 @@ impl Courier {
         Some(Self { lines: Arc::new(lines), trace: None })
     }
 
-    /// One that remembers the servers that answer it.
-    pub fn tracing(&self) -> Self {
-        Self { lines: self.lines.clone(), trace: Some(Arc::default()) }
-    }
-
-    /// Their addresses.
-    pub fn traced(&self) -> Vec<String> {
-        let servers = self.trace.as_ref().map(|trace| trace.lock().clone()).unwrap_or_default();
-        servers.into_iter().filter_map(|server| self.lines.fleet.address(server)).collect()
-    }
-
-    pub fn traffic(&self) -> Vec<Traffic> {
+    fn traffic(&self) -> Vec<Traffic> {
         let traffic = |Line { server, .. }: &Line| {
             let Counts { seeks, errands, calls, hedges, failures, descriptions } = &server.counts;
             Traffic {
@@ -125,8 +145,7 @@ impl Courier {
         self.lines.by_server.load().values().map(|line| traffic(line)).collect()
     }
 
-    /// None if this node reads the table itself.
-    pub fn route<'a>(&'a self, view: &'a View, table: TableId) -> Result<Option<Route<'a>>> {
+    fn route<'a>(&'a self, view: &'a View, table: TableId) -> Result<Option<Route<'a>>> {
         let parts = view.parts(table)?;
         let Some(table) = parts.iter().flatten().map(|part| &part.layout.table).next() else { return Ok(None) };
         let catalog = self.lines.shared.node.catalog();
@@ -134,7 +153,7 @@ impl Courier {
         if self.lines.shared.is_server_of(&catalog, latest) {
             return Ok(None);
         }
-        let (placement, latest) = (self.lines.fleet.placement(latest), latest.clone());
+        let (placement, latest) = (self.lines.shared.fleet.placement(latest), latest.clone());
         let route = Route { courier: self, parts, table, latest, placement };
         if route.placement.servers().is_empty() {
             return route.without_servers();
@@ -143,12 +162,11 @@ impl Courier {
     }
 
     fn line(&self, server: NodeId) -> Arc<Line> {
-        let Lines { shared, fleet, runtime, by_server, .. } = &*self.lines;
+        let Lines { shared, runtime, by_server, .. } = &*self.lines;
         if let Some(line) = by_server.load().get(&server) {
             return line.clone();
         }
-        let (line, catalog) =
-            (Arc::new(Line::open(server, shared.clone(), fleet.clone(), runtime)), shared.node.catalog());
+        let (line, catalog) = (Arc::new(Line::open(server, shared.clone(), runtime)), shared.node.catalog());
         let earlier = by_server.rcu(|lines| {
             let mut lines = BTreeMap::clone(lines);
             lines.retain(|&id, _| !catalog.cluster().has_removed(id));
@@ -205,11 +223,9 @@ impl Route<'_> {
             return Ok(None);
         }
         let (table, set) = (&self.latest.name, self.latest.server_set());
-        Err(Error::new(SqlState::CannotConnectNow, format!("no data server of set \"{set}\" is up"))
-            .detail(format!("Table \"{table}\" is confined to that set."))
-            .hint(format!(
-                "Start a node with --roles data --server-set {set}, or reset the table's parameter servers."
-            )))
+        Err(Error::new(SqlState::CannotConnectNow, format!("no data server of the set \"{set}\" is up"))
+            .detail(format!("Table \"{table}\" is read by that set alone."))
+            .hint("Start one, or change the table's servers parameter."))
     }
 }
 

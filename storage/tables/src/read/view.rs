@@ -8,6 +8,7 @@ use fulmar_state::{Catalog, RowSet, Table, TableId, TableState};
 use fulmar_types::{Error, Result, SqlState};
 
 use super::{Attached, NO_ROWS, Part};
+use crate::courier::Courier;
 use crate::files::{Files, Layouts};
 use crate::transaction::{OwnWrite, OwnWrites};
 
@@ -18,6 +19,8 @@ pub struct View {
     layouts: Arc<Layouts>,
     own: Option<Arc<OwnWrites>>,
     overrides: Option<Arc<BTreeMap<TableId, Override>>>,
+    /// Set if its lookups may go to data servers.
+    pub(crate) courier: Option<Courier>,
 }
 
 /// Makes a table read as other than its catalog and its transaction have it.
@@ -31,7 +34,7 @@ enum Override {
 
 impl View {
     pub(crate) fn new(catalog: Arc<Catalog>, layouts: Arc<Layouts>) -> Self {
-        Self { catalog, layouts, own: None, overrides: None }
+        Self { catalog, layouts, own: None, overrides: None, courier: None }
     }
 
     /// If `staged` alters a table, [`Self::laid_out`] must follow.

@@ -137,7 +137,7 @@ impl Session {
         let (cluster, set) = (catalog.cluster(), table.server_set());
         if set != DEFAULT_SET && cluster.servers(cluster.primary_site(), set).next().is_none() {
             let warning = Error::new(SqlState::Warning, format!("no data server is in the set \"{set}\""))
-                .detail(format!("Until one is, each root reads table \"{}\" itself.", table.name))
+                .detail(format!("Until one is, the roots of a cluster refuse to read table \"{}\".", table.name))
                 .hint("Start a server with --server-set, or move one with ALTER NODE.");
             self.notify(Severity::Warning, warning);
         }
