@@ -21,6 +21,7 @@ from .workloads import (
     lookup,
     remote_lookups,
     s3,
+    scale,
     seek,
     serving,
     size,
@@ -47,6 +48,7 @@ WORKLOADS = {
     "s3": s3.run,
     "zipf": zipf.run,
     "cluster": cluster.run,
+    "scale": scale.run,
     "data_servers": data_servers.run,
     "remote_lookups": remote_lookups.run,
 }

@@ -29,6 +29,7 @@ WORKLOADS = (
     "s3",
     "zipf",
     "cluster",
+    "scale",
     "data_servers",
     "remote_lookups",
 )

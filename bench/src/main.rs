@@ -1,4 +1,4 @@
-//! Hands TPC-H to the benchmark driver, and times seeks for it.
+//! Hands TPC-H to the benchmark driver, and times seeks and the simulation of scale for it.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -8,14 +8,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use fulmar_artus::MAX_ROWS;
-use fulmar_bench::{Generator, Query, Seeks, Table, time_seeks};
+use fulmar_bench::{Generator, Query, Seeks, Shape, Table, simulate, time_seeks};
 
 const USAGE: &str = "usage:
   fulmar-bench schema                 a line a table: name, key, then `column type`, split by tabs
   fulmar-bench queries SCALE          the 22 queries, each ended by a semicolon
   fulmar-bench csv SCALE DIR [TABLE]  writes DIR/TABLE.csv, for every table unless one is named
   fulmar-bench check NUMBER           compares tab-separated rows on standard input with the answer at scale 1
-  fulmar-bench seek ROWS              a line a format: name, bytes, then nanoseconds a seek, split by tabs";
+  fulmar-bench seek ROWS              a line a format: name, bytes, then nanoseconds a seek, split by tabs
+  fulmar-bench scale SHAPE TABLETS    a line a figure, after its name and a tab. SHAPE is both, keyed or appended";
 
 /// For each format.
 const SEEK_TIME: Duration = Duration::from_secs(2);
@@ -58,6 +59,14 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
             let rows = rows.parse().ok().filter(|rows| (1..=MAX_ROWS).contains(rows));
             for Seeks { format, bytes, mean } in time_seeks(rows.ok_or("rows are from 1 to 2^24")?, SEEK_TIME)? {
                 writeln!(out, "{format}\t{bytes}\t{}", mean.as_nanos())?;
+            }
+        }
+        ["scale", shape, tablets] => {
+            let shapes = [("both", Shape::Both), ("keyed", Shape::Keyed), ("appended", Shape::Appended)];
+            let (_, shape) = shapes.into_iter().find(|(name, _)| *name == shape).ok_or("no such shape")?;
+            let tablets = tablets.parse().ok().filter(|tablets| (100..=100_000_000).contains(tablets));
+            for (name, figure) in simulate(shape, tablets.ok_or("tablets are from 100 to 100000000")?)? {
+                writeln!(out, "{name}\t{figure:.3}")?;
             }
         }
         _ => return Err(USAGE.into()),

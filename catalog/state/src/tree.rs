@@ -211,7 +211,9 @@ impl<T: TreeItem> Node<T> {
             let at = narrow.min(nodes.len() - 2);
             let (left, right) = (&nodes[at], &nodes[at + 1]);
             let items = [&*left.items, &right.items].concat();
-            let children = [&*left.children, &right.children].concat();
+            let mut children = [&*left.children, &right.children].concat();
+            // An only child had no neighbour until now.
+            Self::join_narrow(&mut children);
             nodes.splice(at..at + 2, Self::leaves(&items).chain(Self::parents(&children)));
         }
     }

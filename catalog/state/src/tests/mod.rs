@@ -1,5 +1,6 @@
 //! Scripts of entries, with what each must answer.
 
+mod file_list;
 mod history;
 mod placement;
 mod row_set;

@@ -39,6 +39,11 @@ impl LazyFile {
         file
     }
 
+    #[cfg(test)]
+    pub fn is_open(&self) -> bool {
+        self.opened.get().is_some()
+    }
+
     pub fn opened(&self) -> &Opened {
         self.opened.get_or_init(|| {
             let Opener { table, store, cache } = &*self.opener;

@@ -5,6 +5,7 @@ mod blocks;
 mod cache;
 pub(crate) mod cluster;
 mod files;
+mod forest;
 mod keys;
 mod locks;
 mod model;

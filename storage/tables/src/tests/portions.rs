@@ -15,7 +15,7 @@ use crate::{Attached, Depot, Division, Portion, StoreLocation};
 
 fn data_server(database: &Database, dir: &Path, cache_bytes: usize) -> Depot {
     let store = Store::open(Arc::new(RealDisk), dir, &StoreLocation::Default, 0);
-    let files = Files::new(store, LeaseId::default(), Cache::new(cache_bytes), &Catalog::default());
+    let files = Files::new(store, LeaseId::default(), Cache::new(cache_bytes), &Catalog::default(), &small_options());
     Depot::open(database.node().messenger(), dir, Arc::new(files))
 }
 

@@ -163,7 +163,7 @@ async fn a_large_merge_is_split_evenly_and_loses_nothing() {
     assert_eq!(scan(&database.view(), &table, &[]).await.unwrap(), sorted(rows(keys())));
 
     // A file is cut once it is full, so only the last of a piece is not.
-    let files = state_of(&database, &table).files;
+    let files = state_of(&database, &table).files.to_vec();
     let pieces = files.split_inclusive(|file| file.rows < 128).map(|files| files.iter().map(|file| file.rows).sum());
     let pieces: Vec<u32> = pieces.collect();
     assert!(pieces.len() == 3 && pieces.iter().all(|rows| (290..380).contains(rows)), "{pieces:?}");

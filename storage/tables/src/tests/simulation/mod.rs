@@ -110,7 +110,10 @@ fn catches_a_folder_of_files_that_is_not_synced() {
 
 #[test]
 fn catches_a_folder_of_the_log_that_is_not_synced() {
-    assert_caught(Plant::UnsyncedFolder("log"), &["/log", "newer than the log", "after the restart"]);
+    assert_caught(
+        Plant::UnsyncedFolder("log"),
+        &["/log", "newer than the log", "this log is new", "after the restart"],
+    );
 }
 
 #[test]
