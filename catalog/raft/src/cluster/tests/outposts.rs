@@ -73,7 +73,7 @@ fn its_lease_comes_back_and_ends_with_its_run() {
 #[test]
 fn it_is_replaced_removed_and_refused_as_others_are() {
     simulate_seed(3, async {
-        let mut cluster = Cluster::start(3, &[ALL]).await;
+        let mut cluster = Cluster::start(3, &["root,meta"]).await;
         let (lost, dropped) = (cluster.add_outpost().await, cluster.add_outpost().await);
         let (leader, old) = (cluster.node(0), lost.id());
         drop(lost);
