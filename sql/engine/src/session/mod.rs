@@ -76,6 +76,8 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, settings: Settings) -> Self {
+        let is_read_only = engine.node().is_standby() || engine.node().fenced().is_some();
+        let settings = if is_read_only { settings.in_standby() } else { settings };
         let sequences = Arc::new(Drawer::new(engine.counters.clone(), engine.blocks.clone()));
         let context =
             Context { sequences: Some(sequences.clone()), session: Some(backend.clone()), ..Context::default() };

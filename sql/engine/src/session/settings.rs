@@ -86,6 +86,10 @@ impl Session {
         if let Some(as_of) = after.as_of.as_ref().filter(|_| after.as_of != before.as_of) {
             self.check_as_of(as_of)?;
         }
+        if !after.read_only && self.settings.is_in_standby() {
+            let message = "cannot set transaction read-write mode in a site that takes no commits";
+            return Err(Error::new(SqlState::FeatureNotSupported, message));
+        }
         if self.has_queried() || !self.transaction.savepoints.is_empty() {
             after.check_modes_since(before)?;
         }

@@ -27,6 +27,7 @@ pub struct Settings {
     initial: Arc<Values>,
     /// What the client was last told.
     reported: Option<Arc<Values>>,
+    is_in_standby: bool,
 }
 
 #[derive(Clone)]
@@ -58,11 +59,29 @@ impl Assignment {
     }
 }
 
+fn make_read_only(values: &mut Values) {
+    values.record("transaction_read_only", "on");
+    values.read_only = true;
+}
+
 impl Settings {
     pub fn new(mut initial: Values) -> Self {
         initial.take_modes(&initial.clone(), "default_");
         let initial = Arc::new(initial);
-        Self { current: initial.clone(), pending: None, initial, reported: None }
+        Self { current: initial.clone(), pending: None, initial, reported: None, is_in_standby: false }
+    }
+
+    /// For a session in a second site, or in a fenced one: each of its transactions is read-only, whatever the default.
+    pub fn in_standby(self) -> Self {
+        let mut initial = Values::clone(&self.initial);
+        initial.record("in_hot_standby", "on");
+        make_read_only(&mut initial);
+        let initial = Arc::new(initial);
+        Self { current: initial.clone(), initial, is_in_standby: true, ..self }
+    }
+
+    pub fn is_in_standby(&self) -> bool {
+        self.is_in_standby
     }
 
     pub fn values(&self) -> &Arc<Values> {
@@ -118,6 +137,9 @@ impl Settings {
         self.go_on_with(if committed {
             let mut values = Values::clone(&pending.on_commit);
             values.take_modes(&pending.on_commit, "default_");
+            if self.is_in_standby {
+                make_read_only(&mut values);
+            }
             Arc::new(values)
         } else {
             pending.on_rollback
