@@ -27,6 +27,7 @@
 mod aggregate;
 mod answer;
 mod cluster;
+mod distributed;
 mod driver;
 mod faults;
 mod isolation;

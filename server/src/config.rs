@@ -59,6 +59,11 @@ pub struct ServeArgs {
     #[serde(alias = "heavy-queries")]
     heavy_queries: Option<NonZero<u16>>,
 
+    /// The most rows in a file that this node writes. Smaller files spread a small table over more servers [default: 393216]
+    #[arg(long, env = "FULMAR_FILE_ROWS", value_name = "COUNT")]
+    #[serde(alias = "file-rows")]
+    file_rows: Option<u32>,
+
     /// How many threads serve connections and run their lookups [default: one fewer than the cores]
     #[arg(long, env = "FULMAR_CONNECTION_THREADS", value_name = "COUNT")]
     #[serde(alias = "connection-threads")]
@@ -123,6 +128,7 @@ impl ServeArgs {
             store: self.store.or(file.store),
             memory: self.memory.or(file.memory),
             heavy_queries: self.heavy_queries.or(file.heavy_queries),
+            file_rows: self.file_rows.or(file.file_rows),
             connection_threads: self.connection_threads.or(file.connection_threads),
             cache_disk: self.cache_disk.or(file.cache_disk),
             tls_cert: self.tls_cert.or(file.tls_cert),
@@ -249,9 +255,17 @@ impl ClusterConfig {
     }
 }
 
+const MIN_FILE_ROWS: usize = 1024;
+
 fn storage_options(args: &ServeArgs) -> Result<Options, Failure> {
     let mut options =
         Options { heavy_queries: args.heavy_queries.map(|count| count.get().into()), ..Options::default() };
+    if let Some(rows) = args.file_rows {
+        let allowed = MIN_FILE_ROWS..=options.file_rows;
+        options.file_rows = Some(rows as usize)
+            .filter(|rows| allowed.contains(rows))
+            .ok_or_else(|| format!("--file-rows: {rows} is not between {} and {}", allowed.start(), allowed.end()))?;
+    }
     if let Some(size) = &args.memory {
         let bytes = parse_size(size).map_err(about("--memory"))?;
         options = options.with_memory(bytes).map_err(|error| in_full(&error))?;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use crate::answer::ask;
 use crate::cluster::{ALL_ROLES, Cluster};
+use crate::distributed;
 use crate::server::{Server, recorder};
 
 fn files() -> Vec<PathBuf> {
@@ -105,15 +106,37 @@ async fn without_the_fast_path() {
     check("SET fulmar.fast_path = off", |write| write % 2 == 0).await;
 }
 
-/// There locks, OIDs, blocks of values and upkeep all come from another node. Unless `FULMAR_CASES` picks the files,
-/// it runs those that use the most of them.
+/// A cluster takes long to start, so these are all that it is given unless `FULMAR_CASES` picks the files.
+fn files_or(usual: &[&str]) -> Vec<PathBuf> {
+    let is_picked = std::env::var_os("FULMAR_CASES").is_some();
+    files().into_iter().filter(|file| is_picked || usual.iter().any(|name| file.ends_with(name))).collect()
+}
+
+/// Every scan is spread. For every other file every join is shuffled, and a server dies a moment after it begins.
+#[tokio::test]
+async fn on_three_data_servers() {
+    let mut failures = Vec::new();
+    let usual =
+        ["grouping.sql", "joins.sql", "query_clauses.sql", "sets_and_ctes.sql", "subqueries.sql", "updates.sql"];
+    for (number, file) in files_or(&usual).into_iter().enumerate() {
+        let mut cluster = distributed::start(&[]);
+        let limit = ["16MB", "0"][number % 2];
+        let prelude = format!("{}; SET fulmar.broadcast_limit = '{limit}'", distributed::SPREAD_ALL);
+        let doomed = (number % 2 == 1).then(|| cluster.take(distributed::SERVERS[number % 3]));
+        let death = async {
+            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+            drop(doomed);
+        };
+        failures.extend(tokio::join!(differences(cluster.server(0), &file, &prelude, |write| write % 2 == 0), death).0);
+    }
+    assert_none(&failures);
+}
+
+/// There locks, OIDs, blocks of values and upkeep all come from another node.
 #[tokio::test]
 async fn on_a_root_that_does_not_lead() {
-    let is_picked = std::env::var_os("FULMAR_CASES").is_some();
-    let is_usual =
-        |file: &Path| ["sequences.sql", "savepoints.sql", "upserts.sql"].iter().any(|name| file.ends_with(name));
     let mut failures = Vec::new();
-    for file in files().into_iter().filter(|file| is_picked || is_usual(file)) {
+    for file in files_or(&["sequences.sql", "savepoints.sql", "upserts.sql"]) {
         let cluster = Cluster::with_roles(&[ALL_ROLES, "root"]);
         failures.extend(differences(cluster.server(1), &file, "", |write| write % 8 == 0).await);
     }

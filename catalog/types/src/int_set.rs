@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// With one probe, this passes about one stranger in sixteen.
 const HASHED_BITS_PER_KEY: u64 = 16;
 /// A bitmap that is wider than these allow takes longer to clear than its few keys take to join.
@@ -15,6 +17,7 @@ const FEW_KEYS: usize = 256;
 /// A set of integers: exact where they lie close together, and otherwise with false positives.
 ///
 /// Both forms find a key's bit as `(key - min) * multiplier >> shift`, so a probe has no branch.
+#[derive(Serialize, Deserialize)]
 pub struct IntSet {
     min: i64,
     max: i64,

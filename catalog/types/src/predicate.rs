@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{IntSet, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CompareOp {
     Eq,
     NotEq,
@@ -71,7 +71,7 @@ impl CompareOp {
 ///
 /// The values in a test are never null. They are of the column's family, but may have another width or scale and may
 /// lie outside the column's range: an `Int` or a `Numeric` can be held against any integer or numeric column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Test {
     IsNull,
     NotNull,
@@ -81,6 +81,8 @@ pub enum Test {
     In(Vec<Value>),
     /// A join's keys. It may pass values that are not among them.
     Ints(Arc<IntSet>),
+    /// It is code, and so cannot be sent to another node.
+    #[serde(skip)]
     Text(TextTest),
 }
 

@@ -3,10 +3,12 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::pg_type::ENUM_MARK;
 use crate::{Error, RegKind, Result, TimeZone, Type};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Style {
     pub zone: TimeZone,
     pub date_format: DateFormat,
@@ -18,6 +20,7 @@ pub struct Style {
     /// The instant that `now`, `today` and their like refer to, as a timestamp.
     pub now: i64,
     /// Set only for a statement that may read or print a type that [needs them](Type::needs_names).
+    #[serde(skip)]
     pub names: Option<Arc<dyn Names>>,
 }
 
@@ -83,7 +86,7 @@ impl Default for Style {
 }
 
 /// The first half of `DateStyle`: how dates print.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateFormat {
     #[default]
     Iso,
@@ -93,7 +96,7 @@ pub enum DateFormat {
 }
 
 /// The second half of `DateStyle`: how `01/02/03` is read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     #[default]
     Mdy,
@@ -101,7 +104,7 @@ pub enum DateOrder {
     Ymd,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IntervalStyle {
     #[default]
     Postgres,
@@ -110,7 +113,7 @@ pub enum IntervalStyle {
     Iso8601,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ByteaOutput {
     #[default]
     Hex,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use fulmar_functions::{Aggregate, Expr, Function, Slot, WindowFunction};
 use fulmar_state::Table;
 use fulmar_types::Type;
+use serde::{Deserialize, Serialize};
 
 /// A whole query.
 #[derive(Clone, Debug)]
@@ -121,7 +122,7 @@ pub enum Plan {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinKind {
     Inner,
     Left,
@@ -144,7 +145,7 @@ pub enum SetOp {
     Except,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
@@ -152,7 +153,7 @@ pub struct SortKey {
 }
 
 /// A call of a set-returning function.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SetCall {
     pub function: &'static Function,
     pub args: Vec<Expr>,
@@ -162,7 +163,7 @@ pub struct SetCall {
     pub outputs: Vec<(Slot, Type)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AggregateCall {
     pub function: Aggregate,
     pub args: Vec<Expr>,
@@ -172,7 +173,7 @@ pub struct AggregateCall {
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WindowCall {
     pub function: WindowFunction,
     pub args: Vec<Expr>,
@@ -181,7 +182,7 @@ pub struct WindowCall {
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     pub units: FrameUnits,
     pub start: FrameBound,
@@ -190,7 +191,7 @@ pub struct Frame {
 }
 
 /// The rows that a frame leaves out, of those that tie with the current one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exclusion {
     CurrentRow,
     Group,
@@ -198,7 +199,7 @@ pub enum Exclusion {
     Ties,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FrameUnits {
     Rows,
     Range,
@@ -207,12 +208,24 @@ pub enum FrameUnits {
 
 /// For rows and groups an offset is an int8, the same for all rows of a partition. For a range `limit` is the furthest sort key
 /// in the frame, computed from the current row (`key - offset` or `key + offset`) and comparable with the key.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FrameBound {
     Unbounded,
     CurrentRow,
     Preceding { offset: Expr, limit: Option<Expr> },
     Following { offset: Expr, limit: Option<Expr> },
+}
+
+impl WindowCall {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let bounds = [&self.frame.start, &self.frame.end].into_iter().filter_map(|bound| match bound {
+            FrameBound::Preceding { offset, limit } | FrameBound::Following { offset, limit } => {
+                Some(limit.iter().chain([offset]))
+            }
+            _ => None,
+        });
+        self.args.iter().chain(&self.filter).chain(bounds.flatten())
+    }
 }
 
 impl Plan {

@@ -78,7 +78,7 @@ impl Engine {
     pub async fn open(folder: &Path, options: Options) -> Result<Arc<Self>> {
         let Options { query_memory_bytes, heavy_queries, .. } = options;
         let (database, workers) = (Database::open_with(folder, options).await?, Workers::on_current_runtime());
-        let executor = Executor::new(query_memory_bytes, heavy_queries, database.scratch())?;
+        let executor = Executor::new(query_memory_bytes, heavy_queries, database.depot(), Some(database.fleet()))?;
         let ordinal = database.node().catalog().cluster().member(database.node().id()).map(|member| member.ordinal);
         Ok(Arc::new(Self {
             blocks: database.node().has_peering().then(|| Blocks::new(database.clone(), workers.clone())),

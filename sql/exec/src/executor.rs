@@ -12,7 +12,7 @@ use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use fulmar_binder::Query;
 use fulmar_functions::{Context, Slot};
 use fulmar_planner::{Node, Planned, Reuse, Slots};
-use fulmar_tables::{Priority, Scratch, View};
+use fulmar_tables::{Depot, Fleet, Priority, Scratch, View};
 use fulmar_types::{Error, Result, Value};
 use futures::future::OptionFuture;
 use futures::{FutureExt, Stream, StreamExt};
@@ -29,6 +29,7 @@ use crate::lower::lower_query;
 use crate::memory::Memory;
 use crate::pipeline::{self, PlanRef};
 use crate::run::Run;
+use crate::stages::{Cluster, Distributed, Flight, Places};
 
 /// Streams nest as deeply as the plan, and only the pages that are touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -40,21 +41,30 @@ pub struct Executor {
     /// Taken only by `drop`.
     runtime: Option<Runtime>,
     pool: Pool,
+    /// Set if the node has a catalog, and may have peers.
+    cluster: Option<Arc<Cluster>>,
 }
 
 #[derive(Clone)]
-struct Pool {
-    handle: Handle,
-    task: Arc<TaskContext>,
+pub(crate) struct Pool {
+    pub handle: Handle,
+    pub task: Arc<TaskContext>,
     threads: usize,
     scratch: Arc<Scratch>,
-    memory: Arc<Memory>,
+    pub memory: Arc<Memory>,
     admission: Arc<Admission>,
 }
 
+impl Pool {
+    pub fn start(&self, context: Context) -> Arc<Run> {
+        Arc::new(Run::new(context, self.task.clone(), self.threads, self.scratch.clone(), &self.memory))
+    }
+}
+
 impl Executor {
-    /// Running queries may take `memory_bytes` together.
-    pub fn new(memory_bytes: usize, heavy_queries: Option<usize>, scratch: Scratch) -> Result<Self> {
+    /// Running queries may take `memory_bytes` together, with the tasks that other nodes send. Only with a `fleet` does
+    /// it send any itself.
+    pub fn new(memory_bytes: usize, heavy_queries: Option<usize>, depot: Depot, fleet: Option<Fleet>) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
@@ -73,9 +83,12 @@ impl Executor {
             .map_err(from_datafusion)?;
         let config = SessionConfig::new().with_batch_size(CHUNK_ROWS);
         let task = Arc::new(TaskContext::default().with_session_config(config).with_runtime(environment));
-        let pool =
-            Pool { handle: runtime.handle().clone(), task, threads, scratch: Arc::new(scratch), memory, admission };
-        Ok(Self { pool, runtime: Some(runtime) })
+        let scratch = Arc::new(depot.scratch());
+        let pool = Pool { handle: runtime.handle().clone(), task, threads, scratch, memory, admission };
+        let mut executor = Self { pool: pool.clone(), runtime: Some(runtime), cluster: None };
+        let flight = depot.transport().map(|transport| Flight::start(depot, transport, pool)).transpose()?;
+        executor.cluster = fleet.zip(flight).map(|(fleet, flight)| Arc::new(Cluster { fleet, flight }));
+        Ok(executor)
     }
 
     pub fn prepare(
@@ -90,8 +103,10 @@ impl Executor {
             fulmar_planner::plan(query, reuse, params, &context, &|table| view.statistics(table))?;
         let output = query.columns.iter().map(|column| column.slot).collect();
         let is_queued = is_heavy(&root, &view, &context, self.pool.memory.limit_bytes) && !may_wait_for_lock(query);
-        let (root, pool, last_run) = (Box::new(root), self.pool.clone(), Mutex::default());
-        Ok(Execution { root, slots, is_reused, is_queued, output, context, view, pool, last_run })
+        let (root, pool, last_run) = (Arc::new(root), self.pool.clone(), Mutex::default());
+        let places = self.cluster.as_ref().map(|cluster| Places::of(&root, &view, &cluster.fleet, &context));
+        let stages = places.transpose()?.flatten().map(Arc::new).zip(self.cluster.clone());
+        Ok(Execution { root, slots, is_reused, is_queued, output, context, view, pool, stages, last_run })
     }
 }
 
@@ -106,7 +121,7 @@ impl Drop for Executor {
 
 /// A planned query.
 pub struct Execution {
-    root: Box<Node>,
+    root: Arc<Node>,
     slots: Slots,
     is_reused: bool,
     /// Whether it needs a turn to run.
@@ -115,18 +130,22 @@ pub struct Execution {
     context: Context,
     view: View,
     pool: Pool,
+    /// Set if some of it runs on data servers.
+    stages: Option<(Arc<Places>, Arc<Cluster>)>,
     last_run: Mutex<Option<Arc<Run>>>,
 }
 
 impl Execution {
     /// Starts the query on the scan threads.
     pub fn run(&self) -> Batches {
-        let Pool { task, threads, scratch, memory, admission, .. } = self.pool.clone();
-        let run = Arc::new(Run::new(self.context.clone(), task.clone(), threads, scratch, &memory));
+        let (run, task) = (self.pool.start(self.context.clone()), self.pool.task.clone());
         *self.last_run.lock() = Some(run.clone());
-        let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run);
+        let stages = self.stages.clone().map(|(places, cluster)| {
+            Distributed::new(self.root.clone(), places, self.view.clone(), run.clone(), cluster)
+        });
+        let plan = lower_query(&self.root, &self.output, self.slots.names().len(), &self.view, &run, stages.as_ref());
         let (sender, receiver) = mpsc::channel(RESULT_QUEUE_BATCHES);
-        let admitted = self.is_queued.then(|| admission.admit(self.context.session.clone()));
+        let admitted = self.is_queued.then(|| self.pool.admission.clone().admit(self.context.session.clone()));
         let producer = self.pool.handle.spawn(async move {
             let plan = plan?;
             let turn = OptionFuture::from(admitted).await.transpose()?;
@@ -138,7 +157,8 @@ impl Execution {
     /// With `analyze`, what the last run did.
     pub fn explain(&self, analyze: bool) -> PlanStep {
         let run = self.last_run.lock().clone().filter(|_| analyze);
-        let mut root = crate::explain::explain(&self.root, self.slots.names(), &self.context, run.as_deref());
+        let places = self.stages.as_ref().map(|(places, _)| &**places);
+        let mut root = crate::explain::explain(&self.root, self.slots.names(), &self.context, places, run.as_deref());
         root.details.extend((analyze && self.is_reused).then(|| ("Plan", "reused".to_owned())));
         root
     }

@@ -9,11 +9,12 @@ use fulmar_types::Type;
 
 use crate::run::{Counters, GroupCounters, Run, TopCounters};
 use crate::scan::index_names;
+use crate::stages::{Place, Places};
 
 /// PostgreSQL's figure for handling a row, so that costs are of the magnitude that tools expect.
 const ROW_COST: f64 = 0.01;
 
-type Details = Vec<(&'static str, String)>;
+pub type Details = Vec<(&'static str, String)>;
 
 /// A node of a plan, as EXPLAIN shows it.
 pub struct PlanStep {
@@ -70,25 +71,62 @@ fn row_width(op: &Op, inputs: &[PlanStep]) -> usize {
     }
 }
 
-pub fn explain(root: &Node, names: &[String], context: &Context, run: Option<&Run>) -> PlanStep {
-    Printer { names, context, run }.node(root)
+pub fn explain(
+    root: &Node,
+    names: &[String],
+    context: &Context,
+    places: Option<&Places>,
+    run: Option<&Run>,
+) -> PlanStep {
+    Printer { names, context, places, run }.input(root, Place::Root)
 }
 
+#[derive(Clone, Copy)]
 struct Printer<'a> {
     names: &'a [String],
     context: &'a Context,
+    places: Option<&'a Places>,
     run: Option<&'a Run>,
 }
 
 impl Printer<'_> {
-    fn node(&self, node: &Node) -> PlanStep {
+    /// With a step for each time that its rows leave the servers on their way to a node that runs in `above`.
+    fn input(&self, node: &Node, above: Place) -> PlanStep {
+        let place = self.places.map_or(Place::Root, |places| places.of_node(node));
+        let places = self.places.filter(|_| place != Place::OneServer);
+        let step = Self { places, ..*self }.node(node, place);
+        let stages = self.run.map(|run| run.counters(node).stages.lock().clone()).unwrap_or_default();
+        let planned = match (place, above) {
+            (Place::OneServer, _) => Some("one data server"),
+            (Place::Servers, Place::Root | Place::Both) => Some("data servers"),
+            _ => None,
+        };
+        let sent = |title, from: Option<&str>, details: Details, step| {
+            let from = from.map(|from| ("From", from.to_owned()));
+            PlanStep::unplanned(title, from.into_iter().chain(details).collect(), Some(step))
+        };
+        if stages.is_empty() && planned.is_some() {
+            return sent("Gather", planned, Vec::new(), step);
+        }
+        stages.iter().fold(step, |step, stage| PlanStep {
+            actual_rows: Some(stage.sent_rows()),
+            ..sent(stage.title, planned, stage.describe(), step)
+        })
+    }
+
+    fn node(&self, node: &Node, place: Place) -> PlanStep {
         let counters = self.run.map(|run| run.counters(node));
         let (title, mut details) = self.describe(node, counters.as_deref());
         let spilled_bytes = counters.as_ref().map_or(0, |counters| counters.spilled_bytes.get());
         details.extend((spilled_bytes > 0).then(|| ("Spilled", format!("{}kB", spilled_bytes.div_ceil(1024)))));
         details.extend(counters.iter().flat_map(|counters| spared_by_top(&counters.top)));
+        if place == Place::Servers && matches!(node.op, Op::Join(_)) {
+            let chosen = counters.as_ref().and_then(|counters| counters.exchange.get().cloned());
+            details.push(("Exchange", chosen.unwrap_or_else(|| "chosen as it runs".to_owned())));
+        }
+        details.extend((place == Place::Both).then(|| ("Begun On", "data servers".to_owned())));
         details.retain(|(_, text)| !text.is_empty());
-        let inputs: Vec<_> = node.inputs().into_iter().map(|input| self.node(input)).collect();
+        let inputs: Vec<_> = node.inputs().into_iter().map(|input| self.input(input, place)).collect();
         let (before, read): (f64, f64) = (inputs.iter().map(|it| it.cost).sum(), inputs.iter().map(|it| it.rows).sum());
         let (startup_cost, handled) = match &node.op {
             Op::Aggregate { .. } | Op::Sort { .. } | Op::Window { .. } => (before + read * ROW_COST, read),

@@ -7,16 +7,21 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use fulmar_types::Result;
+use fulmar_types::{Error, Result};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use crate::chunk::Chunk;
 use crate::errors::{from_datafusion, to_datafusion};
 use crate::run::Run;
+
+const QUEUED_ITEMS: usize = 2;
 
 pub type Chunks = BoxStream<'static, Result<Chunk>>;
 pub type PlanRef = Arc<dyn ExecutionPlan>;
@@ -39,6 +44,61 @@ pub fn schema_of(types: impl IntoIterator<Item = DataType>) -> SchemaRef {
 
 pub fn partition_count(plan: &PlanRef) -> usize {
     plan.properties().partitioning.partition_count()
+}
+
+/// `plan` as one partition.
+pub fn gather(plan: PlanRef) -> PlanRef {
+    if partition_count(&plan) == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
+}
+
+pub fn properties_of(schema: SchemaRef, partitions: usize) -> Arc<PlanProperties> {
+    let (columns, partitioning) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(partitions));
+    Arc::new(PlanProperties::new(columns, partitioning, EmissionType::Both, Boundedness::Bounded))
+}
+
+/// What a task of its own sends, and then its error. The task starts now, and stops if the stream is dropped.
+pub fn spawned<T, F>(produce: impl FnOnce(mpsc::Sender<T>) -> F) -> BoxStream<'static, Result<T>>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let ((sender, receiver), mut task) = (mpsc::channel(QUEUED_ITEMS), JoinSet::new());
+    task.spawn(produce(sender));
+    let items = stream::try_unfold((receiver, task), |(mut receiver, mut task)| async move {
+        match receiver.recv().await {
+            Some(item) => Ok(Some((item, (receiver, task)))),
+            None => match task.join_next().await {
+                Some(Ok(outcome)) => outcome.map(|()| None),
+                _ => Err(Error::internal("the query stopped unexpectedly")),
+            },
+        }
+    });
+    items.boxed()
+}
+
+/// One stream that several partitions draw from. Each chunk goes to one of them, and an error to all.
+#[derive(Clone)]
+pub struct Tap(Arc<tokio::sync::Mutex<Result<Chunks>>>);
+
+impl Tap {
+    pub fn new(chunks: Chunks) -> Self {
+        Self(Arc::new(Ok(chunks.fuse().boxed()).into()))
+    }
+
+    pub fn open(&self) -> Chunks {
+        let chunks = stream::try_unfold(self.clone(), |tap| async move {
+            let mut state = tap.0.lock().await;
+            let next = state.as_mut().map_err(|error| error.clone())?.try_next().await;
+            let next = next.inspect_err(|error| *state = Err(error.clone()))?;
+            drop(state);
+            Ok::<_, Error>(next.map(|chunk| (chunk, tap)))
+        });
+        chunks.map_ok(|chunk| stream::iter(chunk.split().map(Ok))).try_flatten().boxed()
+    }
+
+    pub fn into_source(self) -> Source {
+        Source::Leaf(Arc::new(move |_| self.open()))
+    }
 }
 
 /// Starts one partition of `plan` when it is first polled.
@@ -80,13 +140,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// The last step must yield arrays of exactly `schema`'s types.
     pub fn plan(source: Source, steps: Vec<Step>, partitions: usize, schema: SchemaRef, run: Arc<Run>) -> PlanRef {
-        let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(partitions),
-            EmissionType::Both,
-            Boundedness::Bounded,
-        ));
-        Arc::new(Self { source, steps, run, properties })
+        Arc::new(Self { source, steps, run, properties: properties_of(schema, partitions) })
     }
 }
 

@@ -11,8 +11,10 @@ use fulmar_planner::Node;
 use fulmar_tables::Scratch;
 use fulmar_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::memory::Memory;
+use crate::stages::StageLog;
 
 pub struct Run {
     pub context: Context,
@@ -46,7 +48,43 @@ pub struct Counters {
     pub groups: GroupCounters,
     pub keys_sought: Counter,
     /// How a join indexed its build side.
-    pub join_table: OnceLock<&'static str>,
+    pub join_table: OnceLock<String>,
+    /// How a join's sides met, if it ran on data servers.
+    pub exchange: OnceLock<String>,
+    /// Those that sent its rows on.
+    pub stages: Mutex<Vec<Arc<StageLog>>>,
+}
+
+/// One node's counters as a task reports them.
+#[derive(Serialize, Deserialize)]
+pub struct Counts {
+    numbers: Vec<usize>,
+    join_table: Option<String>,
+}
+
+impl Counters {
+    /// These travel by position: add new ones last.
+    #[rustfmt::skip]
+    fn numbers(&self) -> [&Counter; 23] {
+        let Self { hops, indexes, top, groups, .. } = self;
+        [
+            &self.rows, &self.tablets, &self.tablets_pruned, &self.blocks, &self.blocks_skipped, &self.fresh_rows,
+            &self.facts_merged, &self.spilled_bytes, &self.keys_sought,
+            &hops.searches, &hops.rows_skipped, &hops.given_up,
+            &indexes.unlisted, &indexes.searched, &indexes.passed_over, &indexes.rows_skipped,
+            &top.rows_dropped, &top.tablets_walked, &top.rows_unread, &top.rows_fetched,
+            &groups.coded_rows, &groups.sorted, &groups.tablets_from_metadata,
+        ]
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts { numbers: self.numbers().map(Counter::get).into(), join_table: self.join_table.get().cloned() }
+    }
+
+    pub fn add(&self, counts: &Counts) {
+        self.numbers().into_iter().zip(&counts.numbers).for_each(|(counter, &count)| counter.add(count));
+        counts.join_table.iter().for_each(|kind| _ = self.join_table.set(kind.clone()));
+    }
 }
 
 /// What an aggregation was spared.
@@ -147,6 +185,10 @@ impl Run {
     }
 
     pub fn counters(&self, node: &Node) -> Arc<Counters> {
-        self.counters.lock().entry(node.address()).or_default().clone()
+        self.counters_at(node.address())
+    }
+
+    pub fn counters_at(&self, address: usize) -> Arc<Counters> {
+        self.counters.lock().entry(address).or_default().clone()
     }
 }

@@ -10,11 +10,12 @@ use arrow_buffer::OffsetBuffer;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, SchemaRef};
+use datafusion_execution::memory_pool::MemoryReservation;
 use fulmar_tables::Scratch;
 use fulmar_types::{Error, Result};
 use futures::{StreamExt, stream};
 
-use crate::chunk::{COPIED_BYTES, Chunk};
+use crate::chunk::{ARRAY_BYTES, COPIED_BYTES, Chunk};
 use crate::pipeline::{Chunks, schema_of};
 use crate::run::{Counters, Run};
 
@@ -80,6 +81,32 @@ impl SpillFile {
     }
 }
 
+/// Chunks that are kept to be read once, in their order: in memory while there is room, and then on disk.
+pub struct Spool {
+    held: Vec<Chunk>,
+    memory: MemoryReservation,
+    rest: SpillFile,
+}
+
+impl Spool {
+    pub fn new(run: &Arc<Run>) -> Self {
+        Self { held: Vec::new(), memory: run.spillable("held rows"), rest: SpillFile::new(run, &Arc::default()) }
+    }
+
+    pub fn push(&mut self, chunk: Chunk) -> Result<()> {
+        if self.rest.bytes > 0 || self.memory.try_grow(chunk.bytes() + ARRAY_BYTES * chunk.columns.len()).is_err() {
+            return self.rest.write(&chunk);
+        }
+        self.held.push(chunk);
+        Ok(())
+    }
+
+    pub fn read(self) -> Chunks {
+        let Self { held, memory, rest } = self;
+        stream::iter(held).map(Ok).inspect(move |_| _ = &memory).chain(rest.read()).boxed()
+    }
+}
+
 /// Chunks that can be read again in any order, each as a stream of its own.
 pub struct Shelf(SpillFile);
 
@@ -104,7 +131,7 @@ impl Shelf {
 }
 
 /// Arrow writes every buffer that a view array points into, however little of it the rows use.
-fn without_shared_bytes(column: &ArrayRef) -> ArrayRef {
+pub fn without_shared_bytes(column: &ArrayRef) -> ArrayRef {
     match column.data_type() {
         DataType::Utf8View => Arc::new(column.as_string_view().gc()),
         DataType::BinaryView => Arc::new(column.as_binary_view().gc()),

@@ -6,7 +6,7 @@ use fulmar_types::{Error, Interval, Result, SqlState, Value};
 
 use crate::{Expr, Registry, scalar};
 
-static CLAUSES: LazyLock<Registry> = LazyLock::new(|| Registry::new(declare));
+pub(crate) static CLAUSES: LazyLock<Registry> = LazyLock::new(|| Registry::new(declare));
 
 fn declare(r: &mut Registry) {
     scalar!(r, "limit(int8) -> int8", |count: i64| row_count(count, "LIMIT"));

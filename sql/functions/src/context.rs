@@ -45,6 +45,16 @@ pub struct Context {
     pub optimizations: Optimizations,
     /// `fulmar.prefetch`: whether scans load columns from a remote store before they need them.
     pub prefetch: bool,
+    pub distribution: Distribution,
+}
+
+/// The sizes that decide how a query is spread over data servers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Distribution {
+    /// `fulmar.distribute_rows`: a part of a query that reads fewer stays on one node.
+    pub least_rows: u32,
+    /// `fulmar.broadcast_limit`: a larger build side of a join is shuffled.
+    pub broadcast_kb: u32,
 }
 
 impl Context {

@@ -5,21 +5,22 @@
 use std::fmt;
 
 use fulmar_types::{CompareOp, Type, Value};
+use serde::{Deserialize, Serialize};
 
 use crate::{Function, Quantifier};
 
 /// Names a value that flows through one statement's plan. Unique within the statement, so a correlated
 /// reference is simply an id that an enclosing query produces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub u32);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Expr {
     pub kind: ExprKind,
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ExprKind {
     Slot(Slot),
     /// Two literals are the same expression only if they print alike: `1.0` is not `1.00`.
@@ -54,7 +55,7 @@ pub enum ExprKind {
     Coalesce(Vec<Expr>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Literal(pub Value);
 
 impl PartialEq for Literal {

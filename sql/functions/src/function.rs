@@ -47,6 +47,8 @@ pub struct Function {
     pub over_array: Option<Box<Function>>,
     /// Whether it takes the user's privileges, even if it does not read the catalog.
     pub(crate) acts_for_user: bool,
+    /// Whether it reads a setting, or anything else that only its session has.
+    pub(crate) reads_session: bool,
     /// Of a function that depends on the viewpoint, the twin that `is_delegated`: see [`Delegation`](crate::Delegation).
     pub(crate) delegated: Option<Box<Function>>,
     pub(crate) is_delegated: bool,

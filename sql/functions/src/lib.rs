@@ -8,6 +8,7 @@
 //! - `table/` has the functions that yield rows, and `aggregate/` those that consume them.
 //! - `clause` has what LIMIT, frames and TABLESAMPLE check and draw as they run.
 //! - `delegate` makes a call for the owner of a function or a view.
+//! - `portable` sends expressions to other nodes, and says which can go.
 //! - `pattern/` matches LIKE patterns and regular expressions.
 
 pub mod aggregate;
@@ -25,6 +26,7 @@ mod function;
 pub mod keywords;
 mod optimization;
 mod pattern;
+mod portable;
 mod quantified;
 mod registry;
 mod row;
@@ -38,13 +40,14 @@ pub use aggregate::{Accumulator, Aggregate, Groups, RowAccumulator, Runs, Window
 pub use analyze::{as_test, can_fail, is_small_whole_number, slot_under};
 pub use cast::{CastContext, cast_context, cast_value};
 pub use construct::Construct;
-pub use context::{Context, Sequences};
+pub use context::{Context, Distribution, Sequences};
 pub use delegate::Delegation;
 pub use expr::{Expr, ExprKind, Literal, Slot};
 pub use fold::{fold, simplify};
 pub use function::{Function, Volatility};
 pub use keywords::quote_ident;
 pub use optimization::{Optimization, Optimizations};
+pub use portable::PortableContext;
 pub use quantified::{ElementTest, Quantifier};
 pub use registry::{Declared, Registry, all_functions, function_taking, functions_named};
 pub use row::eval_row;

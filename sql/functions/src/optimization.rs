@@ -18,7 +18,9 @@ optimizations! {
     Absorption, "absorption", "Whether a query's own aggregates may stand in for an aggregate table's merge.";
     AggregateAlgebra, "aggregate_algebra", "Whether work may move from an aggregation's rows to its groups.";
     CodedGroups, "coded_groups", "Whether dictionary codes, runs and small ranges are grouped without hashing.";
+    CoPartitionedJoin, "copartitioned_join", "Whether tables that are ordered or bucketed alike are joined without a shuffle.";
     DenseJoin, "dense_join", "Whether a join on dense integers uses an array in place of a hash table.";
+    Distribution, "distribution", "Whether a query may run on data servers.";
     EncodedExpressions, "encoded_expressions", "Whether a function runs once for each distinct value or run.";
     EncodedFilters, "encoded_filters", "Whether a scan tests values without decoding them.";
     Indexes, "indexes", "Whether a scan uses inverted indexes and the catalog's bitmaps.";
@@ -36,7 +38,7 @@ optimizations! {
 }
 
 /// A set of them. The default is all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Optimizations {
     off: u32,
 }
@@ -53,7 +55,8 @@ impl Optimizations {
 
     /// What `fulmar.fast_path = off` leaves: those without which ordinary queries would not finish in useful time.
     pub fn essential(self) -> Self {
-        use Optimization::{EncodedFilters, JoinFilters, JoinOrder};
-        Self { off: self.off | !(1 << EncodedFilters as u32 | 1 << JoinFilters as u32 | 1 << JoinOrder as u32) }
+        use Optimization::{Distribution, EncodedFilters, JoinFilters, JoinOrder};
+        let kept = [Distribution, EncodedFilters, JoinFilters, JoinOrder].map(|it| 1 << it as u32);
+        Self { off: self.off | !kept.iter().sum::<u32>() }
     }
 }

@@ -9,14 +9,14 @@ use crate::{Expr, ExprKind, Function, row};
 const UNROLLED_ELEMENTS: usize = 32;
 
 /// What is asked of a value and each element of an array.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Quantifier {
     pub test: ElementTest,
     /// `ALL`, or else `ANY`.
     pub all: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ElementTest {
     /// With operands as for [`ExprKind::Compare`].
     Compare(CompareOp),

@@ -10,7 +10,7 @@ use crate::scalar::{self, Call};
 use crate::vector::Specialize;
 use crate::{Construct, Function, Signature, Volatility};
 
-static BUILT_IN: LazyLock<Registry> = LazyLock::new(|| {
+pub(crate) static BUILT_IN: LazyLock<Registry> = LazyLock::new(|| {
     Registry::new(|registry| {
         scalar::declare(registry);
         crate::table::declare(registry);
@@ -63,6 +63,13 @@ impl Registry {
         self.by_name.get(name).map_or(&[], |range| &self.functions[range.clone()])
     }
 
+    /// For declarations of which all but the immutable may ask [`Context::session`](crate::Context::session).
+    pub(crate) fn of_session(&mut self, declare: impl FnOnce(&mut Self)) {
+        let start = self.functions.len();
+        declare(self);
+        Declared(&mut self.functions[start..]).each(|it| it.reads_session = it.volatility != Volatility::Immutable);
+    }
+
     /// See [`Signature`] for the form of `declaration`.
     pub fn add(&mut self, declaration: &'static str, body: fn(&Call<'_>) -> Result<Value>) -> Declared<'_> {
         let start = self.functions.len();
@@ -76,6 +83,7 @@ impl Registry {
             spreads: false,
             over_array: None,
             acts_for_user: false,
+            reads_session: false,
             delegated: None,
             is_delegated: false,
             set: None,

@@ -7,8 +7,9 @@ use fulmar_functions::{Expr, Slot};
 use fulmar_state::Table;
 use fulmar_tables::Field;
 use fulmar_types::{Test, Type};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     pub op: Op,
     /// An estimate.
@@ -16,7 +17,7 @@ pub struct Node {
 }
 
 /// Each variant means what its namesake in [`fulmar_binder::Plan`] does.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Op {
     Scan(Scan),
     Values {
@@ -79,7 +80,7 @@ pub enum Op {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scan {
     pub table: Arc<Table>,
     pub columns: Vec<(Slot, usize)>,
@@ -96,7 +97,7 @@ pub struct Scan {
     pub absorbed: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recursive {
     pub id: u32,
     pub all: bool,
@@ -107,7 +108,7 @@ pub struct Recursive {
 }
 
 /// A mark here is never null: it says whether the left row has a match.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {
     pub kind: JoinKind,
     pub left: Node,
@@ -119,7 +120,7 @@ pub struct Join {
     pub build_left: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinKey {
     pub left: Expr,
     pub right: Expr,
@@ -128,7 +129,7 @@ pub struct JoinKey {
     pub filter: Option<JoinFilterId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JoinFilterId(pub u32);
 
 impl Scan {
@@ -141,8 +142,76 @@ impl Scan {
     }
 }
 
+impl Join {
+    /// The side that streams past, and the side that is held.
+    pub fn probe_and_build(&self) -> (&Node, &Node) {
+        if self.build_left { (&self.right, &self.left) } else { (&self.left, &self.right) }
+    }
+
+    /// A key's expressions, in the same order.
+    pub fn sides_of<'a>(&self, key: &'a JoinKey) -> (&'a Expr, &'a Expr) {
+        if self.build_left { (&key.right, &key.left) } else { (&key.left, &key.right) }
+    }
+
+    /// Whether what it yields for a row of the build side depends on all the rows of the other.
+    pub fn follows_build(&self) -> bool {
+        self.kind == JoinKind::Full || (self.build_left && self.kind != JoinKind::Inner)
+    }
+}
+
 impl Node {
+    /// The slots that it can yield.
+    pub fn columns(&self) -> Vec<(Slot, Type)> {
+        let defined = |exprs: &[(Slot, Expr)]| exprs.iter().map(|(slot, expr)| (*slot, expr.ty)).collect::<Vec<_>>();
+        let mut columns = match &self.op {
+            Op::Scan(scan) => return scan.columns.iter().map(|&(slot, at)| (slot, scan.type_at(at))).collect(),
+            Op::Values { columns, .. } | Op::UnionAll { columns, .. } => return columns.clone(),
+            Op::Recursive(query) => return query.columns.clone(),
+            Op::CteScan { columns, .. } => return columns.iter().map(|&(slot, _, ty)| (slot, ty)).collect(),
+            Op::With { input, .. } => return input.columns(),
+            Op::Aggregate { keys, .. } => defined(keys),
+            _ => self.inputs().into_iter().flat_map(Self::columns).collect(),
+        };
+        match &self.op {
+            Op::Map { exprs, .. } => columns.extend(defined(exprs)),
+            Op::Aggregate { calls, .. } => columns.extend(calls.iter().map(|(slot, call)| (*slot, call.ty))),
+            Op::Window { calls, .. } => columns.extend(calls.iter().map(|(slot, call)| (*slot, call.ty))),
+            Op::Expand { calls, ordinality, .. } => {
+                columns.extend(calls.iter().flat_map(|call| &call.outputs));
+                columns.extend(ordinality.map(|slot| (slot, Type::Int8)));
+            }
+            Op::Join(join) if let JoinKind::Mark(mark) = join.kind => columns.push((mark, Type::Bool)),
+            _ => {}
+        }
+        columns
+    }
+
     /// The node's own expressions, without its inputs'.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        fn sorted(keys: &[SortKey]) -> impl Iterator<Item = &Expr> {
+            keys.iter().map(|key| &key.expr)
+        }
+        match &self.op {
+            Op::Scan(scan) => scan.filters.iter().chain(&scan.residual).collect(),
+            Op::Values { rows, .. } => rows.iter().flatten().collect(),
+            Op::Expand { calls, .. } => calls.iter().flat_map(|call| &call.args).collect(),
+            Op::Filter { terms, .. } => terms.iter().collect(),
+            Op::Map { exprs, .. } => exprs.iter().map(|(_, expr)| expr).collect(),
+            Op::Join(join) => join.keys.iter().flat_map(|key| [&key.left, &key.right]).chain(&join.residual).collect(),
+            Op::Aggregate { keys, calls, .. } => {
+                let calls = calls.iter().flat_map(|(_, it)| it.args.iter().chain(&it.filter).chain(sorted(&it.order)));
+                keys.iter().map(|(_, key)| key).chain(calls).collect()
+            }
+            Op::Window { partition, order, calls, .. } => {
+                partition.iter().chain(sorted(order)).chain(calls.iter().flat_map(|(_, call)| call.exprs())).collect()
+            }
+            Op::Sort { keys, .. } => sorted(keys).collect(),
+            Op::Limit { .. } | Op::UnionAll { .. } | Op::Recursive(_) | Op::With { .. } | Op::CteScan { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
     pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match &mut self.op {
             Op::Scan(scan) => scan.filters.iter_mut().chain(&mut scan.residual).collect(),
@@ -174,6 +243,16 @@ impl Node {
         std::ptr::from_ref(self).addr()
     }
 
+    /// Itself and all that is under it, parents first.
+    pub fn subtree(&self) -> Vec<&Self> {
+        let (mut all, mut pending) = (Vec::new(), vec![self]);
+        while let Some(node) = pending.pop() {
+            pending.extend(node.inputs().into_iter().rev());
+            all.push(node);
+        }
+        all
+    }
+
     pub fn inputs(&self) -> Vec<&Self> {
         match &self.op {
             Op::Scan(_) | Op::Values { .. } | Op::CteScan { .. } => Vec::new(),
@@ -191,7 +270,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Self> {
+    pub fn inputs_mut(&mut self) -> Vec<&mut Self> {
         match &mut self.op {
             Op::Scan(_) | Op::Values { .. } | Op::CteScan { .. } => Vec::new(),
             Op::Expand { input, .. }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::tz::{self, AmbiguousOffset};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::abbreviations::{self, Meaning};
 use super::calendar::*;
@@ -27,6 +28,28 @@ struct Named {
 enum Rules {
     Fixed { seconds_east: i32, abbreviation: String },
     Changing(tz::TimeZone),
+}
+
+/// By name, and with its offset if that never changes, since not every such name can be read back.
+impl Serialize for TimeZone {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fixed = match self.rules() {
+            Some(Rules::Fixed { seconds_east, abbreviation }) => Some((seconds_east, abbreviation)),
+            _ => None,
+        };
+        (self.name(), fixed).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for TimeZone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match <(String, _)>::deserialize(deserializer)? {
+            (name, Some((seconds_east, abbreviation))) => {
+                Ok(Self::new(name, Rules::Fixed { seconds_east, abbreviation }))
+            }
+            (name, None) => Self::from_name_or_rule(&name).ok_or_else(|| de::Error::custom(unknown(&name))),
+        }
+    }
 }
 
 impl TimeZone {

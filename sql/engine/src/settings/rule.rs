@@ -47,6 +47,8 @@ pub enum Rule {
     /// No less than this. Moot, as is the next.
     Real(f64),
     Memory,
+    /// In kilobytes, from none.
+    Size(fn(&mut Values, u32)),
     ApplicationName,
     DateStyle,
     Encoding,
@@ -132,6 +134,11 @@ impl Setting {
             Rule::Memory => {
                 parse::quantity_name(parse::quantity(name, text, MEMORY_UNITS, MIN_MEMORY_KB)?, MEMORY_UNITS)
             }
+            Rule::Size(store) => {
+                let kilobytes = parse::quantity(name, text, MEMORY_UNITS, 0)?;
+                store(values, kilobytes as u32);
+                parse::quantity_name(kilobytes, MEMORY_UNITS)
+            }
             Rule::ApplicationName => parse::application_name(text),
             Rule::DateStyle => parse::date_style(text, &mut values.style).ok_or_else(invalid)?,
             Rule::Encoding => parse::encoding(text).ok_or_else(|| refused(&["UTF8", "SQL_ASCII"]))?.to_owned(),
@@ -162,6 +169,7 @@ impl Setting {
             Rule::Fixed | Rule::Only => self.default.parse().map_or(of_kind("string"), |only| integer(only, only)),
             Rule::Timeout(_) => Form { units: TIME_UNITS, ..integer(0, i32::MAX) },
             Rule::Memory => Form { units: MEMORY_UNITS, ..integer(MIN_MEMORY_KB, i32::MAX) },
+            Rule::Size(_) => Form { units: MEMORY_UNITS, ..integer(0, i32::MAX) },
             Rule::Integer(min, max, _) => integer(min, max),
             Rule::Real(min) => Form { bounds: Some((min.to_string(), "1.79769e+308".into())), ..of_kind("real") },
             Rule::Isolation(_) => choice(&["repeatable read", "read committed", "read uncommitted"]),

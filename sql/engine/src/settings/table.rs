@@ -7,7 +7,7 @@ use fulmar_types::{ByteaOutput, IntervalStyle};
 
 use super::rule::Rule::{
     AnyOf, ApplicationName, Choice, DateStyle, Encoding, Fixed, Flag, Integer, Isolation, Label, Memory, Only,
-    OnlyFlag, Real, Role, SearchPath, SessionUser, TextSearch, TimeZone, Timeout,
+    OnlyFlag, Real, Role, SearchPath, SessionUser, Size, TextSearch, TimeZone, Timeout,
 };
 use super::rule::{Rule, Setting, moot};
 use crate::Severity;
@@ -177,6 +177,10 @@ const OWN: &[Setting] = &[
         "The version, timestamp or snapshot that queries read. Writes are refused while it is set."),
     setting("fulmar.batch_id", "", Label(|values, label| values.batch_id = label),
         "If the role has committed this id, the transaction's writes do nothing."),
+    setting("fulmar.broadcast_limit", "16MB", Size(|values, kilobytes| values.distribution.broadcast_kb = kilobytes),
+        "A larger build side of a join is shuffled between data servers, and not sent to each."),
+    setting("fulmar.distribute_rows", "500000", Integer(0, i32::MAX, |values, rows| values.distribution.least_rows = rows as u32),
+        "A query that reads fewer stored rows stays on one node."),
     setting("fulmar.fast_path", "on", Flag(|values, on| values.fast_path = on),
         "Whether lookups and constants may bypass the general executor."),
     setting("fulmar.max_staleness", "0", Timeout(|values, limit| values.max_staleness = limit.unwrap_or_default()),

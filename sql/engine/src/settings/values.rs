@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fulmar_binder::Isolation;
-use fulmar_functions::Optimizations;
+use fulmar_functions::{Distribution, Optimizations};
 use fulmar_state::RoleId;
 use fulmar_system::SettingState;
 use fulmar_types::{Error, Result, SqlState, Style};
@@ -49,6 +49,7 @@ pub struct Values {
     pub fast_path: bool,
     pub(super) switches: Optimizations,
     pub prefetch: bool,
+    pub distribution: Distribution,
     pub as_of: Option<Arc<str>>,
     pub batch_id: Option<Arc<str>>,
     pub max_staleness: Duration,
@@ -86,6 +87,7 @@ impl Values {
             fast_path: true,
             switches: Optimizations::default(),
             prefetch: true,
+            distribution: Distribution { least_rows: 500_000, broadcast_kb: 16 << 10 },
             as_of: None,
             batch_id: None,
             max_staleness: Duration::ZERO,

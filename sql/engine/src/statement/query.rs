@@ -86,8 +86,9 @@ impl Session {
     /// A context for work on other threads, which is cancelled when the guard is dropped.
     pub(super) fn detached_context(&self) -> (Context, StopOnDrop) {
         let stop = StopOnDrop::default();
-        let (optimizations, prefetch) = (self.settings.values().optimizations(), self.settings.values().prefetch);
-        (Context { cancelled: stop.flag(), optimizations, prefetch, ..self.context.clone() }, stop)
+        let values = self.settings.values();
+        let (optimizations, prefetch, distribution) = (values.optimizations(), values.prefetch, values.distribution);
+        (Context { cancelled: stop.flag(), optimizations, prefetch, distribution, ..self.context.clone() }, stop)
     }
 }
 

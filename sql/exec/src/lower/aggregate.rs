@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use fulmar_binder::AggregateCall;
 use fulmar_functions::{Aggregate, Expr, Optimization, Slot};
 use fulmar_planner::{Node, Op, Scan, SlotSet, only_where};
@@ -16,18 +17,24 @@ use crate::step::aggregate::{Call, Inputs, SortedKey, Spec, step};
 const MANY_GROUPS: f64 = 1024.0;
 
 impl Lowering<'_> {
+    /// With `yields_states`, the flow's columns are of [`state_types`].
     pub(super) fn aggregate(
         &mut self,
         node: &Node,
         input: &Node,
         keys: &[(Slot, Expr)],
         calls: &[(Slot, AggregateCall)],
+        yields_states: bool,
     ) -> Result<Flow> {
         let read = calls.iter().flat_map(|(_, call)| call_inputs(call).chain(&call.filter));
         let needed = also(&SlotSet::new(), keys.iter().map(|(_, key)| key).chain(read));
         let counters = self.run.counters(node);
         let (mut flow, known) = match &input.op {
-            Op::Scan(scan) if keys.is_empty() && self.run.context.uses(Optimization::MetadataAggregates) => {
+            Op::Scan(scan)
+                if keys.is_empty()
+                    && self.run.context.uses(Optimization::MetadataAggregates)
+                    && self.scans_plainly(input) =>
+            {
                 let mut known = Vec::new();
                 let flow = self.scan_some(input, scan, &needed, |parts| {
                     known = metadata::answer_tablets(scan, calls, &mut parts.tablets, &counters.groups)?;
@@ -38,14 +45,14 @@ impl Lowering<'_> {
             _ => (self.lower(input, &needed)?, Vec::new()),
         };
 
-        let distinct = only_distinct_argument(calls);
+        let distinct = only_distinct_argument(calls).filter(|_| !yields_states);
         let grouped: Vec<_> = keys.iter().map(|(_, key)| key).chain(distinct).collect();
         let key_columns: Vec<Key> = grouped.iter().map(|key| flow.key(key)).collect::<Result<_>>()?;
-        let (layout, calls) = self.calls(&mut flow, keys, &key_columns, calls)?;
+        let (layout, calls) = (results(keys, calls), self.calls(&mut flow, keys, &key_columns, calls)?);
         let mut spec = Spec {
             keys: key_columns.iter().map(|key| key.data_type()).collect(),
             calls,
-            yields_states: false,
+            yields_states,
             uses_codes: self.run.context.uses(Optimization::CodedGroups),
             sorted: if node.rows < MANY_GROUPS { None } else { self.sorted_key(input, &grouped)? },
         };
@@ -58,37 +65,47 @@ impl Lowering<'_> {
             spec = self.group_by_distinct(&mut flow, spec, &counters)?;
         }
         flow.then(step(spec, known, flow.partitions, self.run, &counters));
+        Ok(if yields_states { flow } else { self.finished(node, flow, layout) })
+    }
+
+    /// Ends an aggregation that other nodes have begun. `states` has the columns of [`state_types`].
+    pub(super) fn merge_states(
+        &self,
+        node: &Node,
+        mut states: Flow,
+        keys: &[(Slot, Expr)],
+        calls: &[(Slot, AggregateCall)],
+    ) -> Result<Flow> {
+        let (spec, _) = merging(keys, calls)?;
+        let spec = Spec { uses_codes: self.run.context.uses(Optimization::CodedGroups), ..spec };
+        states.then(step(spec, Vec::new(), states.partitions, self.run, &self.run.counters(node)));
+        Ok(self.finished(node, states, results(keys, calls)))
+    }
+
+    fn finished(&self, node: &Node, mut flow: Flow, layout: Layout) -> Flow {
         flow.layout = layout;
         if flow.partitions == 1 || node.rows >= MANY_GROUPS {
-            return Ok(flow);
+            return flow;
         }
         let named = flow.layout.iter().map(|&(slot, _)| slot).filter(|&slot| slot != UNNAMED).collect();
         let carried = flow.positions_of(&named);
         let (groups, layout) = flow.into_gathered(carried);
-        Ok(Flow::from_plans(vec![groups], layout, self.run))
+        Flow::from_plans(vec![groups], layout, self.run)
     }
 
-    /// The step's output, and its calls. `key_columns` will be put in front of the flow's columns.
+    /// The step's calls. `key_columns` will be put in front of the flow's columns.
     fn calls(
         &mut self,
         flow: &mut Flow,
         keys: &[(Slot, Expr)],
         key_columns: &[Key],
         calls: &[(Slot, AggregateCall)],
-    ) -> Result<(Layout, Vec<Call>)> {
-        let (mut layout, mut specs, mut results) = (Layout::new(), Vec::new(), Layout::new());
+    ) -> Result<Vec<Call>> {
         let shifted = |position| key_columns.len() + position;
-        for (&(slot, _), key) in keys.iter().zip(key_columns) {
-            // A key's comparable form may have lost its spelling, so the group keeps one original.
-            let altered = key::comparable_type(key.ty).is_some();
-            layout.push((if altered { UNNAMED } else { slot }, key.ty));
-            if altered {
-                specs.push(any_value(shifted(key.position), key.ty));
-                results.push((slot, key.ty));
-            }
-        }
+        let altered = key_columns[..keys.len()].iter().filter(|key| is_altered(key.ty));
+        let mut specs: Vec<_> = altered.map(|key| any_value(shifted(key.position), key.ty)).collect();
         let mut computed = Vec::new();
-        for (slot, call) in calls {
+        for (_, call) in calls {
             let mut column = |expr: &Expr| self.shared_column(flow, expr.clone(), &mut computed).map(shifted);
             let filter = call.filter.as_ref().map(&mut column).transpose()?;
             let columns = match key_columns.len() > keys.len() && call.distinct {
@@ -97,17 +114,9 @@ impl Lowering<'_> {
                     call_inputs(call).map(|arg| column(&guarded(arg, call.filter.as_ref()))).collect::<Result<_>>()?
                 }
             };
-            specs.push(Call {
-                function: call.function,
-                arg_types: call.args.iter().map(|arg| arg.ty).collect(),
-                distinct: call.distinct,
-                order: call.order.iter().map(|key| (key.expr.ty, key.descending, key.nulls_first)).collect(),
-                inputs: Inputs::Rows { columns, filter },
-            });
-            results.push((*slot, call.ty));
+            specs.push(step_call(call, Inputs::Rows { columns, filter }));
         }
-        layout.extend(results);
-        Ok((layout, specs))
+        Ok(specs)
     }
 
     /// Adds a first level, whose last key is the argument of the DISTINCT calls, and gives the second.
@@ -128,7 +137,8 @@ impl Lowering<'_> {
 
     /// If the rows come straight from a scan whose first sort column is among the keys.
     fn sorted_key(&self, input: &Node, keys: &[&Expr]) -> Result<Option<SortedKey>> {
-        let Some(scan) = scan_under(input).filter(|_| self.run.context.uses(Optimization::SortedGroups)) else {
+        let is_wanted = self.run.context.uses(Optimization::SortedGroups);
+        let Some((_, scan)) = scan_under(input).filter(|(node, _)| is_wanted && self.scans_plainly(node)) else {
             return Ok(None);
         };
         let column = scan.columns.iter().find(|(_, position)| scan.table.sort_by.first() == Some(position));
@@ -152,10 +162,52 @@ impl Lowering<'_> {
     }
 }
 
+/// A key's comparable form may have lost its spelling, so the group keeps one original, as a call before the others.
+fn is_altered(key: Type) -> bool {
+    key::comparable_type(key).is_some()
+}
+
+/// The step's output.
+fn results(keys: &[(Slot, Expr)], calls: &[(Slot, AggregateCall)]) -> Layout {
+    let keys = || keys.iter().map(|(slot, key)| (*slot, key.ty));
+    let compared = keys().map(|(slot, ty)| (if is_altered(ty) { UNNAMED } else { slot }, ty));
+    let originals = keys().filter(|&(_, ty)| is_altered(ty));
+    compared.chain(originals).chain(calls.iter().map(|(slot, call)| (*slot, call.ty))).collect()
+}
+
+fn step_call(call: &AggregateCall, inputs: Inputs) -> Call {
+    Call {
+        function: call.function,
+        arg_types: call.args.iter().map(|arg| arg.ty).collect(),
+        distinct: call.distinct,
+        order: call.order.iter().map(|key| (key.expr.ty, key.descending, key.nulls_first)).collect(),
+        inputs,
+    }
+}
+
+/// The step that merges the states of an aggregation, and the types of its input.
+fn merging(keys: &[(Slot, Expr)], calls: &[(Slot, AggregateCall)]) -> Result<(Spec, Vec<DataType>)> {
+    let key_types: Vec<_> = keys.iter().map(|(_, key)| Key { position: 0, ty: key.ty }.data_type()).collect();
+    let originals = keys.iter().filter(|(_, key)| is_altered(key.ty)).map(|(_, key)| any_value(0, key.ty));
+    let calls = calls.iter().map(|(_, call)| step_call(call, Inputs::States(Vec::new())));
+    let (mut calls, mut types): (Vec<_>, _) = (originals.chain(calls).collect(), key_types.clone());
+    for call in &mut calls {
+        let first = types.len();
+        types.extend(call.accumulator()?.state_types());
+        call.inputs = Inputs::States((first..types.len()).collect());
+    }
+    Ok((Spec { keys: key_types, calls, yields_states: false, uses_codes: false, sorted: None }, types))
+}
+
+/// Those of an unfinished aggregation's keys, and then of its calls' states.
+pub fn state_types(keys: &[(Slot, Expr)], calls: &[(Slot, AggregateCall)]) -> Result<Vec<DataType>> {
+    merging(keys, calls).map(|(_, types)| types)
+}
+
 /// Through the steps that keep each chunk together and in order.
-fn scan_under(node: &Node) -> Option<&Scan> {
+pub fn scan_under(node: &Node) -> Option<(&Node, &Scan)> {
     match &node.op {
-        Op::Scan(scan) => Some(scan),
+        Op::Scan(scan) => Some((node, scan)),
         Op::Filter { input, .. } | Op::Map { input, .. } => scan_under(input),
         _ => None,
     }

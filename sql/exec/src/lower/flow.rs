@@ -5,15 +5,14 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal64Type, UInt32Type};
 use arrow_array::{ArrayRef, Decimal64Array, DictionaryArray};
-use arrow_schema::DataType;
-use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use arrow_schema::{DataType, SchemaRef};
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::SlotSet;
 use fulmar_types::{Error, Result, Type, bounds, canonical, key};
 use futures::{StreamExt, stream};
 
 use crate::chunk::Chunk;
-use crate::pipeline::{Chunks, Pipeline, PlanRef, Source, Step, fuse, partition_count, schema_of};
+use crate::pipeline::{Chunks, Pipeline, PlanRef, Source, Step, fuse, gather, partition_count, schema_of};
 use crate::run::Run;
 use crate::step::expression::{Conjunction, Evaluator};
 use crate::step::{self};
@@ -80,6 +79,18 @@ impl Flow {
             Ok(chunk)
         }));
         flow
+    }
+
+    /// The rows of flows that have one layout, on up to `threads` partitions. Each must take any partition's number.
+    pub fn one_after_another(flows: Vec<Self>, threads: usize) -> Option<Self> {
+        let (layout, run) = flows.first().map(|first| (first.layout.clone(), first.run.clone()))?;
+        let partitions = flows.iter().map(|flow| flow.partitions).max()?.min(threads);
+        let flows: Vec<_> = flows.into_iter().map(Arc::new).collect();
+        let open = move |partition| {
+            let open = move |flow: Arc<Self>| fuse(&flow.source, &flow.steps, partition, &flow.run);
+            stream::iter(flows.clone()).flat_map(open).boxed()
+        };
+        Some(Self::new(Source::Leaf(Arc::new(open)), partitions, layout, &run))
     }
 
     pub fn then(&mut self, step: Step) {
@@ -156,6 +167,11 @@ impl Flow {
         Pipeline::plan(self.source, self.steps, self.partitions, schema, self.run)
     }
 
+    /// Ends a pipeline whose columns are of exactly these types, whatever its layout says.
+    pub fn into_raw_plan(self, schema: &SchemaRef) -> PlanRef {
+        Pipeline::plan(self.source, self.steps, self.partitions, schema.clone(), self.run)
+    }
+
     /// The columns at `positions`, as a plan of one partition.
     pub fn into_gathered(mut self, positions: Vec<usize>) -> (PlanRef, Layout) {
         self.select(positions);
@@ -172,9 +188,4 @@ impl Flow {
         };
         (0..flow.partitions).map(open).collect()
     }
-}
-
-/// `plan` as one partition.
-pub fn gather(plan: PlanRef) -> PlanRef {
-    if partition_count(&plan) == 1 { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }
 }

@@ -9,13 +9,14 @@ use fulmar_types::{ColumnBuilder, Error, Result, Type, Value};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Lowering;
-use super::flow::{Flow, gather};
+use super::flow::Flow;
 use super::top::Request;
 use crate::chunk::Chunk;
-use crate::pipeline::{self, Source, partition_count};
+use crate::pipeline::{self, Source, gather, partition_count};
 use crate::scan::{AggregateScan, ArtusScan, Lookup};
 use crate::shared::SharedRows;
 use crate::spill::Shelf;
+use crate::stages::Place;
 
 /// Fewer rows than this are not worth a second thread.
 const PARALLEL_ROWS: usize = 32_768;
@@ -30,7 +31,19 @@ pub struct Subplan {
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, node: &Node, scan: &Scan, needed: &SlotSet) -> Result<Flow> {
-        self.scan_some(node, scan, needed, |_| Ok(()))
+        match self.spans.remove(&node.address()) {
+            Some(spans) => self.scan_spans(node, scan, spans, needed),
+            None => self.scan_some(node, scan, needed, |_| Ok(())),
+        }
+    }
+
+    /// Whether the node will be lowered here as one scan, which the nodes above may then steer.
+    pub(super) fn scans_plainly(&self, node: &Node) -> bool {
+        self.place(node) == Place::Root && !self.spans.contains_key(&node.address())
+    }
+
+    pub(super) fn partitions_for(&self, rows: usize) -> usize {
+        rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads)
     }
 
     /// `narrow` may take tablets out of the scan of a table that needs no merging.
@@ -51,14 +64,17 @@ impl Lowering<'_> {
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         } else {
             let mut parts = self.view.scan(scan.table.id, &scan.tests)?.with_fields(&scan.table, &scan.fields)?;
+            if self.is_task {
+                // The root has counted them.
+                parts.pruned = 0;
+            }
             narrow(&mut parts)?;
             let source = Arc::new(ArtusScan::new(scan, &output, filters, parts, self.run, counters)?.with_top(top));
             (source.rows(), Source::Leaf(Arc::new(move |_| source.clone().open())))
         };
         let source = if let Some(lookup) = lookup { lookup.before(source, rows) } else { source };
-        let partitions = rows.div_ceil(PARALLEL_ROWS).clamp(1, self.threads);
         let layout = output.iter().map(|&(slot, at)| (slot, scan.type_at(at))).chain(place).collect();
-        Ok(Flow::new(source, partitions, layout, self.run))
+        Ok(Flow::new(source, self.partitions_for(rows), layout, self.run))
     }
 
     pub(super) fn values(&mut self, layout: &[(Slot, Type)], rows: &[Vec<Expr>]) -> Result<Flow> {

@@ -4,27 +4,34 @@
 
 mod aggregate;
 mod flow;
+mod gather;
 mod join;
 mod leaf;
 mod metadata;
 mod order;
 mod recursive;
+mod task;
 mod top;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use aggregate::{scan_under, state_types};
 use datafusion_physical_plan::limit::GlobalLimitExec;
-use flow::{Flow, gather};
+use flow::Flow;
+pub use flow::Layout;
 use fulmar_functions::{Expr, Slot};
 use fulmar_planner::{JoinFilterId, Node, Op, SlotSet};
 use fulmar_tables::View;
 use fulmar_types::{Result, Type};
+pub use gather::Scope;
 use leaf::Subplan;
+pub use task::lower_task;
 
-use crate::pipeline::PlanRef;
+use crate::pipeline::{self, PlanRef};
 use crate::run::Run;
 use crate::scan::JoinFilter;
+use crate::stages::{Distributed, Place};
 use crate::step;
 
 /// A plan of one partition whose columns are `output`. Slots from `first_free_slot` up are unused.
@@ -34,21 +41,15 @@ pub fn lower_query(
     first_free_slot: usize,
     view: &View,
     run: &Arc<Run>,
+    stages: Option<&Arc<Distributed>>,
 ) -> Result<PlanRef> {
-    let mut lowering = Lowering {
-        view,
-        run,
-        threads: if only_copies_rows(root) { 1 } else { run.threads },
-        next_slot: first_free_slot as u32,
-        join_filters: HashMap::new(),
-        top_requests: HashMap::new(),
-        shared: HashMap::new(),
-    };
-    lowering.in_order(root, output).map(gather)
+    let threads = if only_copies_rows(root) { 1 } else { run.threads };
+    let mut lowering = Lowering { stages, ..Lowering::new(view, run, threads, first_free_slot as u32) };
+    lowering.in_order(root, output).map(pipeline::gather)
 }
 
 /// Such a query is as fast as its reader, and on one thread its rows come in the order that they are stored in.
-fn only_copies_rows(node: &Node) -> bool {
+pub fn only_copies_rows(node: &Node) -> bool {
     match &node.op {
         Op::Scan(scan) => scan.filters.is_empty(),
         Op::Map { input, .. } | Op::Limit { input, .. } => only_copies_rows(input),
@@ -65,10 +66,43 @@ struct Lowering<'a> {
     /// By the address of a scan's node.
     top_requests: HashMap<usize, top::Request>,
     shared: HashMap<u32, Subplan>,
+    /// Set on a root, if some nodes run on data servers.
+    stages: Option<&'a Arc<Distributed>>,
+    is_task: bool,
+    /// By the address of the node whose rows they are, which has run elsewhere.
+    given: HashMap<usize, Flow>,
+    /// The same for the input of an aggregation, which has been folded there.
+    states: HashMap<usize, Flow>,
+    /// By the address of a scan.
+    spans: HashMap<usize, task::Spans>,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(view: &'a View, run: &'a Arc<Run>, threads: usize, next_slot: u32) -> Self {
+        let (join_filters, top_requests, shared, stages, is_task, given, states, spans) = Default::default();
+        Self {
+            view,
+            run,
+            threads,
+            next_slot,
+            join_filters,
+            top_requests,
+            shared,
+            stages,
+            is_task,
+            given,
+            states,
+            spans,
+        }
+    }
+
     fn lower(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
+        if let Some(flow) = self.given.remove(&node.address()) {
+            return Ok(flow);
+        }
+        if self.place(node) != Place::Root {
+            return self.remote(node, needed);
+        }
         let flow = self.operator(node, needed)?;
         Ok(self.counted(node, flow))
     }
@@ -118,7 +152,10 @@ impl Lowering<'_> {
             }
             Op::Recursive(query) => self.recursive(query),
             Op::Join(join) => self.join(node, join, needed),
-            Op::Aggregate { input, keys, calls } => self.aggregate(node, input, keys, calls),
+            Op::Aggregate { input, keys, calls } => match self.states.remove(&input.address()) {
+                Some(states) => self.merge_states(node, states, keys, calls),
+                None => self.aggregate(node, input, keys, calls, false),
+            },
             Op::Window { input, partition, order, calls } => self.window(node, input, partition, order, calls, needed),
             Op::Sort { input, keys, top: Some(rows) } => self.top(node, input, keys, *rows, needed),
             Op::Sort { input, keys, top: None } => self.sort(node, input, keys, None, needed),
@@ -150,6 +187,6 @@ impl Lowering<'_> {
 }
 
 /// `needed`, and what `exprs` read.
-fn also<'a>(needed: &SlotSet, exprs: impl IntoIterator<Item = &'a Expr>) -> SlotSet {
+pub fn also<'a>(needed: &SlotSet, exprs: impl IntoIterator<Item = &'a Expr>) -> SlotSet {
     needed.iter().copied().chain(exprs.into_iter().flat_map(Expr::slots)).collect()
 }

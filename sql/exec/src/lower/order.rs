@@ -9,8 +9,9 @@ use fulmar_planner::{Node, SlotSet};
 use fulmar_types::{Result, Value};
 
 use super::aggregate::guarded;
-use super::flow::{Flow, gather};
+use super::flow::Flow;
 use super::{Lowering, also};
+use crate::pipeline::gather;
 use crate::step::sort::{self, SortColumn, Threshold};
 use crate::step::window::{self, Distance, Edge, Frame, Input};
 

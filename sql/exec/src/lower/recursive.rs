@@ -15,11 +15,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashSet;
 
 use super::Lowering;
-use super::flow::{Flow, gather};
+use super::flow::Flow;
 use super::leaf::Subplan;
 use crate::chunk::{CHUNK_ROWS, Chunk};
 use crate::errors::from_datafusion;
-use crate::pipeline::{self, Chunks, PlanRef, Source};
+use crate::pipeline::{self, Chunks, PlanRef, Source, gather};
 use crate::run::Run;
 use crate::shared::SharedRows;
 
@@ -94,16 +94,7 @@ impl Term {
             SharedRows::new(stream::iter(working).map(Ok).boxed(), self.run.reservation("recursive query"), None);
         let (slots, mut shared) = (self.columns.iter().map(|&(slot, _)| slot).collect(), self.shared.clone());
         shared.insert(self.id, Subplan { slots, partitions: 1, rows });
-        let (view, run, next_slot) = (&self.view, &self.run, self.next_slot);
-        let mut lowering = Lowering {
-            view,
-            run,
-            threads,
-            next_slot,
-            join_filters: HashMap::new(),
-            top_requests: HashMap::new(),
-            shared,
-        };
+        let mut lowering = Lowering { shared, ..Lowering::new(&self.view, &self.run, threads, self.next_slot) };
         Ok(self.open(lowering.in_order(&self.node, &self.slots)?))
     }
 }

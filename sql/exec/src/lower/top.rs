@@ -36,20 +36,27 @@ impl Lowering<'_> {
         }
         let drops_most = input.rows > 2.0 * rows as f64 && self.run.context.uses(Optimization::LateFetch);
         let read = also(&SlotSet::new(), keys.iter().map(|key| &key.expr));
-        let late = unread_columns(input, read, needed).filter(|late| drops_most && !late.columns.is_empty());
+        let late = unread_columns(input, read, needed)
+            .filter(|late| drops_most && !late.columns.is_empty() && self.scans_plainly(late.node));
         let Some(Late { node: scan_node, scan, columns }) = late else {
             return self.sort(node, input, keys, Some(threshold), needed);
         };
 
-        let (place, places) = (self.fresh_slot(), Arc::new(Places::default()));
-        let request = self.top_requests.entry(scan_node.address()).or_default();
-        (request.place, request.top.places) = (Some((place, Type::Int8)), Some(places.clone()));
+        let place = self.fresh_slot();
+        let places = self.request_places(scan_node, place, None);
         let early = needed.iter().copied().filter(|slot| columns.iter().all(|(late, _)| late != slot));
         let mut flow = self.sort(node, input, keys, Some(threshold), &early.chain([place]).collect())?;
         let positions = columns.iter().map(|&(_, at)| at).collect();
         flow.then(places.fetch(flow.position(place)?, positions, self.run.clone(), self.run.counters(node)));
         flow.layout.extend(columns.iter().map(|&(slot, at)| (slot, scan.type_at(at))));
         Ok(flow)
+    }
+
+    /// Has a scan yield each row's place in `slot`. It may leave out the rows up to the place `after`.
+    pub(super) fn request_places(&mut self, scan: &Node, slot: Slot, after: Option<i64>) -> Arc<Places> {
+        let request = self.top_requests.entry(scan.address()).or_default();
+        (request.place, request.top.after) = (Some((slot, Type::Int8)), after);
+        request.top.places.insert(Arc::default()).clone()
     }
 }
 

@@ -21,6 +21,16 @@ pub struct FewKeys {
 }
 
 impl JoinFilter {
+    /// One that a join on another node has set.
+    pub fn of(test: Option<Test>) -> Arc<Self> {
+        Arc::new(Self(SetOnce::new_with(Some(Known { test, few: None }))))
+    }
+
+    /// [`Self::test`], if it is set already.
+    pub fn known_test(&self) -> Option<&Test> {
+        self.0.get()?.test.as_ref()
+    }
+
     pub fn set(&self, test: Option<Test>, few: Option<(Arc<FewKeys>, usize)>) {
         self.0.set(Known { test, few }).ok();
     }

@@ -14,7 +14,7 @@ use crate::scalar::array::{sized, stacked};
 use crate::{Expr, ExprKind, Function};
 
 /// Each says what its arguments are. A bound of a slice that was left out is `i64::MIN` or `i64::MAX`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Construct {
     /// The elements.
     Array,
@@ -42,7 +42,7 @@ pub enum Construct {
     NoneNull,
 }
 
-static CONSTRUCTS: LazyLock<Registry> = LazyLock::new(|| {
+pub(crate) static CONSTRUCTS: LazyLock<Registry> = LazyLock::new(|| {
     Registry::new(|r| {
         r.add("ARRAY() -> any", |c| sized(Array::new(c.element(), c.args.to_vec()))).lax().construct(Construct::Array);
         r.add("ARRAY() -> any", |c| {

@@ -68,11 +68,11 @@ pub(crate) fn declare(registry: &mut Registry) {
     picture::declare(registry);
     sequence::declare(registry);
     session::declare(registry);
-    connection::declare(registry);
+    registry.of_session(connection::declare);
     sketch::declare(registry);
     array::declare(registry);
     json::declare(registry);
     text_search::declare(registry);
-    trigram::declare(registry);
+    registry.of_session(trigram::declare);
     network::declare(registry);
 }

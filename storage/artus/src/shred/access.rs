@@ -12,7 +12,7 @@ use fulmar_types::Type;
 use super::{ArrayAccess, Children, Computed, Form, Layout, Step, array, json};
 use crate::{Column, ColumnEntry};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Access {
     Json(Vec<Step>, Form),
     /// Of a type that [`can_split`](super::can_split).

@@ -11,7 +11,7 @@ use futures::future::{try_join, try_join_all};
 use super::{ScanParts, TabletScan};
 use crate::files::key_order_position;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Field {
     /// The position of the column that it is part of.
     pub column: usize,

@@ -1,10 +1,12 @@
 //! Late fetch: rows go through a top-k with their places, and the winners' other columns are read afterwards.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
+use fulmar_artus::BLOCK_ROWS;
 use fulmar_tables::TabletScan;
 use fulmar_types::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -12,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::chunk::Chunk;
 use crate::pipeline::Step;
 use crate::run::{Counters, Run};
-use crate::scan::ArtusScan;
+use crate::scan::{ArtusScan, Tablet};
 use crate::step::sort::gather;
 
 /// A place is the index of a tablet, or past those of a chunk of fresh rows, and below that a row.
@@ -26,6 +28,18 @@ pub struct Places(OnceLock<(Vec<TabletScan>, Vec<Chunk>)>);
 
 pub fn places(part: usize, rows: impl Iterator<Item = usize>) -> ArrayRef {
     Arc::new(Int64Array::from_iter_values(rows.map(|row| (part as i64) << ROW_BITS | row as i64)))
+}
+
+impl ArtusScan {
+    /// Passes over the tablets and blocks that lie wholly before a place.
+    pub(super) fn skip_to(&self, place: i64) {
+        let (part, row) = (((place >> ROW_BITS) as usize).min(self.tablets.len()), place as u32 as usize);
+        self.tablets[..part].iter().for_each(Tablet::give_up);
+        self.next_tablet.store(part, Ordering::Relaxed);
+        if let Some(tablet) = self.tablets.get(part) {
+            tablet.next_row.fetch_max(row / BLOCK_ROWS * BLOCK_ROWS, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Places {

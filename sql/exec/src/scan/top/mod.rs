@@ -32,6 +32,8 @@ pub struct Top {
     pub bound: Option<Bound>,
     /// Set if each row is to have its place as a last column.
     pub places: Option<Arc<Places>>,
+    /// A place up to which no row is wanted.
+    pub after: Option<i64>,
 }
 
 pub struct Bound {
@@ -92,6 +94,7 @@ impl ArtusScan {
     pub fn with_top(mut self, top: Top) -> Self {
         top.bound.iter().for_each(|bound| bound.arrange(&mut self.tablets));
         top.places.iter().for_each(|places| places.learn(&self));
+        top.after.iter().for_each(|&place| self.skip_to(place));
         Self { top, ..self }
     }
 }

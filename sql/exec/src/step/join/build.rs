@@ -71,7 +71,7 @@ pub async fn build(
         return Ok(Built::Spilled(spilled));
     }
     let table = Table::new(&spec, chunks, memory).await?;
-    spec.counters.join_table.get_or_init(|| table.index.kind());
+    spec.counters.join_table.get_or_init(|| table.index.kind().to_owned());
     filters::set(&spec, &table, &filters);
     Ok(Built::Table(table))
 }

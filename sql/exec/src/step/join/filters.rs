@@ -33,12 +33,13 @@ pub fn set(spec: &Spec, table: &Table, filters: &[Option<Arc<JoinFilter>>]) {
         if key.nulls_equal && values.null_count() > 0 {
             filter.set(None, None);
         } else {
-            filter.set(test(&values, ty, table), few.clone().map(|few| (few, at)));
+            filter.set(key_test(&values, ty, table.key_set()), few.clone().map(|few| (few, at)));
         }
     }
 }
 
-fn test(column: &ArrayRef, ty: Type, table: &Table) -> Option<Test> {
+/// One that all the column's values pass. `made` is their set, if there is one already.
+pub fn key_test(column: &ArrayRef, ty: Type, made: Option<&Arc<IntSet>>) -> Option<Test> {
     let between = |values: &[i64], (min, max): (i64, i64)| {
         let row_of = |bound| (0..values.len()).find(|&row| values[row] == bound && column.is_valid(row));
         let value = |bound| Some(Bound::Included(value_at(column, ty, row_of(bound)?)));
@@ -50,7 +51,7 @@ fn test(column: &ArrayRef, ty: Type, table: &Table) -> Option<Test> {
             between(values, bounds(&without_nulls(values, column.nulls())))
         });
     };
-    let set = match table.key_set() {
+    let set = match made {
         Some(set) => set.clone(),
         None => {
             let keys = without_nulls(&values, column.nulls());

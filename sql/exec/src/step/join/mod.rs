@@ -16,6 +16,7 @@ mod table;
 use std::sync::Arc;
 
 use build::Built;
+pub use filters::key_test;
 use fulmar_types::{Error, Result, Type};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};

@@ -14,7 +14,7 @@ use crate::shred::{Children, Computed, Reading};
 use crate::{Column, Filter};
 
 /// No constant is null.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ArrayAccess {
     /// By its subscripts.
     Element(Vec<i64>),

@@ -21,7 +21,7 @@ use crate::shred::{Child, Computed, Reading};
 /// Up to this, an integer is a float exactly, so that one division by a power of ten rounds as parsing does.
 const EXACT_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Step {
     Key(String),
     /// As `->` takes it: from the end if negative, and a scalar is its own only element.
@@ -60,7 +60,7 @@ pub fn as_index(key: &str) -> Option<i64> {
     key.trim_ascii_start().parse::<i32>().ok().map(i64::from)
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Form {
     /// As `->` gives it.
     Jsonb,
