@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fulmar_raft::{Service, blocking, cores, salt};
 use fulmar_state::NodeId;
@@ -20,6 +21,8 @@ use crate::{Depot, Options};
 
 /// Those that wait hold no rows.
 const MAX_JOBS: usize = 4096;
+/// For this long after a write has failed, jobs are refused and not made to wait for the same failure.
+const STORE_REST: Duration = Duration::from_secs(2);
 
 /// What jobs work with.
 pub(super) struct Workshop {
@@ -101,6 +104,9 @@ struct Jobs {
 impl Desk {
     async fn answer(&self, from: NodeId, call: Call) -> Result<(Ticket, Status)> {
         let (ticket, step) = match call {
+            Call::Offer(_) if self.workshop.depot.files().store.is_failing(STORE_REST).await => {
+                return Err(Error::new(SqlState::IoError, "it cannot write to the store"));
+            }
             Call::Offer(weight) => (self.take(from, weight)?, Step::Ask { names: Vec::new() }),
             Call::About(ticket, step) => (ticket, step),
         };

@@ -9,7 +9,7 @@ use fulmar_types::{Error, Result, SqlState};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::message::{ABANDONED_AFTER, Call, Product, Status, Step, Task, Ticket};
+use super::message::{ABANDONED_AFTER, Call, Product, Status, Step, Task, Ticket, Weight};
 use super::parcel::{Parcel, divide};
 use super::{Done, Offer};
 use crate::database::Shared;
@@ -18,28 +18,32 @@ use crate::files::Reserved;
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
-/// When it is dropped, the server is told to stop.
 pub(super) struct Hire<'a> {
     shared: &'a Arc<Shared>,
     server: NodeId,
-    ticket: Option<Ticket>,
     names: Vec<Reserved<'a>>,
+}
+
+/// A place at a server's desk. When it is dropped, the server is told to stop.
+struct Booking {
+    shared: Arc<Shared>,
+    server: NodeId,
+    ticket: Ticket,
     keeps_files: bool,
 }
 
 impl<'a> Hire<'a> {
     /// The first file gets `name`, if there is one. No other attempt may be given it.
     pub fn new(shared: &'a Arc<Shared>, server: NodeId, name: Option<FileId>) -> Self {
-        let names = name.into_iter().map(|id| shared.files.reserve(id)).collect();
-        Self { shared, server, ticket: None, names, keeps_files: false }
+        Self { shared, server, names: name.into_iter().map(|id| shared.files.reserve(id)).collect() }
     }
 
     pub async fn run(mut self, offer: &Offer<'_>) -> Result<Done> {
         let (shared, mut parcels) = (self.shared, divide(offer.rows).into_iter().enumerate());
-        let mut call = Call::Offer(offer.weight);
+        // As a task, so that a place which is granted after this is dropped is given back too.
+        let booked = tokio::spawn(Booking::make(shared.clone(), self.server, offer.weight));
+        let (mut booking, mut status) = booked.await.map_err(Error::internal)??;
         loop {
-            let (ticket, status) = self.call(&call).await?;
-            self.ticket = Some(ticket);
             let step = match status {
                 Status::Queued => Step::Ask { names: Vec::new() },
                 Status::Admitted => match parcels.next() {
@@ -53,10 +57,14 @@ impl<'a> Hire<'a> {
                     }
                     Step::Ask { names: self.names() }
                 }
-                Status::Done(product) => return self.adopt(offer, product?),
+                Status::Done(product) => {
+                    let done = self.adopt(offer, product?)?;
+                    booking.keeps_files = !done.files.is_empty();
+                    return Ok(done);
+                }
                 Status::Unknown => return Err(gone("it has given the job up")),
             };
-            call = Call::About(ticket, step);
+            (_, status) = call(shared, self.server, &Call::About(booking.ticket, step)).await?;
         }
     }
 
@@ -69,38 +77,44 @@ impl<'a> Hire<'a> {
         self.names.iter().map(|name| name.id).collect()
     }
 
-    async fn call(&self, call: &Call) -> Result<(Ticket, Status)> {
-        let started = Instant::now();
-        loop {
-            let answer = timeout(ANSWER_WITHIN, self.shared.node.ask(self.server, Service::Jobs, call)).await;
-            match answer.unwrap_or_else(|_| Err(gone("it does not answer"))) {
-                Err(error) if error.state() == SqlState::ConnectionFailure && started.elapsed() < ABANDONED_AFTER => {}
-                answer => return answer,
-            }
-            sleep(RETRY_AFTER).await;
-        }
-    }
-
-    fn adopt(&mut self, offer: &Offer<'_>, product: Product) -> Result<Done> {
+    fn adopt(self, offer: &Offer<'_>, product: Product) -> Result<Done> {
         let Product { files, rows_taken, order, repeat } = product;
         if !files.iter().map(|file| file.id).eq(self.names.iter().take(files.len()).map(|name| name.id)) {
             return Err(Error::internal("it reported files under names that it was not given"));
         }
-        self.keeps_files = !files.is_empty();
-        let files = self.names.drain(..).zip(files).map(|(name, file)| name.fill(offer.table, file)).collect();
+        let files = self.names.into_iter().zip(files).map(|(name, file)| name.fill(offer.table, file)).collect();
         Ok(Done { files, rows_taken, order, repeat })
     }
 }
 
-impl Drop for Hire<'_> {
+impl Booking {
+    async fn make(shared: Arc<Shared>, server: NodeId, weight: Weight) -> Result<(Self, Status)> {
+        let (ticket, status) = call(&shared, server, &Call::Offer(weight)).await?;
+        Ok((Self { shared, server, ticket, keeps_files: false }, status))
+    }
+}
+
+impl Drop for Booking {
     fn drop(&mut self) {
-        let (Some(ticket), Ok(runtime)) = (self.ticket, Handle::try_current()) else { return };
+        let Ok(runtime) = Handle::try_current() else { return };
         let (shared, server) = (self.shared.clone(), self.server);
-        let call = Call::About(ticket, Step::Leave { keeps_files: self.keeps_files });
+        let call = Call::About(self.ticket, Step::Leave { keeps_files: self.keeps_files });
         // If this does not arrive, the job lapses.
         runtime.spawn(async move {
             timeout(ANSWER_WITHIN, shared.node.ask::<_, (Ticket, Status)>(server, Service::Jobs, &call)).await.ok();
         });
+    }
+}
+
+async fn call(shared: &Shared, server: NodeId, call: &Call) -> Result<(Ticket, Status)> {
+    let started = Instant::now();
+    loop {
+        let answer = timeout(ANSWER_WITHIN, shared.node.ask(server, Service::Jobs, call)).await;
+        match answer.unwrap_or_else(|_| Err(gone("it does not answer"))) {
+            Err(error) if error.state() == SqlState::ConnectionFailure && started.elapsed() < ABANDONED_AFTER => {}
+            answer => return answer,
+        }
+        sleep(RETRY_AFTER).await;
     }
 }
 

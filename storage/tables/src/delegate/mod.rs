@@ -21,6 +21,8 @@ mod job;
 mod message;
 mod output;
 mod parcel;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -42,7 +42,7 @@ impl Chunk {
     pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
         self.rows += rows;
         self.bytes += bytes_of(&columns);
-        self.batches.push((columns.into_iter().map(without_slack).collect(), rows));
+        self.batches.push((columns, rows));
     }
 }
 
@@ -102,7 +102,7 @@ impl FileSink {
 
     /// Adds canonical columns to the current file, however full it is.
     pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize) {
-        self.chunk.push(columns, rows);
+        self.chunk.push(columns.into_iter().map(without_slack).collect(), rows);
     }
 
     pub async fn cut_if_full(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 //! A request that has been sent takes effect whether or not its sender still waits, so an upload can land after a
 //! timeout or a crash, and one that reported an error may have been stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -49,6 +49,8 @@ pub(crate) struct Requests {
     pub unanswered: u64,
     /// Those that have yet to take effect.
     pub under_way: u64,
+    /// Uploads of an Artus file under a name that another process has used.
+    pub rewritten_by_another: u64,
 }
 
 /// Clones share one bucket.
@@ -62,6 +64,8 @@ struct State {
     dice: Dice,
     trouble: Trouble,
     requests: Requests,
+    /// The first to upload each Artus file, by its [`Client::is_dead`].
+    writers: BTreeMap<Path, Arc<AtomicBool>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,7 +78,8 @@ enum Fate {
 
 impl Bucket {
     pub fn new(seed: u64) -> Self {
-        let state = State { dice: Dice::new(seed), trouble: Trouble::default(), requests: Requests::default() };
+        let (trouble, requests, writers) = Default::default();
+        let state = State { dice: Dice::new(seed), trouble, requests, writers };
         Self { objects: Arc::default(), state: Arc::new(Mutex::new(state)) }
     }
 
@@ -98,7 +103,7 @@ impl Bucket {
     }
 
     fn next_request(&self) -> (Duration, Fate) {
-        let State { dice, trouble, requests } = &mut *self.state.lock();
+        let State { dice, trouble, requests, .. } = &mut *self.state.lock();
         requests.sent += 1;
         requests.under_way += 1;
         let is_late = dice.percent(trouble.late_percent);
@@ -131,6 +136,14 @@ impl Client {
 
     pub fn revive(&self) {
         self.is_dead.store(false, Relaxed);
+    }
+
+    fn note_upload(&self, path: &Path) {
+        if path.extension() == Some("artus") {
+            let State { writers, requests, .. } = &mut *self.bucket.state.lock();
+            let first = writers.entry(path.clone()).or_insert_with(|| self.is_dead.clone());
+            requests.rewritten_by_another += u64::from(!Arc::ptr_eq(first, &self.is_dead));
+        }
     }
 
     fn send<T, F>(&self, request: impl FnOnce(Arc<InMemory>) -> F) -> BoxFuture<'static, Result<T>>
@@ -185,6 +198,7 @@ impl ObjectStore for Client {
         payload: PutPayload,
         options: PutOptions,
     ) -> BoxFuture<'f, Result<PutResult>> {
+        self.note_upload(path);
         let path = path.clone();
         self.send(|objects| async move { objects.put_opts(&path, payload, options).await })
     }

@@ -6,7 +6,9 @@
 pub(crate) mod bucket;
 mod chaos;
 mod commits;
+mod delegation;
 mod locks;
+mod servers;
 mod upkeep;
 
 use std::path::Path;
@@ -23,6 +25,7 @@ use futures::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 
 use self::bucket::{Bucket, Client};
+use self::servers::ServerMachine;
 use super::simulation::plant;
 use super::small_options;
 use crate::{Database, Options, StoreLocation};
@@ -39,6 +42,7 @@ pub(crate) struct Cluster {
     pub network: SimulatedNetwork,
     pub bucket: Bucket,
     pub machines: Vec<Machine>,
+    pub servers: Vec<ServerMachine>,
     /// For the next start of any machine.
     pub options: Options,
     founded: Instant,
@@ -72,7 +76,7 @@ impl Cluster {
 
     pub fn empty(options: Options) -> Self {
         let (network, bucket) = (SimulatedNetwork::new(salt()), Bucket::new(salt()));
-        Self { network, bucket, machines: Vec::new(), options, founded: Instant::now() }
+        Self { network, bucket, machines: Vec::new(), servers: Vec::new(), options, founded: Instant::now() }
     }
 
     /// A machine with an empty disk that does not run yet.

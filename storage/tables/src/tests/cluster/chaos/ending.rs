@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::client::{Client, Operation};
 use super::machine::{Order, running};
 use super::operator::settled_members;
+use super::servers::count_work;
 use super::statement::Statement;
 use super::world::{PATIENCE, World, within};
 use crate::StoreLocation;
@@ -92,6 +93,12 @@ async fn unsettled(world: &World) -> Option<String> {
     if let Some(name) = stored.difference(&named).next() {
         return Some(format!("leaked file: {name} is stored and not named"));
     }
+    if world.bucket.requests().rewritten_by_another > 0 {
+        return Some("two processes wrote files of one name".into());
+    }
+    if (0..world.plan.servers.len()).any(|server| world.cluster().work_of(server).jobs > 0) {
+        return Some("no progress: a data server keeps a job".into());
+    }
     if world.bucket.requests().under_way > 0 {
         return Some("no progress: the store is never left in peace".into());
     }
@@ -124,6 +131,7 @@ fn record_totals(world: &World) {
     world.note("run ends", format_args!("{traffic:?}, {requests:?}"));
     world.cluster().machines.iter().for_each(|machine| trace.mix(machine.disk.fingerprint()));
     trace.count("commit unanswered, and found committed", world.ledger().unanswered_but_committed() as u64);
+    (0..world.plan.servers.len()).for_each(|server| count_work(world, server));
     trace.count("message", traffic.sent);
     trace.count("message dropped", traffic.dropped);
     trace.count("message duplicated", traffic.duplicated);

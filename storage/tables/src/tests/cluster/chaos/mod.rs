@@ -6,6 +6,7 @@
 //! | --- | --- |
 //! | `plan`, `world` | what a seed settles at the start; one run's state and course |
 //! | `machine`, `operator`, `nemesis` | restarting nodes; changing the members; the faults |
+//! | `servers` | data servers outside Raft, and their own faults |
 //! | `schema`, `statement`, `client` | the workload |
 //! | `ledger` | whether one serial history explains all that clients were told |
 //! | `ending` | progress, equal replicas and a tidy store, once the faults stop |
@@ -18,6 +19,7 @@ mod nemesis;
 mod operator;
 mod plan;
 mod schema;
+mod servers;
 mod statement;
 mod world;
 
@@ -91,7 +93,7 @@ fn assert_caught(plant: Plant, harms: &[Harm], statements: &[Statement], symptom
     let focus = |plan: &mut Plan| {
         (plan.roles, plan.grows, plan.changes_members) = (vec![Roles::ALL; 3], false, false);
         (plan.harms, plan.history, plan.think_time) = (harms.into(), Duration::ZERO, Duration::from_millis(200));
-        plan.respite = Duration::from_secs(1);
+        (plan.servers, plan.respite) = (&[], Duration::from_secs(1));
         plan.statements = statements.iter().map(|&statement| (1, statement)).collect();
     };
     let fails = |seed| Some((seed, run_with(seed, Some(plant), focus, &Trace::new(false)).err()?));

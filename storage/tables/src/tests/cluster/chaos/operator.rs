@@ -81,14 +81,15 @@ async fn remove(world: &World, machine: usize, id: NodeId) -> Verdict {
     Ok(())
 }
 
-/// The members, once they are the machines in service and those vote that should.
+/// The members that follow the log, once they are the machines in service and those vote that should.
 pub(super) async fn settled_members(world: &World) -> Verdict<Vec<NodeStatus>> {
     loop {
         let status = |database: Database| async move {
             database.catch_up(Duration::ZERO).await?;
             database.node().status().await
         };
-        let members = persist(world, None, status).await?;
+        let mut members = persist(world, None, status).await?;
+        members.retain(|member| member.roles != Roles::DATA_ONLY);
         let is_settled = members.iter().all(|member| member.is_voter == member.roles.meta)
             && members.iter().any(|member| member.is_leader)
             && members.len() == world.machines.in_service().len();

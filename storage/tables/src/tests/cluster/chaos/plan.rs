@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fulmar_raft::Tuning;
-use fulmar_state::Roles;
+use fulmar_state::{DEFAULT_SET, INGEST_SET, Roles};
 
 use super::nemesis::Harm;
 use super::statement::Statement;
@@ -24,6 +24,8 @@ const FIVE_NODES: [&str; 3] = [
     "root,meta root,meta meta root root,data",
 ];
 
+const SERVERS: [&[&str]; 5] = [&[INGEST_SET, DEFAULT_SET], &[DEFAULT_SET; 2], &[INGEST_SET], &[], &[]];
+
 /// Longer than any run, with every jump of a clock.
 const LONG_HISTORY: Duration = Duration::from_secs(24 * 3600);
 
@@ -31,6 +33,8 @@ const LONG_HISTORY: Duration = Duration::from_secs(24 * 3600);
 pub(super) struct Plan {
     /// The founder's come first.
     pub roles: Vec<Roles>,
+    /// The set of each data server outside Raft.
+    pub servers: &'static [&'static str],
     /// Whether the founder serves alone at first, and the others join under load and faults.
     pub grows: bool,
     pub changes_members: bool,
@@ -58,6 +62,7 @@ impl Plan {
         statements.push((dice.pick(&[0, 40]), dice.weighted(&Statement::WEIGHTS)));
         Self {
             roles,
+            servers: SERVERS[seed as usize % SERVERS.len()],
             grows: dice.percent(20),
             changes_members: dice.percent(40),
             harms,

@@ -16,7 +16,7 @@ use super::client::{Client, Stop};
 use super::ledger::{Ledger, Tag};
 use super::machine::Machines;
 use super::plan::Plan;
-use super::{ending, nemesis, operator};
+use super::{ending, nemesis, operator, servers};
 use crate::tests::cluster::Cluster;
 use crate::tests::cluster::bucket::Bucket;
 use crate::tests::simulation::dice::Dice;
@@ -70,6 +70,7 @@ impl World {
         // Handlers and transports hold each other until their process is killed.
         let cluster = &mut *world.cluster();
         (0..cluster.machines.len()).for_each(|machine| cluster.kill(machine));
+        (0..cluster.servers.len()).for_each(|server| cluster.kill_server(server));
         verdict.map_err(|Violation(why)| Violation(format!("at {:.3?}, {why}", world.started.elapsed())))
     }
 
@@ -80,6 +81,7 @@ impl World {
         for &roles in at_first {
             within(PATIENCE, "a node did not join", operator::join(self, roles)).await?;
         }
+        plan.servers.iter().for_each(|set| servers::add(self, set));
         let database = self.cluster().database(0);
         match (Client { world: self.clone(), machine: 0, database }).create_schema().await {
             Ok(()) => self.machines.admit_clients(),
