@@ -9,6 +9,7 @@ mod commits;
 mod delegation;
 mod locks;
 mod servers;
+mod sites;
 mod upkeep;
 
 use std::path::Path;
