@@ -44,7 +44,7 @@ pub fn bind(config: &ClusterConfig, tls: Option<Tls>) -> Result<(Peering, Cluste
             set: config.set.clone(),
             join: config.join.clone(),
             roles: config.roles,
-            site: Default::default(),
+            site: config.site.clone(),
         },
         threads,
     ))

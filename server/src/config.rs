@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use clap::builder::BoolishValueParser;
 use fulmar_raft::{Tls, cores};
-use fulmar_state::{DEFAULT_SET, Roles, check_set_name};
+use fulmar_state::{DEFAULT_SET, Roles, Site, check_set_name};
 use fulmar_tables::{Options, StoreLocation};
 use serde::Deserialize;
 
@@ -112,6 +112,10 @@ pub struct ServeArgs {
     #[serde(alias = "server-set")]
     server_set: Option<String>,
 
+    /// The node's site. A new name, with a --store of its own and --join, begins a second site [default: the first]
+    #[arg(long, env = "FULMAR_SITE", value_name = "NAME")]
+    site: Option<String>,
+
     /// A TOML file with a key for any of the other flags
     #[arg(long, env = "FULMAR_CONFIG", value_name = "FILE")]
     #[serde(skip)]
@@ -139,6 +143,7 @@ impl ServeArgs {
             join: self.join.or(file.join),
             roles: self.roles.or(file.roles),
             server_set: self.server_set.or(file.server_set),
+            site: self.site.or(file.site),
             config: self.config,
         }
     }
@@ -165,6 +170,7 @@ pub struct ClusterConfig {
     pub join: Option<String>,
     pub roles: Roles,
     pub set: String,
+    pub site: Site,
     pub key: Vec<u8>,
 }
 
@@ -222,9 +228,21 @@ impl ClusterConfig {
         let roles = roles.unwrap_or(Roles::ALL);
         let set = args.server_set.as_deref().unwrap_or(DEFAULT_SET).to_owned();
         check_set_name(&set).map_err(|error| format!("--server-set: {}", in_full(&error)))?;
+        let site = args
+            .site
+            .as_deref()
+            .map(str::parse::<Site>)
+            .transpose()
+            .map_err(|error| format!("--site: {}", in_full(&error)))?;
         let Some(written) = &args.cluster_listen else {
-            let flags = ["--advertise", "--join", "--roles", "--server-set"];
-            let given = [args.advertise.is_some(), args.join.is_some(), roles != Roles::ALL, set != DEFAULT_SET];
+            let flags = ["--advertise", "--join", "--roles", "--server-set", "--site"];
+            let given = [
+                args.advertise.is_some(),
+                args.join.is_some(),
+                roles != Roles::ALL,
+                set != DEFAULT_SET,
+                site.is_some(),
+            ];
             return match flags.iter().zip(given).find(|(_, is_given)| *is_given) {
                 Some((flag, _)) => Err(format!("{flag} needs --cluster-listen").into()),
                 None => Ok(None),
@@ -251,7 +269,7 @@ impl ClusterConfig {
             tracing::warn!("{CLUSTER_KEY} is short enough to be guessed; `openssl rand -hex 32` makes a good one");
         }
         let advertise = advertise.or_else(|| (listen.port() != 0).then(|| written.clone()));
-        Ok(Some(Self { listen, advertise, join, roles, set, key }))
+        Ok(Some(Self { listen, advertise, join, roles, set, site: site.unwrap_or_default(), key }))
     }
 }
 
