@@ -180,7 +180,8 @@ async fn a_second_site_serves_whole_versions_under_load_and_the_checker_finds_it
     bytes[middle] ^= 1;
     fs::write(&damaged, bytes).unwrap();
     fs::remove_file(lost).unwrap();
-    let faults = ["public.events: in site \"west\"", "is damaged", "public.totals: in site \"west\"", "2 faults"];
+    let faults =
+        ["public.events: in site \"west\"", "checksum mismatch", "public.totals: in site \"west\"", "2 faults"];
     assert_says(compare(&cluster, [0, west[0]], &[]), false, &faults);
     fs::remove_file(damaged).unwrap();
     cluster.restart(west[1]);

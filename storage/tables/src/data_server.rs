@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::database::LOG_FOLDER;
 use crate::delegate;
 use crate::files::{Cache, Files, Scratch, Store};
-use crate::site::{setup_for, until_promoted};
+use crate::site::{Membership, setup_for, until_promoted};
 use crate::{Depot, Options, StoreLocation};
 
 const MEMBER_FOLDER: &str = "member";
@@ -40,7 +40,8 @@ impl DataServer {
         let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
         store.share();
         let known = Outpost::cluster_in(&dir.join(MEMBER_FOLDER), disk.clone());
-        let setup = setup_for((dir, MEMBER_FOLDER), known, &disk, &store, &options).await?;
+        let membership = Membership { dir, state: MEMBER_FOLDER, known, may_end: true };
+        let setup = setup_for(membership, &disk, &store, &options).await?;
         let standby = setup.is_standby.then(|| options.clone());
         // Its lock stands for the whole folder.
         let outpost = Outpost::open(&dir.join(MEMBER_FOLDER), disk, options.log, setup).await?;

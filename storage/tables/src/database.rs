@@ -21,7 +21,7 @@ use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFi
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
 use crate::serving::Serving;
-use crate::site::{self, Copies, setup_for};
+use crate::site::{self, Copies, Membership, setup_for};
 use crate::transaction::{Oids, Stamps};
 use crate::{Depot, Fleet, Options, Transaction, View};
 
@@ -73,8 +73,9 @@ impl Database {
         refuse_data_servers(dir, &disk)?;
         // The log's lock stands for the whole folder, so nothing is written before it is taken.
         let store = Store::open(disk.clone(), dir, &options.store, options.reserved_bytes);
-        let known = Allegiance::read(&dir.join(LOG_FOLDER), disk.clone()).map(|folder| folder.cluster);
-        let setup = setup_for((dir, LOG_FOLDER), known, &disk, &store, &options).await?;
+        let log = Allegiance::read(&dir.join(LOG_FOLDER), disk.clone());
+        let (known, may_end) = (log.map(|log| log.cluster), log.is_none_or(|log| log.can_be_promoted));
+        let setup = setup_for(Membership { dir, state: LOG_FOLDER, known, may_end }, &disk, &store, &options).await?;
         let is_owned = setup.store_owner.is_some();
         let node = Node::open_in(&dir.join(LOG_FOLDER), disk, options.log, setup).await?;
         // A leader keeps the locks, which this one cannot until it has listed the store and opened its cache.

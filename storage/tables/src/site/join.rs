@@ -16,10 +16,19 @@ use crate::files::Store;
 /// Comes between a folder's name and its cluster, once it has been set aside.
 const FORMER: &str = "-of-cluster-";
 
-/// Readies the store and the folder for a start. `state` names what in `dir` makes the node a member of `known`.
+/// What a data folder holds of a membership.
+pub(crate) struct Membership<'a> {
+    pub dir: &'a Path,
+    /// The name of the folder in `dir` that records it.
+    pub state: &'a str,
+    pub known: Option<ClusterId>,
+    /// Whether a promotion may end it. A first site's log is never set aside, whatever store it is given.
+    pub may_end: bool,
+}
+
+/// Readies the store and the folder for a start.
 pub(crate) async fn setup_for(
-    (dir, state): (&Path, &str),
-    known: Option<ClusterId>,
+    Membership { dir, state, known, may_end }: Membership<'_>,
     disk: &Arc<dyn Disk>,
     store: &Store,
     options: &Options,
@@ -37,7 +46,7 @@ pub(crate) async fn setup_for(
         store.hand_to(&heir).await?;
         owner = heir.cluster;
     }
-    if let Some(peering) = peering.as_mut().filter(|_| known != Some(owner)) {
+    if let Some(peering) = peering.as_mut().filter(|_| may_end && known != Some(owner)) {
         for former in known.map_or_else(|| set_aside_in(dir, state, disk), |known| vec![known]) {
             let Some(heir) = store.heir_of(former).await?.filter(|heir| heir.cluster == owner) else { continue };
             if known.is_some() {

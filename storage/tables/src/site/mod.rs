@@ -33,7 +33,7 @@ pub use self::checksum::Checksum;
 pub(crate) use self::copy::Copies;
 use self::copy::Wanted;
 pub use self::join::site_promoted;
-pub(crate) use self::join::{setup_for, until_promoted};
+pub(crate) use self::join::{Membership, setup_for, until_promoted};
 #[cfg(test)]
 pub(crate) use self::promote::promote_on;
 pub use self::promote::{Promotion, promote};
