@@ -27,6 +27,8 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     if shared.node.has_peering() {
         serve_cluster(shared);
         site::listen(shared);
+        serving::serve_roots(&shared.depot);
+        tasks.spawn(serving::keep_assigning(shared.clone()));
     }
     if shared.node.is_standby() {
         if shared.options.background {
@@ -38,8 +40,6 @@ pub(crate) fn start(shared: &Arc<Shared>) -> JoinSet<()> {
     }
     if shared.node.has_peering() {
         serving::listen(shared);
-        serving::serve_roots(&shared.depot);
-        tasks.spawn(serving::keep_assigning(shared.clone()));
         tasks.spawn(keep_leased(shared.clone()));
         tasks.spawn(delegate::serve(&shared.depot, &shared.options));
         tasks.spawn(errand::serve(shared));
