@@ -5,6 +5,7 @@ mod history;
 mod placement;
 mod row_set;
 mod sequence;
+mod skipped;
 mod tenure;
 
 use std::sync::Arc;

@@ -47,8 +47,13 @@ async fn collect(shared: &Shared) -> Result<()> {
         let held = held?;
         retired.retain(|id| held.binary_search(id).is_err());
     }
+    let store = &shared.files.store;
+    if !retired.is_empty() {
+        // A promoted node may have been dropped from the cluster that this one still follows, and so was not asked.
+        store.require_owner(store.owner().await?, node.cluster_id())?;
+    }
     for id in retired {
-        shared.files.store.delete(id).await?;
+        store.delete(id).await?;
         copies.present.lock().remove(&id);
     }
     Ok(())
