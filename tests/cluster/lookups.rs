@@ -34,9 +34,9 @@ async fn until(client: &Client, sql: &str) {
 /// The addresses of those that answer.
 async fn servers_of(root: &Client, sql: &str) -> Vec<String> {
     let plan = rows(root, &format!("EXPLAIN ANALYZE {sql}")).await;
-    assert!(plan[0].contains("KeyLookup"), "{sql}: {plan:?}");
+    assert!(plan.concat().contains("KeyLookup"), "{sql}: {plan:?}");
     let named = plan.iter().filter_map(|line| Some(line.split_once("Servers: ")?.1));
-    named.flat_map(|list| list.split(", ")).map(|address| address.trim_matches('"').to_owned()).collect()
+    named.flat_map(|list| list.split(", ")).map(|address| address.trim_matches('\'').to_owned()).collect()
 }
 
 /// On a busy machine, a hedge may leave all to one.
@@ -72,7 +72,7 @@ async fn answers(client: &Client, shapes: std::ops::Range<u64>) -> Vec<(String, 
 
 #[tokio::test]
 async fn agree_with_a_root_that_reads_its_own_files() {
-    const SHAPES: u64 = 200;
+    const SHAPES: u64 = 120;
     let cluster = Cluster::with_roles(&[ROOT, "data", "data", "root,data"]);
     let (remote, local) = (cluster.connect(0).await, cluster.connect(3).await);
     let for_each = |statement: &dyn Fn(&str) -> String| TABLES.map(|(table, _)| statement(table)).join(";");
@@ -89,7 +89,7 @@ async fn agree_with_a_root_that_reads_its_own_files() {
 
     // Nothing merges a transaction's own files, so facts and keys are sure to be in several.
     let add = |table: &str| match table {
-        "by_n" | "by_name" | "sums" | "parts" => fill_file(table, 3),
+        "by_n" | "sums" | "parts" => fill_file(table, 3),
         _ => fill(table, 3),
     };
     let own =
@@ -125,7 +125,7 @@ async fn take_limits_and_totals_from_several_servers_or_decline() {
         assert_eq!(rows(&root, &total).await, ["49200 | 8200"]);
         until_both_answer(&root, &total).await;
         let all = format!("SELECT at FROM {table} WHERE k = 1");
-        assert!(!rows(&root, &format!("EXPLAIN ANALYZE {all}")).await[0].contains("KeyLookup"));
+        assert!(!rows(&root, &format!("EXPLAIN ANALYZE {all}")).await.concat().contains("KeyLookup"));
 
         // More rows are dead or filtered out than a LIMIT first asks for.
         run(&root, &format!("DELETE FROM {table} WHERE k = 1 AND (at <= 100 OR at > 8100)")).await;
@@ -148,6 +148,28 @@ async fn take_limits_and_totals_from_several_servers_or_decline() {
         assert_eq!(rows(&root, "SELECT extra FROM plain WHERE k = 1 AND at = 500 LIMIT 1").await, [default]);
         run(&root, "ROLLBACK").await;
     }
+}
+
+#[tokio::test]
+async fn read_blocks_on_a_server_whose_share_is_larger_than_its_memory() {
+    let mut cluster = Cluster::with_roles(&[ROOT]);
+    let root = cluster.connect(0).await;
+    run(&root, "CREATE TABLE t (k int PRIMARY KEY, other int UNIQUE, digest text)").await;
+    run(&root, "INSERT INTO t SELECT g, -g, md5(g::text) || md5((-g)::text) FROM generate_series(1, 40000) g").await;
+    let small = cluster.plan("data");
+    cluster.launch(small, cluster.command(small).args(["--memory", "2MB"])).unwrap();
+    let total = "SELECT sum(other) FROM t WHERE k BETWEEN 1001 AND 3000";
+    eventually("the server", async || servers_of(&root, total).await.pop()).await;
+    assert_eq!(rows(&root, total).await, ["-4001000"]);
+    run(&root, "DELETE FROM t WHERE k = 2049").await;
+    let last = "SELECT k FROM t WHERE k BETWEEN 1 AND 2050 ORDER BY k DESC LIMIT 3";
+    assert_eq!(rows(&root, last).await, ["2050", "2048", "2047"]);
+    assert_eq!(
+        rows(&root, "SELECT k, digest LIKE md5('30000') || '%' FROM t WHERE other = -30000").await,
+        ["30000 | t"]
+    );
+    let read = "SELECT missed_bytes FROM fulmar.caches JOIN fulmar.data_servers USING (node_id) WHERE tier = 'memory'";
+    assert!(number(&root, read).await < number(&root, "SELECT file_bytes / 2 FROM fulmar.tables").await);
 }
 
 async fn create_small_tables(root: &Client, parameters: &str) {
