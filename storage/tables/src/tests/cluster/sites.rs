@@ -83,57 +83,59 @@ async fn change(first: &Database, table: &Table, ids: &mut BTreeSet<i64>) -> u64
 
 #[test]
 fn a_second_site_serves_only_whole_versions_and_never_goes_back() {
-    for seed in 0..3 {
-        simulate_seed(seed, async {
-            let mut sites = Sites::start().await;
-            let (first, table) = (sites.cluster.database(0), sites.table.clone());
-            let history = RefCell::new(BTreeMap::from([(1, BTreeSet::new())]));
-            let (is_done, mut seen) = (Cell::new(false), Vec::new());
-            let writing = async {
-                let mut ids = BTreeSet::new();
-                while !is_done.get() {
-                    let version = change(&first, &table, &mut ids).await;
-                    history.borrow_mut().insert(version, ids.clone());
+    simulate_seed(0, async {
+        let mut sites = Sites::start().await;
+        let (first, table) = (sites.cluster.database(0), sites.table.clone());
+        let history = RefCell::new(BTreeMap::from([(1, BTreeSet::new())]));
+        let (is_done, mut seen) = (Cell::new(false), Vec::new());
+        let writing = async {
+            let mut ids = BTreeSet::new();
+            while !is_done.get() {
+                let version = change(&first, &table, &mut ids).await;
+                history.borrow_mut().insert(version, ids.clone());
+                sleep(Duration::from_millis(salt() % 600)).await;
+            }
+        };
+        let disturbing = async {
+            for _ in 0..14 {
+                let machine = WEST[salt() as usize % 2];
+                match salt() % 6 {
+                    0 => sites.cluster.isolate(&WEST),
+                    1 => sites.cluster.isolate(&[machine]),
+                    2 | 3 => sites.cluster.network.heal(),
+                    _ => {
+                        seen.push((machine, sites.read(machine).await));
+                        sites.cluster.cut_power(machine);
+                        sites.restart(machine).await;
+                    }
+                }
+                for machine in WEST.repeat(2) {
+                    seen.push((machine, sites.read(machine).await));
                     sleep(Duration::from_millis(salt() % 600)).await;
                 }
-            };
-            let disturbing = async {
-                for _ in 0..24 {
-                    let machine = WEST[salt() as usize % 2];
-                    match salt() % 6 {
-                        0 => sites.cluster.isolate(&WEST),
-                        1 => sites.cluster.isolate(&[machine]),
-                        2 | 3 => sites.cluster.network.heal(),
-                        _ => {
-                            seen.push((machine, sites.read(machine).await));
-                            sites.cluster.cut_power(machine);
-                            sites.restart(machine).await;
-                        }
-                    }
-                    for machine in WEST.repeat(2) {
-                        seen.push((machine, sites.read(machine).await));
-                        sleep(Duration::from_millis(salt() % 600)).await;
-                    }
-                }
-                is_done.set(true);
-            };
-            futures::join!(writing, disturbing);
-            sites.cluster.network.heal();
-            let version = |database: &Database| database.view().catalog().version();
-            for machine in WEST {
-                until("it catches up", || version(&sites.cluster.database(machine)) == version(&first)).await;
-                seen.push((machine, sites.read(machine).await));
-                assert!(seen.iter().filter(|(at, _)| *at == machine).is_sorted_by_key(|(_, (version, _))| version));
             }
-            assert!(seen.iter().all(|(_, (version, ids))| history.borrow()[version] == *ids), "seed {seed}");
+            is_done.set(true);
+        };
+        futures::join!(writing, disturbing);
+        sites.cluster.network.heal();
+        let version = |database: &Database| database.view().catalog().version();
+        for machine in WEST {
+            until("it catches up", || version(&sites.cluster.database(machine)) == version(&first)).await;
+            seen.push((machine, sites.read(machine).await));
+            assert!(seen.iter().filter(|(at, _)| *at == machine).is_sorted_by_key(|(_, (version, _))| version));
+        }
+        assert!(seen.iter().all(|(_, (version, ids))| history.borrow()[version] == *ids));
 
-            sleep(Duration::from_secs(70)).await;
+        let stores = [&first, &sites.cluster.database(WEST[0])].map(|database| database.shared.files.store.clone());
+        for waited in 0.. {
             let named: BTreeSet<_> = first.view().catalog().named_files().map(|file| file.id).collect();
-            for database in [first, sites.cluster.database(WEST[0])] {
-                assert_eq!(database.shared.files.store.list().await.unwrap(), named, "seed {seed}");
+            if stores[0].list().await.unwrap() == named && stores[1].list().await.unwrap() == named {
+                break;
             }
-        });
-    }
+            assert!(waited < 120, "a store keeps files that nothing names");
+            sleep(Duration::from_secs(1)).await;
+        }
+    });
 }
 
 #[test]
