@@ -190,6 +190,8 @@ fn other_roots_have_a_file_before_it_is_named() {
         let roles = [Roles::ALL, Roles { data: false, ..Roles::ALL }, Roles { root: false, data: false, meta: true }];
         let cluster = Cluster::with_roles(&roles, Options { background: false, ..cluster_options() }).await;
         let [writer, other, voter] = [0, 1, 2].map(|machine| cluster.database(machine));
+        // With no data server in the table's set, every root pins it.
+        writer.node().move_to_set(writer.node().id(), "other").await.unwrap();
         let table = create(&writer, served("t")).await;
         let mut applied = other.node().changed();
         // Looks as soon as the other root has applied the entry.
