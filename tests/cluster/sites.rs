@@ -287,3 +287,29 @@ async fn a_site_that_is_held_up_serves_an_older_version_and_is_promoted_without_
     cluster.restart(0);
     assert_fenced(&cluster.connect(0).await).await;
 }
+
+#[tokio::test]
+async fn a_site_that_is_cut_off_takes_no_answer_from_another_clusters_data_server() {
+    let load =
+        |n| format!("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 9000), {n}");
+    let mut cluster = Cluster::with_roles(&["root,meta"]);
+    let [west, server] = ["root,meta", "data"].map(|roles| add_to(&mut cluster, "west", roles));
+    let (first, second) = (cluster.connect(0).await, cluster.connect(west).await);
+    first.batch_execute(&load(1)).await.unwrap();
+    catch_up(&second, &first).await;
+    // Nobody is left to tell the root that its server is down.
+    cluster.kill(0);
+    cluster.kill(server);
+
+    // The same key, the same address, and a file of the same name.
+    let (command, address, mut other) = (cluster.command(0), cluster.address(server), Cluster::empty());
+    let key = command.get_envs().find(|(name, _)| *name == "FULMAR_CLUSTER_KEY").and_then(|(_, key)| key?.to_str());
+    let key = ("FULMAR_CLUSTER_KEY", key.unwrap());
+    other.add_with("root,meta", &[key]);
+    other.connect(0).await.batch_execute(&load(2)).await.unwrap();
+    other.add_with("data", &[key, ("FULMAR_CLUSTER_LISTEN", &address)]);
+    assert_eq!(files_in(&other.store()), files_in(&store_of(&cluster, "west")));
+
+    assert_eq!(value(&second, "SELECT n FROM t WHERE id = 5").await, "1");
+    assert_eq!(value(&second, "SELECT sum(n) FROM t").await, "9000");
+}

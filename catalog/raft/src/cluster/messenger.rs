@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use fulmar_state::NodeId;
+use fulmar_state::{ClusterId, NodeId};
 use fulmar_types::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -38,6 +38,10 @@ impl Messenger {
 
     pub fn id(&self) -> NodeId {
         self.peers.id()
+    }
+
+    pub fn cluster_id(&self) -> ClusterId {
+        self.peers.cluster()
     }
 
     /// None on a single server.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fulmar_state::NodeId;
-use fulmar_types::Result;
+use fulmar_types::{Result, SqlState};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::RwLock;
@@ -107,6 +107,12 @@ impl Peers {
             Some(address) => self.call_at(address, Some(to), &request).await,
             None => self.call(to, &request).await,
         };
-        answer.map_err(|error| unreachable(format!("could not reach node {to}: {}", cause(error))))?
+        let why = match answer {
+            // A node of another cluster has its address.
+            Ok(Err(error)) if error.state() == SqlState::InvalidAuthorizationSpecification => error,
+            Ok(answer) => return answer,
+            Err(error) => cause(error),
+        };
+        Err(unreachable(format!("could not reach node {to}: {why}")))
     }
 }

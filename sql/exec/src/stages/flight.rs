@@ -20,6 +20,7 @@ use datafusion_physical_expr::expressions::Column;
 use datafusion_physical_expr::{Partitioning, PhysicalExpr};
 use datafusion_physical_plan::repartition::RepartitionExec;
 use fulmar_raft::{Transport, file_error};
+use fulmar_state::ClusterId;
 use fulmar_tables::Depot;
 use fulmar_types::Result;
 use uuid::Uuid;
@@ -45,7 +46,10 @@ pub struct Order {
     pub inputs: Vec<Order>,
 }
 
-pub struct Flight(Arc<TaskContext>);
+pub struct Flight {
+    pub(super) cluster: ClusterId,
+    task: Arc<TaskContext>,
+}
 
 impl Flight {
     /// Takes tasks from now on, for as long as the pool's threads run.
@@ -65,6 +69,7 @@ impl Flight {
         let config = config.with_distributed_route_tasks_handler(route);
         let task = TaskContext::default().with_session_config(config).with_runtime(environment.clone());
 
+        let cluster = depot.messenger().cluster_id();
         let host = Arc::new(Host { depot, pool: pool.clone() });
         let worker = Worker::from_session_builder(move |mut query: WorkerQueryContext| {
             let mut config = query.builder.config().take().unwrap_or_default().with_extension(host.clone());
@@ -74,7 +79,7 @@ impl Flight {
             std::future::ready(configured(config, &channels).map(|config| state.with_config(config).build()))
         });
         pool.handle.spawn(network::serve(worker, &*transport));
-        Ok(Self(Arc::new(task)))
+        Ok(Self { cluster, task: Arc::new(task) })
     }
 
     /// The rows of all the order's tasks. Dropping them stops every task.
@@ -83,7 +88,7 @@ impl Flight {
         let top = stage_plan(order, query, &mut stages)?;
         let gathered = NetworkCoalesceExec::try_new(top, order.tasks.len(), 1).map_err(from_datafusion)?;
         let plan = DistributedExec::new(gather(numbered(&gathered, query, &mut stages)?));
-        Ok(open(Arc::new(plan), self.0.clone()))
+        Ok(open(Arc::new(plan), self.task.clone()))
     }
 }
 

@@ -16,6 +16,7 @@ use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+use super::network::unreachable;
 use super::task::{
     Batches, Given, Report, Share, Task, decode, last_batch, malformed, rows_batch, take_reports, text_tests,
 };
@@ -49,7 +50,7 @@ impl Drop for Stop {
 impl Host {
     /// Dropping the result stops the task.
     pub fn run(self: Arc<Self>, bytes: Bytes, shuffled: Vec<Batches>, schema: SchemaRef) -> Batches {
-        let task = match decode::<Task>(&bytes) {
+        let task = match self.accept(&bytes) {
             Ok(task) => task,
             Err(error) => return futures::stream::iter([Err(error)]).boxed(),
         };
@@ -57,6 +58,12 @@ impl Host {
         let stop = Stop(run.clone());
         let batches = spawned(|sender| async move { self.produce(task, run, shuffled, schema, sender).await });
         batches.inspect(move |_| _ = &stop).boxed()
+    }
+
+    fn accept(&self, bytes: &[u8]) -> Result<Task> {
+        let task: Task = decode(bytes)?;
+        let is_ours = task.cluster == self.depot.messenger().cluster_id();
+        if is_ours { Ok(task) } else { Err(unreachable("a node of another cluster has its address")) }
     }
 
     async fn produce(
@@ -67,7 +74,7 @@ impl Host {
         schema: SchemaRef,
         sender: mpsc::Sender<RecordBatch>,
     ) -> Result<()> {
-        let (started, Task { work, shares, after }) = (Instant::now(), task);
+        let (started, Task { work, shares, after, .. }) = (Instant::now(), task);
         let mut work = Arc::into_inner(work).ok_or_else(|| malformed("a task is shared"))?;
         let (mut view, mut spans) = (self.depot.empty_view(), Vec::new());
         self.attach(&mut work.plan, &shares, &mut view, &mut spans)?;

@@ -169,8 +169,9 @@ impl Unit {
     }
 
     fn order(&self, stage: &Stage) -> Result<Order> {
+        let cluster = self.query.cluster.flight.cluster;
         let task = |(server, shares): &(Server, Arc<[Share]>)| {
-            let task = Task { work: stage.work.clone(), shares: shares.clone(), after: self.after };
+            let task = Task { cluster, work: stage.work.clone(), shares: shares.clone(), after: self.after };
             Ok((self.address(self.routes[&server.node].1)?, encode(&task)?.into()))
         };
         Ok(Order {

@@ -14,7 +14,7 @@ use arrow_schema::{DataType, SchemaRef};
 use bytes::Bytes;
 use fulmar_functions::{Expr, PortableContext, Slot, as_test};
 use fulmar_planner::{JoinFilterId, Node, Scan};
-use fulmar_state::NodeId;
+use fulmar_state::{ClusterId, NodeId};
 use fulmar_tables::Portion;
 use fulmar_types::{Error, Result, SqlState, Test};
 use futures::stream::BoxStream;
@@ -30,6 +30,8 @@ pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Task {
+    /// Whose files it names. A byte stream reaches whichever node has the address and the key.
+    pub cluster: ClusterId,
     pub work: Arc<Work>,
     /// One for each scan, in the order of the plan.
     pub shares: Arc<[Share]>,
