@@ -16,6 +16,7 @@ mod config;
 mod demo;
 mod http;
 mod node;
+mod sql_port;
 mod wire;
 
 pub use cli::run;

@@ -48,6 +48,27 @@ async fn a_cancel_or_a_dead_root_stops_every_stage() {
 }
 
 #[tokio::test]
+async fn a_limit_stops_a_join_of_a_billion_rows_and_a_large_broadcast_is_charged_to_the_root() {
+    let cluster = start(&[("FULMAR_FILE_ROWS", "16384"), ("FULMAR_MEMORY", "64MB")]);
+    let client = cluster.connect(0).await;
+    run(&client, &format!("CREATE TABLE t AS SELECT n, n % 2 j FROM generate_series(1, 49152) n; {SPREAD_ALL}")).await;
+    for sql in [
+        "SELECT * FROM (SELECT x.n FROM t x JOIN t y USING (j) UNION ALL SELECT 1) u LIMIT 1",
+        "SELECT x.n FROM t x JOIN t y USING (j) WHERE random() + x.n + y.n > 0 LIMIT 1",
+        "SELECT z.n FROM t x JOIN t y USING (j) LEFT JOIN t z ON z.n = x.n + y.n LIMIT 1",
+    ] {
+        assert_eq!(rows(&client, sql).await.len(), 1);
+    }
+
+    let with_texts = |count| {
+        let texts = format!("SELECT repeat(md5(g::text), 320) s FROM generate_series(1, {count}) g");
+        format!("SELECT count(*) FROM t JOIN ({texts}) z ON s > j::text || n WHERE n + 0 < 0")
+    };
+    assert_eq!(rows(&client, &with_texts(50)).await, ["0"]);
+    assert_eq!(ask(&client, &with_texts(500), None).await.lines, ["error 53200"]);
+}
+
+#[tokio::test]
 async fn a_server_spills_or_refuses_what_its_memory_cannot_hold() {
     let mut cluster = Cluster::empty();
     cluster.add_with("root,meta", &[("FULMAR_FILE_ROWS", "4096")]);

@@ -59,6 +59,19 @@ async fn joins_follow_the_sizes_and_layouts_of_their_sides() {
 }
 
 #[tokio::test]
+async fn an_aggregate_table_is_dealt_by_the_key_column_that_its_files_follow() {
+    let cluster = with_small_files();
+    let sessions = Sessions::of(&cluster, super::SPREAD_ALL).await;
+    let facts = "INSERT INTO calls SELECT g % 4096, date '2025-01-01' + g / 4096, 1 FROM generate_series(0, 24575";
+    let create = "CREATE TABLE calls (who int, day date, n bigint) WITH (aggregate = 'sum(n)', partition_by = 'day')";
+    run(&sessions.local, &format!("{create}; {facts}) g; {facts}, 100) g")).await;
+    let merged = "SELECT n, count(*) FROM calls GROUP BY n";
+    assert_eq!(sessions.agree(merged).await[1..], ["1 | 24330", "2 | 246"]);
+    let scanned = rows_scanned(&analyze(&sessions.spread, merged).await);
+    assert!(scanned.len() == 3 && scanned.values().all(|&rows| rows > 2000.0), "{scanned:?}");
+}
+
+#[tokio::test]
 async fn a_confined_table_is_read_by_its_set_alone() {
     let mut cluster = with_small_files();
     let apart = cluster.add_with("data", &[("FULMAR_SERVER_SET", "apart")]);

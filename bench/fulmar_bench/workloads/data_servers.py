@@ -21,6 +21,7 @@ from ..peers.process import Server
 from ..report import Report, progress
 from ..tpch_data import Tpch
 
+ROUNDS_PER_RUN = 5
 TPCH_QUERIES = (1, 6, 12, 14, 19)
 AGGREGATIONS = {
     "by ship mode": "SELECT l_shipmode, count(*), sum(l_extendedprice * (1 - l_discount)), max(l_receiptdate)"
@@ -59,13 +60,15 @@ def _pinned(index: int) -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def _time(options: Options, connection: wire.Connection, sql: str) -> float:
-    seconds = []
-    for _ in range(options.runs):
-        start = time.perf_counter()
-        connection.execute(sql).fetchall()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def _times(rounds: int, connections: Mapping[str, wire.Connection], sql: str) -> list[float]:
+    """They take turns, so that a slow spell of the machine falls on all alike."""
+    seconds: dict[str, list[float]] = {label: [] for label in connections}
+    for _ in range(rounds):
+        for label, connection in connections.items():
+            start = time.perf_counter()
+            connection.execute(sql).fetchall()
+            seconds[label].append(time.perf_counter() - start)
+    return [statistics.median(own) for own in seconds.values()]
 
 
 class Cluster:
@@ -134,39 +137,45 @@ def run(options: Options, report: Report) -> None:
         raise BenchError("two data servers need two cores")
     tpch = Tpch(options, options.servers_scale)
     queries = {f"Q{number}": tpch.queries[number] for number in TPCH_QUERIES} | AGGREGATIONS
-    loaded, times, passes = fulmar.load_dataset(tpch), {}, {}
-
-    progress("data_servers: a single server")
-    with _pinned(0), fulmar.serve(options, loaded) as single, wire.connect(single) as connection:
-        expected = {name: answers.as_text(connection.execute(sql)) for name, sql in queries.items()}
-        times["single server"] = {name: _time(options, connection, sql) for name, sql in queries.items()}
+    loaded, passes, rounds = fulmar.load_dataset(tpch), {}, ROUNDS_PER_RUN * options.runs
 
     with ExitStack() as running:
-        cluster = Cluster(options, loaded, running)
-        for label in ("1 data server", "2 data servers"):
-            progress(f"data_servers: {label}")
-            cluster.add_server()
+        connections = {}
+        for label, cores in (("single server, 1 core", _pinned(0)), ("single server, 2 cores", nullcontext())):
+            folder = Path(running.enter_context(tempfile.TemporaryDirectory(dir=options.cache)))
+            with cores:
+                single = running.enter_context(fulmar.serve(options, shutil.copytree(loaded, folder / "data")))
+            connections[label] = running.enter_context(wire.connect(single))
+            expected = {name: answers.as_text(connections[label].execute(sql)) for name, sql in queries.items()}
+        for label, servers in (("1 data server", 1), ("2 data servers", 2)):
+            cluster = Cluster(options, loaded, running)
+            for _ in range(servers):
+                cluster.add_server()
             cluster.check(queries, expected)
-            nodes = [cluster.root, *cluster.servers]
-            before = [node.cpu_seconds() for node in nodes]
-            times[label] = {name: _time(options, cluster.connection, sql) for name, sql in queries.items()}
-            used = [node.cpu_seconds() - earlier for node, earlier in zip(nodes, before, strict=True)]
-            report.note(f"With {label}, the root took {used[0] / sum(used):.1%} of the CPU time.")
+            connections[label] = cluster.connection
+
+        progress("data_servers: timing")
+        nodes = [cluster.root, *cluster.servers]
+        before = [node.cpu_seconds() for node in nodes]
+        lines = {name: _times(rounds, connections, sql) for name, sql in queries.items()}
+        used = [node.cpu_seconds() - earlier for node, earlier in zip(nodes, before, strict=True)]
+        report.note(f"With two data servers, the root took {used[0] / sum(used):.1%} of the CPU time.")
         warm = passes["2 servers"] = cluster.check(queries, expected)
         cluster.add_server()
         joined = passes["3 servers: first pass"] = cluster.check(queries, expected)
         passes["3 servers: second pass"] = cluster.check(queries, expected)
 
-    lines = {name: [own[name] for own in times.values()] for name in queries}
-    lines["sum"] = [math.fsum(own.values()) for own in times.values()]
-    lines["geometric mean"] = [statistics.geometric_mean(own.values()) for own in times.values()]
+    columns = list(zip(*lines.values(), strict=True))
+    lines["sum"] = [math.fsum(column) for column in columns]
+    lines["geometric mean"] = [statistics.geometric_mean(column) for column in columns]
     rows = [
-        [name, *(f"{each * 1000:,.1f}" for each in line), f"{line[1] / line[2]:.2f}"] for name, line in lines.items()
+        [name, *(f"{each * 1000:,.1f}" for each in line), f"{line[0] / line[1]:.2f}", f"{line[2] / line[3]:.2f}"]
+        for name, line in lines.items()
     ]
-    title = f"Scans at scale factor {tpch.scale:g}, a core for each server: milliseconds, median of {options.runs}"
-    report.table(title, ["query", *times, "speed of 2 / speed of 1"], rows)
+    title = f"Scans at scale factor {tpch.scale:g}, a core for each data server: milliseconds, median of {rounds}"
+    report.table(title, ["query", *connections, "gain of a core", "gain of a data server"], rows)
     for label in ("sum", "geometric mean"):
-        report.at_least(f"speed of two data servers / one's, {label}", lines[label][1] / lines[label][2], 1.6)
+        report.at_least(f"speed of two data servers / one's, {label}", lines[label][2] / lines[label][3], 1.6)
 
     rows = [
         [

@@ -15,7 +15,7 @@
 //! | `reshape` | the changes of definition that need no rewrite |
 //! | `history/` | what old versions need, reading them, and letting them go |
 //! | `lease` | which nodes may add files, and which of them does what upkeep |
-//! | `cluster`, `roster` | the nodes, their roles, sets and seats, and the feature level |
+//! | `cluster`, `roles`, `roster` | the nodes, their roles, sets and seats, and the feature level |
 //! | `placement` | which data server reads which file |
 //! | `site`, `promote` | the groups of nodes that share a store, and making a second one take the commits |
 //! | `tenure` | which locks are still held, as far as a commit needs to know |
@@ -39,6 +39,7 @@ mod promote;
 mod prune;
 mod reauthorize;
 mod reshape;
+mod roles;
 mod roster;
 mod site;
 mod table_state;
@@ -51,7 +52,7 @@ mod viewpoint;
 pub use authority::Authority;
 pub use catalog::{Catalog, FIRST_USER_OID, OIDS_PER_OBJECT};
 pub use cluster::{
-    Cluster, ClusterChange, ClusterId, DEFAULT_SET, Enrolment, INGEST_SET, Member, NodeId, Roles, Start, check_level,
+    Cluster, ClusterChange, ClusterId, DEFAULT_SET, Enrolment, INGEST_SET, Member, NodeId, Start, check_level,
     check_set_name, no_such_node, old_copy, removed,
 };
 pub use dependency::{Dependency, Holder, Reference};
@@ -85,6 +86,7 @@ pub use object::view::{Materialized, View};
 pub use placement::{Placement, Seating};
 pub use prune::bucket_of;
 pub use reshape::{is_widening, reshape_row, widen};
+pub use roles::Roles;
 pub use site::{Predecessor, Site, Successor};
 pub use table_state::TableState;
 pub use tenure::{LockSession, Tenure};

@@ -59,6 +59,11 @@ impl Placement {
         Self::seated(seats)
     }
 
+    /// Everything on one node.
+    pub fn only(node: NodeId) -> Self {
+        Self::seated(vec![Some(node)])
+    }
+
     pub(crate) fn seated(seats: Vec<Option<NodeId>>) -> Self {
         let mut servers: Vec<_> = seats.iter().flatten().copied().collect();
         servers.sort_unstable();

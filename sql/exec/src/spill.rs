@@ -86,23 +86,33 @@ pub struct Spool {
     held: Vec<Chunk>,
     memory: MemoryReservation,
     rest: SpillFile,
+    has_failed: bool,
 }
 
 impl Spool {
     pub fn new(run: &Arc<Run>) -> Self {
-        Self { held: Vec::new(), memory: run.spillable("held rows"), rest: SpillFile::new(run, &Arc::default()) }
+        Self {
+            held: Vec::new(),
+            memory: run.spillable("held rows"),
+            rest: SpillFile::new(run, &Arc::default()),
+            has_failed: false,
+        }
     }
 
     pub fn push(&mut self, chunk: Chunk) -> Result<()> {
         if self.rest.bytes > 0 || self.memory.try_grow(chunk.bytes() + ARRAY_BYTES * chunk.columns.len()).is_err() {
-            return self.rest.write(&chunk);
+            return self.rest.write(&chunk).inspect_err(|_| self.has_failed = true);
         }
         self.held.push(chunk);
         Ok(())
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
     pub fn read(self) -> Chunks {
-        let Self { held, memory, rest } = self;
+        let Self { held, memory, rest, .. } = self;
         stream::iter(held).map(Ok).inspect(move |_| _ = &memory).chain(rest.read()).boxed()
     }
 }

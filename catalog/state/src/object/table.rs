@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fulmar_types::{Objective, Type, Value, key, parse_bool};
+use fulmar_types::{Error, Objective, SqlState, Type, Value, key, parse_bool};
 use serde::{Deserialize, Serialize};
 
 use crate::{DEFAULT_SET, Index, Materialized, Reference, SchemaId, Template};
@@ -363,6 +363,13 @@ impl Table {
     /// Whether it names a set other than the default, so that no other node may read it in their place.
     pub fn is_confined(&self) -> bool {
         self.server_set() != DEFAULT_SET
+    }
+
+    /// For a read of a confined table.
+    pub fn no_server(&self) -> Error {
+        Error::new(SqlState::CannotConnectNow, format!("no data server of the set \"{}\" is up", self.server_set()))
+            .detail(format!("Table \"{}\" is read by that set alone.", self.name))
+            .hint("Start one, or change the table's servers parameter.")
     }
 
     pub fn objective(&self) -> Objective {

@@ -226,7 +226,7 @@ impl Builder<'_> {
             _ => None,
         });
         let servers = servers.max().unwrap_or(1).max(1);
-        let copies_bytes = MAX_COPIES_BYTES.min(self.query.run.memory_bytes / 8);
+        let copies_bytes = MAX_COPIES_BYTES.min(self.query.run.memory_bytes / 16);
         ((self.query.run.context.distribution.broadcast_kb as usize) << 10).min(copies_bytes / servers)
     }
 

@@ -25,6 +25,7 @@ use fulmar_tables::Depot;
 use fulmar_types::Result;
 use uuid::Uuid;
 
+use super::gate::Gate;
 use super::host::Host;
 use super::network::{self, Channels, STREAM_WINDOW_BYTES, Wanted, url_of};
 use super::task::Batches;
@@ -35,6 +36,8 @@ use crate::pipeline::{PlanRef, gather, properties_of};
 
 /// Where a shuffle keeps the rows that a slow reader has yet to take. It is emptied at each start.
 const SHUFFLE_FOLDER: &str = "shuffle";
+/// A smaller job is spared the round trip that a [`Gate`] costs.
+const GATED_BYTES: usize = 256 << 10;
 
 /// One stage of a job, ready to send.
 pub struct Order {
@@ -49,6 +52,7 @@ pub struct Order {
 pub struct Flight {
     pub(super) cluster: ClusterId,
     task: Arc<TaskContext>,
+    channels: Channels,
 }
 
 impl Flight {
@@ -70,7 +74,7 @@ impl Flight {
         let task = TaskContext::default().with_session_config(config).with_runtime(environment.clone());
 
         let cluster = depot.messenger().cluster_id();
-        let host = Arc::new(Host { depot, pool: pool.clone() });
+        let (host, of_root) = (Arc::new(Host { depot, pool: pool.clone() }), channels.clone());
         let worker = Worker::from_session_builder(move |mut query: WorkerQueryContext| {
             let mut config = query.builder.config().take().unwrap_or_default().with_extension(host.clone());
             Wanted::current().into_iter().for_each(|wanted| config.set_extension(Arc::new(wanted)));
@@ -79,7 +83,7 @@ impl Flight {
             std::future::ready(configured(config, &channels).map(|config| state.with_config(config).build()))
         });
         pool.handle.spawn(network::serve(worker, &*transport));
-        Ok(Self { cluster, task: Arc::new(task) })
+        Ok(Self { cluster, task: Arc::new(task), channels: of_root })
     }
 
     /// The rows of all the order's tasks. Dropping them stops every task.
@@ -88,7 +92,24 @@ impl Flight {
         let top = stage_plan(order, query, &mut stages)?;
         let gathered = NetworkCoalesceExec::try_new(top, order.tasks.len(), 1).map_err(from_datafusion)?;
         let plan = DistributedExec::new(gather(numbered(&gathered, query, &mut stages)?));
-        Ok(open(Arc::new(plan), self.task.clone()))
+        Ok(open(Arc::new(plan), self.context_for(order)))
+    }
+
+    fn context_for(&self, order: &Order) -> Arc<TaskContext> {
+        let sizes = order.task_bytes();
+        if sizes.iter().sum::<usize>() < GATED_BYTES {
+            return self.task.clone();
+        }
+        let gate = Gate::new(self.channels.clone(), sizes.len());
+        let config = self.task.session_config().clone().with_distributed_channel_resolver(gate);
+        Arc::new(TaskContext::default().with_session_config(config).with_runtime(self.task.runtime_env()))
+    }
+}
+
+impl Order {
+    /// For its inputs' tasks too.
+    fn task_bytes(&self) -> Vec<usize> {
+        self.tasks.iter().map(|(_, bytes)| bytes.len()).chain(self.inputs.iter().flat_map(Self::task_bytes)).collect()
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 
 use super::network::unreachable;
 use super::task::{
-    Batches, Given, Report, Share, Task, decode, last_batch, malformed, rows_batch, take_reports, text_tests,
+    Batches, Given, RELEASE, Report, Share, Task, decode, last_batch, malformed, rows_batch, take_reports, text_tests,
 };
 use crate::chunk::COPIED_BYTES;
 use crate::executor::Pool;
@@ -61,7 +61,11 @@ impl Host {
     }
 
     fn accept(&self, bytes: &[u8]) -> Result<Task> {
-        let task: Task = decode(bytes)?;
+        let (release, task) = postcard::take_from_bytes::<(&str, &str)>(bytes).map_err(malformed)?;
+        if release != RELEASE {
+            return Err(malformed(format!("it comes from release {}, and this is {}", release.0, RELEASE.0)));
+        }
+        let task: Task = decode(task)?;
         let is_ours = task.cluster == self.depot.messenger().cluster_id();
         if is_ours { Ok(task) } else { Err(unreachable("a node of another cluster has its address")) }
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_schema::SchemaRef;
-use fulmar_state::{DEFAULT_SET, NodeId};
+use fulmar_state::NodeId;
 use fulmar_types::{Error, Result, SqlState};
 use futures::future::{join_all, ready};
 use futures::stream::{self, FuturesUnordered};
@@ -22,14 +22,17 @@ use tokio::sync::mpsc;
 
 use super::flight::Order;
 use super::network::unreachable;
-use super::split::{Server, no_server};
-use super::task::{Report, Sends, Share, Task, Work, encode, malformed, take_reports};
+use super::split::Server;
+use super::task::{Given, RELEASE, Report, Sends, Share, Task, Work, encode, malformed, take_reports};
 use super::{Distributed, StageLog};
 use crate::chunk::Chunk;
+use crate::errors::from_datafusion;
 use crate::pipeline::{Chunks, spawned};
 use crate::spill::Spool;
 
 const MAX_ATTEMPTS: usize = 6;
+/// How often the root holds what it sends to one task, as that passes through each layer.
+const COPIES_IN_FLIGHT: usize = 4;
 /// After its last row a job says goodbye to its servers, which nobody waits for.
 const FAREWELL_WITHIN: Duration = Duration::from_secs(5);
 
@@ -69,6 +72,12 @@ impl Stage {
     /// Itself and all that are shuffled into it.
     fn all(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.inputs.iter().flat_map(|input| input.all())).collect()
+    }
+
+    /// For all its tasks, and its inputs'.
+    fn broadcast_bytes(&self) -> usize {
+        let bytes = |given: &Given| if let Given::Rows(rows) = given { rows.len() } else { 0 };
+        self.all().iter().map(|stage| stage.tasks.len() * stage.work.given.iter().map(bytes).sum::<usize>()).sum()
     }
 
     /// Whether every task has reported, and every row that they sent has arrived.
@@ -134,16 +143,16 @@ impl Unit {
     async fn run(mut self) -> Result<()> {
         let mut attempts = 0;
         let mut held = loop {
-            attempts += 1;
-            match self.attempt().await {
-                Ok(held) => break held.read(),
-                Err(error) if !is_servers_fault(&error) || attempts == MAX_ATTEMPTS => return Err(error),
-                Err(error) => {
-                    tracing::info!("running part of a query again: {error}");
-                    self.reroute(attempts > 1, error).await?;
-                    self.stage.all().into_iter().for_each(|stage| stage.log.reruns.add(1));
-                }
+            let (resumed_after, mut held) = (self.after, Spool::new(&self.query.run));
+            let Err(error) = self.attempt(&mut held).await else { break held.read() };
+            // A stream may break any number of times, so long as it gets further each time.
+            attempts = if self.after > resumed_after { 1 } else { attempts + 1 };
+            if !is_servers_fault(&error) || held.has_failed() || attempts == MAX_ATTEMPTS {
+                return Err(error);
             }
+            tracing::info!("running part of a query again: {error}");
+            self.reroute(attempts, error).await?;
+            self.stage.all().into_iter().for_each(|stage| stage.log.reruns.add(1));
         };
         while let Some(chunk) = held.try_next().await? {
             self.pass_on(chunk).await?;
@@ -172,7 +181,7 @@ impl Unit {
         let cluster = self.query.cluster.flight.cluster;
         let task = |(server, shares): &(Server, Arc<[Share]>)| {
             let task = Task { cluster, work: stage.work.clone(), shares: shares.clone(), after: self.after };
-            Ok((self.address(self.routes[&server.node].1)?, encode(&task)?.into()))
+            Ok((self.address(self.routes[&server.node].1)?, encode(&(RELEASE, task))?.into()))
         };
         Ok(Order {
             tasks: stage.tasks.iter().map(task).collect::<Result<_>>()?,
@@ -182,17 +191,18 @@ impl Unit {
         })
     }
 
-    /// Gives the rows that it has held back.
-    async fn attempt(&mut self) -> Result<Spool> {
+    async fn attempt(&mut self, held: &mut Spool) -> Result<()> {
         let query = self.query.clone();
         let (fleet, run) = (&query.cluster.fleet, &query.run);
+        let copies = run.reservation("broadcast");
+        copies.try_grow(COPIES_IN_FLIGHT * self.stage.broadcast_bytes()).map_err(from_datafusion)?;
         let mut batches = query.cluster.flight.run(&self.order(&self.stage)?)?;
         let watch = |node| async move {
             fleet.lost(node).await;
             node
         };
         let mut losses = pin!(self.other_servers().into_iter().map(watch).collect::<FuturesUnordered<_>>());
-        let (mut held, mut reports, mut rows) = (Spool::new(run), Vec::new(), 0);
+        let (mut reports, mut rows) = (Vec::new(), 0);
         while !self.stage.is_whole(rows, &reports) {
             let batch = tokio::select! {
                 biased;
@@ -221,7 +231,7 @@ impl Unit {
         }
         tokio::spawn(tokio::time::timeout(FAREWELL_WITHIN, batches.count()));
         self.record(&reports);
-        Ok(held)
+        Ok(())
     }
 
     fn record(&self, reports: &[Report]) {
@@ -234,13 +244,13 @@ impl Unit {
     }
 
     /// Moves the tasks of servers that do not answer. If all do, the first failure may have been a stale connection.
-    /// Later ones bring the tasks together, until one server is left to blame.
-    async fn reroute(&mut self, has_failed_before: bool, cause: Error) -> Result<()> {
+    /// Later ones bring the tasks together, until one server is left to blame. The last attempt is the root's own.
+    async fn reroute(&mut self, attempts: usize, cause: Error) -> Result<()> {
         let (fleet, in_use) = (self.query.cluster.fleet.clone(), self.other_servers());
         if !in_use.iter().any(|node| self.failed.contains(node)) {
             let answers = join_all(in_use.iter().map(|&node| fleet.answers(node))).await;
             self.failed.extend(in_use.iter().zip(&answers).filter(|(_, answers)| !**answers).map(|(node, _)| *node));
-            if has_failed_before && !answers.contains(&false) {
+            if attempts > 1 && !answers.contains(&false) {
                 match in_use[..] {
                     [] => return Err(cause),
                     [only] => {
@@ -251,11 +261,13 @@ impl Unit {
                 }
             }
         }
-        for (server, node) in self.routes.values_mut().filter(|(_, node)| self.failed.contains(node)) {
-            *node = match fleet.placement(&server.table).without(&self.failed).choices(server.file)[0] {
+        for (Server { table, file, .. }, node) in self.routes.values_mut() {
+            *node = match fleet.placement(table).without(&self.failed).choices(*file)[0] {
+                _ if attempts + 1 == MAX_ATTEMPTS && !table.is_confined() => fleet.id(),
+                _ if !self.failed.contains(node) => continue,
                 Some(other) => other,
-                None if server.table.server_set() == DEFAULT_SET => fleet.id(),
-                None => return Err(no_server(&server.table).context(cause.to_string())),
+                None if table.is_confined() => return Err(table.no_server().context(cause.to_string())),
+                None => fleet.id(),
             };
         }
         Ok(())

@@ -11,13 +11,14 @@
 //! | `split` | dealing a stage's files, key ranges or buckets to servers |
 //! | `task` | what a server is sent, and what it reports |
 //! | `job` | running jobs, and running again what a server takes down with it |
-//! | `flight`, `task_exec`, `network` | `datafusion-distributed`, which delivers tasks and carries and shuffles their rows |
+//! | `flight`, `task_exec`, `network`, `gate` | `datafusion-distributed`, which delivers tasks and carries and shuffles their rows |
 //! | `host` | running a task |
 //! | `log` | what EXPLAIN ANALYZE says of a stage |
 
 mod exchange;
 mod flight;
 mod fragment;
+mod gate;
 mod host;
 mod job;
 mod log;

@@ -114,4 +114,3 @@ impl ChannelResolver for Channels {
         Ok(create_worker_client(BoxCloneSyncChannel::new(channel)))
     }
 }
-

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use fulmar_functions::{Context, Expr, ExprKind, Optimization};
 use fulmar_planner::{Node, Op, Scan};
-use fulmar_state::DEFAULT_SET;
 use fulmar_tables::{Fleet, View};
 use fulmar_types::{Result, Test};
 
@@ -16,6 +15,8 @@ use crate::lower::only_copies_rows;
 const SPREAD_SHARE: u64 = 4;
 /// The root takes a task's whole result before it uses any, so one server is not asked for more rows than this.
 const MAX_WHOLE_RESULT_ROWS: f64 = 1e6;
+/// Nor are several, for this many times the rows that they read: its reader may want only the first few.
+const MAX_GROWTH: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Place {
@@ -55,6 +56,7 @@ struct Survey<'a> {
     needs_server: bool,
     set: Option<&'a str>,
     has_spread: bool,
+    scanned_rows: f64,
 }
 
 impl Places {
@@ -73,7 +75,7 @@ impl Places {
         }
         let mut placer =
             Placer { scans: &scans, context, nodes: HashMap::new(), many_groups: least_rows / SPREAD_SHARE };
-        placer.place(root, if is_large { least_rows / SPREAD_SHARE } else { u64::MAX });
+        placer.place(root, if is_large { least_rows / SPREAD_SHARE } else { u64::MAX }, true);
         let nodes = placer.nodes;
         Ok(nodes.values().any(|&place| place != Place::Root).then_some(Self { nodes, scans }))
     }
@@ -113,11 +115,11 @@ fn read_scan(node: &Node, scan: &Scan, view: &View, fleet: &Fleet, context: &Con
     if !is_portable(node, context) || text_tests(scan).count() != scan.tests.iter().filter(is_text).count() {
         return Ok(None);
     }
-    let Some(division) = split::divide(view, scan, &[])? else { return Ok(None) };
+    let Some(division) = view.divide_files(scan.table.id, &split::column_tests(scan, &[]))? else { return Ok(None) };
     let (table, files) = (division.table(), division.files().len());
     let placement = fleet.placement(table);
     if placement.servers().is_empty() {
-        return if files > 0 && table.server_set() != DEFAULT_SET { Err(split::no_server(table)) } else { Ok(None) };
+        return if files > 0 && table.is_confined() { Err(table.no_server()) } else { Ok(None) };
     }
     Ok(Some(Reading {
         rows: (0..files).map(|file| division.rows_of(file)).sum(),
@@ -149,24 +151,34 @@ struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    /// Scans of `many_rows` are spread.
-    fn place(&mut self, node: &Node, many_rows: u64) -> Survey<'a> {
-        let inputs = placed_inputs(node);
-        let mut surveys: Vec<_> = inputs.iter().map(|input| self.place(input, many_rows)).collect();
+    /// Scans of `many_rows` are spread. `is_passed_on` says whether the node's rows go to a reader that may stop early.
+    fn place(&mut self, node: &Node, many_rows: u64, is_passed_on: bool) -> Survey<'a> {
+        let (inputs, is_flood) = (placed_inputs(node), is_passed_on && node.rows > MAX_WHOLE_RESULT_ROWS);
+        let passes_on = |input: &Node| match &node.op {
+            Op::Limit { .. } => true,
+            Op::Aggregate { .. } | Op::Sort { .. } | Op::Window { .. } => false,
+            Op::Join(join) => is_flood && std::ptr::eq(input, join.probe_and_build().0),
+            _ => is_flood,
+        };
+        let mut surveys: Vec<_> = inputs.iter().map(|input| self.place(input, many_rows, passes_on(input))).collect();
         // One small branch would otherwise bring all the rows of the large ones to the root.
         if matches!(node.op, Op::UnionAll { .. }) && inputs.iter().any(|input| self.is_spread(input)) {
             for (input, survey) in inputs.iter().zip(&mut surveys).filter(|(_, survey)| !survey.has_spread) {
-                *survey = self.place(input, 0);
+                *survey = self.place(input, 0, passes_on(input));
             }
         }
         let reading = self.scans.get(&node.address());
         let is_portable = if let Op::Scan(_) = node.op { reading.is_some() } else { is_portable(node, self.context) };
         let (needs_server, set) =
             reading.map_or((false, None), |reading| (reading.needs_server, reading.set.as_deref()));
-        let mut all = surveys.iter().fold(Survey { is_portable, needs_server, set, has_spread: false }, Survey::with);
+        let scanned_rows = reading.map_or(0.0, |reading| reading.rows as f64);
+        let mut all = surveys
+            .iter()
+            .fold(Survey { is_portable, needs_server, set, has_spread: false, scanned_rows }, Survey::with);
         let place = match &node.op {
             _ if !is_portable => Place::Root,
             Op::Scan(_) if reading.is_some_and(|reading| reading.rows >= many_rows) => Place::Servers,
+            Op::Join(_) | Op::Expand { .. } if is_flood && node.rows > MAX_GROWTH * all.scanned_rows => Place::Root,
             _ if all.has_spread => self.over_spread(node),
             Op::Scan(_) if needs_server => Place::OneServer,
             _ if all.is_portable && all.needs_server && result_rows(node) <= MAX_WHOLE_RESULT_ROWS => Place::OneServer,
@@ -214,6 +226,7 @@ impl Survey<'_> {
             needs_server: self.needs_server || other.needs_server,
             set: self.set.or(other.set),
             has_spread: self.has_spread || other.has_spread,
+            scanned_rows: self.scanned_rows + other.scanned_rows,
         }
     }
 }

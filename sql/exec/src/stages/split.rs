@@ -7,14 +7,14 @@ use std::sync::Arc;
 use fulmar_planner::Scan;
 use fulmar_state::{FileId, LeaseId, NodeId, PartitionBy, Placement, Table, bucket_of};
 use fulmar_tables::{Division, Fleet, View};
-use fulmar_types::{Error, Result, SqlState, Test, Type, Value, key};
+use fulmar_types::{Result, Test, Type, Value, key};
 
 use super::task::Share;
 
 /// A way to deal rows by the value of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cut {
-    /// Of the first sort column, from one large file's least value to the next one's.
+    /// From one large file's least value to the next one's.
     Ranges,
     Buckets(u32),
 }
@@ -57,14 +57,12 @@ pub type Dealt = BTreeMap<NodeId, (Server, BTreeMap<usize, Share>)>;
 /// `known` are further tests that the rows may be held to.
 pub fn divide(view: &View, scan: &Scan, known: &[(usize, Test)]) -> Result<Option<Division>> {
     let columns: Vec<_> = scan.columns.iter().map(|&(_, at)| scan.field_at(at).map_or(at, |it| it.column)).collect();
-    let tests = scan.tests.iter().chain(known).filter(|(at, _)| *at < scan.table.columns.len());
-    view.divide(scan.table.id, &tests.cloned().collect::<Vec<_>>(), &columns)
+    view.divide(scan.table.id, &column_tests(scan, known), &columns)
 }
 
-pub fn no_server(table: &Table) -> Error {
-    Error::new(SqlState::CannotConnectNow, format!("no data server of the set \"{}\" is up", table.server_set()))
-        .detail(format!("Table \"{}\" is read by that set alone.", table.name))
-        .hint("Start one, or change the table's servers parameter.")
+/// Those that name no field.
+pub fn column_tests(scan: &Scan, known: &[(usize, Test)]) -> Vec<(usize, Test)> {
+    scan.tests.iter().chain(known).filter(|(at, _)| *at < scan.table.columns.len()).cloned().collect()
 }
 
 /// Whether tests of the one type's values mean the same for the other, and so do their buckets.
@@ -84,8 +82,15 @@ fn bucket_terms(table: &Table) -> impl Iterator<Item = (u32, usize)> {
     })
 }
 
-fn ranged_column(table: &Table) -> Option<usize> {
-    table.sort_by.first().copied().filter(|&at| can_cut_alike(table.type_at(at), table.type_at(at)))
+fn has_ranges(table: &Table, position: usize) -> bool {
+    can_cut_alike(table.type_at(position), table.type_at(position))
+}
+
+/// Whether its files overlap so little in a column that a range of it is mostly one file's.
+fn is_clustered(division: &Division, position: usize) -> bool {
+    let anchors = anchors(division, position);
+    has_ranges(division.table(), position)
+        && anchors.windows(2).filter(|pair| pair[0].2 > pair[1].1).count() <= anchors.len() / 4
 }
 
 /// The larger files, in order of their least values in a column: each one's place, and its least and greatest.
@@ -99,12 +104,9 @@ fn anchors(division: &Division, position: usize) -> Vec<(usize, &Value, &Value)>
 }
 
 impl Cut {
-    /// Each with its column. Ranges are left out where files overlap so much that every server would read them all.
+    /// Those that suit a join, each with its column.
     pub fn all_of(division: &Division) -> Vec<(usize, Self)> {
-        let ranged = ranged_column(division.table()).filter(|&position| {
-            let anchors = anchors(division, position);
-            anchors.windows(2).filter(|pair| pair[0].2 > pair[1].1).count() <= anchors.len() / 4
-        });
+        let ranged = division.table().sort_by.first().copied().filter(|&position| is_clustered(division, position));
         let buckets = bucket_terms(division.table()).map(|(buckets, column)| (column, Self::Buckets(buckets)));
         ranged.map(|position| (position, Self::Ranges)).into_iter().chain(buckets).collect()
     }
@@ -120,7 +122,9 @@ impl Piece {
     }
 
     pub fn share(&self, files: &[usize], has_fresh: bool) -> Share {
-        Share { portion: self.division.portion(files, |_| has_fresh), spans: None }
+        let portion =
+            if has_fresh { self.division.portion(files, |_| true) } else { self.division.stored_portion(files) };
+        Share { portion, spans: None }
     }
 
     /// `file` is the place of one that it is to read.
@@ -135,8 +139,12 @@ impl Piece {
     }
 
     pub fn placement(&self, fleet: &Fleet) -> Result<Placement> {
-        let placement = fleet.placement(self.division.table());
-        if placement.servers().is_empty() { Err(no_server(self.division.table())) } else { Ok(placement) }
+        let table = self.division.table();
+        match fleet.placement(table) {
+            placement if !placement.servers().is_empty() => Ok(placement),
+            _ if table.is_confined() => Err(table.no_server()),
+            _ => Ok(Placement::only(fleet.id())),
+        }
     }
 
     /// The first choice of its first file.
@@ -157,12 +165,17 @@ impl Group {
     /// With `needs_merging`, the facts of a key stay together.
     pub fn of(address: usize, division: Division, needs_merging: bool) -> Self {
         let table = division.table();
-        let bucketed = || bucket_terms(table).next().map(|(buckets, column)| (column, Cut::Buckets(buckets)));
-        let cut = ranged_column(table).map(|position| (position, Cut::Ranges)).or_else(bucketed);
-        let (column, rule) = match cut {
-            _ if !needs_merging => (None, Rule::ByFile),
-            Some((position, cut)) => (Some(position), Rule::By(cut)),
-            None => (None, Rule::Whole),
+        let ranged = |suits: &dyn Fn(usize) -> bool| {
+            let varies = |at: usize| anchors(&division, at).windows(2).any(|pair| pair[0].1 < pair[1].1);
+            table.sort_by.iter().find(|&&at| suits(at) && varies(at)).map(|&at| (Some(at), Rule::By(Cut::Ranges)))
+        };
+        let bucketed = || bucket_terms(table).next().map(|(buckets, at)| (Some(at), Rule::By(Cut::Buckets(buckets))));
+        let (column, rule) = match needs_merging {
+            false => (None, Rule::ByFile),
+            true => ranged(&|at| is_clustered(&division, at))
+                .or_else(bucketed)
+                .or_else(|| ranged(&|at| has_ranges(table, at)))
+                .unwrap_or((None, Rule::Whole)),
         };
         Self { pieces: vec![Piece { address, division, column }], rule }
     }

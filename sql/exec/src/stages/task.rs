@@ -28,6 +28,10 @@ use crate::spill::without_shared_bytes;
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
+/// Another release may read a plan differently, or shuffle a key to another server.
+pub const RELEASE: (&str, &str) = (env!("CARGO_PKG_VERSION"), datafusion::DATAFUSION_VERSION);
+
+/// It travels after the root's [`RELEASE`].
 #[derive(Serialize, Deserialize)]
 pub struct Task {
     /// Whose files it names. A byte stream reaches whichever node has the address and the key.

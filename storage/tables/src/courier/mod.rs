@@ -22,7 +22,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use fulmar_state::{Catalog, FileId, NodeId, Placement, Table, TableId};
-use fulmar_types::{Error, Result, SqlState};
+use fulmar_types::Result;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -219,13 +219,7 @@ impl Route<'_> {
 
     /// None, if this node may read the table itself.
     fn without_servers<T>(&self) -> Result<Option<T>> {
-        if !self.is_confined() {
-            return Ok(None);
-        }
-        let (table, set) = (&self.latest.name, self.latest.server_set());
-        Err(Error::new(SqlState::CannotConnectNow, format!("no data server of the set \"{set}\" is up"))
-            .detail(format!("Table \"{table}\" is read by that set alone."))
-            .hint("Start one, or change the table's servers parameter."))
+        if self.is_confined() { Err(self.latest.no_server()) } else { Ok(None) }
     }
 }
 

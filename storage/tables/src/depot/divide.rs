@@ -47,6 +47,21 @@ impl View {
     /// A reader of a portion may read only the `columns` at these positions and those of `tests`, and must filter by
     /// every test. A field's position is refused: give that of its column.
     pub fn divide(&self, table: TableId, tests: &[(usize, Test)], columns: &[usize]) -> Result<Option<Division>> {
+        self.divide_some(table, tests, columns, true)
+    }
+
+    /// The same without the fresh rows, which take a test each.
+    pub fn divide_files(&self, table: TableId, tests: &[(usize, Test)]) -> Result<Option<Division>> {
+        self.divide_some(table, tests, &[], false)
+    }
+
+    fn divide_some(
+        &self,
+        table: TableId,
+        tests: &[(usize, Test)],
+        columns: &[usize],
+        with_fresh: bool,
+    ) -> Result<Option<Division>> {
         let [committed, own] = self.parts(table)?;
         let adds_rows = own.is_some() && self.own_write(table).is_some_and(|own| own.adds_rows());
         let part = committed.or(own).ok_or_else(|| table_gone(table))?;
@@ -65,7 +80,7 @@ impl View {
             rows: by_file().map(|tablets| tablets.iter().map(rows).sum()).collect(),
             pruned,
             dead: part.dead.map(RowSet::clone),
-            fresh: Candidates::of(part, tests)?,
+            fresh: if with_fresh { Candidates::of(part, tests)? } else { Candidates::default() },
             is_needed,
         }))
     }
@@ -144,10 +159,15 @@ impl Division {
     ///
     /// On an aggregate table, a key is merged rightly only by a portion that has all its facts.
     pub fn portion(&self, files: &[usize], fresh: impl Fn(&[Value]) -> bool) -> Portion {
+        Portion { fresh: self.pack(fresh), ..self.stored_portion(files) }
+    }
+
+    /// The same with no fresh rows.
+    pub fn stored_portion(&self, files: &[usize]) -> Portion {
         let files: Vec<_> = files.iter().map(|&index| self.files[index].clone()).collect();
         let spans = united(files.iter().map(|file| file.id_span.clone()).collect());
         let dead = self.dead.each_ref().map(|ids| ids.within(&spans));
-        Portion { table: self.table.clone(), files, dead, fresh: self.pack(fresh), buckets: None }
+        Portion { table: self.table.clone(), files, dead, fresh: Vec::new(), buckets: None }
     }
 
     fn pack(&self, is_picked: impl Fn(&[Value]) -> bool) -> Vec<Packed> {
