@@ -298,11 +298,12 @@ async fn find_a_serving_tables_files_pinned_by_both_choices() {
     let pinned_on = |servers: u32| {
         format!(
             "SELECT count(DISTINCT node_id) = {servers} AND sum(pinned_files) = sum(files)
-                AND sum(files) = (SELECT 2 * sum(files) FROM fulmar.tables) FROM fulmar.pins"
+                AND sum(files) = (SELECT 2 * sum(files) FROM fulmar.tables) FROM fulmar.serving_pins"
         )
     };
     let pinned_bytes = "SELECT sum(pinned_bytes) FROM fulmar.caches";
-    let holds_no_more = format!("SELECT ({pinned_bytes}) = (SELECT coalesce(sum(pinned_bytes), 0) FROM fulmar.pins)");
+    let holds_no_more =
+        format!("SELECT ({pinned_bytes}) = (SELECT coalesce(sum(pinned_bytes), 0) FROM fulmar.serving_pins)");
 
     // The files are loaded by the time that they are named.
     run(&root, "CREATE TABLE big (k int PRIMARY KEY, v int) WITH (serving = true)").await;
@@ -335,5 +336,5 @@ async fn find_a_serving_tables_files_pinned_by_both_choices() {
     run(&root, "DROP TABLE t0, t2, t3, t4, t5; ALTER TABLE big SET (serving = false)").await;
     until(&root, &format!("SELECT ({pinned_bytes}) = 0")).await;
     run(&root, "ALTER TABLE big SET (serving = true)").await;
-    until(&root, "SELECT pinned_files = 1 FROM fulmar.pins").await;
+    until(&root, "SELECT pinned_files = 1 FROM fulmar.serving_pins").await;
 }

@@ -293,6 +293,10 @@ async fn a_site_that_is_cut_off_takes_no_answer_from_another_clusters_data_serve
     let load =
         |n| format!("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 9000), {n}");
     let mut cluster = Cluster::with_roles(&["root,meta"]);
+    let stray = cluster.plan("data");
+    let mut mistyped = cluster.command(stray);
+    mistyped.env("FULMAR_SITE", "wets").env("FULMAR_STORE", store_of(&cluster, "wets"));
+    assert!(cluster.launch(stray, &mut mistyped).unwrap_err().contains("there is no site \"wets\""));
     let [west, server] = ["root,meta", "data"].map(|roles| add_to(&mut cluster, "west", roles));
     let (first, second) = (cluster.connect(0).await, cluster.connect(west).await);
     first.batch_execute(&load(1)).await.unwrap();

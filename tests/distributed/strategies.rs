@@ -78,7 +78,7 @@ async fn a_confined_table_is_read_by_its_set_alone() {
     let sessions = Sessions::of(&cluster, "SET fulmar.distribute_rows = 8000; SET fulmar.broadcast_limit = 0").await;
     let client = &sessions.spread;
     let tables = "CREATE TABLE open AS SELECT generate_series(1, 24576) n;
-        CREATE TABLE kept WITH (servers = 'apart') AS SELECT generate_series(1, 12288) n";
+        CREATE TABLE kept WITH (servers = 'apart', sort_by = 'n') AS SELECT generate_series(1, 12288) n";
     run(client, tables).await;
     let join = "SELECT count(*) FROM open JOIN kept ON open.n = kept.n + 1";
     let scanned = rows_scanned(&analyze(client, join).await);
@@ -92,8 +92,14 @@ async fn a_confined_table_is_read_by_its_set_alone() {
     cluster.kill(apart);
     let refusal = ask(client, join, None).await;
     assert!(refusal.lines == ["error 57P03"] && refusal.remark.contains("\"apart\""), "{}", refusal.remark);
+    assert_eq!(ask(client, "SELECT n FROM kept WHERE n = 5", None).await.lines, ["error 57P03"]);
+    assert_eq!(rows(&sessions.local, "SELECT n FROM kept WHERE n = 5").await, ["5"]);
+
+    // They are down in the catalog by the time that the join's second stage is dealt.
+    run(client, "SET fulmar.broadcast_limit = '1MB'").await;
     super::SERVERS.into_iter().for_each(|server| cluster.kill(server));
-    assert_eq!(rows(client, "SELECT sum(n) FROM open").await, ["302002176"]);
+    let late = "SELECT sum(n) FROM open JOIN (SELECT 7 n WHERE pg_sleep(2.6) IS NOT NULL) late USING (n)";
+    assert_eq!(rows(client, late).await, ["7"]);
 }
 
 #[tokio::test]

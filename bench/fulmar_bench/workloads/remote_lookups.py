@@ -28,7 +28,7 @@ SELECT views FROM stats WHERE id = :id \\gset
 SELECT 'wrong answer'::int;
 \\endif
 """
-ARE_PINNED = "SELECT sum(pinned_files) = (SELECT 2 * sum(files) FROM fulmar.tables) FROM fulmar.pins"
+ARE_PINNED = "SELECT sum(pinned_files) = (SELECT 2 * sum(files) FROM fulmar.tables) FROM fulmar.serving_pins"
 SENT = "SELECT sum(requests), sum(calls), sum(hedges) FROM fulmar.lookups"
 
 

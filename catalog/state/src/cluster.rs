@@ -261,6 +261,11 @@ impl Cluster {
             return Err(refusal(format!("the store is that of site \"{primary}\", and not of \"{site}\""))
                 .hint("A second site needs a store of its own."));
         }
+        let is_begun = || self.members().any(|(_, member)| member.site == *site);
+        if new.is_standby && !new.roles.root && !new.roles.meta && !is_begun() {
+            return Err(refusal(format!("there is no site \"{site}\""))
+                .hint("Check --site. A node whose only role is data cannot begin one."));
+        }
         match self.member(id).filter(|old| old.is_standby && old.site != *site) {
             Some(old) => Err(refusal(format!("node {id} is in site \"{}\"", old.site)).hint(REJOIN)),
             None => Ok(if new.is_standby { site } else { primary }.clone()),

@@ -8,6 +8,7 @@ use arrow_array::types::{Int16Type, Int32Type, Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 use arrow_schema::{DataType, SchemaRef};
+use arrow_select::concat::concat;
 use arrow_select::filter::FilterBuilder;
 use arrow_select::take::take;
 use fulmar_types::Result;
@@ -30,6 +31,13 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The rows of chunks whose columns have the same types.
+    pub fn concat(chunks: &[Self]) -> Result<Self> {
+        let column = |at: usize| concat(&chunks.iter().map(|chunk| &*chunk.columns[at]).collect::<Vec<_>>());
+        let columns = (0..chunks.first().map_or(0, |first| first.columns.len())).map(column);
+        Ok(Self { columns: columns.collect::<Result<_, _>>()?, rows: chunks.iter().map(|chunk| chunk.rows).sum() })
+    }
+
     pub fn select(&self, positions: &[usize]) -> Self {
         Self { columns: positions.iter().map(|&at| self.columns[at].clone()).collect(), rows: self.rows }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, ControlFlow};
 
-use fulmar_functions::{Context, eval_row};
+use fulmar_functions::{Context, Optimization, eval_row};
 use fulmar_tables::{Hit, Priority, Seek, SeekKey, View};
 use fulmar_types::{Result, SqlState, Test, Type, Value};
 use smallvec::SmallVec;
@@ -34,7 +34,7 @@ impl Lookup {
             let Ok(value) = eval_row(expr, &|_| Value::Null, params, context) else { return Ok(None) };
             constants.push(value);
         }
-        let mut route = view.route(self.table.id)?;
+        let mut route = if context.uses(Optimization::Distribution) { view.route(self.table.id)? } else { None };
         let mut attempt = Attempt { as_facts: self.absorbs, is_generous: self.cutoff.is_none() };
         loop {
             let Some(mut rows) = Rows::new(self, &constants, context) else { return Ok(None) };

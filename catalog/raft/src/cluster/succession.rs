@@ -130,7 +130,8 @@ impl Replica {
             for old in unfenced.iter().filter(|old| old.fenced_at.is_none() && self.is_leader()) {
                 let Ok(fenced) = self.fence_at(old.cluster, &old.addresses, &old.successor).await else { continue };
                 let lost = match (old.shared_version + 1, fenced.version) {
-                    (first, last) if first <= last => format!("its versions {first} to {last} are lost"),
+                    (first, last) if first == last => format!("its version {first} is lost"),
+                    (first, last) if first < last => format!("its versions {first} to {last} are lost"),
                     _ => "no version is lost".into(),
                 };
                 tracing::warn!("the former site \"{}\" is now fenced: {lost}", old.site);

@@ -368,7 +368,7 @@ impl Table {
     /// For a read of a confined table.
     pub fn no_server(&self) -> Error {
         Error::new(SqlState::CannotConnectNow, format!("no data server of the set \"{}\" is up", self.server_set()))
-            .detail(format!("Table \"{}\" is read by that set alone.", self.name))
+            .detail(format!("Table \"{}\" is read by that set alone, and each site has its own.", self.name))
             .hint("Start one, or change the table's servers parameter.")
     }
 

@@ -54,7 +54,7 @@ impl Session {
             live.pinned =
                 pinned.map(|(table, Pinned { files, bytes })| (table, PinnedState { files, bytes })).collect();
         }
-        if reads("pins") {
+        if reads("serving_pins") {
             let holdings = self.interrupts.guard(pin!(async { Ok(self.engine.database.holdings().await) })).await?;
             live.pins = holdings.into_iter().map(pin_state).collect();
         }

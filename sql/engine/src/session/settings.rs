@@ -112,6 +112,7 @@ impl Session {
         self.sequences.set_read_only(values.read_only || values.as_of.is_some());
         let names = self.context.style.names.take();
         self.context.style = Style { now: self.context.transaction_time, names, ..values.style.clone() };
+        self.context.optimizations = values.optimizations();
         self.backend.publish(values);
         self.set_temp_schema(self.context.viewpoint.temp);
     }

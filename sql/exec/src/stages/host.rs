@@ -20,11 +20,13 @@ use super::network::unreachable;
 use super::task::{
     Batches, Given, RELEASE, Report, Share, Task, decode, last_batch, malformed, rows_batch, take_reports, text_tests,
 };
-use crate::chunk::COPIED_BYTES;
+use crate::chunk::{COPIED_BYTES, Chunk};
 use crate::executor::Pool;
 use crate::lower::lower_task;
-use crate::pipeline::{Tap, spawned};
+use crate::pipeline::{Chunks, Tap, spawned};
 use crate::run::Run;
+
+const MESSAGE_BYTES: usize = 128 << 10;
 
 pub struct Host {
     pub depot: Depot,
@@ -84,16 +86,7 @@ impl Host {
         self.attach(&mut work.plan, &shares, &mut view, &mut spans)?;
         let (taps, received): (Vec<_>, Vec<_>) = shuffled.into_iter().map(receive).unzip();
 
-        let (mut chunks, mut sent_rows) = (lower_task(&work, spans, &taps, after, &view, &run)?, 0);
-        while let Some(chunk) = chunks.try_next().await? {
-            sent_rows += chunk.rows;
-            for piece in chunk.split_to_fit(COPIED_BYTES) {
-                if sender.send(rows_batch(piece, &schema)?).await.is_err() {
-                    return Ok(());
-                }
-            }
-        }
-        drop(chunks);
+        let sent_rows = send_rows(lower_task(&work, spans, &taps, after, &view, &run)?, &schema, &sender).await?;
         // A plan may end before its inputs, whose reports come last.
         for tap in &taps {
             tap.open().try_for_each(|_| std::future::ready(Ok(()))).await?;
@@ -139,6 +132,28 @@ impl Host {
             spans.push(share.spans.clone());
         }
         node.inputs_mut().into_iter().try_for_each(|input| self.attach(input, shares, view, spans))
+    }
+}
+
+/// Gives their number. Small chunks, such as a selective scan's, are joined, since each message has a price.
+async fn send_rows(mut chunks: Chunks, schema: &SchemaRef, sender: &mpsc::Sender<RecordBatch>) -> Result<usize> {
+    let (mut waiting, mut waiting_bytes, mut sent_rows) = (Vec::new(), 0, 0);
+    loop {
+        // The rows before an error are sent too: their reader may want no more.
+        let end = chunks.try_next().await.map(|chunk| {
+            waiting_bytes += chunk.as_ref().map_or(0, |chunk| chunk.bytes() + chunk.rows);
+            chunk.map(|chunk| waiting.push(chunk)).is_none()
+        });
+        if !waiting.is_empty() && (waiting_bytes >= MESSAGE_BYTES || end != Ok(false)) {
+            for piece in Chunk::concat(&waiting)?.split_to_fit(COPIED_BYTES) {
+                sent_rows += piece.rows;
+                sender.send(rows_batch(piece, schema)?).await.map_err(|_| unreachable("nobody reads its rows"))?;
+            }
+            (waiting, waiting_bytes) = (Vec::new(), 0);
+        }
+        if end? {
+            return Ok(sent_rows);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use fulmar_types::Interval;
 
 use crate::Source;
 
-rows!(nodes, Live, |Source { live, .. }| for node in &live.nodes => {
+rows!(nodes, Live, |Source { live, catalog, .. }| for node in &live.nodes => {
     node_id = node.id.0,
     address = node.address.as_ref(),
     roles = node.roles.to_string(),
@@ -17,6 +17,7 @@ rows!(nodes, Live, |Source { live, .. }| for node in &live.nodes => {
     max_feature_level = node.max_feature_level,
     server_set = node.seat.as_ref().map(|(set, _)| set),
     seat = node.seat.as_ref().map(|(_, seat)| u64::from(*seat)),
+    site = catalog.cluster().member(node.id).map(|member| member.site.to_string()),
 });
 
 rows!(cluster, Live, |Source { live, .. }| for state in live.cluster.iter() => {

@@ -25,7 +25,7 @@ pub(crate) const FILLERS: &[Filler] = &[
     cluster::cluster,
     cluster::data_servers,
     caches::caches,
-    serving::pins,
+    serving::serving_pins,
     serving::lookups,
     sites::sites,
     sites::checksums,

@@ -7,7 +7,7 @@ use fulmar_types::Interval;
 use super::readable_states;
 use crate::Source;
 
-rows!(pins, Live, |Source { names, live, .. }| for (pin, table) in {
+rows!(serving_pins, Live, |Source { names, live, .. }| for (pin, table) in {
     let tables: BTreeMap<_, _> = readable_states(names).map(|state| (state.table.id, &state.table)).collect();
     live.pins.iter().filter_map(move |pin| Some((pin, *tables.get(&pin.table)?)))
 } => {

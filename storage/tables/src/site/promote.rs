@@ -61,6 +61,7 @@ pub(crate) async fn promote_on(
     let log = dir.join(LOG_FOLDER);
     let not_standby = || {
         refusal(format!("\"{}\" is not the folder of a node that serves in a second site", dir.display()))
+            .detail("It takes one that has the log and a whole version, and so none whose only role is data.")
             .hint("If its site has been promoted already, start it with fulmar serve.")
     };
     let folder =

@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_select::concat::concat;
 use datafusion_execution::memory_pool::MemoryReservation;
 pub use frame::{Distance, Edge, Frame};
 use fulmar_functions::WindowFunction;
@@ -95,10 +94,10 @@ impl Collector for Window {
 
     fn finish(&mut self) -> Result<Option<Chunk>> {
         let held = std::mem::take(&mut self.held);
-        let Some(first) = held.first() else { return Ok(None) };
-        let column = |at: usize| concat(&held.iter().map(|chunk| &*chunk.columns[at]).collect::<Vec<_>>());
-        let columns = (0..first.columns.len()).map(column).collect::<Result<_, _>>()?;
-        let mut chunk = Chunk { columns, rows: held.iter().map(|chunk| chunk.rows).sum() };
+        if held.is_empty() {
+            return Ok(None);
+        }
+        let mut chunk = Chunk::concat(&held)?;
         drop(held);
         chunk.columns.extend(self.evaluate(&chunk)?);
         self.memory.free();
