@@ -163,7 +163,7 @@ def parse() -> Options:
         help="dashboards, lookup, serving, cluster: connections (default: %(default)s)",
     )
     add("--copy-scale", type=float, default=0.25, help="copy: the scale factor of lineitem (default: %(default)s)")
-    add("--servers-scale", type=float, default=2.0, help="data_servers: the scale factor (default: %(default)s)")
+    add("--servers-scale", type=float, default=5.0, help="data_servers: the scale factor (default: %(default)s)")
     add("--batches", type=positive, default=500, help="ingest: batches of facts (default: %(default)s)")
     add("--commits", type=positive, default=100_000, help="commits: how many (default: %(default)s)")
     add("--zipf-rows", type=positive, default=100_000_000, help="zipf: rows in the table (default: %(default)s)")

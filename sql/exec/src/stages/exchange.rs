@@ -83,7 +83,7 @@ impl Builder<'_> {
             head.sends = Sends::Stream(slots.clone());
             return self.streams(fragment, node, head, scan);
         }
-        Ok(self.query.run_job(fragment.stage(self.query, node, head, &self.scope, Role::Gathered)?, None))
+        self.query.run_gathered(&fragment, node, head, &self.scope, None)
     }
 
     /// A scan with no filter is read in its stored order, a file at a time.
@@ -178,8 +178,8 @@ impl Builder<'_> {
                 let most_bytes = if join.keys.is_empty() { usize::MAX } else { limit_bytes };
                 let allowance = Arc::new(Allowance { most_bytes, taken_bytes: AtomicUsize::new(0) });
                 let head = Head { sends: Sends::Rows(slots_of(&layout)), limit: None };
-                let stage = spread.stage(query, build, head, &self.scope, Role::Gathered)?;
-                match self.collect(query.run_job(stage, Some(allowance.clone())), join, &layout).await {
+                let chunks = query.run_gathered(spread, build, head, &self.scope, Some(allowance.clone()))?;
+                match self.collect(chunks, join, &layout).await {
                     Err(_) if allowance.is_exceeded() => None,
                     rows => Some(rows?),
                 }

@@ -16,6 +16,8 @@ pub struct StageLog {
     servers: Mutex<BTreeMap<NodeId, Totals>>,
     /// Times that some of its tasks were run again.
     pub reruns: Counter,
+    /// Tasks that ran on their second choice, which had less to do.
+    pub taken_over: Counter,
 }
 
 #[derive(Default)]
@@ -36,7 +38,7 @@ impl StageLog {
             Sends::States => "partial aggregates",
         };
         let title = if is_shuffled { "Shuffle" } else { "Gather" };
-        Self { title, sends, servers: Mutex::default(), reruns: Counter::default() }
+        Self { title, sends, servers: Mutex::default(), reruns: Counter::default(), taken_over: Counter::default() }
     }
 
     pub fn add(&self, report: &Report) {
@@ -72,7 +74,9 @@ impl StageLog {
         if servers.values().any(|totals| totals.spilled_bytes > 0) {
             details.push(("Spilled", each(&|totals| format!("{}kB", totals.spilled_bytes.div_ceil(1024)))));
         }
-        details.extend((self.reruns.get() > 0).then(|| ("Reruns", self.reruns.get().to_string())));
+        for (name, count) in [("Tasks Taken Over", self.taken_over.get()), ("Reruns", self.reruns.get())] {
+            details.extend((count > 0).then(|| (name, count.to_string())));
+        }
         details
     }
 }

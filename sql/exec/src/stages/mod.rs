@@ -9,12 +9,14 @@
 //! | `place` | which nodes run where, before the query starts |
 //! | `exchange`, `fragment` | making stages as it runs, once the sizes of joins' build sides are seen |
 //! | `split` | dealing a stage's files, key ranges or buckets to servers |
+//! | `balance` | moving the last files of a slow server to one that has ended |
 //! | `task` | what a server is sent, and what it reports |
 //! | `job` | running jobs, and running again what a server takes down with it |
 //! | `flight`, `task_exec`, `network`, `gate` | `datafusion-distributed`, which delivers tasks and carries and shuffles their rows |
 //! | `host` | running a task |
 //! | `log` | what EXPLAIN ANALYZE says of a stage |
 
+mod balance;
 mod exchange;
 mod flight;
 mod fragment;

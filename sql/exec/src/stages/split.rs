@@ -20,10 +20,11 @@ pub enum Cut {
 }
 
 /// One scan of a stage.
+#[derive(Clone)]
 pub struct Piece {
     /// That of its node.
     pub address: usize,
-    pub division: Division,
+    pub division: Arc<Division>,
     /// The one by which its group is cut.
     pub column: Option<usize>,
 }
@@ -113,7 +114,7 @@ impl Cut {
 }
 
 impl Piece {
-    fn rows(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         (0..self.division.files().len()).map(|file| self.division.rows_of(file)).sum()
     }
 
@@ -177,7 +178,7 @@ impl Group {
                 .or_else(|| ranged(&|at| has_ranges(table, at)))
                 .unwrap_or((None, Rule::Whole)),
         };
-        Self { pieces: vec![Piece { address, division, column }], rule }
+        Self { pieces: vec![Piece { address, division: division.into(), column }], rule }
     }
 
     /// Whether one of its scans is, or could be, cut this way.
