@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::database::LOG_FOLDER;
 use crate::delegate;
-use crate::files::{Cache, Files, Scratch, Store};
+use crate::files::{Cache, Files, Store};
 use crate::site::{Membership, setup_for, until_promoted};
 use crate::{Depot, Options, StoreLocation};
 
@@ -75,10 +75,6 @@ impl DataServer {
 
     pub fn messenger(&self) -> Messenger {
         self.outpost.messenger()
-    }
-
-    pub fn scratch(&self) -> Scratch {
-        self.depot.scratch()
     }
 
     pub fn depot(&self) -> Depot {

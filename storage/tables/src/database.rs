@@ -17,7 +17,7 @@ use crate::compact::{self, Upkeep};
 use crate::courier::Courier;
 use crate::data_server::refuse_data_servers;
 use crate::delegate::Agency;
-use crate::files::{Cache, CacheStatus, Files, Proposed, Scratch, Store, StoredFile};
+use crate::files::{Cache, CacheStatus, Files, Proposed, Store, StoredFile};
 use crate::lease::take_over;
 use crate::lock::{self, Locks};
 use crate::serving::Serving;
@@ -150,10 +150,6 @@ impl Database {
 
     pub fn fleet(&self) -> Fleet {
         self.shared.fleet.clone()
-    }
-
-    pub fn scratch(&self) -> Scratch {
-        Scratch::new(&self.shared.files.store)
     }
 
     /// The time that a commit would be given now, as a `timestamptz`.

@@ -12,7 +12,7 @@ use super::leaf::Subplan;
 use super::{Lowering, also};
 use crate::pipeline::{self, Chunks, Tap, gather};
 use crate::scan::JoinFilter;
-use crate::stages::{Distributed, Head, Place, Sends};
+use crate::stages::{Distributed, Head, Place, Sends, layout_of, slots_of};
 use crate::step::sort::Threshold;
 
 /// What the nodes above have set up, for lowering a subtree once the query is running.
@@ -42,8 +42,8 @@ impl Lowering<'_> {
     /// For a node that runs, or also runs, on servers.
     pub(super) fn remote(&mut self, node: &Node, needed: &SlotSet) -> Result<Flow> {
         let columns = |needed: &SlotSet| {
-            let layout: Layout = node.columns().into_iter().filter(|(slot, _)| needed.contains(slot)).collect();
-            (layout.iter().map(|&(slot, _)| slot).collect(), layout)
+            let layout = layout_of(node, needed);
+            (slots_of(&layout), layout)
         };
         let head = |sends, limit| Head { sends, limit };
         let flow = match (self.place(node), &node.op) {

@@ -34,6 +34,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 pub use flight::Flight;
+pub use fragment::{layout_of, slots_of};
 use fulmar_planner::Node;
 use fulmar_tables::{Fleet, View};
 pub use log::StageLog;
